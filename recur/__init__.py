@@ -1,0 +1,1 @@
+"""A scheduler that accounts for every slot: it ran once, or recur says why not."""

@@ -1,0 +1,1 @@
+"""recur's words as frozen values: what users declare, and what the state records."""

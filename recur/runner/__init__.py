@@ -1,0 +1,1 @@
+"""The long-lived process, and the processes that it starts."""

@@ -1,0 +1,63 @@
+"""Durations, sizes and instants, from text and back."""
+
+import re
+from datetime import UTC, datetime
+
+from recur.errors import Invalid
+from recur.model.declared import Instant, Seconds
+
+MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
+LONGEST_DURATION = 36525 * DAY
+
+_SECONDS_IN = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), 1),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+    **dict.fromkeys(("w", "week", "weeks"), WEEK),
+}
+_BYTES_IN = {"b": 1, "k": 10**3, "kb": 10**3, "m": 10**6, "mb": 10**6, "kib": 2**10, "mib": 2**20}
+_NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,6})?"
+_AMOUNT = rf"({_NUMBER})\s*([a-z]+)\s*"
+
+
+def parse_duration(text: str) -> Seconds:
+    words = text.strip().lower()
+    if re.fullmatch(_NUMBER, words):
+        raise Invalid(f"{text!r} has no unit", f"write {words}s, {words}m, {words}h or {words}d")
+    amounts = re.findall(_AMOUNT, words) if re.fullmatch(f"(?:{_AMOUNT}){{1,5}}", words) else []
+    if not amounts or any(unit not in _SECONDS_IN for _, unit in amounts):
+        raise Invalid(f"{text!r} is not a duration", "write it like 90s, 15m, 1h30m, 2d or 15 minutes")
+    seconds = round(sum(float(number) * _SECONDS_IN[unit] for number, unit in amounts), 6)
+    if seconds % 1:
+        raise Invalid(f"{text!r} is not a whole number of seconds", "round it to seconds")
+    if seconds > LONGEST_DURATION:
+        raise Invalid(f"{text!r} is longer than the limit of 100 years", "use a shorter duration")
+    return int(seconds)
+
+
+def parse_size(text: str) -> int:
+    amount = re.fullmatch(_AMOUNT, text.strip().lower())
+    if not amount or amount[2] not in _BYTES_IN:
+        raise Invalid(f"{text!r} is not a size", "write it like 500B, 64KB or 1MB")
+    return int(float(amount[1]) * _BYTES_IN[amount[2]])
+
+
+def format_duration(seconds: float, *, parts: int = 4) -> str:
+    """`1h30m`, keeping the `parts` largest units from the first that is not zero."""
+    left = round(seconds)
+    amounts: list[tuple[int, str]] = []
+    for unit, length in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1)):
+        amount, left = divmod(left, length)
+        if amount or amounts:
+            amounts.append((amount, unit))
+    return "".join(f"{amount}{unit}" for amount, unit in amounts[:parts] if amount) or "0s"
+
+
+def format_utc(instant: Instant) -> str:
+    """`2027-03-10T08:00:00Z`, with a fraction only where there is one."""
+    return datetime.fromtimestamp(instant, UTC).isoformat().replace("+00:00", "Z")
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
