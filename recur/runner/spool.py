@@ -1,0 +1,112 @@
+"""The spool: a private folder for each runner, with a record of each process until its end is committed.
+
+OWNER/BOOT.lock     held while the runner, or a supervisor of its, may still start something
+OWNER/KEY           a process's record
+OWNER/N.control     the FIFO of the runner's Nth supervisor
+OWNER/N.stdin       the empty input of its commands
+"""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import FileIO
+
+from recur.model.outcome import Output
+from recur.runner.supervisor.record import Damaged, Record
+from recur.runner.supervisor.system import boot_id
+
+
+def read_output(spool: str, owner: str, key: str) -> Output | None:
+    """What a process has printed so far. None if it has no record, or none that can be read just now."""
+    with suppress(OSError, Damaged), opened_record(f"{spool}/{owner}/{key}") as record:
+        if record:
+            return Output(*record.read_output())
+    return None
+
+
+@contextmanager
+def opened_record(path: str, flags: int = os.O_RDONLY) -> Iterator[Record | None]:
+    try:
+        fd = os.open(path, flags)
+    except FileNotFoundError:
+        yield None
+        return
+    try:
+        yield Record.load(fd)
+    finally:
+        os.close(fd)
+
+
+def lock_path(folder: str) -> str:
+    """Its name holds the boot, because only within one boot does a missing record prove anything."""
+    return f"{folder}/{boot_id()}.lock"
+
+
+def make_folder(folder: str) -> None:
+    os.makedirs(os.path.dirname(folder), 0o700, exist_ok=True)
+    os.makedirs(folder, 0o700, exist_ok=True)
+
+
+def hold_folder(folder: str) -> FileIO:
+    make_folder(folder)
+    lock = FileIO(os.open(lock_path(folder), os.O_RDONLY | os.O_CREAT, 0o600))
+    fcntl.flock(lock, fcntl.LOCK_SH)
+    return lock
+
+
+def is_locked(path: str) -> bool:
+    try:
+        with FileIO(path) as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
+def tell_supervisor(control: str, message: str = "") -> bool:
+    """Whether it lives."""
+    import errno
+
+    try:
+        fd = os.open(control, os.O_WRONLY | os.O_NONBLOCK)
+    except OSError as error:
+        if error.errno in (errno.ENXIO, errno.ENOENT):
+            return False
+        raise
+    try:
+        os.write(fd, message.encode())
+    finally:
+        os.close(fd)
+    return True
+
+
+def remove(path: str) -> None:
+    with suppress(OSError):  # a later sweep gets what is left
+        os.unlink(path)
+
+
+def sweep(spool: str, keep: set[str], live_owners: set[str]) -> None:
+    """Remove what dead owners left, except the records of the keys to keep."""
+    contents = {owner: _names(f"{spool}/{owner}") for owner in _names(spool)}
+    # Any dead owner's lock may be the proof that a key with no record never began.
+    all_traced = not keep.difference(*contents.values())
+    for owner in contents.keys() - live_owners:
+        folder, names = f"{spool}/{owner}", contents[owner]
+        with suppress(OSError):
+            if is_locked(lock_path(folder)):
+                continue
+            needed = not all_traced or not keep.isdisjoint(names)
+            for name in sorted(names - keep, key=lambda name: "." not in name):
+                if not (needed and "." in name):
+                    remove(f"{folder}/{name}")
+            os.rmdir(folder)
+
+
+def _names(folder: str) -> set[str]:
+    try:
+        return set(os.listdir(folder))
+    except OSError:
+        return set()
