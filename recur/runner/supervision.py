@@ -140,6 +140,8 @@ class Supervision:
         if not self._link:
             assert self._lock
             self._supervisors += 1
+            while os.path.exists(control_path(self._folder, self._supervisors)):
+                self._supervisors += 1
             control = control_path(self._folder, self._supervisors)
             os.mkfifo(control, 0o600)
             try:

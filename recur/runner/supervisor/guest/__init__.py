@@ -16,14 +16,16 @@ ARGUMENTS = [
 
 # The job's folder may hold a module with the name of one that ours import. Each side must get its own.
 _LOADER = """
-import sys
+import os, sys
 known, path = set(sys.modules), sys.path[:]
 sys.path[:] = filter(None, path)
 for name, text in SOURCES:
     exec(compile(text, name, "exec"))
 sys.path[:] = path
 for name in set(sys.modules) - known:
-    del sys.modules[name]
+    top = name.partition(".")[0]
+    if os.path.exists(top + ".py") or os.path.exists(top + "/__init__.py"):
+        del sys.modules[name]
 main(*SETTINGS)
 """
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import _io
 import _thread
-import _weakref
 import atexit
 import gc
 import os
@@ -13,8 +11,10 @@ import sys
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from types import FrameType, TracebackType
+    from types import TracebackType
     from typing import Any, NoReturn
+
+    ExceptHook = Callable[[type[BaseException], BaseException, TracebackType | None], object]
 
 
 class Run:
@@ -106,60 +106,41 @@ def exit_status_of(target: str, arguments: Any) -> int:
         if not isinstance(request.code, int):
             raise
         status = request.code
-    except Exception as error:
-        show_exception(error)
-        status = 1
+    except BaseException:
+        sys.excepthook = without_our_frames(sys.excepthook)
+        raise
     return status % 256 or int(status != 0)  # the system would turn 256 into success
 
 
-def show_exception(error: BaseException) -> None:
-    def is_ours(frame: FrameType) -> bool:
-        return frame.f_globals is globals()
+def without_our_frames(hook: ExceptHook) -> ExceptHook:
+    def show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        while trace and trace.tb_frame.f_globals is globals():
+            trace = trace.tb_next
+        hook(kind, error.with_traceback(trace), trace)
 
-    trace: TracebackType | None = error.__traceback__
-    while trace and is_ours(trace.tb_frame):
-        trace = trace.tb_next
-    sys.excepthook(type(error), error.with_traceback(trace), trace)
-
-
-def needs_full_shutdown(modules: list[Any]) -> bool:
-    """Threads, replaced streams and foreign C code leave things that only the interpreter can finish."""
-    if _thread._count() or sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
-        return True
-    if "_ctypes" in sys.modules or "threading" in sys.modules:
-        return True
-    for module in modules:
-        if type(module) is not type(sys):
-            return True
-        file = vars(module).get("__file__") or ""
-        if file.endswith(".so") and "/lib-dynload/" not in file:
-            return True
-    return False
+    return show
 
 
 def leave(status: int, inherited_modules: set[str]) -> NoReturn:
-    """Exit, tearing down only what the job created: a full shutdown would double a short job's cost."""
-    names = [name for name in sys.modules if name not in inherited_modules]
-    if needs_full_shutdown([sys.modules[name] for name in names]):
-        sys.exit(status)
-    atexit._run_exitfuncs()
-    status = flush_streams() or status
-    modules = [_weakref.ref(sys.modules.pop(name)) for name in names if name in sys.modules]
-    gc.collect()
-    for reference in reversed(modules):
-        if module := reference():
-            vars(module).update(dict.fromkeys(vars(module).keys() - {"__builtins__"}))
-    if any(isinstance(each, _io._IOBase) for each in gc.get_objects()):
-        sys.exit(status)  # a file is kept somewhere that the job did not create
-    os._exit(flush_streams() or status)
+    """Exit. A shutdown would double the cost of a short job, so it is skipped when it would do nothing."""
+    if not left_work_for_shutdown(inherited_modules):
+        try:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(status)
+        except (OSError, ValueError):
+            pass  # the interpreter knows how to report that
+    sys.exit(status)
 
 
-def flush_streams() -> int:
-    """120, the interpreter's status for it, if output was lost."""
-    try:
-        for stream in (sys.stdout, sys.stderr):
-            if not stream.closed:
-                stream.flush()
-    except OSError:
-        return 120
-    return 0
+def left_work_for_shutdown(inherited_modules: set[str]) -> bool:
+    if _thread._count() or atexit._ncallbacks() or "threading" in sys.modules:
+        return True
+    if sys.stdout is not sys.__stdout__ or sys.stderr is not sys.__stderr__:
+        return True
+    for name in sys.modules.keys() - inherited_modules:
+        module = sys.modules[name]
+        if type(module) is not type(sys) or not (vars(module).get("__file__") or "").endswith(".py"):
+            return True  # C code may hold buffers that we can't see
+    # The server's objects are frozen, so these are the job's. Open files have finalisers too.
+    return any(hasattr(kind, "__del__") for kind in set(map(type, gc.get_objects())))

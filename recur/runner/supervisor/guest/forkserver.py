@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from .call import exit_status_of, flush_streams, leave, show_exception
+    from .call import exit_status_of, leave, without_our_frames
 
 UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 
@@ -68,7 +68,8 @@ class Server:
         for module in preload:
             __import__(module)
         _signal.setitimer(_signal.ITIMER_REAL, 0)
-        flush_streams()
+        sys.stdout.flush()  # or every child would print it again
+        sys.stderr.flush()
         self._socket.setblocking(True)
         self._snapshot = Snapshot(cwd, began)
         self._stale = False
@@ -151,8 +152,7 @@ def main(cwd: str, preload: list[str], limit: float) -> NoReturn:
     try:
         server = Server(cwd, preload, limit)
     except Exception as error:
-        flush_streams()
-        show_exception(error)
+        without_our_frames(sys.excepthook)(type(error), error, error.__traceback__)
         os._exit(1)
     inherited_modules = set(sys.modules)
     here = os.getcwd()

@@ -1,0 +1,71 @@
+"""Asking a provider for slots. The last line printed is `slots` and their instants, or `fault` and why."""
+
+from __future__ import annotations
+
+import io
+import math
+import os
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import NoReturn
+
+    from .call import find_function, is_awaitable
+
+
+class BadAnswer(Exception):
+    pass
+
+
+def answers(target: str, zone: ZoneInfo, after: float) -> Iterator[int]:
+    provider = find_function(target)
+    loop = None
+    while True:
+        moment = datetime.fromtimestamp(after, zone)
+        answer = provider(moment)
+        if is_awaitable(answer):
+            import asyncio
+
+            loop = loop or asyncio.new_event_loop()  # one for all, since a provider may keep a connection
+            answer = loop.run_until_complete(answer)
+        if answer is None:
+            return
+        if not isinstance(answer, datetime):
+            raise BadAnswer(f"returned {answer!r:.100}, which is not a datetime")
+        if answer.utcoffset() is None:
+            raise BadAnswer(f"returned {answer.isoformat()}, which has no time zone")
+        if answer.timestamp() <= moment.timestamp():
+            raise BadAnswer(f"returned {answer.isoformat()}, which is not later than {moment.isoformat()}")
+        after = slot = math.ceil(answer.timestamp())
+        if answer.year == datetime.max.year:  # no later date could be shown or computed from it
+            raise BadAnswer(f"returned {answer.isoformat()}, which is too far off; None ends a series")
+        yield slot
+
+
+def load_zone(name: str, rules: bytes) -> ZoneInfo:
+    """The runner's rules, which may be newer than this interpreter's."""
+    return ZoneInfo.from_file(io.BytesIO(rules), name)
+
+
+def main(
+    target: str, zone: tuple[str, bytes], after: float, through: float, least: int, most: int
+) -> NoReturn:
+    reply = os.dup(1)
+    os.dup2(2, 1)
+    slots = []
+    try:
+        for slot in answers(target, load_zone(*zone), after):
+            slots.append(slot)
+            if len(slots) >= most or (len(slots) >= least and slot > through):
+                break
+        line = " ".join(["slots", *map(str, slots)])
+    except BadAnswer as error:
+        line = f"fault {error}"
+    except BaseException as error:
+        line = f"fault raised {type(error).__name__}: {error!s:.500}".removesuffix(": ")
+    with open(reply, "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write("\n" + " ".join(line.split()))
+    os._exit(0)  # a thread that it started must not keep the runner waiting

@@ -1,0 +1,51 @@
+import os
+import signal
+import uuid
+from contextlib import suppress
+
+import pytest
+
+from tests.processes.harness import OtherRunner, Runner, marked, wait_for
+
+
+@pytest.fixture
+def mark(monkeypatch):
+    """Tags every process of the test, and ends those that are left."""
+    value = uuid.uuid4().hex
+    monkeypatch.setenv("TEST_MARK", value)
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    yield value
+
+    def end_all():
+        pids = marked(value)
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        return not pids
+
+    wait_for(end_all)
+
+
+@pytest.fixture
+def new_runner(tmp_path, mark):
+    runners = []
+
+    def make(spool=tmp_path / "spool", **limits):
+        runners.append(Runner(tmp_path, spool, f"runner-{len(runners)}", **{"grace": 0.3, **limits}))
+        return runners[-1]
+
+    yield make
+    for runner in runners:
+        runner.supervision.close()
+
+
+@pytest.fixture
+def runner(new_runner):
+    return new_runner()
+
+
+@pytest.fixture
+def other(tmp_path, mark):
+    other = OtherRunner(tmp_path / "spool")
+    yield other
+    other.kill()
