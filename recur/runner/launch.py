@@ -11,6 +11,8 @@ from recur.runner.environment import SYSTEM_PATH, CannotStart, inherited_environ
 from recur.runner.supervisor import guest
 from recur.runner.supervisor.spawn import Identity, Launch, is_shortage, script_interpreter
 
+LONGEST_VARIABLE = 32_000  # characters; Linux takes 128 KiB
+
 # What an interpreter, its C library or a launcher such as pyenv reads before a fork server could change it.
 _READ_AT_START = (
     *("PYTHON", "PYENV_", "COVERAGE_", "LD_", "DYLD_", "MALLOC_", "GLIBC_", "OPENSSL_"),
@@ -26,7 +28,7 @@ def prepare(job: Job, variables: dict[str, str], inherited: dict[str, str]) -> L
     env |= job.env
     env["PWD"] = job.cwd
     # A hook's RECUR_OUTPUT can hold anything, but an environment can't.
-    variables = {name: value.replace("\0", "") for name, value in variables.items()}
+    variables = {name: value[-LONGEST_VARIABLE:].replace("\0", "") for name, value in variables.items()}
     for name, value in env.items():
         if not name or "=" in name or "\0" in name + value:
             raise CannotStart(f"the variable {name!r} can't be set: it holds a NUL, or its name a '='")

@@ -1,6 +1,9 @@
 """Asking a `provider` for slots, in a process of its own."""
 
+import os
 from dataclasses import replace
+
+import tzdata
 
 from recur.errors import ProviderFailed
 from recur.model.declared import Instant, Job, Slot, Timing
@@ -8,6 +11,7 @@ from recur.runner.environment import CannotStart
 from recur.runner.oneshot import run_once
 from recur.runner.supervisor import guest
 from recur.runner.supervisor.system import describe_exit
+from recur.timing.zones import zone_data_version
 
 TIME_LIMIT = 10
 MOST_SLOTS = 100_000
@@ -28,7 +32,7 @@ def ask(
     The list stops short where the provider ends the series, and at MOST_SLOTS. Blocks; safe in any thread.
     """
     subject = f"the provider {timing.provider}"
-    zone = timing.timezone, _zone_rules(timing.timezone)
+    zone = timing.timezone, _zone_folders()
     sources = guest.sources("call", "provider")
     request = guest.bundle(sources, timing.provider, zone, after, through, at_least, MOST_SLOTS)
     interpreter = replace(job, command=None, call=timing.provider, args=None, log_limit=_REPLY_LIMIT)
@@ -47,7 +51,7 @@ def ask(
     raise ProviderFailed(f"{subject} {describe_exit(status)}" + (f": {last_words}" if last_words else ""))
 
 
-def _zone_rules(name: str) -> bytes:
-    from importlib.resources import files
-
-    return files("tzdata.zoneinfo").joinpath(name).read_bytes()
+def _zone_folders() -> list[str]:
+    """Where the provider should look before the system's zone data, to agree with the runner."""
+    in_use = zone_data_version() == tzdata.IANA_VERSION
+    return [os.path.join(os.path.dirname(tzdata.__file__), "zoneinfo")] if in_use else []

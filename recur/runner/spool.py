@@ -6,6 +6,7 @@ OWNER/N.control     the FIFO of the runner's Nth supervisor
 OWNER/N.stdin       the empty input of its commands
 """
 
+import errno
 import fcntl
 import os
 from collections.abc import Iterator
@@ -68,8 +69,6 @@ def is_locked(path: str) -> bool:
 
 def tell_supervisor(control: str, message: str = "") -> bool:
     """Whether it lives."""
-    import errno
-
     try:
         fd = os.open(control, os.O_WRONLY | os.O_NONBLOCK)
     except OSError as error:

@@ -55,7 +55,6 @@ class Supervision:
         """Queue a start; `flush` sends it. Whatever becomes of it, `collect` will give one outcome."""
         if key in self._folders:
             return
-        self._folders[key] = self._folder
         try:
             launch = prepare(job, variables, self._inherited)
             link = self._connected()
@@ -66,6 +65,7 @@ class Supervision:
             self._fail(key, "unbegun", f"can't prepare its start: {str(error) or 'out of memory'}")
         else:
             link.deadlines[key] = None if job.timeout is None else time.time() + job.timeout
+        self._folders[key] = self._folder
 
     def flush(self) -> None:
         """What does not fit in the socket now is sent by `collect`."""
@@ -163,7 +163,7 @@ class Supervision:
 
     def _restore_folder(self) -> None:
         """Someone removed it. A new lock would vouch that keys whose records went with it never began."""
-        if self._lock and (self._adopted or (self._link and self._link.deadlines)):
+        if self._lock and self._folder in self._folders.values():
             spool_files.make_folder(self._folder)
             return
         self._dismiss()

@@ -20,6 +20,11 @@ from recur.runner.supervisor import system
 
 PATIENCE = 30
 UNTIL_RELEASED = "until [ -e release ]; do sleep 0.01; done"
+OTHER_PYTHONS = {
+    path.name: path / "bin/python"
+    for path in Path.home().glob(".pyenv/versions/3.*")
+    if path.name.split(".")[1] in ("9", "13")
+}
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 

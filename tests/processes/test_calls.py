@@ -10,16 +10,11 @@ from pathlib import Path
 import pytest
 
 from tests.processes import awkward
-from tests.processes.harness import is_alive, kill, marked, text, wait_for
+from tests.processes.harness import OTHER_PYTHONS, is_alive, kill, marked, text, wait_for
 
 FUNCTIONS = [
     name for name, value in vars(awkward).items() if hasattr(value, "__code__") and name != "left_open"
 ]
-OTHER_PYTHONS = {
-    path.name: path / "bin/python"
-    for path in Path.home().glob(".pyenv/versions/3.*")
-    if path.name.split(".")[1] in ("9", "13")
-}
 
 
 def effects(folder, status, printed):
@@ -158,6 +153,13 @@ def test_each_run_has_todays_code(runner, tmp_path, preload, through):
     current.unlink()
     current.symlink_to("v2")
     assert word() == "v2"
+
+
+def test_warming_imports_changed_code_ahead_of_the_run(runner, call, tmp_path):
+    assert call("def f(): pass", preload=["tasks"]).succeeded
+    (tmp_path / "tasks.py").write_text("open('loaded', 'w')")
+    runner.supervision.warm(runner.job(call="tasks:f", preload=["tasks"]))
+    wait_for((tmp_path / "loaded").exists)
 
 
 def test_a_preload_that_edits_itself_still_runs(call):

@@ -114,6 +114,11 @@ def environment(outcome):
     return dict(entry.split("=", 1) for entry in text(outcome).split("\0")[:-1])
 
 
+def test_a_long_variable_keeps_its_end(runner):
+    outcome = runner.run(["printenv", "RECUR_OUTPUT"], {"RECUR_OUTPUT": "🙂" * 100_000 + "end"})
+    assert text(outcome) == "🙂" * 31_997 + "end\n"
+
+
 def test_layers_of_the_environment(new_runner, tmp_path, monkeypatch):
     withheld = ["NOTIFY_SOCKET", "WATCHDOG_USEC", "LISTEN_FDS", "RECUR_SINCE", "RECUR_OUTPUT"]
     for name in ["A", "B", "C", "LISTEN_PORT", *withheld]:

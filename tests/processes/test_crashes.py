@@ -247,6 +247,15 @@ def test_a_supervisor_short_of_descriptors(runner, keys):
     assert set(endings[:-1]) == {"unbegun"} and runner.supervisor() == supervisor
 
 
+def test_a_supervisor_with_no_descriptors_still_stops_jobs(runner):
+    key = runner.start(STUBBORN)
+    child, supervisor = runner.pids(key)
+    with limited(supervisor, resource.RLIMIT_NOFILE, 3):
+        runner.supervision.stop(key)
+        wait_for(lambda: not is_alive(child))
+    assert (runner.outcome(key).ending, runner.outcome(key).exit_code) == ("stopped", 143)
+
+
 def test_a_runner_short_of_descriptors(runner):
     with limited(0, resource.RLIMIT_NOFILE, 3):
         key = runner.start("true")

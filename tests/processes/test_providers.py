@@ -9,7 +9,7 @@ from recur.model.declared import Job, Timing
 from recur.runner.environment import CannotStart
 from recur.runner.oneshot import run_once
 from recur.runner.providers import MOST_SLOTS, ask
-from tests.processes.harness import is_alive, wait_for
+from tests.processes.harness import OTHER_PYTHONS, is_alive, wait_for
 
 HOURLY = "def f(t): return t + timedelta(hours=1)"
 
@@ -52,6 +52,11 @@ def provide(tmp_path, mark):
 )
 def test_answers(provide, source, keys, slots):
     assert provide(source, **keys) == slots
+
+
+@pytest.mark.parametrize("python", OTHER_PYTHONS.values(), ids=OTHER_PYTHONS)
+def test_other_interpreters(provide, python):
+    assert provide("def f(t): return t.replace(hour=10)", zone="Asia/Tokyo", python=str(python)) == [3600]
 
 
 def test_answers_are_limited_in_number(provide):

@@ -29,6 +29,7 @@ class Channel:
         self._on_data = on_data
         self._on_end = on_end
         self._awaiting_room = False
+        self._last_words = False
         socket.setblocking(False)
         events.watch(socket.fileno(), self.exchange)
 
@@ -56,9 +57,16 @@ class Channel:
             self.outbox.clear()  # reading will meet the end, after whatever was sent to us
         except OSError:
             pass  # no room just now
-        if self._awaiting_room != bool(self.outbox):
+        if self._last_words and not self.outbox:
+            self.close()
+        elif self._awaiting_room != bool(self.outbox):
             self._awaiting_room = bool(self.outbox)
             self._events.watch(self.socket.fileno(), self.exchange, writing=self._awaiting_room)
+
+    def send_and_close(self, data: bytes) -> None:
+        self.outbox += data
+        self._last_words = True
+        self.flush()
 
     def exchange(self) -> None:
         self.flush()

@@ -37,9 +37,9 @@ class Process:
         self._pipe: int | None = None
         self._exited = False
         self._killed = False
-        path = f"{supervisor.folder}/{key}"
+        path, boot = f"{supervisor.folder}/{key}", system.boot_id()
         fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-        self.record = Record(fd, supervisor.number, system.boot_id(), launch.log_limit)
+        self.record = Record(fd, supervisor.number, boot, launch.log_limit)
         self.record.born_after = system.uptime()
         try:
             self.record.save()
@@ -104,7 +104,7 @@ class Process:
         if not record.pid:
             waited = f"preload of {', '.join(self.launch.preload)}" if self.launch.preload else "its start"
             self.finish(reason, f"it was still waiting for {waited}")
-        elif not ((status := system.status(record.pid)) and status.ended):
+        elif not system.has_ended(record.pid):
             record.halt = reason
             self._save()
             system.inherit_orphans()  # or the group's dead could linger as zombies, and seem alive
@@ -160,18 +160,18 @@ class Process:
 
     def _signal(self, number: int) -> None:
         if not system.signal_group(self.record.pid, number) and not self._exited:
-            try:  # noqa: SIM105
-                os.kill(self.record.pid, number)  # a call that was forked this instant has no group yet
-            except (ProcessLookupError, PermissionError):
-                pass
+            system.signal_process(self.record.pid, number)  # a call forked this instant has no group yet
 
     def _await_group(self) -> None:
         group = self.record.pid
         remains = system.signal_group(group, 0)
-        if remains and self._killed:  # zombies don't count
-            remains = any(process.group == group for process in system.living())
+        if remains and self._killed:
+            try:  # zombies don't count
+                remains = any(process.group == group for process in system.living())
+            except OSError:
+                remains = True
         if remains:
-            self._events.after(POLL, self._await_group)
+            self._events.after(POLL * 10 if self._killed else POLL, self._await_group)
         else:
             self.finish(self.record.halt, "it ignored SIGTERM, and was killed" if self._killed else "")
 

@@ -11,9 +11,9 @@ from collections.abc import Callable
 from . import system
 from .channel import CHUNK, Channel
 from .events import Events
+from .pool import ForkServers
 from .process import Process
 from .record import control_path
-from .servers import ForkServers
 from .spawn import Launch, Spawner
 
 TYPE_CHECKING = False

@@ -8,7 +8,7 @@ from functools import cache
 _TICK = 1 / os.sysconf("SC_CLK_TCK")
 _UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 _PR_SET_CHILD_SUBREAPER = 36
-HAS_PROC = os.path.exists("/proc/self/stat")
+HAS_PROC = os.path.realpath("/proc/self") == f"/proc/{os.getpid()}"  # and not that of another namespace
 
 
 class Status:
@@ -33,6 +33,17 @@ def status(pid: int) -> Status | None:
         return Status(pid)
     except (FileNotFoundError, ProcessLookupError, PermissionError):
         return None
+
+
+def has_ended(pid: int) -> bool:
+    """False when it can't be told."""
+    try:
+        os.kill(pid, 0)
+        return HAS_PROC and Status(pid).ended
+    except (ProcessLookupError, FileNotFoundError):
+        return True
+    except OSError:
+        return False
 
 
 def living() -> list[Status]:
@@ -66,6 +77,13 @@ def signal_group(group: int, number: int) -> bool:
     return True
 
 
+def signal_process(pid: int, number: int) -> None:
+    try:
+        os.kill(pid, number)
+    except (ProcessLookupError, PermissionError):
+        return
+
+
 def signal_name(number: int) -> str:
     try:
         return signal.Signals(number).name
@@ -78,7 +96,6 @@ def describe_exit(code: int) -> str:
     return f"was killed by {signal_name(-code)}" if code < 0 else f"exited with status {code}"
 
 
-@cache
 def inherit_orphans() -> None:
     """Become the parent of any descendant that loses its own, where the system allows it."""
     try:

@@ -114,8 +114,11 @@ def exit_status_of(target: str, arguments: Any) -> int:
 
 def without_our_frames(hook: ExceptHook) -> ExceptHook:
     def show(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        while trace and trace.tb_frame.f_globals is globals():
-            trace = trace.tb_next
+        step = trace
+        while step:
+            if step.tb_frame.f_globals is globals():
+                trace = step.tb_next
+            step = step.tb_next
         hook(kind, error.with_traceback(trace), trace)
 
     return show

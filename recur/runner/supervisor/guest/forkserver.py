@@ -1,4 +1,4 @@
-"""A warm interpreter that forks once for each call. servers.py is the other side."""
+"""A warm interpreter that forks once for each call. ../server.py is the other side."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ import time
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
     from .call import exit_status_of, leave, without_our_frames
 
@@ -148,6 +148,18 @@ class Server:
             os._exit(0)
 
 
+def read_call(channel: int) -> Any:
+    """It comes once our pid is on record. If it never does, the call has not begun."""
+    data = bytearray()
+    try:
+        while chunk := os.read(channel, 65536):
+            data += chunk
+        os.close(channel)
+        return marshal.loads(data)
+    except (EOFError, OSError, ValueError):
+        os._exit(1)
+
+
 def main(cwd: str, preload: list[str], limit: float) -> NoReturn:
     try:
         server = Server(cwd, preload, limit)
@@ -157,11 +169,7 @@ def main(cwd: str, preload: list[str], limit: float) -> NoReturn:
     inherited_modules = set(sys.modules)
     here = os.getcwd()
     channel, output = server.serve()
-    try:
-        with open(channel, "rb") as file:
-            target, arguments, variables = marshal.load(file)
-    except (EOFError, OSError):
-        os._exit(0)
+    target, arguments, variables = read_call(channel)
     os.dup2(output, 1)
     os.dup2(output, 2)
     os.close(output)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import io
 import math
 import os
 from datetime import datetime
-from zoneinfo import ZoneInfo
+from zoneinfo import TZPATH, ZoneInfo, reset_tzpath
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,13 +44,13 @@ def answers(target: str, zone: ZoneInfo, after: float) -> Iterator[int]:
         yield slot
 
 
-def load_zone(name: str, rules: bytes) -> ZoneInfo:
-    """The runner's rules, which may be newer than this interpreter's."""
-    return ZoneInfo.from_file(io.BytesIO(rules), name)
+def load_zone(name: str, folders: list[str]) -> ZoneInfo:
+    reset_tzpath([*folders, *TZPATH])
+    return ZoneInfo(name)
 
 
 def main(
-    target: str, zone: tuple[str, bytes], after: float, through: float, least: int, most: int
+    target: str, zone: tuple[str, list[str]], after: float, through: float, least: int, most: int
 ) -> NoReturn:
     reply = os.dup(1)
     os.dup2(2, 1)

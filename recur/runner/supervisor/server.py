@@ -1,4 +1,4 @@
-"""The supervisor's side of the fork servers, which start `call` jobs.
+"""The supervisor's side of a fork server, which starts `call` jobs.
 
 A server is handed a socket and an output pipe, forks, and answers with the child's pid. Only when that pid
 is on record does the child learn, over the socket, what to call. So whoever dies, a call has either
@@ -23,51 +23,12 @@ from .spawn import Launch, output_pipe
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .service import Supervisor
+    from .pool import ForkServers
 
-MOST_SERVERS = 16  # beyond this many, idle ones end early
 MOST_UNANSWERED = 32
+CHECK_INTERVAL = 0.5
 MOST_LOST_SERVERS = 2  # per call: a preload that crashes its interpreter must not be tried for ever
 _REPORT = struct.Struct("cii")  # as guest/forkserver.py packs it
-
-
-class ForkServers:
-    def __init__(self, supervisor: Supervisor, preload_limit: float) -> None:
-        self.supervisor = supervisor
-        self.preload_limit = preload_limit
-        self.sources = guest.sources("call", "forkserver")  # read now, before an upgrade can replace them
-        self.current: dict[str, ForkServer] = {}
-
-    def warm(self, launch: Launch) -> None:
-        try:
-            self._server_for(launch).check()
-        except (OSError, ValueError):
-            return  # the run will meet the same fault, and report it
-
-    def submit(self, process: Process) -> None:
-        try:
-            server = self._server_for(process.launch)
-        except (OSError, ValueError) as error:
-            process.fail(error)
-        else:
-            server.submit(process)
-
-    def close(self) -> None:
-        for server in list(self.current.values()):
-            server.end_if_idle()
-
-    def _server_for(self, launch: Launch) -> ForkServer:
-        kind = repr(
-            (launch.program, launch.cwd, launch.env, launch.inherits, launch.identity, launch.preload)
-        )
-        if kind in self.current:
-            server = self.current.pop(kind)  # to keep them in order of last use
-        else:
-            for oldest in list(self.current.values())[: 1 - MOST_SERVERS]:
-                oldest.end_if_idle()
-            server = ForkServer(self, kind, launch)
-        self.current[kind] = server
-        return server
 
 
 class ForkServer:
@@ -79,6 +40,7 @@ class ForkServer:
         self._events = supervisor.events
         self._ready = False
         self._gone = False
+        self._last_check = 0.0
         self._waiting: deque[Process] = deque()
         self._asked: deque[tuple[Process, _socket.socket]] = deque()
         self._running: dict[int, Process] = {}
@@ -101,14 +63,15 @@ class ForkServer:
             theirs.close()
         supervisor.children[self._pid] = self._exited
         self._events.watch(self._pipe, self._read_output)
-        self._channel = Channel(self._events, ours, self._read_reports, self._kill)
+        self._channel = Channel(self._events, ours, self._read_reports, self._hung_up)
         self._channel.outbox += guest.bundle(pool.sources, launch.cwd, launch.preload, pool.preload_limit)
         self._channel.flush()
 
     def check(self) -> None:
         """Have it find out now, ahead of a run, whether its code has changed."""
-        if self._ready and not self._asked:
-            self._channel.outbox += struct.pack("d", system.uptime())
+        if self._ready and (now := system.uptime()) > self._last_check + CHECK_INTERVAL:
+            self._last_check = now
+            self._channel.outbox += struct.pack("d", now)
             self._channel.flush()
         self._events.after(self._supervisor.idle, self._idled)
 
@@ -131,6 +94,10 @@ class ForkServer:
     def _kill(self) -> None:
         if not self._gone:
             system.signal_group(self._pid, signal.SIGKILL)
+
+    def _hung_up(self) -> None:
+        if not self._gone:  # not its group, which a child that was forked this instant has yet to leave
+            system.signal_process(self._pid, signal.SIGKILL)
 
     def _ask(self) -> None:
         while self._ready and self._waiting and len(self._asked) < MOST_UNANSWERED:
@@ -175,8 +142,8 @@ class ForkServer:
     def _forked(self, process: Process, socket: _socket.socket, pid: int, error: int) -> None:
         if not pid:
             process.finish("unbegun", f"can't fork {self._launch.program}: {os.strerror(error)}")
-        elif self._launch.identity and not self._may_be_child(pid):
-            process.finish("start", "its fork server named a process that is not its own")
+        elif self._launch.identity and not self._is_child(pid):
+            process.finish("unbegun", "its fork server named a process that can't be confirmed as its own")
         elif not process.finished and not process.begin(pid):
             process.finish("unbegun", f"can't write its record in {self._supervisor.folder}")
         if process.finished:
@@ -184,15 +151,14 @@ class ForkServer:
             return
         self._running[pid] = process
         self._supervisor.children[pid] = partial(self._child_exited, pid)
-        channel = Channel(self._events, socket, lambda: None, lambda: None)
-        channel.outbox += marshal.dumps(process.launch.call, MARSHAL_VERSION)
-        channel.flush()
-        if not channel.outbox:
-            channel.close()
+        channel: Channel = Channel(self._events, socket, lambda: channel.inbox.clear(), lambda: None)
+        channel.send_and_close(marshal.dumps(process.launch.call, MARSHAL_VERSION))
 
-    def _may_be_child(self, pid: int) -> bool:
-        status = system.status(pid)
-        return pid > 1 and (status is None or status.parent == self._pid)
+    def _is_child(self, pid: int) -> bool:
+        try:
+            return system.Status(pid).parent == self._pid
+        except OSError:
+            return not system.HAS_PROC and pid > 1
 
     def _child_exited(self, pid: int, code: int | None) -> None:
         self._supervisor.children.pop(pid, None)
@@ -216,6 +182,7 @@ class ForkServer:
     def _replace(self) -> None:
         for process in self._withdraw():
             self._pool.submit(process)
+        self._pool.warm(self._launch)
         self.end_if_idle()
 
     def _read_output(self) -> None:
@@ -228,10 +195,11 @@ class ForkServer:
             pass
 
     def _exited(self, code: int) -> None:
-        self._kill()  # whatever its preload left running
         self._gone = True
         self._channel.exchange()
         self._channel.close()
+        if not self._running:
+            system.signal_group(self._pid, signal.SIGKILL)  # whatever its preload started
         self._read_output()
         self._events.unwatch(self._pipe)
         os.close(self._pipe)
