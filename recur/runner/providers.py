@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 
-import tzdata
+import tzdata  # type: ignore[import-untyped, unused-ignore]
 
 from recur.errors import ProviderFailed
 from recur.model.declared import Instant, Job, Slot, Timing
