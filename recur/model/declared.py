@@ -166,3 +166,4 @@ class Config:
     schedules: dict[str, Definition]
     warnings: list[Problem]
     includes: list[str]  # absolute glob patterns, as written in every file read
+    calendars: dict[str, Keys] = field(default_factory=dict)
