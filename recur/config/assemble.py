@@ -76,8 +76,9 @@ class Assembler:
         """A schedule may name the job of one further down, so `job` is looked up last."""
         for name, entry in self._borrowers:
             job = entry.keys.get("job")
+            own = self._job_keys(entry)
             if job in self.jobs:
-                self.schedules[name].job_keys.update(self._differences(entry, self.jobs[job]))
+                self.schedules[name].job_keys.update(self._differences(own, self.jobs[job], entry))
             elif job:
                 error = unknown("job", job, self.jobs, "define it under `jobs`")
                 self._report.error(entry.place("job"), error.cause, error.fix)
@@ -163,8 +164,7 @@ class Assembler:
         self.jobs[name] = job = {key: value for key, value in keys.items() if value != _BUILT_IN[key]}
         self._warn_of_absences(job, entry, job)
 
-    def _differences(self, entry: Entry, job: Keys) -> Keys:
-        keys = self._job_keys(entry)
+    def _differences(self, keys: Keys, job: Keys, entry: Entry) -> Keys:
         if "args" in keys:
             keys["args"] = self._args(keys["args"], job, entry)
         inherited = job.get("env", {})

@@ -10,20 +10,15 @@ from typing import Any, NamedTuple
 import yaml
 
 from recur.config import syntax
-from recur.config.limits import MAX_BYTES, MAX_DEPTH, MAX_SCHEDULES, MAX_VALUES
+from recur.config.limits import MAX_BYTES, MAX_DEPTH, MAX_SCHEDULES, MAX_VALUES, TOO_DEEP, TOO_MANY_SCHEDULES
 from recur.config.report import Report
-from recur.config.tree import Entries, Items, Quoted
+from recur.config.tree import ODD_SPACES, Entries, Items, Quoted
 
 _TEXT_TAG = "tag:yaml.org,2002:str"
 _CURLY_QUOTED = re.compile("[\u2018\u201c\u201e\u201d\u2019].*[\u2019\u201d\u201c]", re.DOTALL)
 # Each mended line costs another pass over the file, so a large file gets few.
 _MENDING_BYTES = 5_000_000
 _MENDING_PASSES = 100
-
-TOO_MANY_SCHEDULES = (
-    f"more than the limit of {MAX_SCHEDULES:,} schedules (or entries in one mapping)",
-    "share them out among several states, each with its own --db",
-)
 
 
 @dataclass(slots=True)
@@ -112,7 +107,7 @@ class _Builder:
             self.misread(event, *syntax.ODD_SPACE)
         elif _CURLY_QUOTED.fullmatch(text):
             self.misread(event, *syntax.CURLY_QUOTES)
-        return text.strip(syntax.ODD_SPACES + " ")
+        return text.strip(ODD_SPACES + " ")
 
     def sequence(self, depth: int) -> Items:
         items = Items()
@@ -188,9 +183,7 @@ class _Builder:
         if depth > self.deepest:
             self.deepest = depth
         if depth > MAX_DEPTH:
-            raise self.report.stop(
-                self.place(event), f"nested deeper than the limit of {MAX_DEPTH} levels", "flatten it"
-            )
+            raise self.report.stop(self.place(event), *TOO_DEEP)
 
     def misread(self, event: Any, cause: str, fix: str) -> None:
         self.report.misread(self.place(event), cause, fix)

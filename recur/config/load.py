@@ -1,14 +1,16 @@
 """Reads a schedules file, and those it includes, into a Config."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 
 from recur.config import shapes, sources
 from recur.config.assemble import Assembler
-from recur.config.document import TOO_MANY_SCHEDULES, Spent, parse
+from recur.config.document import Spent, parse
 from recur.config.entry import Entry, read_entry
-from recur.config.limits import MAX_BYTES, MAX_SCHEDULES
+from recur.config.limits import MAX_BYTES, MAX_SCHEDULES, MAX_VALUES, TOO_MANY_SCHEDULES
 from recur.config.report import Place, Report
+from recur.config.tree import count_values
 from recur.config.values import read_name, read_text
 from recur.errors import Invalid, InvalidFile
 from recur.model.declared import Config, Settings
@@ -28,6 +30,9 @@ def load(path: str) -> Config:
         **{key: main.keys[key] for key in ("concurrency", "queues", "keep") if key in main.keys}
     )
     defaults = read_entry(shapes.DefaultKeys, main.keys.get("defaults", ""), main.place("defaults"), report)
+    if count_values(defaults.node) * files.counts.total() > MAX_VALUES:
+        cause = f"repeated for each entry, `defaults` is over the limit of {MAX_VALUES:,} values"
+        raise report.stop(defaults.place(), cause, "move variables to an `env_file`")
     assembler = Assembler(defaults, None if "queues" in main.faulty else settings.queues, report)
     for name, entry in files.entries("calendars", shapes.CalendarKeys):
         assembler.add_calendar(name, entry)
@@ -60,7 +65,7 @@ class _Files:
         self._seen: set[str] = set()
         self._room = MAX_BYTES
         self._spent = Spent()
-        self._schedules = 0
+        self.counts: Counter[str] = Counter()
 
     def read_all(self, path: str) -> None:
         self._read(path, shapes.FileKeys, (path, 0))
@@ -117,8 +122,8 @@ class _Files:
             return
         top = read_entry(shape, node, (path, 1), self.report)
         self.tops.append(top)
-        self._schedules += len(top.keys.get("schedules", ()))
-        if self._schedules > MAX_SCHEDULES:
+        self.counts.update({section: len(top.keys.get(section, ())) for section in ("jobs", "schedules")})
+        if self.counts["schedules"] > MAX_SCHEDULES:
             raise self.report.stop(top.place("schedules"), *TOO_MANY_SCHEDULES)
 
 

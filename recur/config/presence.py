@@ -43,6 +43,8 @@ class Presence:
         """The key, cause and fix of each thing that is missing."""
         if job.get("user") and not self._is_user(job["user"]):
             yield "user", f"there is no user {job['user']!r}", "create the account, or correct the name"
+            if job["cwd"].endswith(f"/~{job['user']}"):  # their home
+                return
         for path in job.get("env_file", ()):
             if not self._exists(path):
                 yield "env_file", f"there is no file {path!r}", "create it: runs fail without it"

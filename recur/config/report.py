@@ -1,6 +1,7 @@
 """Collects a load's errors and warnings, so that they are shown together and hold no secret."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
+from itertools import islice
 
 from recur.config.limits import MAX_PROBLEMS
 from recur.config.targets import mask_urls
@@ -8,6 +9,7 @@ from recur.errors import Invalid, InvalidFile, Problem, nearest
 
 Place = tuple[str, int]
 _LONGEST_MESSAGE = 400
+_MOST_COMPARED = 500
 
 
 class Report:
@@ -36,7 +38,9 @@ class Report:
         return InvalidFile({*self.errors, problem(place, cause, fix)})
 
 
-def unknown(kind: str, name: str, known: Iterable[str], otherwise: str) -> Invalid:
+def unknown(kind: str, name: str, known: Collection[str], otherwise: str) -> Invalid:
+    if len(known) > _MOST_COMPARED:  # comparing is slow, and there may be many errors
+        known = list(islice((other for other in known if other.startswith(name[:3])), _MOST_COMPARED))
     meant = nearest(name, known)
     return Invalid(f"unknown {kind} {name!r}", f"did you mean {meant!r}?" if meant else otherwise)
 

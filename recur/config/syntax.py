@@ -9,8 +9,10 @@ from typing import Any, NamedTuple
 import yaml
 from yaml.reader import Reader, ReaderError
 
+from recur.config.limits import TOO_DEEP
+from recur.config.tree import ODD_SPACES
+
 QUOTE_IT = "put the whole value in single quotes"
-ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u2060\u3000\ufeff"
 ODD_SPACING = re.compile(rf"^(?:-|[\w.-]+:)?[{ODD_SPACES}]")  # where YAML needs a plain space
 ODD_SPACE = (
     "this line is spaced with a non-breaking or invisible space, which YAML takes for text",
@@ -39,10 +41,14 @@ def explain(error: Any, data: bytes) -> Fault:
     except ReaderError as later_error:
         return _unreadable(later_error, data)
 
+    if "nesting" in error.problem:  # the parser looks ahead, and may meet its own limit before ours
+        return Fault(error.problem_mark.line + 1, *TOO_DEEP)
     unclosed = error.context in ("while scanning a simple key", "while scanning a quoted scalar")
     mark = error.context_mark if unclosed else error.problem_mark
     index = min(mark.line, len(lines) - 1)
     text = lines[index]
+    if text.startswith("```"):
+        return Fault(index + 1, "this line is a Markdown fence, not YAML", "remove it, and its twin")
     if "\t" in text[: len(text) - len(text.lstrip())]:
         return Fault(index + 1, "this line is indented with a tab, which YAML forbids", "indent with spaces")
     for nearby in (index, max(index - 1, 0)):

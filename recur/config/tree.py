@@ -5,6 +5,8 @@ Scalars are never typed here, so `10:00`, `NO` and `010` reach their key's reade
 
 from typing import Any
 
+ODD_SPACES = "\u00a0\u2002\u2003\u2007\u2009\u200b\u202f\u2060\u3000\ufeff"
+
 
 class Quoted(str):
     """A scalar in quotes or in a block: text, whatever it looks like."""
@@ -38,3 +40,9 @@ def find(node: Any, line: int, *steps: str | int) -> tuple[Any, int]:
         elif isinstance(node, Items) and isinstance(step, int):
             node, line = node[step], node.lines[step]
     return node, line
+
+
+def count_values(node: Any) -> int:
+    if isinstance(node, str):
+        return 1
+    return 1 + sum(map(count_values, node.values() if isinstance(node, dict) else node))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 from recur.config.limits import MAX_BYTES, MAX_ITEMS
-from recur.config.tree import Quoted
+from recur.config.tree import ODD_SPACES, Quoted
 from recur.errors import Invalid, nearest
 from recur.model.declared import Misfire, Overlap, Seconds
 from recur.units import parse_duration, parse_size
@@ -142,6 +142,11 @@ def read_command(value: Any) -> str | list[str]:
     if not isinstance(value, list):
         # A space at the end may be escaped with a backslash; a block's last line break never matters.
         command = read_text(value).lstrip().rstrip("\n")
+        if not isinstance(value, Quoted) and not command.isascii() and re.search(f"[{ODD_SPACES}]", command):
+            raise Invalid(
+                "it holds a non-breaking or invisible space, at which a shell does not split words",
+                "type its spaces again; to keep that one, put the whole command in quotes",
+            )
         if command:
             return command if command.rstrip().endswith("\\") else command.rstrip()
     elif (words := [read_text(word) for word in value]) and words[0].strip():
