@@ -31,16 +31,17 @@ class Spent:
 
 def parse(data: bytes, path: str, report: Report, spent: Spent) -> tuple[Any, Spent]:
     """The file's tree, or None where its syntax is past mending; and what has been spent with it."""
+    mended_line = 0
     for _ in range(min(_MENDING_PASSES, 1 + _MENDING_BYTES // (len(data) + 1))):
         builder = _Builder(path, report, replace(spent))
         try:
             return builder.build(data), builder.spent
         except yaml.YAMLError as error:
-            fault = syntax.explain(error, data)
+            fault = syntax.explain(error, data, builder.last_quoted)
         report.misread((path, fault.line), fault.cause, fault.fix)
-        if fault.mended is None:
+        if fault.mended is None or fault.line <= mended_line:  # quoting did not help
             break
-        data = fault.mended
+        data, mended_line = fault.mended, fault.line
     return None, spent
 
 
@@ -58,6 +59,7 @@ class _Builder:
         self.spent = spent
         self.anchors: dict[str, _Anchored] = {}
         self.deepest = 0
+        self.last_quoted = range(0)
 
     def build(self, data: bytes) -> Any:
         self.next_event: Any = yaml.CBaseLoader(data).get_event
@@ -100,6 +102,8 @@ class _Builder:
         text: str = event.value
         self.spent.characters += len(text)
         if event.style or event.tag:
+            if event.style in ("'", '"'):
+                self.last_quoted = range(event.start_mark.line, event.end_mark.line + 1)
             return Quoted(text)
         if text.isascii():
             return text

@@ -32,8 +32,8 @@ class Fault(NamedTuple):
     mended: bytes | None = None  # the file with this value quoted, in which to look for further errors
 
 
-def explain(error: Any, data: bytes) -> Fault:
-    """`error` is what the parser raised on `data`."""
+def explain(error: Any, data: bytes, last_quoted: range) -> Fault:
+    """`error` is what the parser raised on `data`. `last_quoted` spans the last quoted value that it read."""
     if isinstance(error, ReaderError):
         return _unreadable(error, data)
     try:
@@ -47,6 +47,8 @@ def explain(error: Any, data: bytes) -> Fault:
     mark = error.context_mark if unclosed else error.problem_mark
     index = min(mark.line, len(lines) - 1)
     text = lines[index]
+    if len(last_quoted) > 1 and index in last_quoted:
+        return Fault(last_quoted[0] + 1, f"the quote that opens here runs on to line {index + 1}", "close it")
     if text.startswith("```"):
         return Fault(index + 1, "this line is a Markdown fence, not YAML", "remove it, and its twin")
     if "\t" in text[: len(text) - len(text.lstrip())]:

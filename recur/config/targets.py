@@ -39,10 +39,7 @@ def check_ping(url: str) -> None:
 def fill(text: str, environ: Mapping[str, str]) -> str:
     def value(variable: re.Match[str]) -> str:
         if not environ.get(variable[1]):
-            raise Invalid(
-                f"the variable {variable[1]} is not set",
-                "set it in the runner's environment, or in the job's `env` or `env_file`",
-            )
+            raise Invalid(f"the variable {variable[1]} is not set", "set it in the runner's environment")
         return environ[variable[1]]
 
     return _VARIABLE.sub(value, text)

@@ -106,6 +106,8 @@ def test_a_wrong_key(refused, entry, lines, words):
         ("calendars:\n c: {weekdays: 2027-01-01}", 2, "does not belong"),
         ("calendars:\n c: {holidays: ATLANTIS}", 2, "ATLANTIS"),
         ("include: conf.d/**/*.yaml", 1, "**"),
+        ('jobs:\n a:\n  lock: "db\n  command: echo "a b"', 3, "runs on to line 4"),
+        ("x-list: [a,\n  - b", 2, "close each"),
         ("x-loop: &a [*a]", 1, "alias"),
         ("jobs: {<<: text}", 1, "merges only mappings"),
         ("keep: 1d\n---\nkeep: 2d", 3, "second YAML document"),
