@@ -1,0 +1,55 @@
+"""Attempts, with their output."""
+
+from collections.abc import Iterable
+
+from recur.model.outcome import Output
+from recur.model.recorded import Attempt
+from recur.store.database import Database
+from recur.store.table import Table
+
+TABLE = Table("attempts", Attempt, key_width=2)
+
+
+def of_runs(db: Database, run_ids: Iterable[int]) -> dict[int, list[Attempt]]:
+    found: dict[int, list[Attempt]] = {}
+    for attempt in TABLE.among(db, "WHERE run IN (…) ORDER BY run, number", run_ids):
+        found.setdefault(attempt.run, []).append(attempt)
+    return found
+
+
+def get(db: Database, run: int, number: int) -> Attempt | None:
+    return TABLE.first(db, "WHERE run = ? AND number = ?", [run, number])
+
+
+def still_open(db: Database) -> list[Attempt]:
+    return TABLE.select(db, "WHERE ended IS NULL")
+
+
+def released(db: Database) -> list[Attempt]:
+    return TABLE.select(db, "WHERE released")
+
+
+def to_stop(db: Database, runner: str) -> list[str]:
+    """The keys of this runner's processes that it has been asked to stop."""
+    sql = (
+        "SELECT key FROM attempts WHERE ended IS NULL AND runner = ?"
+        " AND EXISTS (SELECT 1 FROM runs WHERE id = run AND stop IS NOT NULL)"
+    )
+    return [key for (key,) in db.rows(sql, [runner])]
+
+
+def output(db: Database, run: int, number: int) -> Output:
+    sql = "SELECT output_head, output_tail, output_size FROM attempts WHERE run = ? AND number = ?"
+    for head, tail, size in db.rows(sql, [run, number]):
+        return Output(head or b"", tail or b"", size)
+    return Output()
+
+
+def put_outputs(db: Database, outputs: Iterable[tuple[int, str, Output]]) -> None:
+    """Each with its run's id and its process's key. Less output never replaces more."""
+    if rows := [(*output, run, key, output.size) for run, key, output in outputs if output.size]:
+        db.execute_many(
+            "UPDATE attempts SET output_head = ?, output_tail = ?, output_size = ?"
+            " WHERE run = ? AND key = ? AND output_size <= ?",
+            rows,
+        )

@@ -1,0 +1,171 @@
+"""The state as one SQLite file."""
+
+import fcntl
+import os
+import sqlite3
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, ClassVar
+
+from recur.errors import Unavailable
+from recur.model.declared import Instant
+from recur.store import doorbell
+from recur.store.database import Clock, Database, Row
+
+_PRAGMAS = (
+    "PRAGMA synchronous = FULL",
+    "PRAGMA foreign_keys = ON",
+    "PRAGMA cache_size = -1000",
+    "PRAGMA journal_size_limit = 8000000",
+)
+_FIXES = {
+    "SQLITE_BUSY": "another program holds the state's write lock; try again when it is done",
+    "SQLITE_FULL": "free some space on that disk",
+    "SQLITE_READONLY": "check the permissions of the file and its folder, and that the disk is writable",
+    "SQLITE_CANTOPEN": "check the permissions of the file and its folder",
+    "SQLITE_NOTADB": "give --db the path of a recur state",
+    "SQLITE_CORRUPT": "run `recur doctor`, and restore a backup",
+}
+
+
+class SQLite(Database):
+    shared = False
+    types: ClassVar = {"ID": "INTEGER PRIMARY KEY AUTOINCREMENT", "BYTES": "BLOB"}
+
+    def __init__(self, path: str, clock: Clock | None = None, runner: str | None = None) -> None:
+        self.label = path
+        self.folder = os.path.realpath(path) + ".spool"
+        self._clock = clock or time.time
+        self._runner = runner
+        self._connection: sqlite3.Connection | None = None
+        self._announced = False
+
+    def create(self) -> None:
+        """Make an empty file that only its owner can read. SQLite gives its side files the same mode."""
+        try:
+            os.makedirs(os.path.dirname(self.label), mode=0o700, exist_ok=True)
+            # Closing a descriptor of a database that is in use would drop our locks; O_EXCL rules that out.
+            with suppress(FileExistsError):
+                os.close(os.open(os.path.realpath(self.label), os.O_CREAT | os.O_EXCL, 0o600))
+        except OSError as error:
+            raise self._unavailable(error) from error
+        if not self.tables():
+            with self._writers_turn():
+                self.rows("PRAGMA journal_mode = WAL")
+
+    @property
+    def connection(self) -> sqlite3.Connection:
+        if self._connection is None:
+            escaped = self.label.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+            connection = sqlite3.connect(
+                f"file://{escaped}?mode=rw", timeout=self.patience, isolation_level=None, uri=True
+            )
+            for pragma in _PRAGMAS:
+                connection.execute(pragma)
+            self._connection = connection
+        return self._connection
+
+    def now(self) -> Instant:
+        return self._clock()
+
+    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        with self._translating():
+            return self.connection.execute(sql, values).fetchall()
+
+    def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
+        with self._translating():
+            return self.connection.execute(sql, values).rowcount
+
+    def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        with self._translating():
+            self.connection.executemany(sql, rows)
+
+    def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
+        self.execute_many(sql, rows)
+        # There is one writer at a time, so the ids are consecutive.
+        last = self.value("SELECT last_insert_rowid()")
+        return list(range(last - len(rows) + 1, last + 1))
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        if self._connection and self._connection.in_transaction:
+            yield
+            return
+        with self._transaction("BEGIN"):
+            yield
+
+    @contextmanager
+    def writing(self, *, alone: bool = True) -> Iterator[None]:
+        self._announced = False
+        with self._writers_turn(), self._transaction("BEGIN IMMEDIATE"):
+            yield
+        if self._announced:
+            doorbell.ring_all(self.folder, but=self._runner)
+
+    def announce(self) -> None:
+        self._announced = True
+
+    def tables(self) -> set[str]:
+        return {name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[None]:
+        self.execute(begin)
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            try:
+                self.connection.rollback()
+            except sqlite3.Error:
+                self.close()
+            raise
+
+    @contextmanager
+    def _writers_turn(self) -> Iterator[None]:
+        """Checkpoints happen inside commits, so this keeps them clear of other writers too.
+
+        SQLite before 3.51.3 has a rare race between the two.
+        """
+        try:
+            with suppress(FileExistsError):
+                os.mkdir(self.folder, 0o700)
+            lock = os.open(self.folder, os.O_RDONLY)
+        except OSError as error:
+            raise self._unavailable(error) from error
+        try:
+            self._wait_for(lock)
+            yield
+        finally:
+            # Said outright, since a child forked meanwhile shares the descriptor.
+            fcntl.flock(lock, fcntl.LOCK_UN)
+            os.close(lock)
+
+    def _wait_for(self, lock: int) -> None:
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < self.patience:
+            with suppress(BlockingIOError):
+                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            time.sleep(min(0.0002 + waited / 20, 0.01))
+        raise Unavailable(f"the state at {self.label} is locked", _FIXES["SQLITE_BUSY"])
+
+    @contextmanager
+    def _translating(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise
+        except sqlite3.Error as error:
+            raise self._unavailable(error) from error
+
+    def _unavailable(self, error: Exception) -> Unavailable:
+        kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        cause = error.strerror if isinstance(error, OSError) else error
+        fix = _FIXES.get(kind, "check the disk, and the permissions of the file and its folder")
+        return Unavailable(f"can't use the state at {self.label}: {cause}", fix)
