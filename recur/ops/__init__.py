@@ -1,0 +1,1 @@
+"""One function per verb, one transaction each: load, ask a rule, write, add the event."""

@@ -1,0 +1,219 @@
+"""Merging one definition into the state, for both `sync` and `add`."""
+
+from typing import Literal, NamedTuple
+
+from recur.errors import Invalid, Refused
+from recur.model.declared import MISFIRE_KEYS, Definition, Keys, Slot, Timing
+from recur.model.recorded import Run, Schedule, Source
+from recur.ops import course, find, lines, retime
+from recur.ops.change import Change
+from recur.ops.wording import utc_or_none
+from recur.rules import merge
+from recur.rules.merge import Edit
+from recur.rules.stretch import Tally
+from recur.rules.surprises import day_surprise
+from recur.timing.timeline import settle, timeline
+from recur.units import plural
+
+Action = Literal["added", "kept", "updated", "recalculated", "rebased", "adopted", "removed"]
+
+
+class Entry(NamedTuple):
+    """One line of a plan."""
+
+    action: Action
+    schedule: Schedule  # as it is afterwards
+    before: Slot | None = None  # its next run until now
+    changed: tuple[str, ...] = ()  # the keys that differ
+    discarded: Tally = Tally()
+    notes: tuple[str, ...] = ()
+
+
+def revise(
+    change: Change,
+    old: Schedule | None,
+    definition: Definition,
+    source: Source,
+    old_job: Keys,
+    *,
+    rebase: bool = False,
+) -> Entry:
+    """`old_job` holds the keys of `old`'s job before this change; `change.jobs`, those after it."""
+    entry = (
+        _revised(change, old, definition, source, old_job, rebase)
+        if old
+        else _added(change, definition, source)
+    )
+    if entry.action == "kept":
+        return entry
+    schedule = change.save(retime.fitted(entry.schedule, change.job(definition.job, entry.schedule)))
+    notes = (
+        (*entry.notes, f"its provider failed: {schedule.provider_error}")
+        if schedule.provider_error
+        else entry.notes
+    )
+    return _announced(change, entry._replace(schedule=schedule, notes=notes))
+
+
+def remove(change: Change, schedule: Schedule, unfinished: list[Run], action: str) -> Entry:
+    before, discarded = schedule.cursor, Tally()
+    if _is_sound(schedule):
+        schedule, discarded = course.discard_owed(change, schedule, "removed", action)
+    timed = schedule.timed if schedule.finished else change.now
+    change.save(
+        find.next_version(schedule)._replace(removed=True, cursor=None, asking=None, halted=None, timed=timed)
+    )
+    cancelled = lines.withdraw(change, unfinished, "removed")
+    notes = (f"{plural(len(cancelled), 'pending run')} cancelled",) if cancelled else ()
+    return _announced(
+        change, Entry("removed", find.to_act_on(change, schedule.name), before, (), discarded, notes)
+    )
+
+
+def _announced(change: Change, entry: Entry) -> Entry:
+    schedule, discarded = entry.schedule, entry.discarded
+    message = entry.action + (f": {', '.join(entry.changed)}" if entry.changed else "")
+    message += f"; {discarded.words('owed slot')} discarded" if discarded.size else ""
+    change.emit(
+        f"schedule.{entry.action}",
+        message,
+        schedule.name,
+        level="warning" if discarded.size else "info",
+        version=schedule.version,
+        from_next_run=utc_or_none(entry.before),
+        next_run=utc_or_none(schedule.cursor),
+        discarded=discarded.size,
+        discarded_exact=discarded.exact,
+    )
+    return entry
+
+
+def _added(change: Change, definition: Definition, source: Source) -> Entry:
+    now = change.now
+    new = Schedule(
+        definition.name, definition.job, source, definition.timing, definition.job_keys, {}, {}, now, now, {}
+    )
+    new = retime.afresh(change, new, settle(definition.timing, now=now), lenient=True)
+    if new.finished:
+        raise nothing_to_run(new)
+    return Entry("added", new)
+
+
+def nothing_to_run(schedule: Schedule) -> Invalid:
+    timing = schedule.timing
+    if schedule.run_count >= timing.get("max_runs", schedule.run_count + 1):
+        why = f"it has had {plural(schedule.run_count, 'run')}, and `max_runs` is {timing['max_runs']}"
+    elif "until" in timing:
+        why = f"none is left before `until` ({timing['until']})"
+    else:
+        why = "its provider gave none" if "provider" in timing else "its timing never fires again"
+    return Invalid(f"{schedule.name} has no slot to come: {why}", "change its bounds, or leave it out")
+
+
+def _revised(
+    change: Change, old: Schedule, definition: Definition, source: Source, old_job: Keys, rebase: bool
+) -> Entry:
+    was = _all_keys(old, old.declared, old_job, old.job_keys)
+    now_is = _all_keys(definition, definition.timing, change.jobs[definition.job], definition.job_keys)
+    changed = (
+        () if was == now_is else tuple(sorted(key for key in was | now_is if was.get(key) != now_is.get(key)))
+    )
+    overrides = merge.surviving(old.overrides, was, now_is) if old.overrides else {}
+    written = merge.timing_keys(definition.timing, overrides)
+    is_as_stored = (written, overrides, definition.job_keys) == (
+        merge.written_keys(old.timing),
+        old.overrides,
+        old.job_keys,
+    )
+    if is_as_stored and not (changed or old.removed or old.fault) and old.source == source:
+        return Entry("kept", old, old.cursor)
+
+    new = old._replace(
+        job=definition.job,
+        source=source,
+        declared=definition.timing,
+        job_keys=definition.job_keys,
+        overrides=overrides,
+        fault=None,
+        removed=False,
+    )
+    dropped = sorted(
+        key for key, value in old.overrides.items() if key not in overrides and value is not None
+    )
+    notes = (f"the override of {', '.join(dropped)} is dropped, since the file changed",) if dropped else ()
+    if not _is_sound(old):
+        entry = _mended(change, new, written)
+        changed = notes = ()
+    elif old.removed:
+        entry = _returned(change, new, written)
+    else:
+        entry = _retimed(change, new, written, rebase)
+        if MISFIRE_KEYS.intersection(changed):  # judge the backlog again, under the new policy
+            entry = entry._replace(schedule=entry.schedule._replace(halted=None, revisit=None))
+    action = "adopted" if old.source != source and not old.removed else entry.action
+    schedule = entry.schedule._replace(version=old.version + 1)
+    return Entry(action, schedule, old.cursor, changed, entry.discarded, notes + entry.notes)
+
+
+def _all_keys(owner: Schedule | Definition, timing: Keys, job: Keys, own: Keys) -> Keys:
+    return timing | merge.job_keys(job, own, {}) | {"job": owner.job}
+
+
+def _is_sound(schedule: Schedule) -> bool:
+    try:
+        timeline(Timing.from_keys(schedule.timing)).after(schedule.cursor or 0)
+    except Exception:  # whatever a damaged row leads to
+        return False
+    return True
+
+
+def _mended(change: Change, schedule: Schedule, written: Keys) -> Entry:
+    """What it owes stays owed, if its cursor can still be read."""
+    anchor = schedule.timing.get("anchor")
+    kept = written | {"anchor": anchor if isinstance(anchor, int) else int(schedule.began)}
+    timing = settle(written, now=change.now, previous=kept)
+    schedule = schedule._replace(
+        timing=timing, cancelled={} if "unreadable" in schedule.cancelled else schedule.cancelled
+    )
+    if schedule.state != "cancelled":
+        if schedule.cursor is None and not schedule.finished and schedule.horizon is not None:
+            schedule = schedule._replace(cursor=timeline(Timing.from_keys(timing)).after(schedule.horizon))
+        schedule = retime.keeping_owed(change, schedule, timing)
+    return Entry("updated", schedule, notes=("its stored definition could not be read, and is mended",))
+
+
+def _returned(change: Change, schedule: Schedule, written: Keys) -> Entry:
+    timing = settle(written, now=change.now, previous=schedule.timing)
+    if schedule.state == "cancelled":
+        return Entry("added", schedule._replace(timing=timing))
+    if not schedule.finished:
+        schedule = retime.record_interlude(change, schedule, "removed", change.now)
+    return Entry("added", retime.afresh(change, find.next_version(schedule), timing, lenient=True))
+
+
+def _retimed(change: Change, schedule: Schedule, written: Keys, rebase: bool) -> Entry:
+    timing = settle(written, now=change.now, previous=schedule.timing)
+    edit = merge.classify(schedule.timing, timing)
+    if edit is Edit.NONE or schedule.state == "cancelled":
+        return Entry("updated", schedule._replace(timing=timing))
+    if edit is Edit.BOUNDS:
+        return Entry("updated", retime.keeping_owed(change, schedule, timing))
+
+    notes: tuple[str, ...] = ()
+    if rebase:
+        try:
+            in_phase = settle(written, now=change.now, previous=schedule.timing, keep_phase=True)
+            return Entry("rebased", retime.rebased(change, schedule, in_phase))
+        except Refused as refusal:
+            notes = (refusal.cause,)
+    old = schedule
+    schedule, discarded = course.discard_owed(
+        change, schedule, "discarded", "sync" if old.source == "file" else "add"
+    )
+    schedule = retime.afresh(change, find.next_version(schedule), timing, lenient=True)
+    if schedule.finished and not old.finished:
+        raise nothing_to_run(schedule)
+    surprise = day_surprise(old, schedule, now=change.now)
+    return Entry(
+        "recalculated", schedule, discarded=discarded, notes=(*notes, surprise) if surprise else notes
+    )

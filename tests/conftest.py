@@ -1,0 +1,41 @@
+import importlib.util
+import os
+
+import pytest
+
+from tests.support import postgres
+from tests.support.world import World
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    """No test may reach the state or the file of whoever runs it."""
+    for name in list(os.environ):
+        if name.startswith(("RECUR_", "NOTIFY_SOCKET", "WATCHDOG_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("RECUR_DB", str(tmp_path / "state.db"))
+    monkeypatch.setenv("RECUR_SPOOL", str(tmp_path))
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    if not postgres.find_programs() or not importlib.util.find_spec("psycopg"):
+        pytest.skip("PostgreSQL's server is not installed")
+    server = postgres.Server()
+    yield server
+    server.close()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """An unused state, on each store in turn."""
+    if request.param == "sqlite":
+        return str(tmp_path / "state.db")
+    return request.getfixturevalue("postgres_server").new_database()
+
+
+@pytest.fixture
+def world(location, tmp_path):
+    world = World(location, tmp_path)
+    yield world
+    world.close()

@@ -1,0 +1,55 @@
+"""A PostgreSQL server of the tests' own, on a private socket."""
+
+import glob
+import os
+import shutil
+import subprocess
+import tempfile
+from itertools import count
+
+
+def find_programs():
+    """The folder of the server's programs, or None."""
+    on_path = shutil.which("pg_ctl")
+    folders = [os.path.dirname(on_path)] if on_path else sorted(glob.glob("/usr/lib/postgresql/*/bin"))
+    return next((folder for folder in reversed(folders) if os.path.exists(f"{folder}/initdb")), None)
+
+
+class Server:
+    def __init__(self, *, durable=False):
+        self._programs = find_programs()
+        self._user = "nobody" if os.geteuid() == 0 else None  # the server refuses to be root
+        self._numbers = count(1)
+        self._settings = "" if durable else "-c fsync=off"
+        self.folder = tempfile.mkdtemp(prefix="recur-pg-")
+        if self._user:
+            shutil.chown(self.folder, self._user)
+        self._run("initdb", "--no-sync", "--auth=trust", "--username=recur", "--encoding=UTF8", "data")
+        self.start()
+
+    def start(self):
+        options = f"-c listen_addresses='' -k {self.folder} {self._settings}"
+        self._run("pg_ctl", "start", "--wait", "-D", "data", "-l", "log", "-o", options)
+
+    def stop(self, mode="fast"):
+        self._run("pg_ctl", "stop", "--wait", "-D", "data", "-m", mode)
+
+    def url(self, database):
+        return f"postgresql://recur@/{database}?host={self.folder}"
+
+    def new_database(self):
+        import psycopg
+
+        name = f"state{next(self._numbers)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def close(self):
+        if os.path.exists(f"{self.folder}/data/postmaster.pid"):
+            self.stop("immediate")
+        shutil.rmtree(self.folder)
+
+    def _run(self, program, *arguments):
+        command = [f"{self._programs}/{program}", *arguments]
+        subprocess.run(command, cwd=self.folder, user=self._user, check=True, capture_output=True)
