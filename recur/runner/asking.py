@@ -1,0 +1,49 @@
+"""Asking providers in threads, so that one that hangs holds up nothing else."""
+
+from collections import deque
+from collections.abc import Callable
+
+from recur.errors import ProviderFailed
+from recur.ops.change import Answer, Question, Topic
+from recur.ops.session import answer
+from recur.runner.sessions import ask
+
+_AT_ONCE = 32
+
+
+class Asking:
+    def __init__(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self._waiting: dict[Topic, Question] = {}
+        self._asked: set[Topic] = set()
+        self._arrived: deque[tuple[Topic, Answer]] = deque()
+        self.answers: dict[Topic, Answer] = {}  # the loop clears these once a step has used them
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._waiting or self._asked or self.answers)
+
+    def ask(self, questions: dict[Topic, Question]) -> None:
+        self._waiting |= {
+            topic: question for topic, question in questions.items() if topic not in self._asked
+        }
+        while self._waiting and len(self._asked) < _AT_ONCE:
+            from threading import Thread
+
+            topic = next(iter(self._waiting))
+            Thread(target=self._ask, args=(topic, self._waiting[topic]), daemon=True).start()
+            self._asked.add(topic)
+            del self._waiting[topic]
+
+    def gather(self) -> None:
+        while self._arrived:
+            topic, self.answers[topic] = self._arrived.popleft()
+            self._asked.discard(topic)
+
+    def _ask(self, topic: Topic, question: Question) -> None:
+        try:
+            found = answer(ask, question)
+        except Exception as error:  # such as a lack of descriptors; it is asked again later
+            found = Answer(question.through, [], ProviderFailed(f"it could not be asked: {error}"))
+        self._arrived.append((topic, found))
+        self._wake()

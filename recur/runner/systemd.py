@@ -1,0 +1,40 @@
+"""systemd's notify protocol: readiness, reloads and the watchdog."""
+
+import os
+import time
+from contextlib import suppress
+
+
+class Systemd:
+    def __init__(self) -> None:
+        self._address = os.environ.get("NOTIFY_SOCKET", "")
+        microseconds = os.environ.get("WATCHDOG_USEC", "")
+        is_ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
+        self.watchdog = int(microseconds) / 3e6 if microseconds.isdigit() and is_ours else None
+        self._fed = 0.0
+        if self._address:
+            import socket
+
+            # Opened now, so that running out of descriptors later can't starve the watchdog.
+            self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
+            self._socket.setblocking(False)
+
+    def ready(self) -> None:
+        self._send("READY=1")
+
+    def reloading(self) -> None:
+        self._send(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
+
+    def stopping(self) -> None:
+        self._send("STOPPING=1")
+
+    def feed_watchdog(self) -> None:
+        if self.watchdog and time.monotonic() - self._fed >= self.watchdog / 2:
+            self._fed = time.monotonic()
+            self._send("WATCHDOG=1")
+
+    def _send(self, message: str) -> None:
+        if self._address:
+            address = "\0" + self._address[1:] if self._address.startswith("@") else self._address
+            with suppress(OSError):
+                self._socket.sendto(message.encode(), address)
