@@ -109,7 +109,7 @@ def _requeue(change: Change, chosen: list[Run]) -> Reply:
             reason=None,
             blocker=None,
             patient=True,
-            ready=change.now,
+            ready=max(change.now, run.slot),
             renewed=run.attempts,
         )
         pending.append(lines.in_line(change, again, change.job(again.job, schedule), schedule))

@@ -99,10 +99,11 @@ def record_interlude(change: Change, schedule: Schedule, reason: RangeReason, th
 
 def under_new_zone_data(change: Change, schedule: Schedule) -> Schedule:
     """A future cursor moves to where the same local time now falls."""
-    if schedule.cursor is None or schedule.cursor <= change.now or "provider" in schedule.timing:
+    if schedule.cursor is None or "provider" in schedule.timing:
         return schedule
-    if timeline(Timing.from_keys(schedule.timing)).after(schedule.cursor - 1) == schedule.cursor:
-        return schedule
+    line = timeline(Timing.from_keys(schedule.timing))
+    if schedule.cursor <= change.now or line.after(schedule.cursor - 1) == schedule.cursor:
+        return schedule._replace(timed=min(change.now, schedule.cursor))  # earlier slots may have moved
     after = max(schedule.cursor - 3 * HOUR, schedule.horizon or schedule.timed)
     return _placed_after(change, schedule, after)._replace(placed=change.now, timed=after)
 

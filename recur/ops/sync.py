@@ -112,7 +112,7 @@ def _guard_removal(config: Config, gone: list[Schedule], last_path: str | None) 
 
 
 def _follow_job(change: Change, schedule: Schedule, old_job: Keys) -> None:
-    """A dynamic schedule keeps its definition, but takes its job's new policies, and is mended if it can be."""
+    """A dynamic schedule takes its job's new policies, and is mended if it can be."""
     if not (schedule.fault or find.damage(schedule)) and old_job == change.jobs.get(schedule.job):
         return
     if schedule.job in change.jobs and "unreadable" not in schedule.declared | schedule.job_keys:
@@ -126,8 +126,8 @@ def _follow_job(change: Change, schedule: Schedule, old_job: Keys) -> None:
 def _follow_zone_data(change: Change, names: list[str]) -> None:
     for name in names:
         schedule = find.to_act_on(change, name)
-        if not (schedule.fault or find.damage(schedule)):
-            moved = retime.under_new_zone_data(change, schedule)
+        if schedule.zone != "UTC" and not (schedule.fault or find.damage(schedule)):
+            moved = change.save(retime.under_new_zone_data(change, schedule))
             if moved.cursor != schedule.cursor:
                 change.save(find.next_version(moved))
                 change.emit(
