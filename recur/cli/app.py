@@ -1,0 +1,116 @@
+"""The Typer application, which builds only the verb that is asked for."""
+
+import inspect
+import os
+import re
+from collections.abc import Callable
+from importlib import import_module
+from typing import Annotated
+
+import typer
+from typer._click import Command, Context, HelpFormatter
+from typer._click.shell_completion import CompletionItem
+from typer.core import TyperGroup
+
+from recur.cli.verbs import SECTIONS, VERBS, module_of
+from recur.errors import Invalid, nearest
+
+_SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+
+
+def _sets(variable: str) -> Callable[[str | None], None]:
+    """The flag is its variable under another name, so it works anywhere and reaches the runner."""
+
+    def export(value: str | None) -> None:
+        if value == "":  # an unset shell variable must not lead to the default state
+            raise typer.BadParameter("it is empty")
+        if value:
+            os.environ[variable] = value
+
+    return export
+
+
+Db = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATH|URL",
+        help="The state; or set RECUR_DB.",
+        callback=_sets("RECUR_DB"),
+        expose_value=False,
+    ),
+]
+File = Annotated[
+    str | None,
+    typer.Option(
+        metavar="PATH",
+        help="The schedules file; or set RECUR_FILE.",
+        callback=_sets("RECUR_FILE"),
+        expose_value=False,
+    ),
+]
+
+
+def _places(db: Db = None, file: File = None) -> None:
+    """The options that every verb takes."""
+
+
+def _built(function: Callable[..., None], name: str = "") -> Command:
+    text, *examples = re.split(r"\n+(?=Examples?:\n)", inspect.getdoc(function) or "")
+    single = typer.Typer(add_completion=False, rich_markup_mode=None)
+    # \b keeps the lines of the examples from being rewrapped.
+    epilog = "\b\n" + examples[0] if examples else None
+    single.command(name, help=text, epilog=epilog, context_settings=_SETTINGS)(function)
+    return typer.main.get_command(single)
+
+
+def load(verb: str) -> Command:
+    command = _built(import_module(module_of(verb)).command, verb)
+    command.params += _built(_places).params
+    return command
+
+
+class _Verbs(TyperGroup):
+    def get_command(self, ctx: Context, cmd_name: str) -> Command | None:
+        if cmd_name in VERBS:
+            return load(cmd_name)
+        if ctx.resilient_parsing or cmd_name.startswith("-"):
+            return None
+        close = nearest(cmd_name, VERBS)
+        raise Invalid(
+            f"there is no command named {cmd_name!r}",
+            f"did you mean `recur {close}`?" if close else "`recur --help` lists them",
+        )
+
+    def format_commands(self, ctx: Context, formatter: HelpFormatter) -> None:
+        for title, verbs in SECTIONS.items():
+            with formatter.section(title):
+                formatter.write_dl([(f"{verb:11}", summary) for verb, summary in verbs.items()])
+
+    def shell_complete(self, ctx: Context, incomplete: str) -> list[CompletionItem]:
+        verbs = [CompletionItem(verb, help=VERBS[verb]) for verb in VERBS if verb.startswith(incomplete)]
+        return verbs + super().shell_complete(ctx, incomplete)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("recur", version("recur-scheduler"))
+        raise typer.Exit
+
+
+Version = Annotated[
+    bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+]
+
+app = typer.Typer(
+    cls=_Verbs,
+    rich_markup_mode=None,
+    context_settings=_SETTINGS,
+    epilog="Start with `recur init`, then `recur run`. `recur COMMAND --help` has examples.",
+)
+
+
+@app.callback()
+def _recur(db: Db = None, file: File = None, version: Version = False) -> None:
+    """A scheduler that accounts for every slot: it ran once, or recur says why not."""

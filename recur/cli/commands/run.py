@@ -1,0 +1,81 @@
+"""recur run"""
+
+import os
+import signal
+import sys
+from typing import Annotated, Literal
+
+import typer
+
+from recur.cli import schedules_file, state
+from recur.cli.terminal import complain
+from recur.errors import nearest
+from recur.ops import files
+from recur.ops.session import Session
+from recur.runner.log import Log
+from recur.runner.options import OnStop, Options
+from recur.runner.resync import tell
+from recur.store import jobs, meta
+
+
+def command(
+    once: Annotated[bool, typer.Option("--once", help="Do what is due, wait for it, and exit.")] = False,
+    no_sync: Annotated[
+        bool, typer.Option("--no-sync", help="Run what is stored, without reading the file first.")
+    ] = False,
+    queue: Annotated[
+        list[str] | None, typer.Option(metavar="Q", help="Serve only this queue. Repeat it for several.")
+    ] = None,
+    on_stop: Annotated[
+        OnStop, typer.Option(help="On SIGTERM or Ctrl-C: wait for jobs, leave them running, or kill them.")
+    ] = "wait",
+    log_format: Annotated[Literal["text", "json"], typer.Option(help="One line for each event.")] = "text",
+) -> None:
+    """Sync the file, then run the schedules until stopped. SIGHUP syncs again.
+
+    If the file is refused, what is stored runs all the same.
+
+    Examples:
+      recur run
+      recur run --queue heavy --log-format json
+    """
+    # The runner unblocks them once it listens, so that one sent during the sync is not lost.
+    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
+    log = Log(log_format)
+    path, fingerprint = (None, None) if no_sync else _sync(log)
+    with state.opened() as session:
+        path = path or schedules_file.given() or files.last_synced(session.db)
+        _warn_of_unknown(session, queue or [], log)
+    runner = Options(path, fingerprint, queue or None, once, None, on_stop, log_format).command()
+    if given := schedules_file.given():
+        os.environ["RECUR_FILE"] = given  # jobs inherit it, and start in other folders
+    sys.stdout.flush()
+    os.execv(runner[0], runner)  # a fresh interpreter, without the memory that the command line took
+
+
+def _sync(log: Log) -> tuple[str, str]:
+    """Returns the file's path and fingerprint."""
+    with state.opened_if_any() as session:
+        path = schedules_file.find(session, prefer_synced=True)
+        if session is None:
+            copy = files.read(path)
+            plan = schedules_file.first_sync(copy)
+            warnings = (*map(str, copy.config.warnings), *plan.warnings)
+            result = files.RunnerSync(copy.stamp["fingerprint"], plan, warnings)
+        else:
+            result = files.sync_for_runner(session, path)
+            if result.refusal and not jobs.names(session.db):
+                raise result.refusal
+    if result.refusal:
+        complain(str(result.refusal))
+    tell(result, path, log.say)
+    return path, result.fingerprint
+
+
+def _warn_of_unknown(session: Session, queues: list[str], log: Log) -> None:
+    known = {"default", *meta.settings(session.db).queues}
+    for queue in queues:
+        if queue not in known:
+            close = nearest(queue, known)
+            advice = f"did you mean {close}?" if close else "nothing will run in it until the file defines it"
+            log.say("queue.unknown", f"there is no queue named {queue!r}; {advice}", "warning")

@@ -1,0 +1,44 @@
+"""recur sync"""
+
+from typing import Annotated
+
+import typer
+
+from recur.cli import schedules_file, state
+from recur.cli.options import DryRun, Json
+from recur.cli.terminal import Screen, print_json, print_lines, warn
+from recur.cli.views.plan import plan_json, plan_lines
+from recur.ops import files
+from recur.ops.presence import live_runners
+
+
+def command(
+    dry_run: DryRun = False,
+    rebase: Annotated[
+        bool,
+        typer.Option("--rebase", help="Keep each retimed schedule's place in its period, where allowed."),
+    ] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Allow removing every schedule, or switching to another file.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Merge the file into the state, and print what changed. A live runner follows at once.
+
+    Examples:
+      recur sync --dry-run
+      recur sync --file /srv/app/current/schedules.yaml
+    """
+    with state.opened_if_any() as session:
+        copy = files.read(schedules_file.find(session))
+        if session:
+            plan = files.sync(session, copy, dry_run=dry_run, rebase=rebase, force=force)
+        else:
+            plan = schedules_file.first_sync(copy, dry_run=dry_run)
+        has_runner = bool(session and live_runners(session.db))
+    for warning in (*copy.config.warnings, *plan.warnings):
+        warn(str(warning))
+    if as_json:
+        print_json(plan_json(plan))
+    else:
+        print_lines(plan_lines(Screen(), plan, copy.config.path, dry_run=dry_run, has_runner=has_runner))

@@ -1,0 +1,79 @@
+"""Finding the schedules file, and making a state for it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from recur.cli import state
+from recur.errors import Invalid
+from recur.ops import files
+from recur.ops.session import Session
+from recur.ops.sync import Plan
+
+NAMES = ("schedules.yaml", "schedules.yml")
+
+_MAY_HAVE_ENDED = {"until", "rrule", "provider"}
+
+
+def absolute(path: str) -> str:
+    """From the current folder as the shell names it, so that a `current` link stays a link."""
+    with suppress(OSError, KeyError):
+        folder = os.environ["PWD"]
+        if os.path.isabs(folder) and os.path.samefile(folder, ".") and ".." not in path.split("/"):
+            return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def given() -> str | None:
+    """By --file or RECUR_FILE."""
+    path = os.environ.get("RECUR_FILE")
+    return absolute(path) if path else None
+
+
+def in_folder(folder: str) -> str | None:
+    found = [path for name in NAMES if os.path.lexists(path := os.path.join(folder, name))]
+    if len(found) > 1:
+        raise Invalid(f"both {found[0]} and {found[1]} exist", "remove one, or choose with --file")
+    return absolute(found[0]) if found else None
+
+
+def find(session: Session | None, *, prefer_synced: bool = False) -> str:
+    synced = files.last_synced(session.db) if session else None
+    usable = synced if synced and os.path.exists(synced) else None
+
+    def candidates() -> Iterator[str | None]:
+        yield given()
+        yield usable if prefer_synced else None
+        yield in_folder(".")
+        yield usable
+        yield from map(in_folder, _standard_folders())
+        yield synced  # it is gone, and reading it will say so
+
+    if path := next(filter(None, candidates()), None):
+        return path
+    raise Invalid(
+        f"there is no {NAMES[0]} in this folder, {' or '.join(_standard_folders())}",
+        "`recur init` writes one; if it is elsewhere, give --file or set RECUR_FILE",
+    )
+
+
+def _standard_folders() -> list[str]:
+    home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return [os.path.join(home, "recur"), "/etc/recur"]
+
+
+def first_sync(copy: files.Copy, *, dry_run: bool = False) -> Plan:
+    """Create the state, unless the file is refused or this is a dry run."""
+    config = copy.config
+    # A file that was read can be refused only for a timing with nothing left, so just those are tried out.
+    tried = {
+        name: one for name, one in config.schedules.items() if dry_run or one.timing.keys() & _MAY_HAVE_ENDED
+    }
+    if tried or dry_run:
+        with state.scratch() as session:
+            plan = files.sync(session, copy._replace(config=replace(config, schedules=tried)), dry_run=True)
+        if dry_run:
+            return plan
+    with state.opened(create=True) as session:
+        return files.sync(session, copy)

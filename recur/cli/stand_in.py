@@ -1,0 +1,46 @@
+"""A runner for one run, for as long as no other would see it through."""
+
+import subprocess
+
+from recur.errors import Unavailable
+from recur.model.recorded import Run
+from recur.ops.presence import live_runners
+from recur.runner.options import Options
+from recur.store import runs
+from recur.store.database import Database
+
+
+class StandIn:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def is_needed(self, run: Run) -> bool:
+        return not any(run.queue in one.serves.get("queues", [run.queue]) for one in live_runners(self._db))
+
+    def tend(self, run: Run) -> None:
+        if self._process is None:
+            if self.is_needed(run):
+                # In a session of its own, it records the run's end even if our terminal is closed.
+                self._process = subprocess.Popen(
+                    Options(only=run.id, log_format="none", on_stop="kill").command(),
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+        elif self._process.poll() is not None and (now := runs.get(self._db, run.id)) and now.unfinished:
+            raise Unavailable(
+                f"the runner that was started for run {run.id} ended before it did",
+                "the next `recur run` takes it over",
+            )
+
+    def stop(self) -> None:
+        """Along with the job, if it is running it."""
+        if self._process:
+            self._process.terminate()
+        self.wait()
+
+    def wait(self) -> None:
+        """For the run's hooks and alerts."""
+        if self._process:
+            self._process.wait()

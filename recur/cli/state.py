@@ -1,0 +1,47 @@
+"""The state that a command works on."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+
+from recur.errors import NotFound
+from recur.ops.session import Session
+from recur.runner.sessions import open_session
+from recur.store.location import become_owner, locate
+
+
+def location() -> str:
+    """Its URL or absolute path. Root becomes its owner here, before anything is opened."""
+    found = os.environ["RECUR_DB"] = locate()  # for child processes; and the default differs by user
+    become_owner(found)
+    return found
+
+
+@contextmanager
+def opened(*, create: bool = False) -> Iterator[Session]:
+    session = open_session(location(), create=create)
+    with session.db:
+        yield session
+
+
+@contextmanager
+def opened_if_any() -> Iterator[Session | None]:
+    try:
+        session = open_session(location())
+    except NotFound:
+        session = None
+    try:
+        yield session
+    finally:
+        if session:
+            session.db.close()
+
+
+@contextmanager
+def scratch() -> Iterator[Session]:
+    """An empty state that leaves no trace."""
+    with TemporaryDirectory(prefix="recur-") as folder:
+        session = open_session(os.path.join(folder, "state.db"), create=True)
+        with session.db:
+            yield session
