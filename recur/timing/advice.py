@@ -58,7 +58,8 @@ def _for_both_days(fields: cron.Fields) -> str:
     for week in range(5):
         if weekdays and days == tuple(range(7 * week + 1, min(7 * week + 8, 32))):
             nth = ",".join(f"{cron.WEEKDAY.names[day]}#{week + 1}" for day in weekdays)
-            return f"for the {ordinal(week + 1)} of them in a month, write '{fields._replace(day='*', weekday=nth)}'"
+            meant = fields._replace(day="*", weekday=nth)
+            return f"for the {ordinal(week + 1)} of them in a month, write '{meant}'"
     return "set one of them to *; to require both, use `rrule` with BYMONTHDAY and BYDAY"
 
 

@@ -64,6 +64,7 @@ class OpenDays:
         self._weekdays = calendar.weekdays
         self._dates = _day_ranges(calendar.dates)
         self._holidays = calendar.holidays
+        self.first = lru_cache(maxsize=256)(self._first)  # shifting asks about the same days over and over
 
     def _holiday(self, day: Day) -> str | None:
         for code in self._holidays:
@@ -82,7 +83,7 @@ class OpenDays:
             return "an excluded date" if first == last else f"within the excluded dates {first}..{last}"
         return f"a {WEEKDAYS[weekday_of(day)]}" if weekday_of(day) in self._weekdays else None
 
-    def first(self, day: Day, direction: int = 1) -> Day | None:
+    def _first(self, day: Day, direction: int = 1) -> Day | None:
         """The nearest open day, from `day` itself onwards (1) or backwards (-1)."""
         for _ in range(_MOST_STEPS if len(self._weekdays) < 7 else 0):
             if not FIRST_DAY <= day < END_DAY:

@@ -94,31 +94,35 @@ def _times(hours: Sequence[int], minutes: Sequence[int], seconds: Sequence[int])
 
 def cron_phrase(expression: str) -> str:
     fields = cron.split(expression)
-    seconds, minutes, hours, dates, months, weekdays = map(cron.expand, cron.FIELDS, fields)
-    times = _times(hours[0], minutes[0], seconds[0])
-    in_months = "" if len(months[0]) == 12 else _months(months[0])
-    by_date = "the " + listed(named(dates[0], _ORDINALS) + [_cron_date(term) for term in dates[1]])
-    if fields.day.startswith("*/") and fields.day[2:].isdigit() and len(dates[0]) > 4:
-        by_date = f"every {ordinal(int(fields.day[2:]))} day from the 1st"
-    by_weekday = listed(
-        named(((day - 1) % 7 for day in weekdays[0]), WEEKDAYS)
-        + [
-            f"the {_nth(-1 if 'L' in term else int(term[2]))} {WEEKDAYS[int(term[0]) - 1]}"
-            for term in weekdays[1]
-        ]
-    )
-    of_months = f"of {in_months or 'each month'}"
-    if fields.day != "*" and fields.weekday != "*":
-        joint = "and on" if fields.either_day else "if it falls on"
-        return _sentence(
-            times,
-            f"on {by_date} {of_months} {joint} {by_weekday}",
-            in_months and f"in {in_months}" if fields.either_day else "",
-        )
-    if fields.day != "*" or weekdays[1]:
-        return f"{times} on {by_date if fields.day != '*' else by_weekday} {of_months}"
-    days = f"on {by_weekday}" if fields.weekday != "*" else "every day" if times.startswith("at") else ""
-    return _sentence(times, days, in_months and f"in {in_months}")
+    seconds, minutes, hours, _, months, _ = (numbers for numbers, _ in map(cron.expand, cron.FIELDS, fields))
+    times = _times(hours, minutes, seconds)
+    in_months = "" if len(months) == 12 else f"in {_months(months)}"
+    of_months = "of each month" if len(months) == 12 else f"of {_months(months)}"
+    weekdays = _cron_weekdays(fields.weekday)
+    if fields.day != "*":
+        dates = f"{times} on {_cron_dates(fields.day)} {of_months}"
+        if fields.either_day:
+            return _sentence(dates, f"and on {weekdays}", in_months)
+        return dates if fields.weekday == "*" else f"{dates} if it falls on {weekdays}"
+    if fields.weekday == "*":
+        return _sentence(times, "every day" if times.startswith("at") else "", in_months)
+    counts_in_month = cron.expand(cron.WEEKDAY, fields.weekday)[1]
+    return _sentence(times, f"on {weekdays}", of_months if counts_in_month else in_months)
+
+
+def _cron_weekdays(text: str) -> str:
+    numbers, specials = cron.expand(cron.WEEKDAY, text)
+    items = named(((number - 1) % 7 for number in numbers), WEEKDAYS)
+    for term in specials:
+        items.append(f"the {_nth(-1 if 'L' in term else int(term[2]))} {WEEKDAYS[int(term[0]) - 1]}")
+    return listed(items)
+
+
+def _cron_dates(text: str) -> str:
+    numbers, specials = cron.expand(cron.DAY, text)
+    if text.startswith("*/") and text[2:].isdigit() and len(numbers) > 4:
+        return f"every {ordinal(int(text[2:]))} day from the 1st"
+    return "the " + listed([*named(numbers, _ORDINALS), *map(_cron_date, specials)])
 
 
 def _cron_date(term: str) -> str:
@@ -130,7 +134,7 @@ def _cron_date(term: str) -> str:
 
 
 def _counted_from(timing: Timing, interval: int, anchor: Day) -> str:
-    return f" (counted from {date_of(anchor)})" if interval > 1 and not timing.start else ""
+    return f", counted from {date_of(anchor)}" if interval > 1 and not timing.start else ""
 
 
 def _on_month_days(days: str, unit: str, interval: int, months: Sequence[int]) -> str:
@@ -173,16 +177,7 @@ def rule_phrase(text: str, timing: Timing) -> str:
     written, anchor = parse_rule(text), anchor_of(timing)
     rule = filled_in(written, anchor)
     if rule.freq in STEPS:
-        days = _rule_days(rule._replace(interval=1), "day") if rule.names_days or rule.bymonth else ""
-        phrase = _sentence(
-            _elapsed(STEPS[rule.freq] * rule.interval),
-            f"at {_numbered('minute', rule.byminute)}" if rule.byminute else "",
-            f"at {_numbered('second', rule.bysecond)}"
-            if any(rule.bysecond) or (rule.freq == "SECONDLY" and rule.bysecond)
-            else "",
-            _during(rule.byhour),
-            days,
-        )
+        phrase = _stepping_phrase(rule)
     else:
         phrase = f"{_times(rule.byhour, rule.byminute, rule.bysecond)} {_rule_days(rule, UNITS[rule.freq])}"
         phrase += _counted_from(timing, rule.interval, anchor.day)
@@ -192,6 +187,17 @@ def rule_phrase(text: str, timing: Timing) -> str:
     if filled := [part for part in str(rule).split(";") if part not in text.split(";")]:
         phrase += f" ({';'.join(filled)} taken from {'the start' if timing.start else 'when it was saved'})"
     return phrase
+
+
+def _stepping_phrase(rule: Rule) -> str:
+    on_the_minute = rule.bysecond == (0,) and rule.freq != "SECONDLY"
+    return _sentence(
+        _elapsed(STEPS[rule.freq] * rule.interval),
+        f"at {_numbered('minute', rule.byminute)}" if rule.byminute else "",
+        f"at {_numbered('second', rule.bysecond)}" if rule.bysecond and not on_the_minute else "",
+        _during(rule.byhour),
+        _rule_days(rule._replace(interval=1), "day") if rule.names_days or rule.bymonth else "",
+    )
 
 
 def _rule_days(rule: Rule, unit: str) -> str:

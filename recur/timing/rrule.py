@@ -174,9 +174,9 @@ def _year(year: int) -> tuple[Day, int]:
 @lru_cache(maxsize=1024)
 def _days_of_year(rule: Rule, year: int) -> tuple[int, ...]:
     # Given MO,2TU together, dateutil wants a day to be both.
-    plain = [(nth, day) for nth, day in rule.byday if not nth]
-    numbered = [(nth, day) for nth, day in rule.byday if nth]
-    groups = [plain, numbered] if plain and numbered else [plain or numbered]
+    plain = [item for item in rule.byday if not item[0]]
+    numbered = [item for item in rule.byday if item[0]]
+    groups = [group for group in (plain, numbered) if group] or [[]]
     return tuple(sorted({offset for group in groups for offset in _ask_dateutil(rule, group, year)}))
 
 

@@ -6,10 +6,11 @@ from datetime import UTC, date, datetime, timedelta
 
 from recur.errors import Invalid, nearest
 from recur.model.declared import Seconds
-from recur.timing.days import MONTHS, WEEKDAYS, datetime_of, day_of
+from recur.timing.days import FIRST_DAY, MONTHS, WEEKDAYS, date_of, datetime_of, day_of
 from recur.units import DAY, HOUR, MINUTE
 
 LONGEST_TEXT = 4000
+_EARLIEST = date_of(FIRST_DAY)
 
 _TIME = re.compile(r"(\d\d?)(?::(\d\d)(?::(\d\d))?)? ?(?:([ap])\.?m\.?)?", re.ASCII)
 _DATE = re.compile(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", re.ASCII)
@@ -83,7 +84,7 @@ def read_date(text: str) -> date:
         found = date(*map(int, match.groups()))
     except ValueError:
         raise Invalid(f"there is no such date as {text!r}", "check the month and the day") from None
-    if found.year < 1900:
+    if found < _EARLIEST:
         raise Invalid(f"{text!r} is before 1900", "check the year")
     return found
 
@@ -104,8 +105,8 @@ def read_date_time(text: str) -> date | datetime:
     if not offset:
         return found
     ahead = timedelta(hours=int(offset[2] or 0), minutes=int(offset[3] or 0))
-    if day.year == date.max.year:
-        return found.replace(tzinfo=UTC)  # "never", in any zone; the sum could overflow
+    if day in (_EARLIEST, date.max):
+        return found.replace(tzinfo=UTC)  # "always" or "never" in any zone, and the sum could overflow
     return (found + ahead if offset[1] == "-" else found - ahead).replace(tzinfo=UTC)
 
 

@@ -11,6 +11,7 @@ from recur.errors import Invalid, nearest
 from recur.model.declared import Instant, Slot
 
 _PACKAGE = os.path.dirname(tzdata.__file__)
+_PACKAGE_VERSION: str = tzdata.IANA_VERSION
 _OTHER_NAMES_OF_UTC = {"etc/utc", "etc/uct", "etc/universal", "etc/zulu", "uct", "universal", "zulu", "z"}
 
 
@@ -28,11 +29,11 @@ def _system_version() -> str:
 
 def zone_data_version() -> str:
     """The IANA release in use, such as `2026f`."""
-    return max(_system_version(), tzdata.IANA_VERSION)
+    return max(_system_version(), _PACKAGE_VERSION)
 
 
 def _system_is_newer() -> bool:
-    return zone_data_version() != tzdata.IANA_VERSION
+    return zone_data_version() != _PACKAGE_VERSION
 
 
 @cache
