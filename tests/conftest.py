@@ -3,6 +3,8 @@ import os
 
 import pytest
 
+pytest.register_assert_rewrite("tests.model.machine", "tests.support")
+
 from tests.support import postgres
 from tests.support.world import World
 

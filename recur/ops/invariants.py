@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from recur.errors import RecurError
-from recur.model.declared import Slot, Timing
+from recur.model.declared import Instant, Slot, Timing
 from recur.model.recorded import Run, Schedule
 from recur.ops import find
 from recur.rules.stretch import MOST_COUNTED, Stretch, stretch_of
@@ -80,9 +80,11 @@ def _accounts(db: Database, schedule: Schedule) -> Iterator[str]:
 
 def _first_unaccounted(schedule: Schedule, ran: set[Slot], passed: list[Stretch]) -> Slot | None:
     line = timeline(Timing.from_keys(schedule.timing))
-    last = (
-        schedule.cursor - 1 if schedule.cursor is not None else min(schedule.horizon or 0, schedule.touched)
-    )
+    if schedule.cursor is not None:
+        last: Instant = schedule.cursor - 1
+    else:  # slots that were skipped ahead of time may lie past the series' end
+        ended = schedule.cancelled.get(str(schedule.series), schedule.touched)
+        last = 0 if schedule.removed else min(schedule.horizon or 0, ended)
     ahead, reaching = passed[::-1], list[Stretch]()
     slot = line.after(max(schedule.timed, schedule.pruned or 0))
     while slot is not None and slot <= last:
@@ -93,7 +95,7 @@ def _first_unaccounted(schedule: Schedule, ran: set[Slot], passed: list[Stretch]
             holder = next((stretch for stretch in reaching if _holds(stretch, slot)), None)
             if holder is None:
                 return slot
-            if holder.first > schedule.timed:  # it was counted under this very timing
+            if holder.first > schedule.timed:  # it may hold a year of seconds, so take its word
                 slot = holder.last
         slot = line.after(slot)
     return None

@@ -13,7 +13,7 @@ from recur.store import alerts, attempts, meta, runners, runs, schedules
 from recur.store.database import Database
 from recur.units import plural
 
-_LATE = 60
+LATE = 60
 
 
 class Trouble(NamedTuple):
@@ -124,7 +124,8 @@ class _Judge:
         self._keepers = _keepers(present)
         self._attempts = attempts.of_runs(db, (one.failed_run for one in chosen if one.failed_run))
         self._unfinished: dict[str | None, list[Run]] = {}
-        for run in runs.unfinished(db):
+        few = len(chosen) <= 500
+        for run in runs.unfinished_of(db, (one.name for one in chosen)) if few else runs.unfinished(db):
             self._unfinished.setdefault(run.schedule, []).append(run)
 
     def row(self, schedule: Schedule) -> ScheduleRow:
@@ -174,12 +175,12 @@ class _Judge:
             self._keepers
             and state == "active"
             and schedule.cursor is not None
-            and schedule.cursor < now - _LATE
+            and schedule.cursor < now - LATE
         ):
             due = schedule.slot_due
             if (
                 due is not None
-                and max(due, schedule.touched, *(one.started for one in self._keepers)) < now - _LATE
+                and max(due, schedule.touched, *(one.started for one in self._keepers)) < now - LATE
             ):
                 add("late", f"was due {relative(due, now)}, and no runner has taken it", "recur doctor")
         for queue in {run.queue for run in unfinished if run.state == "pending"}:

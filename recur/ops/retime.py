@@ -90,8 +90,8 @@ def record_interlude(change: Change, schedule: Schedule, reason: RangeReason, th
     """Account for the slots that went by while the series had no cursor."""
     if "provider" in schedule.timing:
         return schedule
-    after = max(schedule.timed, schedule.horizon or schedule.timed)
-    line = timeline(Timing.from_keys(schedule.timing))
+    after = max(schedule.timed, schedule.horizon or 0) if reason == "finished" else schedule.timed
+    line = course.course_of(change, schedule, after, through).line
     if slots := stretch(line, line.after(after), through):
         schedule, _ = course.pass_over(change, schedule, schedule.timing, slots, reason, {})
     return schedule

@@ -59,7 +59,7 @@ def remove(change: Change, schedule: Schedule, unfinished: list[Run], action: st
     before, discarded = schedule.cursor, Tally()
     if _is_sound(schedule):
         schedule, discarded = course.discard_owed(change, schedule, "removed", action)
-    timed = schedule.timed if schedule.finished else change.now
+    timed = schedule.timed if schedule.finished else max(schedule.timed, change.now)
     change.save(
         find.next_version(schedule)._replace(removed=True, cursor=None, asking=None, halted=None, timed=timed)
     )
@@ -185,7 +185,7 @@ def _mended(change: Change, schedule: Schedule, written: Keys) -> Entry:
 def _returned(change: Change, schedule: Schedule, written: Keys) -> Entry:
     timing = settle(written, now=change.now, previous=schedule.timing)
     if schedule.state == "cancelled":
-        return Entry("added", schedule._replace(timing=timing))
+        return Entry("added", schedule._replace(timing=timing, timed=change.now))
     if not schedule.finished:
         schedule = retime.record_interlude(change, schedule, "removed", change.now)
     return Entry("added", retime.afresh(change, find.next_version(schedule), timing, lenient=True))
@@ -194,8 +194,10 @@ def _returned(change: Change, schedule: Schedule, written: Keys) -> Entry:
 def _retimed(change: Change, schedule: Schedule, written: Keys, rebase: bool) -> Entry:
     timing = settle(written, now=change.now, previous=schedule.timing)
     edit = merge.classify(schedule.timing, timing)
-    if edit is Edit.NONE or schedule.state == "cancelled":
+    if edit is Edit.NONE:
         return Entry("updated", schedule._replace(timing=timing))
+    if schedule.state == "cancelled":
+        return Entry("updated", schedule._replace(timing=timing, timed=change.now))
     if edit is Edit.BOUNDS:
         return Entry("updated", retime.keeping_owed(change, schedule, timing))
 
