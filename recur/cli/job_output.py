@@ -2,19 +2,11 @@
 
 import codecs
 import re
-import time
-from collections.abc import Callable
+import sys
 from typing import Self, TextIO
 
-from recur.cli.terminal import Screen, note
-from recur.model.recorded import Run
-from recur.ops import find
-from recur.ops.wording import ending, printable
-from recur.runner.output import output_of
-from recur.store import attempts
-from recur.store.database import Database
-
-_QUICKEST, _SLOWEST = 0.01, 0.2  # seconds between looks
+from recur.cli.terminal import Screen, print_json
+from recur.ops.wording import printable
 
 _HUE = r"(?:0?[0-4]?|2[2-4]|[349][0-79]|10[0-7]|[34]8;5;[0-9]{1,3}|[34]8;2(?:;[0-9]{1,3}){3})"
 _COLOUR = re.compile(rf"\x1b\[{_HUE}(?:;{_HUE}){{0,8}}m")
@@ -59,41 +51,39 @@ class Relay:
         self.finish()
 
     def _show(self, text: str) -> None:
-        text = _CONTROL.sub(self._tamed, text)
+        text = _CONTROL.sub(self._colour_or_tamed, text)
         if seen := _COLOUR.sub("", text):
             self._is_mid_line = not seen.endswith("\n")
         self._stream.write(text)
 
-    def _tamed(self, found: re.Match[str]) -> str:
-        control = found[0]
-        if control.startswith("\r"):
-            return "\n"
-        if len(control) == 1:
-            return printable(control)
-        return control if self._screen.has_colour and _COLOUR.fullmatch(control) else ""
+    def _colour_or_tamed(self, found: re.Match[str]) -> str:
+        return found[0] if self._screen.has_colour and _COLOUR.fullmatch(found[0]) else _tamed(found[0])
 
 
-def follow(
-    db: Database, run_id: int, relay: Relay, *, attempt: int = 1, tend: Callable[[Run], None] | None = None
-) -> Run:
-    """Relay a run's output from one attempt on, until the run ends. `tend` is called while it waits."""
-    offset, pause = 0, _QUICKEST
-    while True:
-        with db.reading():
-            run, current = find.run(db, run_id), attempts.get(db, run_id, attempt)
-            output = output_of(db, current) if current else None
-        if output and output.size > offset:
-            relay.write(output.since(offset))
-            offset, pause = output.size, _QUICKEST
-        if current and current.ended is not None:
-            relay.finish()
-            if run.unfinished or run.attempts > attempt:
-                note(f"attempt {attempt} ended ({ending(current) or 'succeeded'}); another follows")
-            attempt, offset = attempt + 1, 0
-        elif not run.unfinished:
-            return run
-        else:
-            if tend:
-                tend(run)
-            time.sleep(pause)
-            pause = min(pause * 1.2, _SLOWEST)
+class JsonRelay(Relay):
+    """A line of JSON for each piece."""
+
+    def __init__(self, run_id: int, attempt: int) -> None:
+        super().__init__(sys.stdout)
+        self._run_id, self._attempt = run_id, attempt
+
+    def write(self, data: bytes) -> None:
+        piece = {"run": self._run_id, "attempt": self._attempt, "output": self._decoder.decode(data)}
+        print_json(piece, one_line=True)
+        sys.stdout.flush()
+
+    def finish(self) -> None:
+        self._attempt += 1
+        self._decoder.reset()
+
+
+def as_text(data: bytes) -> str:
+    """Without colours, to be quoted."""
+    text = _CONTROL.sub(lambda found: _tamed(found[0]), data.decode(errors="backslashreplace"))
+    return text.expandtabs()
+
+
+def _tamed(control: str) -> str:
+    if control.startswith("\r"):
+        return "\n"
+    return printable(control) if len(control) == 1 else ""

@@ -53,11 +53,11 @@ def table(
     rows: Sequence[Row],
     *,
     optional: Sequence[int] = (),
-    yielding: int | None = None,
+    yielding: Sequence[int] = (),
 ) -> Iterator[str]:
     """Columns that are empty throughout are left out.
 
-    On a narrow terminal the `optional` ones go too, in that order. Then the `yielding` one narrows: a
+    On a narrow terminal the `optional` ones go too, in that order. Then the `yielding` ones narrow: a
     longer cell there pushes the rest of its row to the next line, or is wrapped if it is the last.
     """
     widths = {
@@ -72,8 +72,9 @@ def table(
     for index in optional:
         if excess() > 0:
             widths.pop(index, None)
-    if yielding in widths and excess() > 0:
-        widths[yielding] = max(widths[yielding] - excess(), min(widths[yielding], _NARROWEST))
+    for index in yielding:
+        if index in widths and excess() > 0:
+            widths[index] = max(widths[index] - excess(), min(widths[index], _NARROWEST))
     heading: list[Cell] = [(title, "dim") for title in titles]
     for row in [heading, *rows] if any(titles) and rows else rows:
         yield from _row(screen, row, widths)

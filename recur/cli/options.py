@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from recur.errors import RecurError
+from recur.errors import Invalid, RecurError
 
 
 def complete_name(ctx: typer.Context, incomplete: str) -> list[str]:
@@ -22,10 +22,10 @@ def complete_name(ctx: typer.Context, incomplete: str) -> list[str]:
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A schedule.", autocompletion=complete_name)]
 OptionalName = Annotated[
-    str | None, typer.Argument(metavar="[NAME]", help="Only this schedule.", autocompletion=complete_name)
+    str | None, typer.Argument(metavar="NAME", help="Only this schedule.", autocompletion=complete_name)
 ]
 Names = Annotated[
-    list[str] | None, typer.Argument(metavar="[NAME]...", help="Schedules.", autocompletion=complete_name)
+    list[str] | None, typer.Argument(metavar="NAME", help="Schedules.", autocompletion=complete_name)
 ]
 NameOrId = Annotated[
     str, typer.Argument(metavar="NAME|ID", help="A schedule, or a run's id.", autocompletion=complete_name)
@@ -41,3 +41,15 @@ Since = Annotated[
     str | None,
     typer.Option(metavar="T", help="From this time on: 2027-03-10, 'monday 09:00', or 2h for ago."),
 ]
+Queues = Annotated[list[str] | None, typer.Option(metavar="Q", help="Serve only this queue. Repeatable.")]
+
+
+def names_or_all(names: list[str] | None, every: bool, if_version: int | None) -> list[str] | None:
+    """None for --all."""
+    if bool(names) == every:
+        raise Invalid(
+            "names and --all were both given" if every else "no schedule was named", "give names, or --all"
+        )
+    if every and if_version is not None:
+        raise Invalid("--if-version needs a schedule's name", "leave it out, or leave --all out")
+    return names or None

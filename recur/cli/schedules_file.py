@@ -58,6 +58,14 @@ def find(session: Session | None, *, prefer_synced: bool = False) -> str:
     )
 
 
+def find_alone() -> str:
+    """For a command that needs no state, and so opens one only to learn where the file is."""
+    if path := given() or in_folder("."):
+        return path
+    with state.opened_if_any() as session:
+        return find(session)
+
+
 def _standard_folders() -> list[str]:
     home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     return [os.path.join(home, "recur"), "/etc/recur"]

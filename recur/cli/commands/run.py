@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 
 from recur.cli import schedules_file, state
+from recur.cli.options import Queues
 from recur.cli.terminal import complain
 from recur.errors import nearest
 from recur.ops import files
@@ -23,9 +24,7 @@ def command(
     no_sync: Annotated[
         bool, typer.Option("--no-sync", help="Run what is stored, without reading the file first.")
     ] = False,
-    queue: Annotated[
-        list[str] | None, typer.Option(metavar="Q", help="Serve only this queue. Repeat it for several.")
-    ] = None,
+    queue: Queues = None,
     on_stop: Annotated[
         OnStop, typer.Option(help="On SIGTERM or Ctrl-C: wait for jobs, leave them running, or kill them.")
     ] = "wait",

@@ -51,7 +51,8 @@ def command(
 
 
 def _seen_through(db: Database, run: Run, *, to_stderr: bool) -> Run:
-    from recur.cli.job_output import Relay, follow
+    from recur.cli.following import follow
+    from recur.cli.job_output import Relay
     from recur.cli.stand_in import StandIn
 
     if run.line == "waiting":

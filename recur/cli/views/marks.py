@@ -7,9 +7,9 @@ from recur.cli.terminal import Screen, Style
 from recur.errors import RecurError
 from recur.model.declared import Instant
 from recur.model.recorded import RESULT_LETTERS, RunState
-from recur.ops.wording import local
+from recur.ops.wording import local, relative
 from recur.timing.zones import to_local
-from recur.units import DAY
+from recur.units import DAY, format_duration
 
 RUN_STYLES: dict[RunState, Style] = {
     "succeeded": "good",
@@ -46,3 +46,14 @@ def moment(screen: Screen, instant: Instant, zone: str, now: Instant) -> str:
     time = f"{then:%H:%M:%S %Z}" if then.second else f"{then:%H:%M %Z}"
     days = abs((then.date() - today).days)
     return time if not days else f"{then:%a} {time}" if days < 7 else f"{then.day} {then:%b} {time}"
+
+
+def stamp(instant: Instant, zone: str, now: Instant) -> str:
+    return f"{local(instant, zone)}, {relative(instant, now)}"
+
+
+def elapsed(seconds: float) -> str:
+    """`40ms`, `2.5s`, `3m20s`."""
+    if seconds < 0.9995:
+        return f"{max(seconds, 0) * 1000:.0f}ms"
+    return f"{seconds:.1f}s" if seconds < 10 else format_duration(seconds, parts=2)

@@ -91,5 +91,7 @@ def _details(entry: Entry, now: float) -> Iterator[tuple[str, Style]]:
     if schedule.overrides and not schedule.removed:
         undo = f"`recur reschedule {schedule.name} --reset` goes back to the file"
         yield f"overridden: {overrides_in_words(schedule.overrides)}; {undo}", "warning"
-    for note in filter(None, (*entry.notes, is_retimed and clock_note(schedule.timing, now))):
+    for note in entry.notes:
         yield f"note: {note}", "warning"
+    if is_retimed and (change := clock_note(schedule.timing, now)):
+        yield f"note: {change}", "dim"

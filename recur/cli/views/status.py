@@ -41,7 +41,7 @@ def status_lines(screen: Screen, db: Database, found: Overview) -> Iterator[str]
     rows = [
         _cells(screen, row, last_runs.get(row.schedule.last_run or 0), found.now) for row in found.schedules
     ]
-    yield from table(screen, _TITLES, rows, optional=[2], yielding=0)
+    yield from table(screen, _TITLES, rows, optional=[2], yielding=[0])
     yield ""
     yield from wrapped(screen, _summary(found.schedules), "dim")
     if any(row.schedule.overrides for row in found.schedules):
@@ -78,16 +78,21 @@ def _runner_lines(screen: Screen, row: RunnerRow, now: Instant) -> list[str]:
 
 
 def _cells(screen: Screen, row: ScheduleRow, last: Run | None, now: Instant) -> list[Cell | list[Cell]]:
-    schedule, word = row.schedule, _state_word(row)
+    schedule = row.schedule
     is_over = row.state in ("finished", "cancelled", "removed")
     return [
         (schedule.name + ("*" if schedule.overrides else ""), "dim" if is_over else "bold"),
-        (word, "bad" if row.troubles else _STATE_STYLES.get(word, "dim")),
+        state_cell(row),
         (in_brief(schedule.timing), "dim"),
         *_next_run(screen, row, now),
         _last_run(last, now),
         results(screen, schedule.recent[-_MOST_RECENT:]) or ("", ""),
     ]
+
+
+def state_cell(row: ScheduleRow) -> Cell:
+    word = _state_word(row)
+    return word, "bad" if row.troubles else _STATE_STYLES.get(word, "dim")
 
 
 def _state_word(row: ScheduleRow) -> str:

@@ -1,9 +1,13 @@
-"""Stored timings and keys in words. A damaged one must still be shown."""
+"""Stored timings and jobs in words. A damaged one must still be shown."""
 
+import json
+import shlex
+from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
 
 from recur.errors import RecurError
-from recur.model.declared import REBOOT, Instant, Keys, Timing
+from recur.model.declared import REBOOT, Instant, Job, Keys, Timing
 from recur.timing import words
 from recur.timing.phrases import short_time
 from recur.units import format_duration
@@ -38,11 +42,23 @@ def overrides_in_words(overrides: Keys) -> str:
     return "; ".join(f"{key} {value_in_words(key, value)}" for key, value in overrides.items())
 
 
+def job_in_words(keys: Keys) -> Iterator[tuple[str, str]]:
+    """Each key that is set, with its value."""
+    for key in (field.name for field in fields(Job) if field.name in keys):
+        yield key, value_in_words(key, keys[key])
+
+
 def value_in_words(key: str, value: Any) -> str:
     if value is None:
         return "none"
     if key in _DURATIONS and isinstance(value, int):
         return format_duration(value)
+    if key == "args":
+        return json.dumps(value, ensure_ascii=False)
+    if key in ("command", "shell") and isinstance(value, list):
+        return shlex.join(value)
+    if key == "env":
+        return " ".join(f"{name}={text}" for name, text in value.items())
     if isinstance(value, dict):
         return ", ".join(f"{name} {value_in_words(name, part)}" for name, part in value.items() if part)
     if isinstance(value, list):

@@ -1,0 +1,63 @@
+"""recur requeue"""
+
+from typing import Annotated
+
+import typer
+
+from recur.cli import replies, state
+from recur.cli.options import IfVersion, Json, Since, complete_name
+from recur.cli.zones import read_time
+from recur.errors import Invalid, Refused
+from recur.ops import by_hand, find
+
+
+def command(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="ID", help="Runs; or with --failed, a schedule.", autocompletion=complete_name
+        ),
+    ] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Every failed run, oldest first.")] = False,
+    since: Since = None,
+    force: Annotated[bool, typer.Option("--force", help="Even a run that succeeded.")] = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Run failed, cancelled or skipped runs again, with the same ids and slots, and their retries renewed.
+
+    Examples:
+      recur requeue 412 415
+      recur requeue --failed backup --since 2d
+    """
+    targets = targets or []
+    with state.opened() as session:
+        if failed:
+            name = _one_name(targets, if_version)
+            reply = by_hand.requeue_failed(session, name, since=read_time(session.db, since, name))
+        elif since is not None:
+            raise Invalid("--since chooses among failed runs", "add --failed")
+        else:
+            reply = by_hand.requeue(session, _ids(targets), force=force, if_version=if_version)
+        replies.of_runs(session.db, reply, as_json=as_json)
+
+
+def _one_name(targets: list[str], if_version: int | None) -> str | None:
+    if len(targets) > 1 or any(map(find.is_run_id, targets)):
+        raise Invalid("--failed takes one schedule's name, or none", "for runs by id, leave --failed out")
+    if if_version is not None:
+        raise Invalid("--if-version needs runs by id", "leave it out, or leave --failed out")
+    return targets[0] if targets else None
+
+
+def _ids(targets: list[str]) -> list[int]:
+    if not targets:
+        raise Invalid("no run was given", "give ids from `recur history`, or --failed")
+    for name in targets:
+        if not find.is_run_id(name):
+            raise Refused(
+                f"requeue takes a run's id, not a name such as {name!r}",
+                f"`recur requeue --failed {name}` repeats its failed runs; "
+                f"`recur trigger {name}` makes a new one",
+            )
+    return list(map(int, targets))

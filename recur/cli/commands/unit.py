@@ -1,0 +1,53 @@
+"""recur unit"""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from recur.cli import schedules_file, state
+from recur.cli.account import account_name
+from recur.cli.options import Queues
+from recur.cli.terminal import print_lines, warn
+from recur.cli.views.unit import unit_lines
+from recur.runner.environment import inherited_environment
+from recur.store.location import is_url
+
+
+def command(
+    user: Annotated[bool, typer.Option("--user", help="For your own systemd, not the system's.")] = False,
+    queue: Queues = None,
+) -> None:
+    """Print a systemd unit that runs this file on this state, with today's PATH.
+
+    Examples:
+      recur unit | sudo tee /etc/systemd/system/recur.service
+      recur unit --user > ~/.config/systemd/user/recur.service
+    """
+    location = state.location()
+    path = schedules_file.find_alone()
+    if not os.path.exists(path):
+        warn(f"{path} does not exist")
+    public_location = inherited_environment()["RECUR_DB"]
+    has_password = is_url(location) and (public_location != location or "PGPASSWORD" in os.environ)
+    runner = [schedules_file.absolute(sys.argv[0]), "run", "--db", public_location, "--file", path]
+    runner += ["--on-stop", "leave", *(word for name in queue or () for word in ("--queue", name))]
+
+    folders = filter(os.path.isabs, os.get_exec_path())
+    variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
+    # Commands and the runner must agree on this host's name, and on where its spool is.
+    variables |= {
+        name: os.environ[name]
+        for name in ("RECUR_HOST", "RECUR_SPOOL", "XDG_STATE_HOME")
+        if name in os.environ
+    }
+    print_lines(
+        unit_lines(
+            runner,
+            variables,
+            is_system=not user,
+            user=None if user or os.geteuid() == 0 else account_name(),
+            secrets=f"{'%E' if user else '/etc'}/recur/recur.env" if has_password else None,
+        )
+    )
