@@ -63,7 +63,7 @@ class Timing:
     anchor: Slot = 0  # the moment of saving; `start` takes its place when set
     anchor_zone: str | None = None  # the zone that gave the anchor its local date, if not `timezone`
     first_slot: Slot | None = None  # what `first_run` came to
-    spent: tuple[tuple[Slot, Slot], ...] = ()  # unshifted slots handled under an earlier calendar
+    spent: tuple[tuple[Slot, Slot], ...] = ()  # slots handled under an earlier calendar; see recalendar.py
     provided: tuple[Slot, ...] = ()  # a provider's answers, in order
 
     @classmethod

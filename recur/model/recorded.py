@@ -217,6 +217,8 @@ class Alert(NamedTuple):
     body: str
     tries: int = 0
     error: str | None = None
+    channel: str = ""  # alerts that share it go to one receiver, in order
+    courier: str | None = None  # who is sending it; `due` is then the end of the lease
 
 
 class Runner(NamedTuple):

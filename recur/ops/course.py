@@ -112,7 +112,10 @@ def discard_owed(
     """Record every slot from the cursor to now as not run. The caller moves the cursor."""
     if schedule.cursor is None or schedule.cursor > change.now:
         return schedule, Tally()
-    cause = {"kind": "command", "action": action, "by": change.actor}
+    cause: Keys = {"kind": "command", "action": action, "by": change.actor}
+    during = hindrance(schedule, change.now) or schedule.held_back
+    if during and schedule.cursor <= during["to"]:
+        cause["during"] = during
     try:
         course, exact = course_from_cursor(change, schedule, change.now), True
     except ProviderFailed:
@@ -123,6 +126,15 @@ def discard_owed(
     owed = course.owed(schedule) or Stretch(course.line, schedule.cursor, schedule.cursor)
     schedule, tally = pass_over(change, schedule, course.timing, owed, reason, cause)
     return schedule, Tally(tally.size, tally.exact and exact)
+
+
+def hindrance(schedule: Schedule, now: Instant) -> Keys | None:
+    """The halt or pause that has kept its slots from running, as the cause of a range."""
+    if schedule.halted is not None:
+        return {"kind": "halt", "from": schedule.halted, "to": now}
+    if pause := schedule.pause:
+        return {"kind": "pause", "to": now} | {key: pause.get(key) for key in ("by", "from", "reason")}
+    return None
 
 
 def accounted_through(schedule: Schedule, slot: Slot) -> Schedule:
@@ -155,7 +167,8 @@ def _provided(
     if answer is None:
         at_least += _PROVIDER_LOOKAHEAD if keys.keys() & {"exclude", "start", "first_slot"} else 0
         job = change.job(schedule.job, schedule)
-        change.questions[topic] = Question(job, Timing.from_keys(keys), after, through, at_least)
+        reach = max(through, schedule.horizon or through)  # past the slots that were skipped ahead of time
+        change.questions[topic] = Question(job, Timing.from_keys(keys), after, reach, at_least)
         raise Unasked("the provider has not been asked yet")
     if answer.failure:
         raise answer.failure

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from recur.errors import Invalid, ProviderFailed, Refused
-from recur.model.declared import Instant, Keys
+from recur.model.declared import Instant
 from recur.model.recorded import Run, Schedule
 from recur.ops import course, find, lines
 from recur.ops.change import Change
@@ -107,11 +107,7 @@ def resume(
 
 def lift(change: Change, schedule: Schedule, held: list[Run] | None = None) -> Schedule:
     """End a pause. The cursor stays, so the misfire policy meets what came due."""
-    record = schedule.pause or {}
-    cause: Keys = {"kind": "pause", "to": change.now} | {
-        key: record.get(key) for key in ("by", "from", "reason")
-    }
-    schedule = change.save(schedule._replace(pause=None, held_back=cause))
+    schedule = change.save(schedule._replace(pause=None, held_back=course.hindrance(schedule, change.now)))
     lines.realign(change, runs.unfinished_of(change.db, [schedule.name]) if held is None else held)
     return schedule
 
@@ -128,8 +124,9 @@ def _resume(change: Change, schedule: Schedule, held: list[Run], *, skip: bool, 
     if schedule.pause:
         schedule = lift(change, schedule, held)
     if releases_halt:
-        cause = {"kind": "halt", "from": schedule.halted, "to": now}
-        schedule = schedule._replace(halted=None, approved=int(now), held_back=cause)
+        schedule = schedule._replace(
+            halted=None, approved=int(now), held_back=course.hindrance(schedule, now)
+        )
     outlook += [f"{plural(len(held), 'held run')} will start"] if held else []
 
     discarded = 0

@@ -46,32 +46,26 @@ def afresh(change: Change, schedule: Schedule, timing: Keys, *, lenient: bool = 
 
 def keeping_owed(change: Change, schedule: Schedule, timing: Keys) -> Schedule:
     """For an edit of the calendar or the bounds."""
-    old = schedule = _mended(change, schedule)
-    schedule = schedule._replace(timing=timing)
-    after: Instant = ceil(change.now if old.cursor is None else min(change.now, old.cursor)) - 1
+    now, old = change.now, _mended(change, schedule)
+    cursor = old.cursor if old is schedule else None  # one that a wrong clock placed says nothing
+    schedule = old._replace(timing=timing)
+    after: Instant = ceil(now if cursor is None else min(now, cursor)) - 1
     if "provider" in timing:
         return _provider_rebounded(change, schedule, after)
     if merge.differ(old.timing, timing, merge.CALENDAR_KEYS):
-        spent, cursor = carry_over(
-            Timing.from_keys(old.timing), Timing.from_keys(timing), old.cursor, now=change.now
-        )
+        spent, carried = carry_over(Timing.from_keys(old.timing), Timing.from_keys(timing), cursor, now=now)
         timing = {key: value for key, value in timing.items() if key != "spent"}
         timing |= {"spent": [list(ends) for ends in spent]} if spent else {}
-        is_newly_past = (
-            cursor is not None and cursor <= change.now and (old.cursor is None or cursor < old.cursor)
-        )
-        after = min(after, cursor - 1) if cursor is not None else after
-        schedule = schedule._replace(
-            timing=timing, timed=after, placed=change.now if is_newly_past else old.placed
-        )
-        # A run of the old calendar may still be ahead of `after`; the new cursor is past it.
-        after = after if cursor is None else cursor - 1
-    elif old.cursor is not None and old.cursor > change.now:
-        # The cursor may have been rebased past slots that the timing would give; those stay passed.
-        after = max(after, min(old.timed, old.cursor - 1))
+        after = after if carried is None else carried - 1
+        is_newly_past = after < now and (cursor is None or after + 1 < cursor)
+        schedule = schedule._replace(timing=timing, timed=after, placed=now if is_newly_past else old.placed)
     schedule = _placed_after(change, schedule, after)
+    # What the old cursor had passed stays passed, even where a rebase left no record of it.
+    old_line = timeline(Timing.from_keys(old.timing))
+    while cursor and (slot := schedule.cursor) and slot < cursor and old_line.after(slot - 1) == slot:
+        schedule = _placed_after(change, schedule._replace(timed=max(schedule.timed, slot)), slot)
     if old.finished and not schedule.finished:
-        schedule = record_interlude(change, schedule, "finished", min(after, change.now))
+        schedule = record_interlude(change, schedule, "finished", min(after, now))
     return schedule if schedule.cursor is not None else _unburdened(schedule)
 
 

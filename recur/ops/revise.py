@@ -12,6 +12,7 @@ from recur.rules import merge
 from recur.rules.merge import Edit
 from recur.rules.stretch import Tally
 from recur.rules.surprises import day_surprise
+from recur.timing.keys import warnings
 from recur.timing.timeline import settle, timeline
 from recur.units import plural
 
@@ -52,6 +53,10 @@ def revise(
         if schedule.provider_error
         else entry.notes
     )
+    if entry.action != "updated" and "rrule" in schedule.timing:
+        # The file's reader could not know the parts that come from the moment of saving.
+        advice = [one for one in warnings(schedule.timing) if one not in warnings(definition.timing)]
+        notes += tuple(f"{cause}; {fix}" for _, cause, fix in advice)
     return _announced(change, entry._replace(schedule=schedule, notes=notes))
 
 
@@ -177,7 +182,9 @@ def _mended(change: Change, schedule: Schedule, written: Keys) -> Entry:
     )
     if schedule.state != "cancelled":
         if schedule.cursor is None and not schedule.finished and schedule.horizon is not None:
-            schedule = schedule._replace(cursor=timeline(Timing.from_keys(timing)).after(schedule.horizon))
+            schedule = schedule._replace(
+                cursor=timeline(Timing.from_keys(timing)).after(max(schedule.horizon, schedule.timed))
+            )
         schedule = retime.keeping_owed(change, schedule, timing)
     return Entry("updated", schedule, notes=("its stored definition could not be read, and is mended",))
 

@@ -172,7 +172,9 @@ class Settling:
                 decision.run,
                 "catch-up" if decision.catch_up else "schedule",
                 change.now,
-                since=before if before is not None and before < first else _slot_before(ahead, first),
+                since=before
+                if before and schedule.began - 1 < before < first
+                else _slot_before(ahead, first),
                 missed=sum(recorded.size for recorded in stands_for),
                 lock=lock,
                 patient=decision.catch_up and job.misfire == "all",

@@ -76,9 +76,11 @@ def surviving(overrides: Keys, old: Keys, new: Keys) -> Keys:
     kept = {key: value for key, value in overrides.items() if key in (TIMING_KEYS | MISFIRE_KEYS) - edited}
     if any((kind in old) != (kind in new) for kind in TIMING_KINDS):
         return {key: value for key, value in kept.items() if key in MISFIRE_KEYS}
-    if edited.intersection(TIMING_KINDS):
+    if edited.intersection(TIMING_KINDS) and any(
+        kind in overrides and kind not in old for kind in TIMING_KINDS
+    ):
         # An override of the kind of timing is several keys, which make sense only together.
-        together = (*TIMING_KINDS, *(() if "every" in new else CADENCE_KEYS))
+        together = (*TIMING_KINDS, *CADENCE_KEYS)
         kept = {key: value for key, value in kept.items() if key not in together}
     try:
         timing_keys({key: new[key] for key in TIMING_KEYS & new.keys()}, kept)

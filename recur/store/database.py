@@ -14,7 +14,7 @@ _MOST_VALUES = 500
 
 
 class Database(ABC):
-    """One connection, for one thread. Faults of the database are raised as `Unavailable`.
+    """One connection, for one thread at a time. Faults of the database are raised as `Unavailable`.
 
     A command's transaction has the state to itself. Runners' transactions may run side by side, and
     then keep apart by row locks and by holding names. Where they can't run side by side, as on

@@ -173,8 +173,11 @@ CREATE TABLE alerts (
     title TEXT NOT NULL,
     body TEXT NOT NULL,
     tries BIGINT NOT NULL,
-    error TEXT
+    error TEXT,
+    channel TEXT NOT NULL,
+    courier TEXT
 );
+CREATE INDEX alerts_of_channel ON alerts (channel, id);
 CREATE INDEX alerts_due ON alerts (due);
 
 CREATE TABLE runners (

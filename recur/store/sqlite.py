@@ -59,7 +59,11 @@ class SQLite(Database):
         if self._connection is None:
             escaped = self.label.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
             connection = sqlite3.connect(
-                f"file://{escaped}?mode=rw", timeout=self.patience, isolation_level=None, uri=True
+                f"file://{escaped}?mode=rw",
+                timeout=self.patience,
+                isolation_level=None,
+                uri=True,
+                check_same_thread=False,
             )
             for pragma in _PRAGMAS:
                 connection.execute(pragma)

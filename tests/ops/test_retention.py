@@ -1,0 +1,56 @@
+import os
+
+from recur.ops import retention
+from recur.ops.invariants import violations
+from tests.support.world import World
+
+FILE = """
+keep: 1h
+schedules:
+  often: {every: minute, command: 'true'}
+  seldom: {every: year, first_run: now, command: 'true'}
+"""
+
+
+def live_through(world, minutes, output=b""):
+    for _ in range(minutes):
+        world.later("1m").work_off(output=output)
+
+
+def prune(world):
+    return len(list(retention.prune(world.db, "test")))
+
+
+def test_old_history_goes_but_the_last_twenty_runs_stay(world):
+    world.sync(FILE)
+    live_through(world, 5)
+    live_through(world.later("10m"), 85)
+    prune(world)
+    assert (len(world.runs("often")), len(world.runs("seldom")), world.ranges("often")) == (61, 1, [])
+    assert min(event.time for event in world.events()) == world.now - 3600
+    prune(world.later("2d"))
+    assert (len(world.runs("often")), len(world.runs("seldom")), violations(world.db)) == (20, 1, [])
+
+
+def test_a_clock_that_leaps_ahead_costs_no_history(world):
+    world.sync(FILE)
+    live_through(world, 30)
+    prune(world)
+    for moment in ("2098-01-01T00:00Z", "2098-01-02T00:00Z", "2027-03-10T00:40Z"):
+        prune(world.at(moment))
+    assert len(world.runs("often")) == 30
+    prune(world.later("1d"))
+    assert len(world.runs("often")) == 20
+
+
+def test_the_file_levels_off(tmp_path):
+    world = World(str(tmp_path / "state.db"), tmp_path)
+    world.db.execute("PRAGMA synchronous = OFF")
+    world.sync(FILE)
+    sizes = []
+    for _ in range(8):
+        live_through(world, 60, os.urandom(3000))
+        prune(world)
+        sizes.append(world.db.value("PRAGMA page_count"))
+    world.close()
+    assert sizes[-1] < 1.05 * sizes[2]

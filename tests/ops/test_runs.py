@@ -1,0 +1,155 @@
+"""Overlap, queues, retries and hooks."""
+
+import pytest
+
+from recur.model.declared import Retry
+from recur.ops import by_hand
+from recur.rules.retry import delay_after
+
+MINUTELY = "schedules: {{job: {{every: minute, command: 'true', {}}}}}"
+
+
+def tick(world, times):
+    return [order for _ in range(times) for order in world.later("1m").step()]
+
+
+def states(world):
+    return [run.state for run in world.runs()]
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("", ["running", "skipped", "skipped", "skipped"]),
+        ("overlap: queue, max_backlog: 2", ["running", "pending", "pending", "skipped"]),
+        ("overlap: concurrent", ["running"] * 4),
+        ("overlap: replace", ["running", "cancelled", "cancelled", "pending"]),
+    ],
+)
+def test_slots_that_come_while_a_run_is_going(world, keys, expected):
+    world.sync(MINUTELY.format(keys))
+    tick(world, 4)
+    assert states(world) == expected
+    assert {run.blocker for run in world.runs() if run.state == "skipped"} <= {1}
+    assert world.schedule("job").run_count == 4 - expected.count("skipped")
+
+
+def test_replace_starts_only_once_the_earlier_process_is_gone(world):
+    world.sync(MINUTELY.format("overlap: replace, retry: 3"))
+    [first] = tick(world, 2)
+    assert world.stops == {first.ticket.key}
+    [second] = world.end(ending="stopped", code=143)
+    assert (world.run(1).state, world.run(1).reason, second.ticket.run) == ("cancelled", "replaced", 2)
+
+
+def test_a_trigger_is_never_skipped_or_replaced(world):
+    world.sync(MINUTELY.format("overlap: replace"))
+    by_hand.trigger(world.session, "job")
+    assert "waits its turn, behind run 1" in by_hand.trigger(world.session, "job").message
+    tick(world, 1)
+    assert (states(world), world.stops) == (["running", "pending", "pending"], set())
+    world.work_off()
+    assert states(world) == ["succeeded"] * 3
+
+
+@pytest.mark.parametrize(
+    ("job", "second", "expected"),
+    [
+        ("", "", ["running", "skipped"]),
+        ("", "args: [2]", ["running", "running"]),
+        ("", "env: {A: b}", ["running", "running"]),
+        ("lock: disk", "args: [2]", ["running", "skipped"]),
+    ],
+)
+def test_what_counts_as_the_same_work(world, job, second, expected):
+    world.sync(f"""
+        jobs: {{shared: {{command: 'true', {job}}}}}
+        schedules: {{a: {{job: shared, every: minute}}, b: {{job: shared, every: minute, {second}}}}}
+    """)
+    tick(world, 1)
+    assert sorted(states(world)) == expected
+
+
+def test_a_renamed_lock_still_keeps_a_job_from_overlapping_itself(world):
+    world.sync(MINUTELY.format(""))
+    tick(world, 1)
+    world.sync(MINUTELY.format("lock: other"))
+    assert tick(world, 1) == []
+
+
+def test_limits_of_a_queue_and_of_the_runner(world):
+    entries = "".join(
+        f"  {name}{n}: {{every: minute, command: 'true', queue: {name}}}\n"
+        for name in ("heavy", "default")
+        for n in range(3)
+    )
+    world.sync(f"concurrency: 4\nqueues: {{heavy: 2}}\nschedules:\n{entries}")
+    world.arrive(queues=["heavy"])
+    assert [order.job.queue for order in tick(world, 1)] == ["heavy", "heavy"]
+    world.arrive()
+    assert [order.job.queue for order in world.step()] == ["default", "default"]
+    world.work_off()
+    assert states(world) == ["succeeded"] * 6
+
+
+def test_retries_hold_the_lock_and_on_failure_fires_once(world):
+    world.sync(MINUTELY.format("retry: 3, on_retry: retrying, on_failure: failing"))
+    orders = tick(world, 1)
+    while world.run(1).unfinished:
+        orders += world.end(code=3, output=b"disk full\n") + world.later("30s").step()
+    mine = [order for order in orders if order.ticket.run == 1]
+    assert [order.job.command for order in mine] == ["true", "retrying"] * 3 + ["true", "failing"]
+    facts = [mine[-1].variables[f"RECUR_{name}"] for name in ("ATTEMPT", "EXIT_CODE", "REASON", "OUTPUT")]
+    assert facts == ["4", "3", "exit", "disk full\n"]
+    assert (world.run(1).state, world.run(2).state, world.run(2).blocker) == ("failed", "skipped", 1)
+
+
+@pytest.mark.parametrize(("failures", "delay"), [(1, 30), (2, 60), (8, 3600), (5000, 3600), (5001, None)])
+def test_backoff(failures, delay):
+    assert delay_after(failures, Retry(times=5000)) == delay
+
+
+def test_an_attempt_uses_the_job_as_it_is_then(world):
+    world.sync(MINUTELY.format("retry: 1"))
+    tick(world, 1)
+    world.end(code=1)
+    world.sync(MINUTELY.format("retry: 1").replace("'true'", "mended"))
+    assert [order.job.command for order in world.later("30s").step()] == ["mended"]
+
+
+def test_a_failing_hook_is_recorded_and_changes_nothing(world):
+    world.sync(MINUTELY.format("on_success: {call: 'app:done'}, args: [1], env: {TOKEN: hunter22}"))
+    tick(world, 1)
+    [hook] = world.end()
+    assert (hook.job.call, hook.job.command, hook.job.args) == ("app:done", None, None)
+    world.end(code=9, output=b"bad token hunter22")
+    [event] = world.events("hook.failed")
+    assert (event.data["output"], states(world)) == ("bad token ***", ["succeeded"])
+
+
+@pytest.mark.parametrize(
+    ("ending", "keys", "state", "attempts"),
+    [
+        ("interrupted", "", "failed", 1),
+        ("interrupted", "retry: 1", "pending", 1),
+        ("unbegun", "", "running", 1),
+    ],
+)
+def test_an_attempt_whose_end_is_unknown_or_that_never_began(world, ending, keys, state, attempts):
+    world.sync(MINUTELY.format(keys))
+    tick(world, 1)
+    world.end(ending=ending, code=None)
+    assert (world.run(1).state, world.run(1).attempts, len(world.events("run.started"))) == (
+        state,
+        attempts,
+        1,
+    )
+
+
+def test_an_outcome_recorded_twice_counts_once(world):
+    world.sync(MINUTELY.format(""))
+    [order] = tick(world, 1)
+    world.end(code=1)
+    world.going[order.ticket.key] = order
+    world.end(ending="unbegun")
+    assert (states(world), world.schedule("job").failures) == (["failed"], 1)
