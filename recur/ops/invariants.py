@@ -56,7 +56,7 @@ def _misplaced(run: Run, schedule: Schedule | None) -> Iterator[str]:
             yield f"run {run.id} is pending, under a series that has ended"
         is_to_be_held = bool(schedule.pause) and run.origin in ("schedule", "catch-up")
         if is_to_be_held != (run.line == "held"):
-            yield f"run {run.id} is {'not ' if is_to_be_held else ''}held, which does not fit its schedule's pause"
+            yield f"run {run.id} is {'not ' if is_to_be_held else ''}held, against its schedule's pause"
 
 
 def _accounts(db: Database, schedule: Schedule) -> Iterator[str]:

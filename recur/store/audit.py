@@ -11,8 +11,8 @@ _IMPOSSIBLE_RUNS = {
         "SELECT id FROM runs WHERE attempts <> (SELECT COUNT(*) FROM attempts WHERE run = id)"
     ),
     "is running with no open attempt, or has one and is not running": (
-        "SELECT id FROM runs"
-        " WHERE (state = 'running') <> EXISTS (SELECT 1 FROM attempts WHERE run = id AND attempts.ended IS NULL)"
+        "SELECT id FROM runs WHERE (state = 'running')"
+        " <> EXISTS (SELECT 1 FROM attempts WHERE run = id AND attempts.ended IS NULL)"
     ),
     "started before its slot": "SELECT id FROM runs JOIN attempts ON run = id WHERE started < slot",
     "waits for a lock that no run has": (
@@ -31,9 +31,8 @@ def overlaps(db: Database) -> list[Row]:
     end = f"COALESCE(ended, {_FOR_EVER})"
     earlier = f"PARTITION BY lock ORDER BY started, {end} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
     return db.rows(
-        "SELECT run, lock, started FROM"
-        f" (SELECT run, lock, started, MAX({end}) OVER ({earlier}) AS busy FROM attempts WHERE lock IS NOT NULL) locked"
-        " WHERE started < busy"
+        f"SELECT run, lock, started FROM (SELECT run, lock, started, MAX({end}) OVER ({earlier}) AS busy"
+        " FROM attempts WHERE lock IS NOT NULL) locked WHERE started < busy"
     )
 
 

@@ -82,7 +82,8 @@ class Scheduler(RuleBasedStateMachine):
     def sync(self, file):
         now = self.world.now
         lines = (
-            f"  {name}: {{command: 'true', every: {entry['every']}s, retry: {{times: {entry['retry']}, delay: 45s}},"
+            f"  {name}: {{command: 'true', every: {entry['every']}s,"
+            f" retry: {{times: {entry['retry']}, delay: 45s}},"
             + ", ".join(f" {key}: {entry[key]}" for key in ("misfire", "overlap", "lock", "max_backlog"))
             + "}"
             for name, entry in file.items()

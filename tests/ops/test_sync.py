@@ -9,7 +9,8 @@ from recur.store import jobs, meta, schedules
 
 
 def report(keys="every: day, at: 09:00", more=""):
-    return f"schedules:\n  other: {{every: year, command: 'true'}}\n  report: {{command: 'true', {keys}}}\n{more}"
+    other = "  other: {every: year, command: 'true'}"
+    return f"schedules:\n{other}\n  report: {{command: 'true', {keys}}}\n{more}"
 
 
 WITHOUT_REPORT = "schedules: {other: {every: year, command: 'true'}}"
