@@ -9,9 +9,8 @@ from recur.model.declared import Instant, Job, Settings
 from recur.model.recorded import Attempt, HookCall, Run, Runner, Schedule
 from recur.ops import health, lines
 from recur.ops.change import Change
-from recur.ops.wording import local, name_of
+from recur.ops.wording import in_zone, local, name_of
 from recur.store import attempts, hooks, runs
-from recur.timing.zones import to_local
 
 HOOK_TIMEOUT = 300
 
@@ -140,7 +139,7 @@ def _hook_order(change: Change, call: HookCall, run: Run) -> Order:
 
 def _variables(run: Run, schedule: Schedule | None) -> dict[str, str]:
     def written(slot: Instant) -> str:
-        return to_local(slot, schedule.zone if schedule else "UTC").isoformat()
+        return in_zone(slot, schedule.zone if schedule else "UTC").isoformat()
 
     variables = {
         "RECUR_SCHEDULE": run.schedule or "",

@@ -156,7 +156,10 @@ class _Judge:
         if run := schedule.failed_run:
             how = f" ({ending(tried[-1])})" if (tried := self._attempts.get(run)) and tried[-1].reason else ""
             streak = f"; {schedule.failures:,} in a row" if schedule.failures > 1 else ""
-            add("failing", f"run {run} failed{how}{streak}", f"recur logs {run}; recur requeue {run}")
+            if any(one.id == run for one in unfinished):
+                add("failing", f"run {run} failed{streak}, and is requeued", f"recur logs {run} --follow")
+            else:
+                add("failing", f"run {run} failed{how}{streak}", f"recur logs {run}; recur requeue {run}")
         # With no runner to notice it, a deadline for a success shows only as a watch that has gone by.
         if schedule.starved or (
             schedule.watch is not None and schedule.watch < now and not schedule.failures

@@ -30,7 +30,9 @@ def pause(
     """None names every running schedule. As text, `until` is a duration, or a time in each one's zone."""
     if names is None:
         chosen = [
-            one for one in change.remember(schedules.every(change.db)) if one.state in ("active", "halted")
+            one
+            for one in change.remember(schedules.every(change.db))
+            if one.state in ("active", "halted", "broken") and not one.pause
         ]
     else:
         chosen = [find.live(change, name, if_version, broken_too=True) for name in dict.fromkeys(names)]

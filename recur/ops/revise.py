@@ -181,9 +181,9 @@ def _mended(change: Change, schedule: Schedule, written: Keys) -> Entry:
         timing=timing, cancelled={} if "unreadable" in schedule.cancelled else schedule.cancelled
     )
     if schedule.state != "cancelled":
-        if schedule.cursor is None and not schedule.finished and schedule.horizon is not None:
+        if schedule.cursor is None and not schedule.finished:
             schedule = schedule._replace(
-                cursor=timeline(Timing.from_keys(timing)).after(max(schedule.horizon, schedule.timed))
+                cursor=timeline(Timing.from_keys(timing)).after(max(schedule.horizon or 0, schedule.timed))
             )
         schedule = retime.keeping_owed(change, schedule, timing)
     return Entry("updated", schedule, notes=("its stored definition could not be read, and is mended",))

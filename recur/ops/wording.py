@@ -1,5 +1,7 @@
 """Phrases that events, alerts and replies share."""
 
+from datetime import UTC, datetime
+
 from recur.errors import RecurError
 from recur.model.declared import REBOOT, Instant, Keys
 from recur.model.recorded import Attempt, Run, Schedule
@@ -7,13 +9,17 @@ from recur.timing.zones import to_local
 from recur.units import format_duration, format_utc
 
 
+def in_zone(instant: Instant, zone: str) -> datetime:
+    try:
+        return to_local(instant, zone)
+    except RecurError:
+        return datetime.fromtimestamp(instant, UTC)  # a broken schedule must still be shown, and its runs end
+
+
 def local(instant: Instant, zone: str) -> str:
     """`2027-03-10 09:00 CET`, with seconds only where there are some."""
-    try:
-        moment = to_local(instant, zone)
-    except (RecurError, KeyError, ValueError):
-        return format_utc(instant // 1)  # a broken schedule must still be shown
-    return moment.strftime("%Y-%m-%d %H:%M:%S %Z" if moment.second else "%Y-%m-%d %H:%M %Z")
+    moment = in_zone(instant, zone)
+    return f"{moment.isoformat(' ')[: 19 if moment.second else 16]} {moment.tzname()}"
 
 
 def relative(instant: Instant, now: Instant, *, parts: int = 2) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from recur.model.declared import REBOOT, Instant
@@ -9,16 +10,24 @@ from recur.model.recorded import Schedule
 from recur.store.database import Database, Row, marks
 from recur.store.table import Table
 
-_CURSOR = Schedule._fields.index("cursor")
+_NUMBERS = [
+    field
+    for field, kind in Schedule.__annotations__.items()
+    if kind in (int, float, int | None, float | None)
+]
+_numbers_of = itemgetter(*map(Schedule._fields.index, _NUMBERS))
+_NUMERIC = {int, float, type(None)}
 
 
 class _Schedules(Table[Schedule]):
     def record(self, row: Row) -> Schedule:
         schedule = super().record(row)
-        # SQLite lets a hand edit put text where the cursor belongs.
-        if isinstance(row[_CURSOR], int | None):
+        if _NUMERIC.issuperset(map(type, _numbers_of(row))):
             return schedule
-        return schedule._replace(cursor=None, timing={"unreadable": f"the cursor {row[_CURSOR]!r}"})
+        # SQLite lets a hand edit put text where a number belongs.
+        damaged = [field for field in _NUMBERS if type(getattr(schedule, field)) not in _NUMERIC]
+        blanks = {field: Schedule._field_defaults.get(field, 0) for field in damaged}
+        return schedule._replace(**blanks, timing=schedule.timing | {"unreadable": ", ".join(damaged)})
 
 
 TABLE = _Schedules("schedules", Schedule, derived=["due"])

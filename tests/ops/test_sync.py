@@ -6,6 +6,7 @@ from recur.errors import InvalidFile, Refused
 from recur.ops import by_hand, dynamic, files, pausing, reschedule, series
 from recur.ops.invariants import violations
 from recur.store import jobs, meta, schedules
+from tests.support.world import World
 
 
 def report(keys="every: day, at: 09:00", more=""):
@@ -237,3 +238,14 @@ def test_a_runner_keeps_what_is_stored_when_the_file_is_bad(world):
 def test_a_monthly_rule_saved_on_the_31st_is_warned_of(world):
     [note] = world.at("2027-03-31T12:00Z").sync(report("rrule: FREQ=MONTHLY"))["report"].notes
     assert "BYMONTHDAY=-1" in note
+
+
+@pytest.mark.parametrize("column", ["cursor", "touched", "jitter", "run_count", "revisit"])
+def test_text_where_a_number_belongs(tmp_path, column):
+    world = World(str(tmp_path / "state.db"), tmp_path)
+    world.sync(report(more="  third: {every: day, at: 09:00, command: 'true'}"))
+    world.db.execute(f"UPDATE schedules SET {column} = 'soon' WHERE name = 'report'")
+    assert (len(world.at("2027-03-10T09:00Z").work_off()), world.schedule("report").state) == (1, "broken")
+    world.sync()
+    assert len(world.work_off()) == 1
+    world.close()
