@@ -1,5 +1,13 @@
 """The `recur` command: parse, call ops, render."""
 
-from recur.cli.entry import main
+import gc
 
-__all__ = ["main"]
+
+def main() -> int:
+    # Nearly all that a command allocates lives until it exits, so looking for garbage is time lost.
+    gc.set_threshold(500_000)
+    from recur.cli.entry import run_process
+
+    status = run_process()
+    gc.freeze()
+    return status

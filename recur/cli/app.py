@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer._click import Command, Context, HelpFormatter
 from typer._click.shell_completion import CompletionItem
-from typer.core import TyperGroup
+from typer.core import TyperCommand, TyperGroup
 
 from recur.cli.verbs import SECTIONS, VERBS, module_of
 from recur.errors import Invalid, nearest
@@ -54,12 +54,19 @@ def _places(db: Db = None, file: File = None) -> None:
     """The options that every verb takes."""
 
 
+class _Verb(TyperCommand):
+    def get_help(self, ctx: Context) -> str:
+        """Without Typer's braces around arguments, or their Python types."""
+        text = re.sub(r"\{([\w|]+)\}", r"\1", super().get_help(ctx))
+        return re.sub(r"(?m)^(  \S+) <\w+>", lambda found: found[1].ljust(len(found[0])), text)
+
+
 def _built(function: Callable[..., None], name: str = "") -> Command:
     text, *examples = re.split(r"\n+(?=Examples?:\n)", inspect.getdoc(function) or "")
     single = typer.Typer(add_completion=False, rich_markup_mode=None)
     # \b keeps the lines of the examples from being rewrapped.
     epilog = "\b\n" + examples[0] if examples else None
-    single.command(name, help=text, epilog=epilog, context_settings=_SETTINGS)(function)
+    single.command(name, cls=_Verb, help=text, epilog=epilog, context_settings=_SETTINGS)(function)
     return typer.main.get_command(single)
 
 

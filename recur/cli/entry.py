@@ -13,7 +13,7 @@ from recur.cli.terminal import complain
 from recur.errors import InvalidFile, RecurError
 
 
-def main() -> int:
+def run_process() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])

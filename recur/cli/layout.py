@@ -10,7 +10,7 @@ from recur.ops.wording import printable
 Cell = tuple[str, Style]
 Row = Sequence[Cell | list[Cell]]  # a list is one cell in several styles
 
-_GAP = "  "
+_GAP = 2
 _NARROWEST = 12
 _PAINT = re.compile(r"\x1b\[[0-9;]*m")
 
@@ -43,7 +43,7 @@ def facts(screen: Screen, pairs: Iterable[tuple[str, str | Cell | None]]) -> Ite
     width = max((len(label) for label, _ in cells), default=0)
     for label, (text, style) in cells:
         for index, line in enumerate(text.rstrip("\n").split("\n")):
-            first = f"  {screen.paint(('' if index else label).ljust(width), 'dim')}{_GAP}"
+            first = "  " + screen.paint(("" if index else label).ljust(width + _GAP), "dim")
             yield from wrapped(screen, line, style, first=first)
 
 
@@ -60,14 +60,11 @@ def table(
     On a narrow terminal the `optional` ones go too, in that order. Then the `yielding` ones narrow: a
     longer cell there pushes the rest of its row to the next line, or is wrapped if it is the last.
     """
-    widths = {
-        index: max(len(titles[index]), widest)
-        for index, column in enumerate(zip(*rows, strict=True))
-        if (widest := max(map(_length, column)))
-    }
+    lengths = [_lengths(column) for column in zip(*rows, strict=True)]
+    widths = {index: max(len(titles[index]), *column) for index, column in enumerate(lengths) if any(column)}
 
     def excess() -> int:
-        return sum(widths.values()) + len(_GAP) * (len(widths) - 1) - screen.width if screen.width else 0
+        return sum(widths.values()) + _GAP * (len(widths) - 1) - screen.width if screen.width else 0
 
     for index in optional:
         if excess() > 0:
@@ -75,32 +72,28 @@ def table(
     for index in yielding:
         if index in widths and excess() > 0:
             widths[index] = max(widths[index] - excess(), min(widths[index], _NARROWEST))
-    heading: list[Cell] = [(title, "dim") for title in titles]
-    for row in [heading, *rows] if any(titles) and rows else rows:
-        yield from _row(screen, row, widths)
+    if any(titles) and rows:
+        yield from _row(screen, [(title, "dim") for title in titles], list(map(len, titles)), widths)
+    for row, row_lengths in zip(rows, zip(*lengths, strict=True), strict=True):
+        yield from _row(screen, row, row_lengths, widths)
 
 
-def _row(screen: Screen, row: Row, widths: dict[int, int]) -> Iterator[str]:
-    line, reached = "", 0
+def _lengths(cells: Row) -> list[int]:
+    return [len(cell[0]) if isinstance(cell, tuple) else sum(_lengths(cell)) for cell in cells]
+
+
+def _row(screen: Screen, row: Row, lengths: Sequence[int], widths: dict[int, int]) -> list[str]:
+    lines: list[str] = []
+    line, reached, paint = "", 0, screen.paint
     for index, width in widths.items():
         cell = row[index]
-        reached += width + len(_GAP)
-        room = width - _length(cell)
-        if room >= 0:
-            line += painted(screen, cell) + " " * room + _GAP
+        text = paint(*cell) if isinstance(cell, tuple) else "".join(paint(*part) for part in cell)
+        reached += width + _GAP
+        if lengths[index] <= width:
+            line += text + " " * (width - lengths[index] + _GAP)
         elif index == max(widths) and isinstance(cell, tuple):
-            yield from wrapped(screen, *cell, first=line)
-            return
+            return lines + wrapped(screen, *cell, first=line)
         else:
-            yield line + painted(screen, cell)
+            lines.append(line + text)
             line = " " * reached
-    if line := line.rstrip():
-        yield line
-
-
-def painted(screen: Screen, cell: Cell | list[Cell]) -> str:
-    return screen.paint(*cell) if isinstance(cell, tuple) else "".join(screen.paint(*part) for part in cell)
-
-
-def _length(cell: Cell | list[Cell]) -> int:
-    return len(cell[0]) if isinstance(cell, tuple) else sum(map(_length, cell))
+    return [*lines, line] if (line := line.rstrip()) else lines

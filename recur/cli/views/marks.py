@@ -19,16 +19,18 @@ RUN_STYLES: dict[RunState, Style] = {
     "cancelled": "warning",
     "skipped": "warning",
 }
-_SYMBOLS = {"s": "✓", "f": "✗", "c": "c", "k": "-"}
-_PLAIN_SYMBOLS = {"s": ".", "f": "F", "c": "c", "k": "-"}
+_SYMBOLS = str.maketrans("sfk", "✓✗-")
+_PLAIN_SYMBOLS = str.maketrans("sfk", ".F-")
 _LETTER_STYLES = {letter: RUN_STYLES[state] for state, letter in RESULT_LETTERS.items()}
 
 
-def results(screen: Screen, letters: str) -> list[Cell]:
+def results(screen: Screen, letters: str) -> Cell | list[Cell]:
     """Recent results, oldest first, a sign for each."""
     symbols = _SYMBOLS if screen.has_symbols else _PLAIN_SYMBOLS
+    if not screen.has_colour:
+        return letters.translate(symbols), ""
     return [
-        (symbols.get(letter, "?") * len(list(alike)), _LETTER_STYLES.get(letter, ""))
+        ("".join(alike).translate(symbols), _LETTER_STYLES.get(letter, ""))
         for letter, alike in groupby(letters)
     ]
 
@@ -46,6 +48,10 @@ def moment(screen: Screen, instant: Instant, zone: str, now: Instant) -> str:
     time = f"{then:%H:%M:%S %Z}" if then.second else f"{then:%H:%M %Z}"
     days = abs((then.date() - today).days)
     return time if not days else f"{then:%a} {time}" if days < 7 else f"{then.day} {then:%b} {time}"
+
+
+def ago(instant: Instant, now: Instant) -> str:
+    return f"{format_duration(max(now - instant, 0), parts=1)} ago"
 
 
 def stamp(instant: Instant, zone: str, now: Instant) -> str:

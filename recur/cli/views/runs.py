@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from recur.cli.job_output import as_text
 from recur.cli.layout import Cell, facts, table, wrapped
 from recur.cli.terminal import Screen
-from recur.cli.views.marks import RUN_STYLES, elapsed, moment, stamp
+from recur.cli.views.marks import RUN_STYLES, ago, elapsed, moment, stamp
 from recur.cli.views.timings import job_in_words
 from recur.cli.zones import zone_of, zones_of
 from recur.model.declared import Instant
@@ -29,7 +29,7 @@ def history_lines(screen: Screen, db: Database, found: Sequence[Run], *, named: 
             (str(run.id), "bold"),
             (name_of(run) if named else "", ""),
             (moment(screen, run.slot, zones[run.schedule], now), ""),
-            (relative(last.started, now, parts=1) if last else "", "dim"),
+            (ago(last.started, now) if last else "", "dim"),
             (run.state, RUN_STYLES[run.state]),
             (_duration(last, now) if last else "", ""),
             ("; ".join(_remarks(run, last, now)), "dim"),

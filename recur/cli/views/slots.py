@@ -46,7 +46,7 @@ def calendar_lines(screen: Screen, months: Sequence[date], run_days: Collection[
         for parts in zip_longest(*grids, fillvalue=" " * len(_WEEKDAYS)):
             yield _BETWEEN_MONTHS.join(parts).rstrip()
         yield ""
-    yield f"{screen.paint('  ', 'marked') if screen.has_colour else '*'} marks a day with a slot"
+    yield screen.paint(f"Days with a slot are {'highlighted' if screen.has_colour else 'starred'}.", "dim")
 
 
 def _grid(screen: Screen, month: date, run_days: Collection[date]) -> Iterator[str]:

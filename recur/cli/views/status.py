@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from recur.cli.layout import Cell, table, wrapped
 from recur.cli.terminal import Screen, Style
-from recur.cli.views.marks import RUN_STYLES, moment, results
+from recur.cli.views.marks import RUN_STYLES, ago, moment, results
 from recur.cli.views.timings import in_brief
 from recur.model.declared import REBOOT, Instant
 from recur.model.recorded import Run
@@ -86,7 +86,7 @@ def _cells(screen: Screen, row: ScheduleRow, last: Run | None, now: Instant) -> 
         (in_brief(schedule.timing), "dim"),
         *_next_run(screen, row, now),
         _last_run(last, now),
-        results(screen, schedule.recent[-_MOST_RECENT:]) or ("", ""),
+        results(screen, schedule.recent[-_MOST_RECENT:]),
     ]
 
 
@@ -123,7 +123,7 @@ def _last_run(run: Run | None, now: Instant) -> Cell:
     if run.ended is None:
         return "retrying" if run.state == "pending" and run.attempts > run.renewed else run.state, "accent"
     word = "ok" if run.state == "succeeded" else run.state
-    return f"{word} {relative(run.ended, now, parts=1)}", RUN_STYLES[run.state]
+    return f"{word} {ago(run.ended, now)}", RUN_STYLES[run.state]
 
 
 def _summary(rows: Sequence[ScheduleRow]) -> str:

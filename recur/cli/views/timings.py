@@ -26,7 +26,7 @@ def in_words(timing: Keys) -> str:
 
 def in_brief(timing: Keys) -> str:
     try:
-        return words.brief(Timing.from_keys(timing))
+        return str(timing.get("cron") or words.brief(Timing.from_keys(timing)))
     except _DAMAGE:
         return "?"
 
