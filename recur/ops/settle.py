@@ -2,10 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from recur.errors import ProviderFailed, RecurError, Unavailable
+from recur.errors import ProviderFailed, RecurError, Refused, Unavailable
 from recur.model.declared import Instant, Job, Keys, Slot
 from recur.model.recorded import Range, Run, Schedule
-from recur.ops import course, health, lines, pausing
+from recur.ops import course, find, health, lines, pausing
 from recur.ops.change import Change
 from recur.ops.course import Course, Unasked
 from recur.ops.wording import circumstances, local
@@ -106,6 +106,8 @@ class Settling:
 
     def _settled(self, schedule: Schedule, job: Job, lock: str) -> Schedule:
         change, now = self._change, self._change.now
+        if damage := find.damage(schedule):
+            raise Refused(damage)
         if schedule.pause and schedule.pause.get("until") is not None and schedule.pause["until"] <= now:
             schedule = pausing.lift(change, schedule)
             change.emit("schedule.resumed", "resumed: its pause ran out", schedule.name)
