@@ -1,0 +1,64 @@
+"""The routes."""
+
+from collections.abc import Callable
+
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from recur.errors import Invalid, NotFound, RecurError, Unavailable
+from recur.ops.session import Session
+from recur.web import actions, pages, rescheduling
+from recur.web.guard import Guard
+from recur.web.rendering import STATIC, STATIC_FILES, render
+from recur.web.site import Site
+from recur.web.visit import Notices, Visit
+
+View = Callable[..., Response]
+
+_ROUTES: list[tuple[str, str, View]] = [
+    ("GET", "/", pages.overview),
+    ("GET", "/timeline", pages.timeline),
+    ("GET", "/schedules/{name}", pages.schedule),
+    ("GET", "/schedules/{name}/reschedule", rescheduling.show),
+    ("POST", "/schedules/{name}/reschedule", rescheduling.submit),
+    ("POST", "/schedules/{name}/trigger", actions.trigger),
+    ("POST", "/schedules/{name}/pause", actions.pause),
+    ("POST", "/schedules/{name}/resume", actions.resume),
+    ("GET", "/runs/{run_id:int}", pages.run),
+    ("GET", "/runs/{run_id:int}/output", pages.output),
+    ("GET", "/runs/{run_id:int}/output.txt", pages.whole_output),
+    ("POST", "/runs/{run_id:int}/requeue", actions.requeue),
+    ("POST", "/runs/{run_id:int}/cancel", actions.cancel),
+]
+_STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
+
+
+def create_app(site: Site, open_session: Callable[[], Session]) -> ASGIApp:
+    notices = Notices()
+
+    def endpoint(view: View) -> View:
+        def respond(request: Request) -> Response:
+            # Requests run on a pool of threads, and a connection belongs to one thread.
+            session = open_session()
+            with session.db:
+                return view(Visit(request, site, session, notices), **request.path_params)
+
+        return respond
+
+    def explain(request: Request, error: Exception) -> Response:
+        if not isinstance(error, RecurError):
+            error = NotFound("there is no such page")
+        return render(site, "error.html", status=_STATUSES.get(type(error), 409), error=error)
+
+    routes = [Route(path, endpoint(view), methods=[method]) for method, path, view in _ROUTES]
+    routes += [Route(f"/static/{name}", _static(name)) for name in STATIC_FILES]
+    app = Starlette(routes=routes, exception_handlers={RecurError: explain, 404: explain})
+    app.router.redirect_slashes = False  # it would lose the prefix
+    return Guard(app, site)
+
+
+def _static(name: str) -> View:
+    return lambda request: FileResponse(STATIC / name, headers={"Cache-Control": "max-age=300"})

@@ -1,0 +1,155 @@
+"""The geometry of the timeline. Places and widths are percentages of the window."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from recur.model.declared import Instant
+from recur.ops.activity import MOST_RUNS, Lane, Period, Window
+from recur.ops.overview import ScheduleRow
+from recur.rules.stretch import Tally
+from recur.store.activity import Bunch
+from recur.units import HOUR, MINUTE, plural
+from recur.web.phrases import duration, on_the_clock
+
+_THINNEST = 0.22
+_MOST_LINKS = 30  # in a lane; past that, only runs that did not succeed get a link and a title
+
+
+class Mark(NamedTuple):
+    kind: str
+    x: float
+    width: float
+    title: str
+    run: int | None = None
+
+
+class Track(NamedTuple):
+    row: ScheduleRow
+    paths: dict[str, str]  # by kind, for marks too many to be elements of their own
+    marks: list[Mark]
+    summary: str
+
+
+class Tick(NamedTuple):
+    x: float
+    label: str
+    major: bool
+
+
+class Load(NamedTuple):
+    path: str
+    peak: float
+
+
+class Chart:
+    def __init__(self, window: Window, lanes: Sequence[Lane], outages: Iterable[Period]) -> None:
+        self._window = window
+        self._start, self._scale = window.start, 50 / window.reach
+        zones = Counter(lane.row.schedule.zone for lane in lanes if lane.row.state != "broken")
+        self.zone = zones.most_common(1)[0][0] if zones else "UTC"
+        self.tracks = list(map(self._track, lanes))
+        self.outages = [
+            Mark("outage", *self._place(start, end), f"No runner from {self._span(start, end)}")
+            for start, end in outages
+        ]
+        self.ticks = self._ticks()
+        self.load = self._load(lanes)
+
+    def _place(self, start: Instant, end: Instant) -> tuple[float, float]:
+        left = max((start - self._start) * self._scale, 0)
+        right = min((end - self._start) * self._scale, 100)
+        return round(left, 2), round(max(right - left, _THINNEST), 2)
+
+    def _time(self, instant: Instant) -> str:
+        return f"{on_the_clock(instant, self.zone):%a %H:%M}"
+
+    def _span(self, start: Instant, end: Instant) -> str:
+        return self._time(start) if start == end else f"{self._time(start)} to {self._time(end)}"
+
+    def _path(self, periods: Iterable[Period]) -> str:
+        """Level strokes, joined where they touch."""
+        joined: list[list[float]] = []
+        for start, end in sorted(periods):
+            if joined and (start - joined[-1][1]) * self._scale < _THINNEST:
+                joined[-1][1] = max(joined[-1][1], end)
+            else:
+                joined.append([start, end])
+        return "".join("M{} 12h{}".format(*self._place(start, end)) for start, end in joined)
+
+    def _track(self, lane: Lane) -> Track:
+        now = self._window.now
+        periods: dict[str, list[Period]] = {"waiting": [], "coming": lane.coming}
+        linked = [bunch for bunch in lane.runs if len(lane.runs) <= _MOST_LINKS or bunch.state != "succeeded"]
+        linked = linked[-_MOST_LINKS:]
+        links = {bunch.run for bunch in linked}
+        runs: Counter[str] = Counter()
+        for bunch in lane.runs:
+            runs[bunch.state] += bunch.size
+            start, end = self._extent(bunch)
+            if start - bunch.owed > self._window.grain / 10:
+                periods["waiting"].append((bunch.owed, start))
+            if bunch.run not in links:
+                periods.setdefault(bunch.state, []).append((start, end))
+        marks = [*self._absences(lane), *map(self._bar, linked)]
+        said = [f"{count:,} {state}" for state, count in runs.items()]
+        said += [f"{plural(sum(one.size for one in lane.passed), 'slot')} not run"] if lane.passed else []
+        said += [f"next {self._time(max(lane.coming[0][0], now))}"] if lane.coming else []
+        paths = {kind: self._path(found) for kind, found in periods.items() if found}
+        return Track(lane.row, paths, marks, ", ".join(said) or "nothing in this time")
+
+    def _extent(self, bunch: Bunch) -> Period:
+        start = bunch.owed if bunch.state == "pending" else bunch.started or bunch.owed
+        return min(start, bunch.ended), bunch.ended
+
+    def _bar(self, bunch: Bunch) -> Mark:
+        start, end = self._extent(bunch)
+        what = f"Run {bunch.run}" if bunch.size == 1 else plural(bunch.size, "run")
+        took = f", {duration(end - start)}" if bunch.started else ""
+        title = f"{what} {bunch.state}: {self._time(start)}{took}"
+        return Mark(bunch.state, *self._place(start, end), title, bunch.run)
+
+    def _absences(self, lane: Lane) -> Iterable[Mark]:
+        if lane.cut is not None:
+            title = f"Only the newest {MOST_RUNS:,} runs are drawn"
+            yield Mark("undrawn", *self._place(self._start, lane.cut), title)
+        for first, last, size, exact, reason in lane.passed:
+            title = f"{Tally(size, exact).words()} {reason}: {self._span(first, last)}"
+            yield Mark("missed", *self._place(first, last), title)
+        if lane.owed is not None:
+            title = f"Owed since {self._time(lane.owed)}"
+            yield Mark("owed", *self._place(lane.owed, self._window.now), title)
+
+    def _ticks(self) -> list[Tick]:
+        window = self._window
+        step = window.reach // (4 if window.reach <= HOUR else 6 if window.reach <= 6 * HOUR else 8)
+        quarter = 15 * MINUTE  # every zone's offset is a multiple of it
+        ticks = []
+        for instant in range(int(window.start // quarter + 1) * quarter, int(window.end), quarter):
+            local = on_the_clock(instant, self.zone)
+            second = local.hour * HOUR + local.minute * MINUTE
+            if second % step == 0:
+                label = f"{local:%H:%M}" if second else f"{local:%a} {local.day}"
+                ticks.append(Tick(self._place(instant, instant)[0], label, second % (4 * step) == 0))
+        return ticks
+
+    def _load(self, lanes: Sequence[Lane]) -> Load:
+        """How many runs were running or waiting, on average, in each grain of time."""
+        grain = self._window.grain
+        steps = self._window.reach // grain
+        means = [0.0] * steps
+        for lane in lanes:
+            for bunch in lane.runs:
+                start, end = (bunch.owed - self._start) / grain, (bunch.ended - self._start) / grain
+                if end <= start:
+                    continue
+                density = bunch.busy / grain / (end - start)
+                for step in range(max(int(start), 0), min(int(end) + 1, steps)):
+                    means[step] += density * (min(end, step + 1) - max(start, step))
+        peak, width = max(means), 50 / steps
+        path = "".join(
+            f"M{(step + 0.5) * width:.2f} 40v{-max(36 * mean / max(peak, 1), 0.5):.1f}"
+            for step, mean in enumerate(means)
+            if mean
+        )
+        return Load(path, peak)

@@ -1,0 +1,109 @@
+"""The checks that every request passes. Whoever gets through can run commands."""
+
+from urllib.parse import parse_qsl
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from recur.web.rendering import STATIC_FILES, render
+from recur.web.site import Origin, Site
+
+_LONGEST_FORM = 64_000
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
+        " form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    # Under `no-referrer`, browsers would send `Origin: null` with our own forms.
+    "Referrer-Policy": "strict-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    """Lets a request through with its form, if it has one, in `request.state.form`."""
+
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app = app
+        self._site = site
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                for name, value in _HEADERS.items():
+                    headers.setdefault(name, value)
+            await send(message)
+
+        # The path may come with the prefix or without, as the proxy likes.
+        prefix = self._site.prefix
+        if f"{scope['path']}/".startswith(f"{prefix}/"):
+            scope["path"] = scope["path"].removeprefix(prefix) or "/"
+        answer = await self._turn_away(Request(scope, receive)) or self._app
+        await answer(scope, receive, send_with_headers)
+
+    async def _turn_away(self, request: Request) -> Response | None:
+        site, path = self._site, request.scope["path"]
+        origin = site.origin_of(request.headers.get("host", ""))
+        if origin is None:
+            return _refusal(421, "does not answer to this host name", "start it with --public-url")
+        looks = request.method in ("GET", "HEAD")
+        sender = request.headers.get("origin")
+        if sender != str(origin) and (sender or not looks):
+            fix = "behind a proxy, pass the Host header on, and start it with --public-url"
+            return _refusal(403, "takes requests only from its own pages", fix)
+        if looks and path.removeprefix("/static/") in STATIC_FILES:
+            return None
+        if looks and "token" in request.query_params:
+            return self._sign_in(request.query_params["token"], origin)
+        if not looks:
+            request.state.form = await _read_form(request)
+            if request.state.form is None:
+                return _refusal(413, f"takes forms of up to {_LONGEST_FORM:,} bytes", "send less")
+            if path == "/sign-in":
+                pasted = request.state.form.get("token", "")
+                return self._sign_in(pasted.strip().rpartition("token=")[2], origin)
+        if not site.is_token(request.cookies.get(_cookie_name(origin), "")):
+            return render(site, "locked.html", status=401)
+        if site.read_only and not looks:
+            return _refusal(403, "is read-only", "start it without --read-only")
+        return None
+
+    def _sign_in(self, token: str, origin: Origin) -> Response:
+        site = self._site
+        if not site.is_token(token):
+            return render(site, "locked.html", status=401, wrong_token=True)
+        response = RedirectResponse(f"{site.prefix}/", 303)
+        # A strict cookie would be withheld after a click on the link in another site's page.
+        response.set_cookie(
+            _cookie_name(origin),
+            token,
+            path=site.prefix or "/",
+            secure=origin.scheme == "https",
+            httponly=True,
+            samesite="lax",
+        )
+        return response
+
+
+def _cookie_name(origin: Origin) -> str:
+    """A host's ports share their cookies, so two dashboards would otherwise sign each other out."""
+    return f"recur-{origin.port}"
+
+
+async def _read_form(request: Request) -> dict[str, str] | None:
+    """None if it is too long."""
+    body = b""
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LONGEST_FORM:
+            return None
+    return dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+
+
+def _refusal(status: int, cause: str, fix: str) -> Response:
+    return PlainTextResponse(f"This dashboard {cause}.\n  fix: {fix}\n", status)
