@@ -8,7 +8,7 @@ from recur.model.declared import Instant, Keys, Slot
 from recur.model.recorded import Range, Run, Schedule
 from recur.ops import find, repairs, unrun
 from recur.ops.presence import live_runners
-from recur.ops.wording import ending, printable
+from recur.ops.wording import circumstances, ending, printable
 from recur.rules.stretch import Stretch, Tally, stretch_of
 from recur.store import accounts, attempts, schedules
 from recur.store.database import Database
@@ -123,9 +123,11 @@ class _Survey:
             if not (past := self._clipped(schedule, fold)):
                 continue
             head, first, last = past[0], past[0].first, past[-1].last
-            if any(one.cause != head.cause for one in past):
-                head = head._replace(cause=_undated(head.cause))
-            words, command = unrun.passed_over(head, schedule.zone), repairs.backfill(schedule, first, last)
+            cause = head.cause if all(one.cause == head.cause for one in past) else _undated(head.cause)
+            words = unrun.passed_over(head, printable(circumstances(cause, schedule.zone)))
+            if during := cause.get("during"):
+                words += f"; owed {printable(circumstances(_undated(during), schedule.zone))}"
+            command = repairs.backfill(schedule, first, last)
             yield self._gap(schedule, head.series, first, last, _total(past), head.reason, words, command)
 
     def owed(self) -> Iterator[Gap]:

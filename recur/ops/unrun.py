@@ -7,7 +7,7 @@ from recur.model.declared import Instant, Timing
 from recur.model.recorded import Range, Runner, Schedule
 from recur.ops import course, find
 from recur.ops.change import Change
-from recur.ops.wording import circumstances, local, printable
+from recur.ops.wording import local, printable
 from recur.rules.stretch import Stretch, stretch_of
 from recur.store.database import Database
 from recur.timing.timeline import Timeline, timeline
@@ -21,19 +21,15 @@ class Hindrance(NamedTuple):
     command: str | None
 
 
-def passed_over(recorded: Range, zone: str) -> str:
-    """What became of a range's slots, to follow "was" or "were"."""
-    cause = recorded.cause
-    how = printable(circumstances(cause, zone))
-    if during := cause.get("during"):
-        how += f", having come due {printable(circumstances(during, zone))}"
+def passed_over(recorded: Range, how: str) -> str:
+    """What became of a range's slots, to follow "was" or "were". `how` gives the circumstances."""
     return {
         "missed": f"missed {how}, and not made up for (misfire: skip)",
         "coalesced": f"missed {how}",
         "expired": f"missed {how}, and by then older than max_age",
         "overflow": f"missed {how}, and dropped from a backlog longer than max_backlog",
         "discarded": f"discarded {how}",
-        "removed": f"discarded {how}" if cause else "passed over while the schedule was removed",
+        "removed": f"discarded {how}" if recorded.cause else "passed over while the schedule was removed",
         "finished": "past the end of the schedule, until that end was moved",
     }[recorded.reason]
 

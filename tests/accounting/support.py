@@ -1,0 +1,57 @@
+"""Histories to account for, and doing what a printed command says on a world's own clock."""
+
+import shlex
+
+from recur.ops import by_hand, pausing, presence
+from recur.ops.backfill import backfill
+from recur.ops.change import changing
+from tests.support.world import instant
+
+
+def hourly(world, keys=""):
+    """Its first slot is 2027-03-10 01:00 UTC."""
+    world.sync(f"schedules: {{roll: {{every: hour, command: 'true', {keys}}}}}")
+
+
+def day(time):
+    return f"2027-03-10T{time}Z"
+
+
+def run_hours(world, *hours, **how):
+    for hour in hours:
+        world.at(day(f"{hour:02}:00")).work_off(**how)
+
+
+def stop_runner(world):
+    runner = world.runner or world.arrive()
+    with changing(world.db, "runner@test") as change:
+        presence.leave(change, runner, 0)
+    world.runner = None
+
+
+def paste(world, command):
+    match shlex.split(command):
+        case ["recur", "backfill", name, "--from", start, "--to", end]:
+            return backfill(world.session, name, start, end)
+        case ["recur", "requeue", "--failed", name, "--since", since]:
+            return by_hand.requeue_failed(world.session, name, since=instant(since))
+        case ["recur", "requeue", *ids]:
+            return by_hand.requeue(world.session, list(map(int, ids)))
+        case ["recur", "resume", name]:
+            return pausing.resume(world.session, [name])
+        case ["recur", "run"]:
+            return world.arrive()
+    raise AssertionError(f"not a repair: {command}")
+
+
+def provided(world, keys=""):
+    """Like `hourly`, from a provider."""
+    source = """
+from datetime import timedelta
+
+def hours(after):
+    return after.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+"""
+    with open(world.file.replace("schedules.yaml", "clock.py"), "w") as file:
+        file.write(source)
+    world.sync(f"schedules: {{roll: {{provider: 'clock:hours', command: 'true', {keys}}}}}")
