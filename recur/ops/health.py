@@ -1,8 +1,11 @@
 """Noticing when a schedule's health changes, and putting the news in the outbox."""
 
-from recur.model.declared import Job, Keys
+from collections.abc import Iterable
+
+from recur.model.declared import Job
 from recur.model.outcome import Output
 from recur.model.recorded import RESULT_LETTERS, Alert, Attempt, Run, Schedule
+from recur.ops import addressing
 from recur.ops.change import Change
 from recur.ops.wording import ending, local, name_of
 from recur.units import DAY, format_duration, plural
@@ -17,35 +20,37 @@ _TAIL_BYTES, _TAIL_LINES = 2000, 20
 def tell(
     change: Change, job: Job, kind: str, schedule: str | None, run: int | None, title: str, body: str
 ) -> None:
-    for target in job.notify:
-        address = {"url": target} if isinstance(target, str) else target
-        due = change.now + GATHERING
-        change.alerts.append(
-            Alert(0, change.now, due, kind, schedule, run, address, context_of(job), title, body)
-        )
+    if not job.notify:
+        return
+    stored = change.peek(schedule)
+    shared_env = change.jobs.get(stored.job, {}).get("env", {}) if stored and stored.job_keys else job.env
+    now, due = change.now, change.now + GATHERING
+    for target, context, channel in addressing.of_notify(job, shared_env):
+        alert = Alert(0, now, due, kind, schedule, run, target, context, title, body, channel=channel)
+        change.alerts.append(alert)
 
 
 def ping(change: Change, job: Job, run: Run, signal: str, body: str = "") -> None:
-    if job.ping:
-        target = {"url": job.ping}
-        change.alerts.append(
-            Alert(
-                0, change.now, change.now, "ping", run.schedule, run.id, target, context_of(job), signal, body
-            )
+    now = change.now
+    for target, context, channel in addressing.of_ping(job):
+        alert = Alert(
+            0, now, now, "ping", run.schedule, run.id, target, context, signal, body, channel=channel
         )
+        change.alerts.append(alert)
 
 
-def context_of(job: Job) -> Keys:
-    return {key: value for key in ("cwd", "shell", "env", "env_file", "user") if (value := getattr(job, key))}
+def without_secrets(text: str, secrets: Iterable[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= 6:  # shorter ones are no secrets, and would blot out ordinary words
+            text = text.replace(secret, "***")
+    return text
 
 
 def tail_of(output: Output, job: Job) -> str:
     """The end of the output as text, less any value of the job's `env`."""
     text = output.tail or output.head if output.size > len(output.head) + len(output.tail) else output.since()
     tail = text[-2 * _TAIL_BYTES :].decode(errors="replace").replace("\0", "")
-    for value in sorted(job.env.values(), key=len, reverse=True):
-        if len(value) >= 6:  # shorter ones are no secrets, and would blot out ordinary words
-            tail = tail.replace(value, "***")
+    tail = without_secrets(tail, job.env.values())
     return "\n".join(tail[-_TAIL_BYTES:].splitlines()[-_TAIL_LINES:])
 
 

@@ -1,0 +1,54 @@
+import pytest
+
+from recur.runner.courier import Courier
+from recur.store import alerts
+from tests.alerts.receiver import Receiver
+from tests.support.command import recur, recur_on_each_store  # noqa: F401
+from tests.support.waiting import eventually
+
+
+class Post:
+    """A courier that is stepped by hand, on the world's clock."""
+
+    def __init__(self, world, **options):
+        self.db = world.another_session().db
+        self.log = []
+        self.courier = Courier(self.db, lambda _, message, __: self.log.append(message), **options)
+
+    def step(self):
+        self.courier.wait(0)
+        return self.courier.step()
+
+    def deliver(self):
+        """Send all that is ready."""
+        eventually(lambda: not self.step(), what="the courier to finish")
+
+    def outbox(self):
+        return alerts.TABLE.select(self.db, "ORDER BY id")
+
+
+@pytest.fixture(autouse=True)
+def no_proxy(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def other_receiver():
+    with Receiver() as server:
+        yield server
+
+
+@pytest.fixture
+def new_post(world):
+    return lambda **options: Post(world, **options)
+
+
+@pytest.fixture
+def post(new_post):
+    return new_post()

@@ -1,0 +1,160 @@
+"""Retries, order and leases."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from recur.ops import by_hand, outbox
+from recur.ops.overview import overview
+from recur.store import alerts
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def fail(world, receiver, other_receiver):
+    """Fails the jobs that it is given. Only `elsewhere` tells the other receiver."""
+    world.sync(f"""
+        defaults: {{notify: "{receiver.url}/hook"}}
+        jobs:
+          a: {{command: "false"}}
+          b: {{command: "false"}}
+          elsewhere: {{command: "false", notify: "{other_receiver.url}"}}
+    """)
+
+    def fail(*names):
+        for name in names:
+            by_hand.trigger(world.session, name)
+            world.work_off(code=1)
+        return world
+
+    return fail
+
+
+def troubles(world):
+    return [trouble.cause for trouble in overview(world.db).troubles if trouble.kind == "alerts"]
+
+
+def test_a_lone_alert_waits_two_seconds_for_company(world, fail, post, receiver):
+    fail("a").later("1s")
+    post.deliver()
+    assert receiver.tried == []
+    world.later("1s")
+    post.deliver()
+    assert receiver.titles() == ["a failed"]
+    assert post.log == ['sent "a failed" to http://127.0.0.1/***']
+
+
+def test_an_alert_is_retried_for_ever_and_none_overtakes_it(world, fail, post, receiver):
+    receiver.manner = 503
+    fail("a").later("2s")
+    rests = []
+    for _ in range(11):
+        post.deliver()
+        rests.append(alerts.earliest_due(world.db) - world.now)
+        world.now += rests[-1]
+    assert rests == [2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 300]
+    assert troubles(world) == [
+        "1 alert could not be delivered: http://127.0.0.1/***: HTTP 503 Service Unavailable"
+    ]
+    assert len(post.log) == 1
+
+    world.later("400d")
+    post.deliver()
+    receiver.manner = 200
+    fail("b").later("10s")
+    post.deliver()
+    assert receiver.accepted == []
+    assert alerts.earliest_due(world.db) == world.now + 290
+    world.later("290s")
+    post.deliver()
+    assert receiver.titles() == ["a failed", "b failed"]
+    assert "This alert is from 2027-03-10 00:00:30 UTC." in receiver.accepted[0].json["text"]
+    assert troubles(world) == post.outbox() == []
+
+
+@pytest.mark.parametrize("manner", ["hang", "dribble"])
+def test_a_slow_receiver_delays_no_other(world, fail, post, receiver, other_receiver, manner):
+    receiver.manner = manner
+    fail("a").later("2s")
+    eventually(lambda: post.step() and receiver.tried)
+    fail("elsewhere").later("2s")
+    eventually(lambda: post.step() and len(post.outbox()) == 1)
+    assert other_receiver.titles() == ["elsewhere failed"]
+    assert post.courier.is_sending
+
+
+def test_a_lease_keeps_other_couriers_off_until_it_runs_out(world, fail, new_post, receiver):
+    first, second = new_post(), new_post()
+    receiver.manner = "hang"
+    fail("a").later("2s")
+    eventually(lambda: first.step() and receiver.tried)
+    receiver.manner = 200
+    fail("b").later("14s")
+    second.deliver()
+    assert receiver.accepted == []
+    world.later("1s")
+    second.deliver()
+    assert receiver.titles() == ["a failed", "b failed"]
+
+    fail("a")
+    receiver.released.set()
+    first.deliver()
+    assert [(alert.title, alert.error) for alert in first.outbox()] == [("a failed", None)]
+
+
+def test_a_lease_is_renewed_while_the_send_lasts(world, fail, post, receiver, monkeypatch):
+    monkeypatch.setattr(outbox, "LEASE", 0.5)
+    receiver.manner = "hang"
+    fail("a").later("2s")
+    eventually(lambda: post.step() and receiver.tried)
+    world.later("1m")
+    eventually(lambda: post.step() and post.outbox()[0].due > world.now)
+    assert len(receiver.tried) == 1
+
+
+def test_racing_couriers_send_each_alert_once(world, new_post, receiver):
+    entries = ", ".join(f"s{n}: {{every: 1m, command: x, notify: '{receiver.url}/{n}'}}" for n in range(150))
+    world.sync(f"schedules: {{{entries}}}")
+    world.later("1m").work_off(code=1)
+    world.later("2s")
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda post: post.deliver(), [new_post() for _ in range(3)]))
+    assert sorted(receiver.titles()) == sorted(f"s{n} failed" for n in range(150))
+
+
+def test_a_hurry_gives_each_untried_alert_one_try(world, fail, post, receiver, other_receiver):
+    receiver.manner = other_receiver.manner = 500
+    fail("a", "elsewhere").later("2s")
+    post.deliver()
+    fail("b")
+    post.courier.hurry()
+    post.deliver()
+    assert [request.json["count"] for request in receiver.tried] == [1, 2]
+    assert len(other_receiver.tried) == 1
+    assert not alerts.any_untried(world.db)
+
+
+@pytest.mark.parametrize("has_failed", [False, True])
+def test_an_alert_from_a_wrong_clock_holds_up_no_other(world, fail, post, receiver, has_failed):
+    world.at("2098-01-01T00:00Z")
+    fail("a").later("2s")
+    if has_failed:
+        receiver.manner = 500
+        post.deliver()
+        receiver.manner = 200
+    world.at("2027-03-11T00:00Z")
+    fail("b").later("2s")
+    post.deliver()
+    assert receiver.titles() == ["a failed", "b failed"]
+
+
+def test_a_damaged_alert_holds_up_no_other_and_can_be_discarded(world, fail, post, other_receiver):
+    fail("a")
+    with world.db.writing():
+        world.db.execute("UPDATE alerts SET target = 'oops'")
+    fail("elsewhere").later("2s")
+    post.deliver()
+    assert other_receiver.titles() == ["elsewhere failed"]
+    fail("elsewhere")
+    assert outbox.discard_undelivered(world.session) == 1
+    assert [alert.title for alert in post.outbox()] == ["elsewhere failed"]
