@@ -12,6 +12,7 @@ from typer._click import Command, Context, HelpFormatter
 from typer._click.shell_completion import CompletionItem
 from typer.core import TyperCommand, TyperGroup
 
+from recur.cli.options import not_empty
 from recur.cli.verbs import SECTIONS, VERBS, module_of
 from recur.errors import Invalid, nearest
 
@@ -22,10 +23,8 @@ def _sets(variable: str) -> Callable[[str | None], None]:
     """The flag is its variable under another name, so it works anywhere and reaches the runner."""
 
     def export(value: str | None) -> None:
-        if value == "":  # an unset shell variable must not lead to the default state
-            raise typer.BadParameter("it is empty")
-        if value:
-            os.environ[variable] = value
+        if given := not_empty(value):
+            os.environ[variable] = given
 
     return export
 
@@ -58,7 +57,7 @@ class _Verb(TyperCommand):
     def get_help(self, ctx: Context) -> str:
         """Without Typer's braces around arguments, or their Python types."""
         text = re.sub(r"\{([\w|]+)\}", r"\1", super().get_help(ctx))
-        return re.sub(r"(?m)^(  \S+) <\w+>", lambda found: found[1].ljust(len(found[0])), text)
+        return re.sub(r"(?m)^(  \S+) <\S+>", lambda found: found[1].ljust(len(found[0])), text)
 
 
 def _built(function: Callable[..., None], name: str = "") -> Command:

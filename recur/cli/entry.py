@@ -8,12 +8,16 @@ from collections.abc import Sequence
 
 import typer
 
+from recur.cli.account import account_name
 from recur.cli.app import app
 from recur.cli.terminal import complain
 from recur.errors import InvalidFile, RecurError
 
 
 def run_process() -> int:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # we were started with it closed
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])
@@ -39,20 +43,31 @@ def run(arguments: Sequence[str]) -> int:
         return error.exit_status
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
-        complain(error.format_message(), f"see `{usage.command_path if usage else 'recur'} --help`")
+        complain(
+            " ".join(error.format_message().split()),
+            f"see `{usage.command_path if usage else 'recur'} --help`",
+        )
         return error.exit_code
     except (KeyboardInterrupt, typer.Abort):
         return 128 + signal.SIGINT
     except BrokenPipeError:
         return 1
-    except OSError as error:
-        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
-        return 1
     except Exception as error:
-        if os.environ.get("RECUR_DEBUG"):
+        if os.environ.get("RECUR_DEBUG") and not isinstance(error, OSError):
             raise
-        complain(
-            f"recur itself failed: {type(error).__name__}: {error}",
-            "please report it, with the traceback that RECUR_DEBUG=1 shows",
-        )
+        complain(*_explained(error))
         return 1
+
+
+def _explained(error: Exception) -> tuple[str, str]:
+    if isinstance(error, ImportError | PermissionError) and not os.access(sys.executable, os.X_OK):
+        return (
+            f"this recur's Python can't be read by {account_name()}, who owns the state",
+            "use that user's own recur, or install one where every user can read it",
+        )
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), ""
+    return (
+        f"recur itself failed: {type(error).__name__}: {error}",
+        "please report it, with the traceback that RECUR_DEBUG=1 shows",
+    )

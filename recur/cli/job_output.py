@@ -73,8 +73,9 @@ class JsonRelay(Relay):
         sys.stdout.flush()
 
     def finish(self) -> None:
+        if rest := self._decoder.decode(b"", final=True):
+            self.write(rest.encode())
         self._attempt += 1
-        self._decoder.reset()
 
 
 def as_text(data: bytes) -> str:

@@ -92,6 +92,8 @@ def _row(screen: Screen, row: Row, lengths: Sequence[int], widths: dict[int, int
         if lengths[index] <= width:
             line += text + " " * (width - lengths[index] + _GAP)
         elif index == max(widths) and isinstance(cell, tuple):
+            if max(map(len, cell[0].split())) > width:
+                return [*lines, line.rstrip(), *wrapped(screen, *cell, first="    ")]
             return lines + wrapped(screen, *cell, first=line)
         else:
             lines.append(line + text)

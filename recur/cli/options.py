@@ -20,9 +20,19 @@ def complete_name(ctx: typer.Context, incomplete: str) -> list[str]:
         return []
 
 
+def not_empty(value: str | None) -> str | None:
+    """An unset shell variable must not come to mean the default, or everything."""
+    if value == "":
+        raise typer.BadParameter("it is empty")
+    return value
+
+
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A schedule.", autocompletion=complete_name)]
 OptionalName = Annotated[
-    str | None, typer.Argument(metavar="NAME", help="Only this schedule.", autocompletion=complete_name)
+    str | None,
+    typer.Argument(
+        metavar="NAME", help="Only this schedule.", callback=not_empty, autocompletion=complete_name
+    ),
 ]
 Names = Annotated[
     list[str] | None, typer.Argument(metavar="NAME", help="Schedules.", autocompletion=complete_name)

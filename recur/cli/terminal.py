@@ -24,7 +24,7 @@ _CODES: dict[Style, str] = {
     "accent": "36",
     "marked": "1;7",
 }
-_PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/@\s]*:)\S*(?=@)|(password=)[^&\s'\"]+", re.IGNORECASE)
+_PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/@\s]*:).*(?=@)|(password=)[^&\s'\"]+", re.IGNORECASE)
 
 
 class Screen:

@@ -16,6 +16,7 @@ from recur.cli.zones import read_time, zone_of
 from recur.model.recorded import Event
 from recur.ops import find, shapes
 from recur.ops.feed import Feed
+from recur.ops.wording import printable
 from recur.store import events
 
 _BETWEEN_LOOKS = 0.2
@@ -39,6 +40,7 @@ def command(
       recur events backup --since yesterday
       recur events --kind run.failed --follow --json
     """
+    kind = kind and printable(kind)  # the databases choke on half a character
     with state.opened() as session:
         db = session.db
         with db.reading():

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from recur.cli import replies, state
-from recur.cli.options import IfVersion, Json, Since, complete_name
+from recur.cli.options import IfVersion, Json, Since, complete_name, not_empty
 from recur.cli.zones import read_time
 from recur.errors import Invalid, Refused
 from recur.ops import by_hand, find
@@ -47,7 +47,7 @@ def _one_name(targets: list[str], if_version: int | None) -> str | None:
         raise Invalid("--failed takes one schedule's name, or none", "for runs by id, leave --failed out")
     if if_version is not None:
         raise Invalid("--if-version needs runs by id", "leave it out, or leave --failed out")
-    return targets[0] if targets else None
+    return not_empty(targets[0]) if targets else None
 
 
 def _ids(targets: list[str]) -> list[int]:

@@ -37,11 +37,8 @@ def command(
     folders = filter(os.path.isabs, os.get_exec_path())
     variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
     # Commands and the runner must agree on this host's name, and on where its spool is.
-    variables |= {
-        name: os.environ[name]
-        for name in ("RECUR_HOST", "RECUR_SPOOL", "XDG_STATE_HOME")
-        if name in os.environ
-    }
+    shared = ["RECUR_HOST", *(["RECUR_SPOOL", "XDG_STATE_HOME"] if is_url(location) else [])]
+    variables |= {name: os.environ[name] for name in shared if name in os.environ}
     print_lines(
         unit_lines(
             runner,

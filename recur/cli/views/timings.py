@@ -9,6 +9,7 @@ from typing import Any
 from recur.errors import RecurError
 from recur.model.declared import REBOOT, Instant, Job, Keys, Timing
 from recur.timing import words
+from recur.timing.days import SHORT_WEEKDAYS
 from recur.timing.phrases import short_time
 from recur.units import format_duration
 
@@ -53,6 +54,10 @@ def value_in_words(key: str, value: Any) -> str:
         return "none"
     if key in _DURATIONS and isinstance(value, int):
         return format_duration(value)
+    if key == "exclude" and isinstance(value, dict):
+        days = [SHORT_WEEKDAYS[day] for day in value.get("weekdays", ())]
+        dates = ["..".join(dict.fromkeys(ends)) for ends in value.get("dates", ())]
+        return ", ".join([*days, *dates, *value.get("holidays", ())])
     if key == "args":
         return json.dumps(value, ensure_ascii=False)
     if key in ("command", "shell") and isinstance(value, list):
