@@ -72,7 +72,11 @@ def arrive(change: Change, me: Runner) -> Keys:
 
 def beat(db: Database, me: Runner) -> None:
     with db.writing(alone=False):
-        runners.TABLE.update(db, [me._replace(seen=db.now())], "seen", "stopped", "told_silent")
+        now = me._replace(seen=db.now())
+        if runners.by_id(db, [me.id]):
+            runners.TABLE.update(db, [now], "seen", "stopped", "told_silent")
+        else:  # pruned during a long silence, or the state was restored from a backup
+            runners.TABLE.insert(db, [now])
 
 
 def leave(change: Change, me: Runner, left_running: int) -> None:
@@ -94,10 +98,9 @@ def in_flight(db: Database) -> list[tuple[str, Orphan]]:
     return found
 
 
-def dead_here(db: Database, me: Runner) -> set[str]:
-    """The ended runners of this host that are not yet known to have ended, or that left work behind."""
-    others = {runner.id for runner in runners.unstopped(db)} | runners.with_work(db)
-    return {runner_id for runner_id in others - {me.id} if is_dead_here(db, runner_id)}
+def accountable(db: Database) -> set[str]:
+    """The ids of the runners that are not known to have ended, or that left work behind."""
+    return {runner.id for runner in runners.unstopped(db)} | runners.with_work(db)
 
 
 def adopt(change: Change, me: Runner, dead: set[str]) -> list[Orphan]:
@@ -119,7 +122,7 @@ def stranded(db: Database, now: Instant) -> list[tuple[Runner, list[Attempt]]]:
     """Runners of other hosts that have gone quiet, with the attempts that may still be alive there."""
     if not db.shared:
         return []
-    followers = runners.by_id(db, {runner.id for runner in runners.unstopped(db)} | runners.with_work(db))
+    followers = runners.by_id(db, accountable(db))
     quiet = [one for one in followers if now - one.seen > SILENT_AFTER and not is_dead_here(db, one.id)]
     still_open = attempts.still_open(db) if quiet else []
     return [(runner, [attempt for attempt in still_open if attempt.runner == runner.id]) for runner in quiet]

@@ -4,6 +4,8 @@ import os
 import signal
 import time
 from contextlib import suppress
+from glob import glob
+from io import FileIO
 from typing import cast
 
 from recur.model.outcome import Ending, Outcome, Output
@@ -18,6 +20,7 @@ from recur.runner.supervisor.record import (
     control_path,
     stdin_path,
 )
+from recur.runner.supervisor.spawn import discard
 
 DAMAGED_LOOKS = 3  # a header caught while it is written is whole at the next look
 
@@ -37,6 +40,7 @@ class Adopted:
         self._kill_at: float | None = None
         self._groups: set[int] = set()  # the process groups that were its at the last look
         self._damaged_looks = 0
+        self._is_drained = False
 
     def look(self) -> Outcome | None:
         """Its outcome, once it has one."""
@@ -77,6 +81,9 @@ class Adopted:
         self._halt = self._halt or record.halt
         if self._lives(record):
             self._enforce(record)
+            if not self._is_drained:
+                _drain(record.pipe, self._groups)
+                self._is_drained = True
             return None
         if self._halt:
             return self._ended(cast(Ending, self._halt), None, record)
@@ -138,6 +145,17 @@ class Adopted:
             (record.started or None, Output(*record.read_output())) if record else (None, Output())
         )
         return Outcome(self._key, ending, started, time.time(), None, detail, output)
+
+
+def _drain(inode: int, groups: set[int]) -> None:
+    """Nobody reads the output of a job that has lost its supervisor, so it would wait on a full pipe."""
+    for process in system.living():
+        for path in glob(f"/proc/{process.pid}/fd/*") if process.group in groups else ():
+            with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
+                if os.readlink(path) == f"pipe:[{inode}]":
+                    with FileIO(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as pipe:
+                        return discard(pipe.fileno())
+    return None
 
 
 def _groups_holding(stdin: str) -> set[int]:

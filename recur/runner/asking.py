@@ -28,12 +28,15 @@ class Asking:
             topic: question for topic, question in questions.items() if topic not in self._asked
         }
         while self._waiting and len(self._asked) < _AT_ONCE:
-            from threading import Thread
-
             topic = next(iter(self._waiting))
-            Thread(target=self._ask, args=(topic, self._waiting[topic]), daemon=True).start()
+            question = self._waiting.pop(topic)
             self._asked.add(topic)
-            del self._waiting[topic]
+            try:
+                from threading import Thread
+
+                Thread(target=self._ask, args=(topic, question), daemon=True).start()
+            except (OSError, RuntimeError) as error:
+                self._report(topic, _unasked(question, error))
 
     def gather(self) -> None:
         while self._arrived:
@@ -43,7 +46,15 @@ class Asking:
     def _ask(self, topic: Topic, question: Question) -> None:
         try:
             found = answer(ask, question)
-        except Exception as error:  # such as a lack of descriptors; it is asked again later
-            found = Answer(question.through, [], ProviderFailed(f"it could not be asked: {error}"))
+        except Exception as error:
+            found = _unasked(question, error)
+        self._report(topic, found)
+
+    def _report(self, topic: Topic, found: Answer) -> None:
         self._arrived.append((topic, found))
         self._wake()
+
+
+def _unasked(question: Question, error: Exception) -> Answer:
+    """For want of descriptors or processes, say. It is asked again later."""
+    return Answer(question.through, [], ProviderFailed(f"it could not be asked: {error}"))

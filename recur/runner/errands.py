@@ -16,6 +16,7 @@ _LAST_DELIVERY = 20
 
 class Errands:
     def __init__(self, log: Log, systemd: Systemd, file: str | None, runner: str) -> None:
+        self.owes_boot = True  # there may be @reboot schedules that this runner has not seen
         self._log = log
         self._systemd = systemd
         self._file = file
@@ -23,7 +24,7 @@ class Errands:
         self._sync: Errand | None = None
         self._courier: Errand | None = None
         self._courier_rests_until = 0.0
-        self._wants_sync = self._has_synced = False
+        self._wants_sync = False
 
     def running(self) -> list[Errand]:
         return [errand for errand in (self._sync, self._courier) if errand]
@@ -32,14 +33,9 @@ class Errands:
         self._systemd.reloading()
         self._wants_sync = True
 
-    def has_synced(self) -> bool:
-        """Since this was last asked."""
-        has_synced, self._has_synced = self._has_synced, False
-        return has_synced
-
     def gather(self) -> None:
         if self._sync and self._sync.has_ended():
-            self._sync, self._has_synced = None, True
+            self._sync, self.owes_boot = None, True
             if not self._wants_sync:
                 self._systemd.ready()
         if self._wants_sync and not self._sync:

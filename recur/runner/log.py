@@ -21,7 +21,7 @@ class Log:
         self._to_journal = _is_journal()
         self._unwritten = bytearray()
         self._dropped = 0
-        self._troubles: dict[str, str] = {}
+        self._troubles: set[str] = set()
 
     def events(self, events: Iterable[Event]) -> None:
         if self._style != "none":
@@ -36,17 +36,19 @@ class Log:
     def trouble(self, kind: str, message: str) -> None:
         """Said once, until it is over."""
         if kind not in self._troubles:
-            self._troubles[kind] = message
+            self._troubles.add(kind)
             self.say(f"{kind}.failing", message, "error")
 
     def trouble_over(self, kind: str, message: str) -> None:
-        if self._troubles.pop(kind, None):
+        if kind in self._troubles:
+            self._troubles.remove(kind)
             self.say(f"{kind}.recovered", message)
 
-    def flush(self) -> None:
+    def flush(self, patience: float = 0) -> None:
+        """`patience` is how long the reader may take over each piece."""
         try:
             # A pipe that is writable takes PIPE_BUF bytes without blocking.
-            while self._unwritten and select.select([], [1], [], 0)[1]:
+            while self._unwritten and select.select([], [1], [], patience)[1]:
                 del self._unwritten[: os.write(1, self._unwritten[: select.PIPE_BUF])]
         except OSError:
             self._unwritten.clear()

@@ -34,7 +34,7 @@ def ask(
     subject = f"the provider {timing.provider}"
     zone = timing.timezone, _zone_folders()
     sources = guest.sources("call", "provider")
-    request = guest.bundle(sources, timing.provider, zone, after, through, at_least, MOST_SLOTS)
+    request = guest.bundle(sources, timing.provider, zone, after, through, at_least, MOST_SLOTS, limit)
     interpreter = replace(job, command=None, call=timing.provider, args=None, log_limit=_REPLY_LIMIT)
     try:
         status, stdout, stderr = run_once(interpreter, stdin=request, timeout=limit)

@@ -7,6 +7,11 @@ from contextlib import suppress
 HANDLED = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
+def hold() -> None:
+    """Until `Signals` listens, so that none is lost and none kills us."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
+
+
 class Signals:
     def __init__(self) -> None:
         self._pipe, writer = os.pipe()
@@ -16,7 +21,6 @@ class Signals:
         for number in HANDLED:
             signal.signal(number, lambda *_: None)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        # `recur run` blocks them while it syncs, so that none is lost before we listen.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, HANDLED)
 
     def fileno(self) -> int:
@@ -32,7 +36,6 @@ class Signals:
 
 def serve_as_init() -> None:
     """Returns in a child. Process 1 stays behind, to pass signals on and to reap orphans."""
-    signal.pthread_sigmask(signal.SIG_BLOCK, HANDLED)
     runner = os.fork()
     if not runner:
         os.setpgid(0, 0)  # so that a Ctrl-C reaches it once, through us

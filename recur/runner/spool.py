@@ -87,12 +87,16 @@ def remove(path: str) -> None:
         os.unlink(path)
 
 
-def sweep(spool: str, keep: set[str], live_owners: set[str]) -> None:
-    """Remove what dead owners left, except the records of the keys to keep."""
+def owners(spool: str) -> set[str]:
+    return _names(spool)
+
+
+def sweep(spool: str, keep: set[str], dead_owners: set[str]) -> None:
+    """Remove what these owners left, except the records of the keys to keep."""
     contents = {owner: _names(f"{spool}/{owner}") for owner in _names(spool)}
     # Any dead owner's lock may be the proof that a key with no record never began.
     all_traced = not keep.difference(*contents.values())
-    for owner in contents.keys() - live_owners:
+    for owner in contents.keys() & dead_owners:
         folder, names = f"{spool}/{owner}", contents[owner]
         with suppress(OSError):
             if is_locked(lock_path(folder)):

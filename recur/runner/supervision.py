@@ -61,7 +61,7 @@ class Supervision:
             link.post("start", key, vars(launch))
         except (CannotStart, ValueError) as error:
             self._fail(key, "start", str(error))
-        except (OSError, MemoryError) as error:
+        except (OSError, ImportError, MemoryError) as error:
             self._fail(key, "unbegun", f"can't prepare its start: {str(error) or 'out of memory'}")
         else:
             link.deadlines[key] = None if job.timeout is None else time.time() + job.timeout
@@ -74,7 +74,7 @@ class Supervision:
 
     def warm(self, job: Job) -> None:
         """Get ready for a job that is due in a few seconds."""
-        with suppress(CannotStart, ValueError, OSError):  # its start will report it
+        with suppress(CannotStart, ValueError, OSError, ImportError):  # its start will report it
             launch = vars(prepare(job, {}, self._inherited)) if job.call else None
             self._connected().post("warm", launch)
         self.flush()
@@ -116,10 +116,10 @@ class Supervision:
             if folder := self._folders.pop(key, None):
                 spool_files.remove(f"{folder}/{key}")
 
-    def sweep(self, keep: set[str], live_owners: set[str]) -> None:
+    def sweep(self, keep: set[str], dead_owners: set[str]) -> None:
         """Remove what dead owners left, except for the keys to keep and those that are being followed."""
         own = {key for key, folder in self._folders.items() if folder == self._folder}
-        spool_files.sweep(self._spool, (keep | self._folders.keys()) - own, live_owners | {self._owner})
+        spool_files.sweep(self._spool, (keep | self._folders.keys()) - own, dead_owners - {self._owner})
 
     def close(self) -> None:
         """Running jobs go on, and their supervisor leaves their outcomes in the spool."""

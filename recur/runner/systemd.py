@@ -12,6 +12,7 @@ class Systemd:
         is_ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
         self.watchdog = int(microseconds) / 3e6 if microseconds.isdigit() and is_ours else None
         self._fed = 0.0
+        self._is_stopping = False
         if self._address:
             import socket
 
@@ -20,12 +21,15 @@ class Systemd:
             self._socket.setblocking(False)
 
     def ready(self) -> None:
-        self._send("READY=1")
+        if not self._is_stopping:
+            self._send("READY=1")
 
     def reloading(self) -> None:
-        self._send(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
+        if not self._is_stopping:
+            self._send(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
 
     def stopping(self) -> None:
+        self._is_stopping = True
         self._send("STOPPING=1")
 
     def feed_watchdog(self) -> None:

@@ -2,46 +2,104 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 
+from recur.errors import Unavailable
 from recur.model.declared import Instant
-from recur.model.recorded import Runner
 from recur.ops import presence, retention
 from recur.ops.change import changing
 from recur.ops.step import Agenda, actor_of, coming_jobs
+from recur.runner import spool
+from recur.runner.arrival import Arrival
 from recur.runner.log import Log
 from recur.runner.workload import Workload
-from recur.store import attempts, doorbell, runners
-from recur.store.database import Database
+from recur.store import attempts, doorbell, meta, runners
 
 _ROUND = 1.0  # between looks at other runners, and copies of live output
 _LONE_HEARTBEAT = 300  # on SQLite it only dates a crash
 _WARM_AHEAD = 10
 _DOUBT = 60  # for how long a commit that seemed to fail may still land
+_REHANGING = 5  # for others to find their doorbells deleted too, and put them back
+_NEVER = float("-inf")
 
 
 class Upkeep:
     """Its timers are on the monotonic clock."""
 
-    def __init__(self, db: Database, me: Runner, workload: Workload, log: Log) -> None:
-        self._db = db
-        self._me = me
+    def __init__(self, arrival: Arrival, workload: Workload, log: Log) -> None:
+        self.has_company = True  # another runner is up, or has left work behind
+        self._db, self._me, self._clock, self._doorbell, _ = arrival
         self._workload = workload
         self._log = log
-        self._heartbeat = presence.HEARTBEAT if db.shared else _LONE_HEARTBEAT
+        self._heartbeat = presence.HEARTBEAT if self._db.shared else _LONE_HEARTBEAT
         self._beaten = self._in_touch_since = time.monotonic()
-        self._rounded = self._warmed = self._pruned = self._doubting_until = float("-inf")
+        self._rounded = self._warmed = self._pruned = self._doubting_until = self._rehung = _NEVER
+        self._owes_sweep = True
         self._pruning: Iterator[None] | None = None
 
     def lost_touch(self) -> None:
         self._in_touch_since = time.monotonic()
         self._doubting_until = self._in_touch_since + _DOUBT
-        self._beaten = self._rounded = float("-inf")
+        self._beaten = self._rounded = _NEVER
         self._pruning = None
 
-    def take_over(self) -> None:
+    def keep_in_touch(self, *, adopts: bool) -> None:
+        """Before each step, however busy the runner is."""
+        if self._doorbell.rehang():
+            self._rehung = time.monotonic()
+            self.lost_touch()  # we may have been taken for dead
+        clock = time.monotonic()
+        if clock >= self._beaten + self._heartbeat:
+            presence.beat(self._db, self._me)
+            self._clock.compare()
+            if time.monotonic() > self._beaten + 2 * self._heartbeat:
+                self._in_touch_since = time.monotonic()
+            self._beaten = clock
+        if clock >= self._next_round(clock):
+            if adopts and clock > self._rehung + _REHANGING:
+                self._take_over()
+            if clock < self._doubting_until:
+                self._reconcile()
+            if self._db.shared:
+                self._share_output()
+                self._mind_silent_hosts(clock)
+            self._rounded = clock
+
+    def tend(self, agenda: Agenda, *, keeps_schedules: bool) -> float:
+        """After each step. Returns the seconds until there is more upkeep to do."""
+        self.has_company |= agenda.has_peers
+        now, clock = self._clock.now(), time.monotonic()
+        waits = [self._beaten + self._heartbeat - clock, self._next_round(clock) - clock]
+        if keeps_schedules:
+            waits += [self._warm(agenda, now, clock), self._prune(agenda, now, clock)]
+        return min(waits)
+
+    def prune_if_due(self) -> None:
+        now = self._clock.now()
+        if retention.next_pass(self._db, meta.settings(self._db).keep, now) <= now:
+            list(retention.prune(self._db, actor_of(self._me)))
+
+    def sign_off(self) -> None:
+        db, workload = self._db, self._workload
+        with suppress(Unavailable):
+            with changing(db, actor_of(self._me)) as change:
+                presence.leave(change, self._me, workload.running)
+            self._log.events(change.events)
+            if not workload.keys():  # otherwise its silence tells the next runner to adopt
+                self._doorbell.take_down()
+        workload.supervision.close()
+        self._doorbell.close()
+        doorbell.ring_all(db.folder)
+
+    def _next_round(self, clock: float) -> float:
+        is_needed = self.has_company or self._db.shared or clock < self._doubting_until
+        return self._rounded + _ROUND if is_needed else float("inf")
+
+    def _take_over(self) -> None:
         """Adopt the work of this host's dead runners, and clear away what they left."""
         db, me = self._db, self._me
-        if dead := presence.dead_here(db, me):
+        others = presence.accountable(db) - {me.id}
+        if dead := {other for other in others if presence.is_dead_here(db, other)}:
             with changing(db, actor_of(me)) as change:
                 orphans = presence.adopt(change, me, dead)
             self._log.events(change.events)
@@ -49,55 +107,17 @@ class Upkeep:
                 self._workload.adopt(orphan)
             for runner in dead:
                 doorbell.take_down(db.folder, runner)
-            self.sweep()
+        self.has_company = bool(others - dead)
+        if dead or self._owes_sweep:
+            self._sweep()
 
-    def sweep(self) -> None:
+    def _sweep(self) -> None:
+        owners = spool.owners(self._db.spool)  # first, so that a runner that arrives meanwhile is spared
         with self._db.reading():
             keys = {orphan.ticket.key for _, orphan in presence.in_flight(self._db)}
-            owners = {runner.id for runner in runners.unstopped(self._db)}
+            owners -= {runner.id for runner in runners.unstopped(self._db)}
         self._workload.supervision.sweep(keys, owners)
-
-    def tend(self, agenda: Agenda, now: Instant, *, keeps_schedules: bool) -> float:
-        """Do what is due. Returns the seconds until something next is."""
-        self.keep_alive()
-        clock, db = time.monotonic(), self._db
-        waits = [self._beaten + self._heartbeat - clock]
-        if agenda.has_peers or db.shared or clock < self._doubting_until:
-            if clock >= self._rounded + _ROUND:
-                self._do_round(now, clock)
-            waits.append(self._rounded + _ROUND - clock)
-        if keeps_schedules:
-            waits += [self._warm(agenda, now, clock), self._prune(agenda, now, clock)]
-        return min(waits)
-
-    def keep_alive(self) -> None:
-        clock = time.monotonic()
-        if clock >= self._beaten + self._heartbeat:
-            if clock > self._beaten + 2 * self._heartbeat:
-                self._in_touch_since = clock
-            presence.beat(self._db, self._me)
-            self.compare_clocks()
-            self._beaten = clock
-
-    def compare_clocks(self) -> None:
-        if self._db.shared:
-            self._workload.skew = self._db.now() - time.time()
-
-    def _do_round(self, now: Instant, clock: float) -> None:
-        db, workload = self._db, self._workload
-        self.take_over()
-        if clock < self._doubting_until:
-            self._reconcile()
-        if db.shared and (outputs := workload.fresh_output()):
-            with db.writing(alone=False):
-                attempts.put_outputs(db, outputs)
-        # After an outage everyone looks silent, until they have had time to reconnect too.
-        in_touch = clock - self._in_touch_since > presence.SILENT_AFTER
-        if in_touch and any(presence.needs_attention(*quiet, now) for quiet in presence.stranded(db, now)):
-            with changing(db, actor_of(self._me)) as change:
-                presence.attend_to_silent(change)
-            self._log.events(change.events)
-        self._rounded = clock
+        self._owes_sweep = False
 
     def _reconcile(self) -> None:
         """A commit may have landed although we were told that it failed."""
@@ -109,6 +129,21 @@ class Upkeep:
                 else:
                     self._workload.adopt(orphan)
 
+    def _share_output(self) -> None:
+        if outputs := self._workload.fresh_output():
+            with self._db.writing(alone=False):
+                attempts.put_outputs(self._db, outputs)
+
+    def _mind_silent_hosts(self, clock: float) -> None:
+        # After an outage everyone looks silent, until they have had time to reconnect too.
+        if clock - self._in_touch_since <= presence.SILENT_AFTER:
+            return
+        now = self._clock.now()
+        if any(presence.needs_attention(*quiet, now) for quiet in presence.stranded(self._db, now)):
+            with changing(self._db, actor_of(self._me)) as change:
+                presence.attend_to_silent(change)
+            self._log.events(change.events)
+
     def _warm(self, agenda: Agenda, now: Instant, clock: float) -> float:
         if agenda.slot is None:
             return float("inf")
@@ -116,9 +151,8 @@ class Upkeep:
         if wait > 0:
             return wait
         jobs = coming_jobs(self._db, self._me, now + 2 * _WARM_AHEAD)
-        for job in {
-            (job.call and (job.python, job.cwd, job.user, *job.preload)): job for job in jobs
-        }.values():
+        kinds = {(job.call and (job.python, job.cwd, job.user, *job.preload)): job for job in jobs}
+        for job in kinds.values():
             self._workload.supervision.warm(job)
         self._warmed = clock
         return _WARM_AHEAD

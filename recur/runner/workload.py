@@ -1,11 +1,13 @@
 """The processes that a runner answers for, from their order to the commit of their end."""
 
 import time
+from collections.abc import Collection, Iterable
 from itertools import count
 
 from recur.model.outcome import Outcome, Output
 from recur.ops.claim import Order, Ticket
 from recur.ops.presence import Orphan
+from recur.runner.clock import Clock
 from recur.runner.log import Log
 from recur.runner.spool import read_output
 from recur.runner.supervision import Supervision
@@ -14,19 +16,18 @@ _LONGEST_BACKOFF = 5
 
 
 class Workload:
-    def __init__(self, spool: str, runner: str, log: Log) -> None:
+    def __init__(self, spool: str, runner: str, clock: Clock, log: Log) -> None:
         self.supervision = Supervision(spool, runner)
         self.ended: list[tuple[Ticket, Outcome]] = []  # and not yet committed
-        self.skew = 0.0  # the state's clock less this host's
-        self.resting_until = 0.0  # on the monotonic clock: the machine is short of something
-        self.thwarted: set[int] = set()  # the runs that it has kept from starting
+        self.thwarted: set[int] = set()  # the runs that a shortage has kept from starting
         self._spool = spool
         self._runner = runner
+        self._clock = clock
         self._log = log
         self._numbers = count(1)
         self._going: dict[str, Ticket] = {}
         self._hooks = 0
-        self._backoff = 0.0
+        self._backoff = self._resting_until = self._thwarted_at = 0.0
         self._shown: dict[str, int] = {}
 
     @property
@@ -34,9 +35,12 @@ class Workload:
         """Attempts, not hooks."""
         return len(self._going) - self._hooks
 
-    @property
-    def is_going(self) -> bool:
-        return bool(self._going)
+    def going(self) -> Collection[Ticket]:
+        return self._going.values()
+
+    def rest(self) -> float:
+        """Seconds for which to start nothing, because the machine was short of something."""
+        return max(self._resting_until - time.monotonic(), 0)
 
     def keys(self) -> set[str]:
         return {*self._going, *(ticket.key for ticket, _ in self.ended)}
@@ -60,10 +64,10 @@ class Workload:
         ticket, deadline = orphan
         if ticket.key not in self._going:
             self._follow(ticket)
-            self.supervision.adopt(ticket.key, ticket.owner, deadline and deadline - self.skew)
+            self.supervision.adopt(ticket.key, ticket.owner, deadline and deadline - self._clock.skew())
 
-    def stop_all(self) -> None:
-        for key in self._going:
+    def stop(self, keys: Iterable[str]) -> None:
+        for key in keys:
             self.supervision.stop(key)
 
     def gather(self) -> None:
@@ -71,12 +75,12 @@ class Workload:
             ticket = self._going.pop(outcome.key)
             self._hooks -= ticket.hook is not None
             self._shown.pop(outcome.key, None)
-            if self.skew:
-                started, ended = (time_ and time_ + self.skew for time_ in (outcome.started, outcome.ended))
-                outcome = outcome._replace(started=started, ended=ended)
-            self.ended.append((ticket, outcome))
             if ticket.owner == self._runner:
                 self._note_shortage(ticket, outcome)
+            if skew := self._clock.skew():
+                started, ended = (time_ and time_ + skew for time_ in (outcome.started, outcome.ended))
+                outcome = outcome._replace(started=started, ended=ended)
+            self.ended.append((ticket, outcome))
 
     def committed(self, count_: int) -> None:
         """The first so many of `ended` are in the state."""
@@ -100,12 +104,12 @@ class Workload:
     def _note_shortage(self, ticket: Ticket, outcome: Outcome) -> None:
         if outcome.ending == "unbegun":
             self.thwarted.add(ticket.run)
-            if self.resting_until <= time.monotonic():
+            self._thwarted_at = time.time()
+            if not self.rest():
                 self._backoff = min(2 * self._backoff or 0.1, _LONGEST_BACKOFF)
-                self.resting_until = time.monotonic() + self._backoff
+                self._resting_until = time.monotonic() + self._backoff
             self._log.trouble("starts", f"can't start jobs; they wait, and lose nothing: {outcome.detail}")
-        elif self.thwarted:
+        elif self.thwarted and (outcome.started or 0) > self._thwarted_at:
             self._backoff = 0
-            if ticket.run in self.thwarted:
-                self.thwarted.clear()
-                self._log.trouble_over("starts", "jobs are starting again")
+            self.thwarted.clear()
+            self._log.trouble_over("starts", "jobs are starting again")

@@ -22,13 +22,25 @@ class Doorbell:
     def _hang(self) -> int:
         os.makedirs(self._folder, mode=0o700, exist_ok=True)
         os.makedirs(_bells(self._folder), mode=0o700, exist_ok=True)
-        os.mkfifo(self._path, 0o600)
+        # It gets its name only once it has a reader, or we could be taken for dead.
+        draft = f"{self._path}.new"
+        with suppress(FileExistsError):
+            os.mkfifo(draft, 0o600)
         # Open for writing too, or it would read as ended after the first ring.
-        return os.open(self._path, os.O_RDWR | os.O_NONBLOCK)
+        pipe = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
+        try:
+            os.rename(draft, self._path)
+        except OSError:
+            os.close(pipe)
+            raise
+        return pipe
+
+    def is_hanging(self) -> bool:
+        return os.access(self._path, os.F_OK)
 
     def rehang(self) -> bool:
         """Put it back if someone has deleted it. Returns whether they had."""
-        if os.access(self._path, os.F_OK):
+        if self.is_hanging():
             return False
         with suppress(OSError):
             pipe = self._hang()
@@ -40,15 +52,19 @@ class Doorbell:
         return self._pipe
 
     def ring(self) -> None:
-        with suppress(BlockingIOError):
+        with suppress(OSError):  # it is full, or closed
             os.write(self._pipe, b"\0")
 
     def answer(self) -> None:
         with suppress(BlockingIOError):
             os.read(self._pipe, 65536)
 
+    def take_down(self) -> None:
+        take_down(self._folder, os.path.basename(self._path))
+
     def close(self) -> None:
         os.close(self._pipe)
+        self._pipe = -1
 
 
 def ring_all(folder: str, *, but: str | None = None) -> None:

@@ -1,28 +1,72 @@
 """The state in a PostgreSQL database, in a schema named `recur`, shared between hosts."""
 
+import logging
+import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from recur.errors import Invalid, Unavailable
 from recur.model.declared import Instant
 from recur.store.database import Clock, Database, Row
 
-_STATE_LOCK = "1919247221, 0"  # "recu"
-_NAME_LOCK = "1919247222, hashtext(name)"
+Result = TypeVar("Result")
+
+FROZEN_AFTER = 10
+"""Seconds of silence in the middle of a transaction, after which either side gives up on the other."""
+
+_STATE = 1919247221  # "recu"
+_STATE_LOCK = f"{_STATE}, 0"
+_NAME_LOCK = f"{_STATE + 1}, hashtext(name)"
+
+# The server times out a client that stops between statements, but not one that stops within a batch.
+_END_FROZEN_WRITERS = f"""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = current_user
+      AND state = 'active' AND wait_event_type = 'Client'
+      AND state_change < clock_timestamp() - make_interval(secs => ?)
+      AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND classid = {_STATE})
+"""
 
 # A cut cable must end in an error within seconds, not in TCP's quarter of an hour.
 _CONNECTION_DEFAULTS = {
     "application_name": "recur",
+    "client_encoding": "UTF8",
     "connect_timeout": "5",
     "keepalives_idle": "5",
     "keepalives_interval": "2",
     "keepalives_count": "3",
     "tcp_user_timeout": "10000",
 }
+
+# Otherwise each lost connection prints the library's remarks on its own clean-up.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
+
+
+class _Impatient(psycopg.Connection[Row]):
+    """Gives up on a server that hangs. TCP does not, since the server's kernel still answers."""
+
+    def wait(self, gen: PQGen[Result], *args: Any, **kwargs: Any) -> Result:
+        return super().wait(self._while_it_answers(gen), *args, **kwargs)
+
+    def _while_it_answers(self, exchange: PQGen[Result]) -> PQGen[Result]:
+        heard = time.monotonic()
+        try:
+            awaited = next(exchange)
+            while True:
+                if ready := (yield awaited):
+                    heard = time.monotonic()
+                elif time.monotonic() - heard > FROZEN_AFTER:
+                    self.pgconn.finish()
+                    raise psycopg.OperationalError(f"the server has not answered for {FROZEN_AFTER} s")
+                awaited = exchange.send(ready)
+        except StopIteration as end:
+            result: Result = end.value
+            return result
 
 
 class Postgres(Database):
@@ -50,6 +94,8 @@ class Postgres(Database):
         self._runner = runner
         self._connection: psycopg.Connection[Row] | None = None
         self._listening = self._heard = self._announced = False
+        self._nesting = 0
+        self._next_patrol = 0.0
 
     def create(self) -> None:
         with self.writing():
@@ -59,12 +105,14 @@ class Postgres(Database):
     @property
     def connection(self) -> psycopg.Connection[Row]:
         if self._connection is None:
-            connection = psycopg.connect(autocommit=True, **self._options)
+            kind = _Impatient if self._runner else psycopg.Connection[Row]
+            connection = kind.connect(autocommit=True, **self._options)
             # The server ends the transaction of a client that froze, and so frees its locks.
-            frozen_after = 10 if self._runner else 120
+            frozen_after = FROZEN_AFTER if self._runner else 120
             connection.execute(
                 "SET search_path = recur; SET jit = off;"
                 "SET default_transaction_isolation = 'read committed';"
+                "SET tcp_keepalives_idle = 30; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 3;"
                 f"SET lock_timeout = {int(self.patience * 1000)};"
                 f"SET idle_in_transaction_session_timeout = '{frozen_after}s'"
             )
@@ -108,6 +156,9 @@ class Postgres(Database):
     @contextmanager
     def writing(self, *, alone: bool = True) -> Iterator[None]:
         self._announced = False
+        if self._runner and time.monotonic() >= self._next_patrol:
+            self.rows(_END_FROZEN_WRITERS, [FROZEN_AFTER])
+            self._next_patrol = time.monotonic() + FROZEN_AFTER / 3
         with self._translating(), self.connection.transaction():
             self.rows(f"SELECT pg_advisory_xact_lock{'' if alone else '_shared'}({_STATE_LOCK})")
             yield
@@ -154,6 +205,7 @@ class Postgres(Database):
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
+        self._nesting += 1
         try:
             yield
         except (
@@ -162,13 +214,16 @@ class Postgres(Database):
             psycopg.InterfaceError,
             psycopg.errors.InsufficientPrivilege,
         ) as error:
-            if self._connection and self._connection.closed:
+            # Not inside a transaction, whose next query would go to a new connection, outside it.
+            if self._nesting == 1 and self._connection and self._connection.closed:
                 self.close()
             cause = str(error).partition("\n")[0]
             raise Unavailable(
                 f"can't use the state at {self.label}: {cause}",
                 "check that the server is up, and that this user may connect and create a schema",
             ) from None
+        finally:
+            self._nesting -= 1
 
 
 def _marked(sql: str) -> bytes:

@@ -1,16 +1,15 @@
 """The state as one SQLite file."""
 
-import fcntl
 import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, ClassVar
 
-from recur.errors import Unavailable
+from recur.errors import RecurError, Refused, Unavailable
 from recur.model.declared import Instant
-from recur.store import doorbell
+from recur.store import doorbell, turns
 from recur.store.database import Clock, Database, Row
 
 _PRAGMAS = (
@@ -39,6 +38,7 @@ class SQLite(Database):
         self._clock = clock or time.time
         self._runner = runner
         self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None  # of the file that the connection has open
         self._announced = False
 
     def create(self) -> None:
@@ -49,7 +49,7 @@ class SQLite(Database):
             with suppress(FileExistsError):
                 os.close(os.open(os.path.realpath(self.label), os.O_CREAT | os.O_EXCL, 0o600))
         except OSError as error:
-            raise self._unavailable(error) from error
+            raise self._explained(error) from error
         if not self.tables():
             with self._writers_turn():
                 self.rows("PRAGMA journal_mode = WAL")
@@ -67,7 +67,7 @@ class SQLite(Database):
             )
             for pragma in _PRAGMAS:
                 connection.execute(pragma)
-            self._connection = connection
+            self._connection, self._inode = connection, self._inode_now()
         return self._connection
 
     def now(self) -> Instant:
@@ -102,6 +102,9 @@ class SQLite(Database):
     @contextmanager
     def writing(self, *, alone: bool = True) -> Iterator[None]:
         self._announced = False
+        if self._connection and self._inode != self._inode_now():
+            self.close()  # or we would go on writing to a file that nobody can find
+            raise Unavailable(f"the state at {self.label} was deleted or replaced", "try again")
         with self._writers_turn(), self._transaction("BEGIN IMMEDIATE"):
             yield
         if self._announced:
@@ -137,27 +140,20 @@ class SQLite(Database):
 
         SQLite before 3.51.3 has a rare race between the two.
         """
-        try:
-            with suppress(FileExistsError):
-                os.mkdir(self.folder, 0o700)
-            lock = os.open(self.folder, os.O_RDONLY)
-        except OSError as error:
-            raise self._unavailable(error) from error
-        try:
-            self._wait_for(lock)
+        with ExitStack() as held:
+            try:
+                held.enter_context(turns.taken(self.folder, self.patience))
+            except TimeoutError:
+                raise Unavailable(f"the state at {self.label} is locked", _FIXES["SQLITE_BUSY"]) from None
+            except OSError as error:
+                raise self._explained(error) from error
             yield
-        finally:
-            # Said outright, since a child forked meanwhile shares the descriptor.
-            fcntl.flock(lock, fcntl.LOCK_UN)
-            os.close(lock)
 
-    def _wait_for(self, lock: int) -> None:
-        began = time.monotonic()
-        while (waited := time.monotonic() - began) < self.patience:
-            with suppress(BlockingIOError):
-                return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            time.sleep(min(0.0002 + waited / 20, 0.01))
-        raise Unavailable(f"the state at {self.label} is locked", _FIXES["SQLITE_BUSY"])
+    def _inode_now(self) -> int | None:
+        try:
+            return os.stat(self.label).st_ino
+        except OSError:
+            return None
 
     @contextmanager
     def _translating(self) -> Iterator[None]:
@@ -166,10 +162,11 @@ class SQLite(Database):
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
             raise
         except sqlite3.Error as error:
-            raise self._unavailable(error) from error
+            raise self._explained(error) from error
 
-    def _unavailable(self, error: Exception) -> Unavailable:
+    def _explained(self, error: Exception) -> RecurError:
         kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         cause = error.strerror if isinstance(error, OSError) else error
         fix = _FIXES.get(kind, "check the disk, and the permissions of the file and its folder")
-        return Unavailable(f"can't use the state at {self.label}: {cause}", fix)
+        failure = Refused if kind == "SQLITE_NOTADB" else Unavailable
+        return failure(f"can't use the state at {self.label}: {cause}", fix)

@@ -116,6 +116,24 @@ def test_a_job_without_a_supervisor_runs_until_it_is_gone(other, runner, pid_on_
     assert pid_on_record or holder.wait() == 0
 
 
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"command": f"echo $$ $PPID; {UNTIL_RELEASED}; seq 200000; touch finished"},
+        {"call": "os:system", "args": [f"echo $PPID; {UNTIL_RELEASED}; seq 200000 && touch finished"]},
+    ],
+)
+def test_a_job_without_a_supervisor_may_go_on_printing(other, runner, tmp_path, keys):
+    (supervisor,) = runner.pids(other.start(runner.job("echo $PPID")), "other")
+    key = other.start(runner.job(**keys))
+    runner.first_line(key, "other")
+    other.kill()
+    kill(supervisor)
+    runner.release()
+    assert runner.outcome(adopt(runner, key)).ending == "interrupted"
+    assert (tmp_path / "finished").exists()
+
+
 def spawned_but_unrecorded(runner, key, command):
     """What a supervisor leaves when it dies just after the spawn."""
     rewrite(runner, "other", key, stage=SPAWNING, pid=0)
@@ -186,18 +204,18 @@ def test_a_start_after_an_unnoticed_death_is_not_lost(runner):
 def test_sweep_keeps_what_is_needed_and_nothing_else(other, runner, tmp_path):
     kept, dropped = other.start(runner.job("echo 1; exit 5")), other.start(runner.job("echo $PPID"))
     (supervisor,) = runner.pids(dropped, "other")
-    runner.supervision.sweep(set(), set())
+    runner.supervision.sweep(set(), {"other"})
     assert (tmp_path / "spool/other" / dropped).exists()
     other.kill()
     wait_for(lambda: not is_alive(supervisor))
-    runner.supervision.sweep({kept, "unsent"}, set())
+    runner.supervision.sweep({kept, "unsent"}, {"other"})
     assert not (tmp_path / "spool/other" / dropped).exists()
     assert runner.outcome(adopt(runner, kept)).exit_code == 5
     runner.supervision.forget([kept])
-    runner.supervision.sweep({"unsent"}, set())
+    runner.supervision.sweep({"unsent"}, {"other"})
     assert runner.outcome(adopt(runner, "unsent")).ending == "unbegun"
     runner.supervision.forget(["unsent"])
-    runner.supervision.sweep(set(), set())
+    runner.supervision.sweep(set(), {"other"})
     assert os.listdir(runner.spool) == [runner.owner]
 
 

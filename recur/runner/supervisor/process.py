@@ -79,6 +79,7 @@ class Process:
         """The end to write to, which the caller closes."""
         self._close_output()
         self._pipe, writer = output_pipe(self.launch)
+        self.record.pipe = os.fstat(self._pipe).st_ino
         try:
             self._events.watch(self._pipe, self._read)
         except OSError:

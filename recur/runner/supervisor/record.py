@@ -15,7 +15,7 @@ WAITING = "waiting"  # claimed, and certainly not begun
 SPAWNING = "spawning"  # perhaps begun; if so, its standard input holds a lock
 RUNNING = "running"
 
-_FIELDS = struct.Struct("<12s12s36sIqqqIiidddd?")
+_FIELDS = struct.Struct("<12s12s36sIqqqIiiQdddd?")
 _DATA_START = _FIELDS.size + 4
 
 
@@ -67,6 +67,7 @@ class Record:
         self.detail_size = 0
         self.pid = 0
         self.exit_code = -1
+        self.pipe = 0  # the inode of its output
         self.born_after = 0.0  # with `born_before`, tells the process from a later one with its pid
         self.born_before = 0.0
         self.started = 0.0
@@ -85,15 +86,15 @@ class Record:
         values = _FIELDS.unpack_from(data)
         self.stage, self.halt, self.boot = (word.rstrip(b"\0").decode() for word in values[:3])
         self.supervisor, self.limit, self.saved, self.saving, self.detail_size = values[3:8]
-        self.pid, self.exit_code, self.born_after, self.born_before = values[8:12]
-        self.started, self.ended, self.complete = values[12:]
+        self.pid, self.exit_code, self.pipe, self.born_after, self.born_before = values[8:13]
+        self.started, self.ended, self.complete = values[13:]
         return self
 
     def save(self) -> None:
         fields = _FIELDS.pack(
             *(self.stage.encode(), self.halt.encode(), self.boot.encode()),
             *(self.supervisor, self.limit, self.saved, self.saving, self.detail_size),
-            *(self.pid, self.exit_code, self.born_after, self.born_before),
+            *(self.pid, self.exit_code, self.pipe, self.born_after, self.born_before),
             *(self.started, self.ended, self.complete),
         )
         self._write(0, _sealed(fields), base=0)

@@ -14,7 +14,7 @@ from .events import Events
 from .pool import ForkServers
 from .process import Process
 from .record import control_path
-from .spawn import Launch, Spawner
+from .spawn import Launch, Spawner, discard
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -68,9 +68,9 @@ class Supervisor:
         return f"can't prepare its record in {self.folder}: {error.strerror}"
 
     def drain(self, pipe: int) -> None:
-        """Discard what a finished job's children still print, to spare them SIGPIPE."""
+        """Discard what a finished job's children still print, or they would come to wait on a full pipe."""
 
-        def discard() -> None:
+        def empty() -> None:
             try:
                 if os.read(pipe, CHUNK):
                     return
@@ -81,7 +81,7 @@ class Supervisor:
             os.close(pipe)
 
         self._drains.add(pipe)
-        self.events.watch(pipe, discard)
+        self.events.watch(pipe, empty)
 
     def _done(self) -> bool:
         if not self.runner.closed or self._queue:
@@ -172,11 +172,8 @@ class Supervisor:
 
     def _hand_over_drains(self) -> None:
         for pipe in self._drains:
-            os.set_blocking(pipe, True)
             try:
-                os.posix_spawnp(
-                    "cat", ["cat"], {}, file_actions=[(os.POSIX_SPAWN_DUP2, pipe, 0)], setsid=True
-                )
+                discard(pipe)
             except OSError:
                 return
 

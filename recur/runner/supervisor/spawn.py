@@ -88,14 +88,38 @@ def become(identity: Identity) -> None:
 
 
 def output_pipe(launch: Launch) -> tuple[int, int]:
+    """Where it can be, the end to write to is open for reading too.
+
+    Then, should we be killed, the job is not: it gets no SIGPIPE, and its adopter empties the pipe.
+    """
     reader, writer = os.pipe()
     os.set_blocking(reader, False)
+    try:
+        both_ways = os.open(f"/proc/self/fd/{writer}", os.O_RDWR)
+    except OSError:
+        pass
+    else:
+        os.close(writer)
+        writer = both_ways
     if launch.identity:
         try:  # noqa: SIM105
             os.fchown(writer, *launch.identity[:2])  # or the job could not open /dev/stdout
         except OSError:
             pass
     return reader, writer
+
+
+def discard(pipe: int) -> None:
+    """Leave a process behind that empties the pipe for as long as anything writes to it."""
+    os.set_blocking(pipe, True)
+    wiring = [
+        (os.POSIX_SPAWN_DUP2, pipe, 0),
+        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
+        (os.POSIX_SPAWN_DUP2, 1, 2),
+    ]
+    # The shell gives a background command an empty input, unless it is told another.
+    command = ["sh", "-c", "exec 3<&0; cat <&3 &"]
+    os.waitpid(os.posix_spawn("/bin/sh", command, {}, file_actions=wiring, setsid=True), 0)
 
 
 class Spawner:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import signal
 from datetime import datetime
 from zoneinfo import TZPATH, ZoneInfo, reset_tzpath
 
@@ -50,8 +51,15 @@ def load_zone(name: str, folders: list[str]) -> ZoneInfo:
 
 
 def main(
-    target: str, zone: tuple[str, list[str]], after: float, through: float, least: int, most: int
+    target: str,
+    zone: tuple[str, list[str]],
+    after: float,
+    through: float,
+    least: int,
+    most: int,
+    limit: float,
 ) -> NoReturn:
+    signal.alarm(math.ceil(limit) + 1)  # whoever asked kills us sooner, unless they are gone
     reply = os.dup(1)
     os.dup2(2, 1)
     slots = []

@@ -1,0 +1,63 @@
+"""A runner's sleep: until a time has passed, or something has happened."""
+
+import select
+import time
+from collections.abc import Sequence
+from typing import Protocol
+
+from recur.model.declared import Keys
+from recur.runner.clock import Clock
+from recur.runner.log import Log
+from recur.runner.systemd import Systemd
+from recur.runner.workload import Workload
+from recur.store.doorbell import Doorbell
+
+_TICK = 1.0  # timeouts ignore suspend and steps of the clock, so we look at the clock this often
+_STALLED = 5
+
+
+class Readable(Protocol):
+    def fileno(self) -> int: ...
+
+
+class Sleeper:
+    def __init__(
+        self, clock: Clock, doorbell: Doorbell, workload: Workload, systemd: Systemd, log: Log
+    ) -> None:
+        self._clock = clock
+        self._doorbell = doorbell
+        self._workload = workload
+        self._systemd = systemd
+        self._log = log
+
+    def sleep(self, seconds: float, watched: Sequence[Readable | int]) -> Keys:
+        """Ends early if one of `watched` is readable, the doorbell rings or is gone, or a process ends.
+
+        Returns the time that was lost, if the machine was suspended or stalled or its clock leapt.
+        """
+        workload, supervision = self._workload, self._workload.supervision
+        began, began_at, ended = time.monotonic(), self._clock.now(), len(workload.ended)
+        while (left := seconds - max(time.monotonic() - began, self._clock.now() - began_at)) > 0:
+            patience = supervision.patience()
+            # The kernel may oversleep by a thousandth, so the last stretch is slept by itself.
+            nap = min(left * 0.998 if left > 0.02 else left, _TICK, self._systemd.watchdog or _TICK)
+            nap = nap if patience is None else min(nap, patience)
+            before = self._clock.now(), time.monotonic()
+            ready = select.select([*watched, self._doorbell, supervision], [], [], nap)[0]
+            if lapse := self._lapse_since(*before):
+                return lapse
+            if (ready and ready != [supervision]) or not self._doorbell.is_hanging():
+                break
+            self._systemd.feed_watchdog()
+            self._log.flush()
+            if ready or patience is not None:
+                workload.gather()
+            if len(workload.ended) > ended:
+                break
+        return {}
+
+    def _lapse_since(self, then: float, monotonic: float) -> Keys:
+        now, felt = self._clock.now(), time.monotonic() - monotonic
+        if now - then <= _TICK + _STALLED:
+            return {}
+        return {"kind": "clock" if now - then - felt > _STALLED else "late", "from": then, "to": now}
