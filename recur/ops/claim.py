@@ -68,11 +68,30 @@ def claim_runs(
     free = db.try_hold({run.lock for run in ready})
     taken = [run for run in ready if run.lock in free and (not run.schedule or change.loaded(run.schedule))]
 
-    started = [run._replace(state="running", reason=None, attempts=run.attempts + 1) for run in taken]
+    started = [
+        run._replace(state="running", reason=None, attempts=run.attempts + 1) for run in _clear(change, taken)
+    ]
     begun = [_begin(change, runner, run, new_key()) for run in started]
     runs.TABLE.update(db, started, "state", "reason", "attempts")
     attempts.TABLE.insert(db, [attempt for attempt, _ in begun])
-    return [order for _, order in begun], complete and len(taken) == len(ready)
+    return [order for _, order in begun], complete and len(started) == len(ready)
+
+
+def _clear(change: Change, ready: list[Run]) -> list[Run]:
+    """After an edit of `lock` or `overlap`, several runs may have one turn. The others go back in line."""
+    busy = runs.locks_in_use(change.db, (run.lock for run in ready))
+    clear, crowded = [], []
+    for run in ready:
+        if (
+            run.lock in busy
+            and change.job_if_any(run.job, change.loaded(run.schedule)).overlap != "concurrent"
+        ):
+            crowded.append(run._replace(line="waiting"))
+        else:
+            clear.append(run)
+            busy.add(run.lock)
+    runs.TABLE.update(change.db, crowded, "line")
+    return clear
 
 
 def _begin(change: Change, runner: Runner, run: Run, key: str) -> tuple[Attempt, Order]:

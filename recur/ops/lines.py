@@ -8,7 +8,7 @@ from recur.model.declared import Job
 from recur.model.recorded import Line, Run, Schedule
 from recur.ops.change import Change
 from recur.rules.overlap import lock_of
-from recur.store import runs
+from recur.store import attempts, runs
 
 
 def in_line(change: Change, run: Run, job: Job, schedule: Schedule | None, *, has_turn: bool = False) -> Run:
@@ -47,16 +47,8 @@ def realign(change: Change, unfinished: Iterable[Run]) -> None:
             change.locks.add(run.lock)
             moved.append(placed)
             if lock != run.lock and run.state == "running":
-                _yield_turns(change, lock)
+                attempts.forget_lock(change.db, run.id)
     runs.save(change.db, moved)
-
-
-def _yield_turns(change: Change, lock: str) -> None:
-    """A running run is moving under this lock, so those that were about to start must wait for it."""
-    about_to = [
-        run for run in runs.under_lock(change.db, lock) if (run.state, run.line) == ("pending", "turn")
-    ]
-    runs.save(change.db, [run._replace(line="waiting") for run in about_to])
 
 
 def withdraw(change: Change, unfinished: Iterable[Run], reason: str, blocker: int | None = None) -> list[Run]:

@@ -192,10 +192,15 @@ def _mended(change: Change, schedule: Schedule, written: Keys) -> Entry:
 def _returned(change: Change, schedule: Schedule, written: Keys) -> Entry:
     timing = settle(written, now=change.now, previous=schedule.timing)
     if schedule.state == "cancelled":
-        return Entry("added", schedule._replace(timing=timing, timed=change.now))
+        return Entry("added", _in_waiting(change, schedule, timing))
     if not schedule.finished:
         schedule = retime.record_interlude(change, schedule, "removed", change.now)
     return Entry("added", retime.afresh(change, find.next_version(schedule), timing, lenient=True))
+
+
+def _in_waiting(change: Change, cancelled: Schedule, timing: Keys) -> Schedule:
+    """The timing is kept for a restart. It gave none of the series' slots."""
+    return cancelled._replace(timing=timing, timed=max(change.now, cancelled.horizon or 0))
 
 
 def _retimed(change: Change, schedule: Schedule, written: Keys, rebase: bool) -> Entry:
@@ -204,7 +209,7 @@ def _retimed(change: Change, schedule: Schedule, written: Keys, rebase: bool) ->
     if edit is Edit.NONE:
         return Entry("updated", schedule._replace(timing=timing))
     if schedule.state == "cancelled":
-        return Entry("updated", schedule._replace(timing=timing, timed=change.now))
+        return Entry("updated", _in_waiting(change, schedule, timing))
     if edit is Edit.BOUNDS:
         return Entry("updated", retime.keeping_owed(change, schedule, timing))
 

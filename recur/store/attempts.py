@@ -38,6 +38,11 @@ def to_stop(db: Database, runner: str) -> list[str]:
     return [key for (key,) in db.rows(sql, [runner])]
 
 
+def forget_lock(db: Database, run: int) -> None:
+    """The run changed locks in mid-attempt, so it held neither throughout."""
+    db.execute("UPDATE attempts SET lock = NULL WHERE run = ? AND ended IS NULL", [run])
+
+
 def output(db: Database, run: int, number: int) -> Output:
     sql = "SELECT output_head, output_tail, output_size FROM attempts WHERE run = ? AND number = ?"
     for head, tail, size in db.rows(sql, [run, number]):

@@ -107,6 +107,13 @@ def line_ups(db: Database, locks: Iterable[str]) -> dict[str, LineUp]:
     return {lock: LineUp(first, waiting) for lock, first, waiting in rows}
 
 
+def locks_in_use(db: Database, locks: Iterable[str]) -> set[str]:
+    sql = (
+        "SELECT lock FROM runs WHERE lock IN (…) AND line IS NOT NULL AND line = 'turn' AND state = 'running'"
+    )
+    return {lock for (lock,) in db.among(sql, locks)}
+
+
 def pass_turns(db: Database, locks: Iterable[str]) -> None:
     """Give each lock that is free to the first run that waits for it."""
     db.execute_many(

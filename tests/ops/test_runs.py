@@ -153,3 +153,12 @@ def test_an_outcome_recorded_twice_counts_once(world):
     world.going[order.ticket.key] = order
     world.end(ending="unbegun")
     assert (states(world), world.schedule("job").failures) == (["failed"], 1)
+
+
+def test_runs_that_were_concurrent_take_turns_once_the_job_is_not(world):
+    world.sync(MINUTELY.format("overlap: concurrent, retry: 1"))
+    tick(world, 2)
+    world.end(code=1)
+    world.sync(MINUTELY.format("overlap: queue, retry: 1"))
+    assert [order.ticket.run for order in world.later("30s").step()] == [1]
+    assert [order.ticket.run for order in world.end()] == [2]
