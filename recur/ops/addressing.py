@@ -3,15 +3,13 @@
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from recur.config.targets import mask
 from recur.errors import Refused
 from recur.model.declared import Job, Keys
-from recur.ops import find
-from recur.ops.change import job_of
-from recur.store import jobs, schedules
+from recur.ops import roster
 from recur.store.database import Database
 
 
@@ -41,28 +39,16 @@ def of_ping(job: Job) -> list[Address]:
 def users(db: Database, name: str | None, *, pings: bool) -> list[tuple[Address, list[str]]]:
     """The distinct addresses of one schedule or job, or of all, each with the names of those that use it."""
     found: dict[str, tuple[Address, list[str]]] = {}
-    with db.reading():
-        for user, job, shared in _jobs_in_use(db, name):
-            for address in of_ping(job) if pings else of_notify(job, shared.get("env", {})):
-                found.setdefault(address.channel, (address, []))[1].append(user)
-    return list(found.values())
-
-
-def _jobs_in_use(db: Database, name: str | None) -> Iterator[tuple[str, Job, Keys]]:
-    stored = jobs.every(db)
-    if name is None:
-        chosen = [one for one in schedules.every(db) if not one.removed]
-        bare = sorted(stored.keys() - {one.job for one in chosen})
-    elif name in stored and not find.schedule_if_any(db, name):
-        chosen, bare = [], [name]
-    else:
-        chosen, bare = [find.schedule(db, name)], []
-    for user, job, schedule in (*((one.name, one.job, one) for one in chosen), *((j, j, None) for j in bare)):
+    for one in roster.everything(db) if name is None else [roster.named(db, name)]:
         try:
-            yield user, job_of(job, stored.get(job), schedule), stored[job]
+            job = one.job()
         except Refused:
-            if name:  # otherwise one that is broken would keep the rest from being tested
+            if name:
                 raise
+            continue  # one that is broken must not keep the rest from being tested
+        for address in of_ping(job) if pings else of_notify(job, (one.shared_keys or {}).get("env", {})):
+            found.setdefault(address.channel, (address, []))[1].append(one.name)
+    return list(found.values())
 
 
 def _of_url(job: Job, url: str, use: str) -> Address:

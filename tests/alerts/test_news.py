@@ -5,6 +5,8 @@ import pytest
 from recur.ops import dynamic
 from recur.ops.digest import LONGEST_BODY
 
+pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)  # the outbox's tests use both
+
 
 @pytest.fixture
 def watch(world, receiver):
@@ -86,7 +88,6 @@ def test_a_broken_schedule(world, watch, post, receiver):
     assert receiver.titles() == ["backup is broken"]
 
 
-@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_5000_schedules_failing_over_20_seconds_give_a_handful_of_messages(world, post, receiver):
     entries = "".join(f"  s{n}: {{every: 1h, command: 'false', env: {{N: '{n}'}}}}\n" for n in range(5000))
     world.sync(f"concurrency: 250\ndefaults: {{notify: '{receiver.url}'}}\nschedules:\n{entries}")

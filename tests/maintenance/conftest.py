@@ -1,0 +1,42 @@
+import pytest
+
+from recur.ops import by_hand, dynamic, pausing, presence
+from recur.ops.change import changing
+from recur.store import schedules, schema
+from tests.support.command import recur, recur_on_each_store  # noqa: F401
+
+
+@pytest.fixture
+def lived_in(world):
+    """A world with rows in every table, and no runner up."""
+    world.sync("""
+        jobs:
+          shared: {command: "true"}
+        schedules:
+          minutely: {every: 1m, command: "true", notify: {command: cat}, on_failure: "true"}
+          Zoned: {every: day, at: "09:00", timezone: Europe/Rome, command: "echo è"}
+    """)
+    dynamic.add(world.session, "tenant:1", "shared", {"every": "1h"}, args=["1"])
+    world.later("1d").work_off(output=bytes(range(256)))
+    world.later("1m").work_off(code=1)
+    pausing.pause(world.session, ["Zoned"], reason="audit")
+    by_hand.trigger(world.session, "shared")
+    with changing(world.db, "runner@test") as change:
+        presence.leave(change, world.runner, 0)
+        schedules.mark_booted(world.db, "minutely", "test", "boot-1")
+        world.db.execute("INSERT INTO hooks (run, attempt, hook, queue) VALUES (1, 1, 'on_start', 'other')")
+    return world
+
+
+@pytest.fixture
+def contents():
+    """Every row of a state, by table, less the id that tells one state from another."""
+
+    def contents(db):
+        tables = {
+            table: sorted(db.rows(f"SELECT * FROM {table}"), key=lambda row: row[:2])
+            for table in schema.TABLES
+        }
+        return tables | {"meta": [row for row in tables["meta"] if row[0] != "id"]}
+
+    return contents
