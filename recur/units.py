@@ -45,13 +45,14 @@ def parse_size(text: str) -> int:
 
 def format_duration(seconds: float, *, parts: int = 4) -> str:
     """`1h30m`, keeping the `parts` largest units from the first that is not zero."""
-    left = round(seconds)
-    amounts: list[tuple[int, str]] = []
+    left, text = round(seconds), ""
     for unit, length in (("d", DAY), ("h", HOUR), ("m", MINUTE), ("s", 1)):
-        amount, left = divmod(left, length)
-        if amount or amounts:
-            amounts.append((amount, unit))
-    return "".join(f"{amount}{unit}" for amount, unit in amounts[:parts] if amount) or "0s"
+        if left >= length:
+            text += f"{left // length}{unit}"
+            left %= length
+        if text and not (parts := parts - 1):
+            break
+    return text or "0s"
 
 
 def format_utc(instant: Instant) -> str:

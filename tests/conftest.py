@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("tests.model.machine", "tests.support")
 
 from tests.support import postgres
+from tests.support.command import recur, recur_on_each_store  # noqa: F401
 from tests.support.world import World
 
 

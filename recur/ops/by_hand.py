@@ -61,10 +61,12 @@ def requeue(
 
 
 @transaction
-def requeue_failed(change: Change, name: str | None = None, *, since: Instant | None = None) -> Reply:
+def requeue_failed(
+    change: Change, name: str | None = None, *, since: Instant | None = None, if_version: int | None = None
+) -> Reply:
     """Every failed run that may be requeued, oldest first."""
     if name:
-        find.live(change, name)
+        find.live(change, name, if_version)
     failed = sorted(runs.history(change.db, schedule=name, state="failed", since=since))
     change.load(run.schedule for run in failed)
     chosen = [

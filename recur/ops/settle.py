@@ -12,7 +12,7 @@ from recur.ops.wording import circumstances, local
 from recur.rules import misfire
 from recur.rules.overlap import Verdict, judge, lock_of
 from recur.rules.stretch import Remaining, Stretch
-from recur.store import runs, schedules
+from recur.store import runs
 from recur.store.runs import LineUp
 from recur.timing import search
 from recur.units import format_utc
@@ -61,35 +61,13 @@ class Settling:
         self._write()
         return held == locks
 
-    def boot(self, host: str, boot: str) -> None:
-        """Create the runs that @reboot schedules owe to this boot."""
-        change = self._change
-        for schedule in change.remember(schedules.not_yet_booted(change.db, host, boot)):
-            if schedule.state == "active":
-                job = change.job_if_any(schedule.job, schedule)
-                slot = int(change.now)
-                while course.is_taken(change, schedule, slot):
-                    slot += 1  # another host booted in the same second
-                run = Run(
-                    0, schedule.name, schedule.series, schedule.job, slot, "schedule", change.now, host=host
-                )
-                count = schedule.run_count + 1
-                run = lines.in_line(
-                    change, run._replace(number=count, ready=slot, patient=True), job, schedule
-                )
-                [run] = runs.TABLE.add(change.db, [run])
-                finished = count >= schedule.timing.get("max_runs", count + 1)
-                schedule = course.accounted_through(schedule, slot)
-                change.save(schedule._replace(run_count=count, last_run=run.id, finished=finished))
-                schedules.mark_booted(change.db, schedule.name, host, boot)
-
     def _settle_safely(self, schedule: Schedule, job: Job, lock: str) -> None:
         change = self._change
         decided: list[list[Any]] = [change.events, change.ranges, change.alerts, self._owed]
         marks = list(map(len, decided))
         try:
             change.save(self._settled(schedule, job, lock))
-        except (Unavailable, OSError, MemoryError):
+        except (Unavailable, OSError, MemoryError, ImportError):
             raise  # the machine's trouble, not this schedule's
         except Exception as error:  # whatever a damaged row leads to
             for items, mark in zip(decided, marks, strict=True):
@@ -274,6 +252,8 @@ class Settling:
             if owed.verdict is Verdict.REPLACE:
                 _replace_earlier(change, run)
         runs.TABLE.update(change.db, skipped, "blocker")
+        if self._owed:
+            change.db.announce()  # another runner may have the room, or serve the queue
 
 
 def _replace_earlier(change: Change, run: Run) -> None:

@@ -10,6 +10,7 @@ from recur.model.declared import Instant, Job, Keys
 from recur.model.outcome import Outcome
 from recur.model.recorded import Event, Runner
 from recur.ops import claim, results, retention
+from recur.ops.boot import owe_boot_runs
 from recur.ops.change import Answer, Change, Question, Topic, changing
 from recur.ops.claim import Order, Ticket
 from recur.ops.settle import Settling
@@ -78,8 +79,10 @@ def step(
             due = schedules.due_by(db, through, me.serves.get("queues"), BATCH, db.skip_locked)
             more = len(due) == BATCH
             answered = {name for name, _, _ in change.answers} - {schedule.name for schedule in due}
-            if due := due + schedules.named(db, answered, db.skip_locked):
-                settled = Settling(change, through, absence or {}).settle(due)
+            heard = schedules.named(db, answered, db.skip_locked)
+            settled = len(heard) == len(answered)
+            if due or heard:
+                settled &= Settling(change, through, absence or {}).settle(due + heard)
                 change.flush()
 
         orders: list[Order] = []
@@ -99,7 +102,7 @@ def step(
 
 def boot(db: Database, me: Runner, boot_id: str) -> None:
     with changing(db, actor_of(me)) as change:
-        Settling(change, change.now, {}).boot(me.host, boot_id)
+        owe_boot_runs(change, me, boot_id)
 
 
 def agenda(db: Database, me: Runner, now: Instant) -> Agenda:

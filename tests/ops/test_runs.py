@@ -3,7 +3,7 @@
 import pytest
 
 from recur.model.declared import Retry
-from recur.ops import by_hand
+from recur.ops import by_hand, step
 from recur.rules.retry import delay_after
 
 MINUTELY = "schedules: {{job: {{every: minute, command: 'true', {}}}}}"
@@ -162,3 +162,14 @@ def test_runs_that_were_concurrent_take_turns_once_the_job_is_not(world):
     world.sync(MINUTELY.format("overlap: queue, retry: 1"))
     assert [order.ticket.run for order in world.later("30s").step()] == [1]
     assert [order.ticket.run for order in world.end()] == [2]
+
+
+@pytest.mark.parametrize(
+    ("keys", "boots"), [("", 2), ("max_runs: 1", 1), ("exclude: wed", 0), ("queue: other", 0)]
+)
+def test_reboot_runs_once_in_each_boot(world, keys, boots):
+    world.sync(f"queues: {{other: 1}}\nschedules: {{job: {{cron: '@reboot', command: 'true', {keys}}}}}")
+    for boot in ("first", "first", "second"):
+        step.boot(world.db, world.later("1m").arrive(queues=["default"]), boot)
+        world.work_off()
+    assert states(world) == ["succeeded"] * boots
