@@ -66,12 +66,19 @@ def table(
     def excess() -> int:
         return sum(widths.values()) + _GAP * (len(widths) - 1) - screen.width if screen.width else 0
 
+    def narrow(index: int, least: int) -> None:
+        if index in widths and excess() > 0:
+            widths[index] = max(widths[index] - excess(), min(widths[index], max(least, _NARROWEST)))
+
+    for index in (
+        yielding if rows and excess() > 0 else ()
+    ):  # a few long cells should not cost every row a column
+        narrow(index, sorted(lengths[index])[len(rows) * 4 // 5])
     for index in optional:
         if excess() > 0:
             widths.pop(index, None)
     for index in yielding:
-        if index in widths and excess() > 0:
-            widths[index] = max(widths[index] - excess(), min(widths[index], _NARROWEST))
+        narrow(index, 0)
     if any(titles) and rows:
         yield from _row(screen, [(title, "dim") for title in titles], list(map(len, titles)), widths)
     for row, row_lengths in zip(rows, zip(*lengths, strict=True), strict=True):

@@ -22,7 +22,7 @@ _CODES: dict[Style, str] = {
     "warning": "33",
     "bad": "1;31",
     "accent": "36",
-    "marked": "1;7",
+    "marked": "1;7;36",
 }
 _PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/@\s]*:).*(?=@)|(password=)[^&\s'\"]+", re.IGNORECASE)
 

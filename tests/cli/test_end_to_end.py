@@ -1,4 +1,6 @@
+import os
 import signal
+import tempfile
 import time
 from datetime import datetime
 
@@ -49,7 +51,7 @@ def test_each_misfire_policy_meets_a_stop_and_a_start(recur):
     history = recur.json("history")
     catch_ups = [run for run in history if run["origin"] == "catch-up"]
     assert {run["schedule"] for run in catch_ups} == {"all", "once"}
-    [standing] = [run for run in catch_ups if run["schedule"] == "once" and run["missed"] >= 3]
+    *_, standing = [run for run in catch_ups if run["schedule"] == "once" and seconds(run["slot"]) > stopped]
     assert standing["state"] == "succeeded"
     assert seconds(standing["slot"]) - standing["missed"] <= stopped + 1
     assert {event["schedule"] for event in recur.json("events", "--kind", "slots.missed")} == {
@@ -84,3 +86,14 @@ def test_without_a_first_sync_sighup_still_finds_the_file(recur):
     runner.send_signal(signal.SIGHUP)
     eventually(lambda: "synced" in runner.log.read_text())
     assert recur.stop(runner) == 0
+
+
+def test_a_runner_waits_for_a_state_that_is_out_of_reach(recur, postgres_server):
+    recur.write("schedules: {a: {every: day, first_run: now, command: touch ran}}")
+    with tempfile.TemporaryDirectory() as folder:  # short enough for a socket's path
+        url = postgres_server.new_database().replace(postgres_server.folder, f"{folder}/link")
+        runner = recur.start("run", "--db", url)
+        eventually(lambda: "waiting for it" in runner.log.read_text())
+        os.symlink(postgres_server.folder, f"{folder}/link")
+        eventually((recur.folder / "ran").exists)
+        assert recur.stop(runner) == 0

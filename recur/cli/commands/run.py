@@ -2,7 +2,7 @@
 
 import os
 import signal
-import sys
+from functools import partial
 from typing import Annotated, Literal
 
 import typer
@@ -10,11 +10,13 @@ import typer
 from recur.cli import schedules_file, state
 from recur.cli.options import Queues
 from recur.cli.terminal import complain
-from recur.errors import nearest
+from recur.errors import Unavailable, nearest
 from recur.ops import files
 from recur.ops.session import Session
+from recur.runner import signals
 from recur.runner.log import Log
 from recur.runner.options import OnStop, Options
+from recur.runner.outage import patiently
 from recur.runner.resync import tell
 from recur.store import jobs, meta
 
@@ -41,19 +43,25 @@ def command(
     # The runner unblocks them once it listens, so that one sent during the sync is not lost.
     signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
     log = Log(log_format)
-    path, fingerprint = (None, None) if no_sync else _sync(log)
-    with state.opened() as session:
-        path = path or schedules_file.given() or files.last_synced(session.db)
-        _warn_of_unknown(session, queue or [], log)
+    prepare = partial(_prepare, log, queue or [], syncs=not no_sync)
+    path, fingerprint = prepare() if once else patiently(prepare, log)
     runner = Options(path, fingerprint, queue or None, once, None, on_stop, log_format).command()
     if given := schedules_file.given():
         os.environ["RECUR_FILE"] = given  # jobs inherit it, and start in other folders
-    sys.stdout.flush()
+    log.flush(patience=1)
+    signals.hold()
     os.execv(runner[0], runner)  # a fresh interpreter, without the memory that the command line took
 
 
-def _sync(log: Log) -> tuple[str, str]:
+def _prepare(log: Log, queues: list[str], *, syncs: bool) -> tuple[str | None, str | None]:
     """Returns the file's path and fingerprint."""
+    path, fingerprint = _sync(log) if syncs else (None, None)
+    with state.opened() as session:
+        _warn_of_unknown(session, queues, log)
+        return path or schedules_file.given() or files.last_synced(session.db), fingerprint
+
+
+def _sync(log: Log) -> tuple[str, str]:
     with state.opened_if_any() as session:
         path = schedules_file.find(session, prefer_synced=True)
         if session is None:
@@ -63,7 +71,7 @@ def _sync(log: Log) -> tuple[str, str]:
             result = files.RunnerSync(copy.stamp["fingerprint"], plan, warnings)
         else:
             result = files.sync_for_runner(session, path)
-            if result.refusal and not jobs.names(session.db):
+            if result.refusal and (isinstance(result.refusal, Unavailable) or not jobs.names(session.db)):
                 raise result.refusal
     if result.refusal:
         complain(str(result.refusal))

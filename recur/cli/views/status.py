@@ -106,7 +106,7 @@ def _state_word(row: ScheduleRow) -> str:
 def _next_run(screen: Screen, row: ScheduleRow, now: Instant) -> tuple[Cell, Cell]:
     schedule = row.schedule
     if row.state == "paused" and (until := (schedule.pause or {}).get("until")):
-        return ("resumes", "dim"), (relative(until, now, parts=1), "dim")
+        return ("resumes", "dim"), (relative(until, now), "dim")
     if row.state != "active" or schedule.cursor is None:
         at_boot = row.state == "active" and schedule.timing.get("cron") == REBOOT
         return ("at boot" if at_boot else "-", "dim"), ("", "")
