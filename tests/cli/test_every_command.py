@@ -134,6 +134,7 @@ def test_acting(on_each_store, inline, synced):
         "remove daily",
         "trigger daily",
         "requeue 1",
+        "requeue --failed daily",
         "cancel 1",
         "cancel daily",
         "add daily --job say --every day",

@@ -34,7 +34,8 @@ def command(
     with state.opened() as session:
         if failed:
             name = _one_name(targets, if_version)
-            reply = by_hand.requeue_failed(session, name, since=read_time(session.db, since, name))
+            start = read_time(session.db, since, name)
+            reply = by_hand.requeue_failed(session, name, since=start, if_version=if_version)
         elif since is not None:
             raise Invalid("--since chooses among failed runs", "add --failed")
         else:
@@ -45,8 +46,8 @@ def command(
 def _one_name(targets: list[str], if_version: int | None) -> str | None:
     if len(targets) > 1 or any(map(find.is_run_id, targets)):
         raise Invalid("--failed takes one schedule's name, or none", "for runs by id, leave --failed out")
-    if if_version is not None:
-        raise Invalid("--if-version needs runs by id", "leave it out, or leave --failed out")
+    if if_version is not None and not targets:
+        raise Invalid("--if-version needs a schedule's name", "name one, or leave it out")
     return not_empty(targets[0]) if targets else None
 
 
