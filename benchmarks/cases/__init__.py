@@ -1,0 +1,1 @@
+"""Each case is a generator of rows, which takes the `Bench`."""

@@ -1,0 +1,1 @@
+"""One adapter for each scheduler. Its docstring says what that scheduler was given."""

@@ -1,0 +1,37 @@
+"""What the machine can do with no scheduler in the way. Each is in seconds."""
+
+import os
+import sqlite3
+import sys
+import time
+from contextlib import chdir, closing
+from statistics import median
+
+from benchmarks.scratch import PROGRAMS, Scratch
+from benchmarks.work import Job
+
+
+def spawn_loop(job: Job, count: int) -> float:
+    """Until the last has started. There are no pipes, and nothing is recorded."""
+    with Scratch() as scratch, chdir(scratch.folder):
+        argv, began = job.argv, time.time()
+        for _ in range(count):
+            os.posix_spawn(argv[0], argv, scratch.env)
+        return scratch.starts(count)[-1] - began
+
+
+def durable_commit() -> float:
+    with Scratch() as scratch, closing(sqlite3.connect(scratch.folder / "floor.db")) as db:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE rows (number)")
+        took = []
+        for number in range(21):
+            time.sleep(0.05)  # a scheduler finds the disk at rest
+            began = time.perf_counter()
+            with db:
+                db.execute("INSERT INTO rows VALUES (?)", [number])
+            took.append(time.perf_counter() - began)
+        return median(took)
+
+
+def empty_command(scratch: Scratch) -> float:
+    return scratch.timed(sys.executable, PROGRAMS / "empty_command.py")

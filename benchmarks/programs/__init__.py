@@ -1,0 +1,1 @@
+"""Programs that the benchmarks start, and modules that their jobs import."""

@@ -1,0 +1,5 @@
+"""A Typer command that does nothing."""
+
+import typer
+
+typer.run(lambda: None)
