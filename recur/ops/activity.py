@@ -17,12 +17,11 @@ from recur.store.database import Database
 from recur.timing import search
 from recur.timing.timeline import Timeline
 
-MOST_RUNS = 1500
-"""In one lane: a day of an every-minute schedule."""
-
 _GRAINS = 72  # on each side of now
 _MOST_SINGLE_RUNS = 100
-_MOST_RANGES = 200
+_MOST_BUNCHED_RUNS = 12_000  # shared by the lanes: a day of eight every-minute schedules
+_MOST_RECENT_RUNS = 1500
+_MOST_RANGES = 50
 
 Period = tuple[Instant, Instant]
 
@@ -48,20 +47,27 @@ class Window(NamedTuple):
 class Lane(NamedTuple):
     row: ScheduleRow
     runs: list[Bunch]
-    cut: Instant | None  # runs created before this are left out, there being too many
+    cut: Instant | None  # before this, runs or ranges are left out, there being too many
     passed: list[Passed]
     owed: Slot | None  # slots from here to now are due, and nothing has been decided about them
     coming: list[Period]  # single slots, and stretches of slots less than a grain apart
 
 
 def lanes(session: Session, rows: Sequence[ScheduleRow], window: Window) -> list[Lane]:
-    return [_lane(session, row, window) for row in rows]
+    db = session.db
+    names = [row.schedule.name for row in rows]
+    dense = {name for name in names if activity.nth_newest(db, name, _MOST_SINGLE_RUNS, window.start)}
+    share = _MOST_BUNCHED_RUNS // max(len(dense), 1)
+    return [_lane(session, row, window, share if row.schedule.name in dense else None) for row in rows]
 
 
-def _lane(session: Session, row: ScheduleRow, window: Window) -> Lane:
+def _lane(session: Session, row: ScheduleRow, window: Window, share: int | None) -> Lane:
+    """`share` is how many runs it may draw, if it has too many to draw singly."""
     db, schedule = session.db, row.schedule
-    runs, cut = _runs(db, row, window)
+    runs, cut = _runs(db, row, window, share)
     passed = activity.passed(db, schedule.name, window.start, window.end, _MOST_RANGES)
+    if len(passed) == _MOST_RANGES:
+        cut = max(cut or 0, min(passed[-1].first, window.now))
     cursor = schedule.cursor if row.state in ("active", "paused", "halted") else None
     owed = cursor if cursor is not None and cursor + schedule.jitter < window.now - 1 else None
     try:
@@ -71,13 +77,14 @@ def _lane(session: Session, row: ScheduleRow, window: Window) -> Lane:
     return Lane(row, runs, cut, passed, owed, coming)
 
 
-def _runs(db: Database, row: ScheduleRow, window: Window) -> tuple[list[Bunch], Instant | None]:
+def _runs(
+    db: Database, row: ScheduleRow, window: Window, share: int | None
+) -> tuple[list[Bunch], Instant | None]:
     name, now = row.schedule.name, window.now
-    is_dense = activity.nth_newest(db, name, _MOST_SINGLE_RUNS, window.start)
-    limit = activity.nth_newest(db, name, MOST_RUNS, window.start) if is_dense else None
+    limit = activity.nth_newest(db, name, share, window.start) if share else None
     # The last run from before the window is wanted too, since it may have gone on into it.
-    first_id, cut = limit or (activity.last_before(db, name, window.start), None)
-    if is_dense:
+    first_id, cut = limit or (activity.one_before(db, row.schedule, window.start), None)
+    if share:
         found = activity.bunched(db, name, first_id, now, window.grain)
     else:
         found = activity.singly(db, name, first_id, now)
@@ -87,9 +94,9 @@ def _runs(db: Database, row: ScheduleRow, window: Window) -> tuple[list[Bunch], 
 
 
 def recent_past(db: Database, name: str, reach: Seconds) -> Instant:
-    """`reach` ago, or later if the schedule has had more than `MOST_RUNS` runs since."""
+    """`reach` ago, or later if the schedule has had too many runs since to look through."""
     since = db.now() - reach
-    limit = activity.nth_newest(db, name, MOST_RUNS, since)
+    limit = activity.nth_newest(db, name, _MOST_RECENT_RUNS, since)
     return limit[1] if limit else since
 
 
@@ -113,7 +120,7 @@ def _coming(session: Session, schedule: Schedule, window: Window) -> list[Period
     while slot is not None and slot <= window.end:
         last, following = slot, line.after(slot)
         if following is not None and following - slot < window.grain:
-            last, following = _dense_stretch(line, following, window)
+            last, following = _dense_stretch(line, slot, window)
         found.append((slot, last))
         slot = following
     return found
@@ -122,9 +129,10 @@ def _coming(session: Session, schedule: Schedule, window: Window) -> list[Period
 def _dense_stretch(line: Timeline, last: Slot, window: Window) -> tuple[Slot, Slot | None]:
     """Leap a grain at a time while slots stay close. Returns the last of them, and the next slot."""
     while True:
-        following = line.after(last + window.grain - 1)
-        if following is None or following >= min(last + 2 * window.grain, window.end):
-            return search.latest(line, last, last + window.grain - 1) or last, following
+        leap = min(last + window.grain - 1, window.end)
+        following = line.after(leap)
+        if following is None or following > window.end or following - last >= 2 * window.grain:
+            return search.latest(line, last, leap) or last, following
         last = following
 
 

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from recur.model.declared import Instant, Slot
-from recur.model.recorded import RangeReason, RunState
+from recur.model.recorded import RangeReason, RunState, Schedule
 from recur.store.database import Database
+from recur.store.runs import SLOTTED
 
 
 class Bunch(NamedTuple):
@@ -37,11 +38,17 @@ def nth_newest(db: Database, schedule: str, n: int, since: Instant) -> tuple[int
     )
 
 
-def last_before(db: Database, schedule: str, instant: Instant) -> int:
-    """A run's id, or 0. It costs a step for each later run."""
-    # The addition keeps the planners on the schedule's own index.
-    sql = "SELECT id FROM runs WHERE schedule = ? AND created + 0 < ? ORDER BY id DESC LIMIT 1"
-    return db.value(sql, [schedule, instant]) or 0
+def one_before(db: Database, schedule: Schedule, instant: Instant) -> int:
+    """The id of a run that was created shortly before an instant, or 0."""
+    # The index of slots finds the place. The addition keeps the planners off the index of all times.
+    near = (
+        f"SELECT id FROM runs WHERE schedule = ? AND series = ? AND slot < ? AND {SLOTTED} ORDER BY slot DESC"
+    )
+    sql = (
+        f"SELECT id FROM runs WHERE schedule = ? AND id <= COALESCE(({near} LIMIT 1), {2**62})"
+        " AND created + 0 < ? ORDER BY id DESC LIMIT 1"
+    )
+    return db.value(sql, [schedule.name, schedule.name, schedule.series, int(instant), instant]) or 0
 
 
 def singly(db: Database, schedule: str, first_id: int, now: Instant) -> list[Bunch]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from starlette.applications import Starlette
+from starlette.convertors import IntegerConvertor, register_url_convertor
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response
 from starlette.routing import Route
@@ -18,6 +19,13 @@ from recur.web.visit import Notices, Visit
 
 View = Callable[..., Response]
 
+
+class _RunId(IntegerConvertor):
+    regex = "[0-9]{1,20}"  # int() raises on thousands of digits
+
+
+register_url_convertor("run_id", _RunId())
+
 _ROUTES: list[tuple[str, str, View]] = [
     ("GET", "/", pages.overview),
     ("GET", "/timeline", pages.timeline),
@@ -27,11 +35,11 @@ _ROUTES: list[tuple[str, str, View]] = [
     ("POST", "/schedules/{name}/trigger", actions.trigger),
     ("POST", "/schedules/{name}/pause", actions.pause),
     ("POST", "/schedules/{name}/resume", actions.resume),
-    ("GET", "/runs/{run_id:int}", pages.run),
-    ("GET", "/runs/{run_id:int}/output", pages.output),
-    ("GET", "/runs/{run_id:int}/output.txt", pages.whole_output),
-    ("POST", "/runs/{run_id:int}/requeue", actions.requeue),
-    ("POST", "/runs/{run_id:int}/cancel", actions.cancel),
+    ("GET", "/runs/{run_id:run_id}", pages.run),
+    ("GET", "/runs/{run_id:run_id}/output", pages.output),
+    ("GET", "/runs/{run_id:run_id}/output.txt", pages.whole_output),
+    ("POST", "/runs/{run_id:run_id}/requeue", actions.requeue),
+    ("POST", "/runs/{run_id:run_id}/cancel", actions.cancel),
 ]
 _STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from recur.model.declared import Instant
-from recur.ops.activity import MOST_RUNS, Lane, Period, Window
+from recur.ops.activity import Lane, Period, Window
 from recur.ops.overview import ScheduleRow
 from recur.rules.stretch import Tally
 from recur.store.activity import Bunch
@@ -50,16 +50,21 @@ class Chart:
         self.zone = zones.most_common(1)[0][0] if zones else "UTC"
         self.tracks = list(map(self._track, lanes))
         self.outages = [
-            Mark("outage", *self._place(start, end), f"No runner from {self._span(start, end)}")
+            self._mark("outage", start, end, f"No runner from {self._span(start, end)}")
             for start, end in outages
         ]
+        self.is_cut = any(lane.cut is not None for lane in lanes)
         self.ticks = self._ticks()
         self.load = self._load(lanes)
 
     def _place(self, start: Instant, end: Instant) -> tuple[float, float]:
         left = max((start - self._start) * self._scale, 0)
         right = min((end - self._start) * self._scale, 100)
-        return round(left, 2), round(max(right - left, _THINNEST), 2)
+        return left, max(right - left, _THINNEST)
+
+    def _mark(self, kind: str, start: Instant, end: Instant, title: str, run: int | None = None) -> Mark:
+        x, width = self._place(start, end)
+        return Mark(kind, round(x, 2), round(width, 2), title, run)
 
     def _time(self, instant: Instant) -> str:
         return f"{on_the_clock(instant, self.zone):%a %H:%M}"
@@ -75,7 +80,7 @@ class Chart:
                 joined[-1][1] = max(joined[-1][1], end)
             else:
                 joined.append([start, end])
-        return "".join("M{} 12h{}".format(*self._place(start, end)) for start, end in joined)
+        return "".join("M{:.2f} 12h{:.2f}".format(*self._place(start, end)) for start, end in joined)
 
     def _track(self, lane: Lane) -> Track:
         now = self._window.now
@@ -107,18 +112,18 @@ class Chart:
         what = f"Run {bunch.run}" if bunch.size == 1 else plural(bunch.size, "run")
         took = f", {duration(end - start)}" if bunch.started else ""
         title = f"{what} {bunch.state}: {self._time(start)}{took}"
-        return Mark(bunch.state, *self._place(start, end), title, bunch.run)
+        return self._mark(bunch.state, start, end, title, bunch.run)
 
     def _absences(self, lane: Lane) -> Iterable[Mark]:
         if lane.cut is not None:
-            title = f"Only the newest {MOST_RUNS:,} runs are drawn"
-            yield Mark("undrawn", *self._place(self._start, lane.cut), title)
+            title = "Too much to draw it all: narrow the search, or the span"
+            yield self._mark("undrawn", self._start, lane.cut, title)
         for first, last, size, exact, reason in lane.passed:
             title = f"{Tally(size, exact).words()} {reason}: {self._span(first, last)}"
-            yield Mark("missed", *self._place(first, last), title)
+            yield self._mark("missed", first, last, title)
         if lane.owed is not None:
             title = f"Owed since {self._time(lane.owed)}"
-            yield Mark("owed", *self._place(lane.owed, self._window.now), title)
+            yield self._mark("owed", lane.owed, self._window.now, title)
 
     def _ticks(self) -> list[Tick]:
         window = self._window
@@ -130,7 +135,9 @@ class Chart:
             second = local.hour * HOUR + local.minute * MINUTE
             if second % step == 0:
                 label = f"{local:%H:%M}" if second else f"{local:%a} {local.day}"
-                ticks.append(Tick(self._place(instant, instant)[0], label, second % (4 * step) == 0))
+                ticks.append(
+                    Tick(round(self._place(instant, instant)[0], 2), label, second % (4 * step) == 0)
+                )
         return ticks
 
     def _load(self, lanes: Sequence[Lane]) -> Load:

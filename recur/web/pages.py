@@ -29,7 +29,7 @@ class Span(NamedTuple):
     reach: Seconds
 
 
-ROWS, LANES = 50, 40
+ROWS, LANES = 50, 30
 _RUNS, _EVENTS, _GAPS, _SLOTS = 10, 8, 10, 5
 _GAPS_REACH = 30 * DAY
 _SPANS = {"day": Span("day", DAY), "6h": Span("6 hours", 6 * HOUR), "hour": Span("hour", HOUR)}

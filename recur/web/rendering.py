@@ -25,7 +25,7 @@ def url(prefix: str, /, *parts: object, **query: object) -> str:
 
 
 @cache
-def templates(site: Site) -> Environment:
+def templates(prefix: str, read_only: bool) -> Environment:
     environment = Environment(
         loader=FileSystemLoader(Path(__file__).with_name("templates")),
         autoescape=True,
@@ -34,7 +34,7 @@ def templates(site: Site) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(url=partial(url, site.prefix), read_only=site.read_only)
+    environment.globals.update(url=partial(url, prefix), read_only=read_only)
     environment.filters.update(
         local=wording.local,
         relative=wording.relative,
@@ -54,5 +54,5 @@ def templates(site: Site) -> Environment:
 
 
 def render(site: Site, template: str, *, status: int = 200, **context: Any) -> HTMLResponse:
-    page = templates(site).get_template(template).render(context)
+    page = templates(site.prefix, site.read_only).get_template(template).render(context)
     return HTMLResponse(page.encode(errors="replace"), status)

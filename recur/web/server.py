@@ -28,7 +28,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def server(site: Site, open_session: Callable[[], Session]) -> uvicorn.Server:
-    environment = templates(site)
+    environment = templates(site.prefix, site.read_only)
     for name in environment.list_templates():
         environment.get_template(name)  # compiled now, and not at someone's first click
     config = uvicorn.Config(

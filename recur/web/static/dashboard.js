@@ -52,6 +52,19 @@ function patchChildren(old, fresh) {
   }
 }
 
+// Rows come and go above the reader, so scroll by as much as most of those in view have moved.
+function keepingPlace(change) {
+  const top = (element) => element.getBoundingClientRect().top;
+  const focused = document.activeElement;
+  const inView = [...content.querySelectorAll("[id]")]
+    .map((element) => [element, top(element)])
+    .filter(([, y]) => scrollY > 0 && y > 0 && y < innerHeight);
+  change();
+  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+  const moves = inView.filter(([element]) => element.isConnected).map(([element, y]) => top(element) - y);
+  if (moves.length) scrollBy(0, moves.sort((a, b) => a - b)[moves.length >> 1]);
+}
+
 async function get(address) {
   const response = await fetch(address, { signal: AbortSignal.timeout(30_000) }).catch(() => null);
   if (response?.ok) return response;
@@ -64,9 +77,7 @@ async function refresh() {
   const warning = document.getElementById("stale");
   try {
     const page = new DOMParser().parseFromString(await (await get(location.href)).text(), "text/html");
-    const focused = document.activeElement;
-    patch(content, page.getElementById(content.id));
-    if (focused !== document.activeElement) focused.focus({ preventScroll: true });
+    keepingPlace(() => patch(content, page.getElementById(content.id)));
     document.title = page.title;
     warning.hidden = true;
     follow();

@@ -1,0 +1,225 @@
+"""What each page says, and what each form does, on both stores."""
+
+import json
+import re
+
+import pytest
+
+from recur.model.outcome import Output
+from recur.ops import by_hand, invariants, pausing, series
+from recur.web.output import MOST_SHOWN, excerpt
+from recur.web.rescheduling import changed_flags
+
+MARKUP = "<img src=x onerror=alert(1)>"
+FILE = f"""
+schedules:
+  backup:
+    every: day
+    at: 02:00
+    timezone: Europe/Rome
+    command: echo '{MARKUP}'
+    env: {{PASSWORD: s3cret-value}}
+    notify: https://hooks.example.org/s3cret-path
+    ping: https://ping.example.org/s3cret-ping
+  rollup: {{every: hour, misfire: skip, command: 'true'}}
+"""
+RESCHEDULE = "/schedules/backup/reschedule"
+
+
+@pytest.fixture
+def dashboard(world, serve):
+    world.sync(FILE)
+    return serve(world)
+
+
+def every_page(dashboard, world):
+    paths = ["/", "/?show=removed", "/timeline", "/timeline?span=6h", "/timeline?span=hour"]
+    for (name,) in world.db.rows("SELECT name FROM schedules"):
+        paths += [f"/schedules/{name}", f"/schedules/{name}/reschedule"]
+    return {path: dashboard.page(path) for path in paths + [f"/runs/{run.id}" for run in world.runs()]}
+
+
+def test_a_failure_and_a_gap_are_told_with_no_secret_and_no_markup(dashboard, world):
+    world.at("2027-03-10T03:30Z").work_off(code=3, output=f"\x1b[31m{MARKUP}\x1b[0m\xff".encode("latin-1"))
+    pausing.pause(world.session, ["rollup"], reason=f"`{MARKUP}`")
+    pages = every_page(dashboard, world)
+    for page in [
+        *pages.values(),
+        dashboard.page("/?q=%22><img+src=x>"),
+        dashboard.get("/schedules/<img src=x>".replace(" ", "%20")),
+    ]:
+        assert "s3cret" not in page.body and "<img src=x" not in page.body
+        assert not re.search(r" style=|<style|<script(?![^>]* src=)", page.body)
+
+    assert "1 schedule needs attention" in pages["/"].text
+    assert (
+        "backup run 1 failed (exit 3) At 02:00 every day in 21h30m Thu 11 Mar, 02:00 CET" in pages["/"].text
+    )
+    assert 'aria-label="1 failed; the newest failed"' in pages["/"].body
+    assert "PASSWORD: ***" in pages["/schedules/backup"].text
+    assert re.search("3 slots : missed .*no runner.* recur backfill rollup", pages["/schedules/rollup"].text)
+    assert f"{MARKUP}\ufffd" in pages["/runs/1"].text
+    whole = dashboard.page("/runs/1/output.txt")
+    assert whole.headers["content-type"].startswith("text/plain") and f"\x1b[31m{MARKUP}" in whole.body
+
+
+def test_every_state_can_be_shown_and_no_look_runs_a_provider(world, serve, tmp_path):
+    (tmp_path / "times.py").write_text(
+        "import datetime, pathlib\n"
+        "def later(after):\n"
+        "    pathlib.Path('asked').touch()\n"
+        "    return after + datetime.timedelta(hours=2)\n"
+    )
+    kept = """
+        jobs: {loose: {command: [echo, a b], args: [c]}}
+        schedules:
+          halted: {every: 10m, misfire: all, max_backlog: 2, command: 'true'}
+          finished: {every: hour, max_runs: 1, command: 'true'}
+          retrying: {every: hour, retry: 2, call: 'times:later', args: {a: 1}, on_failure: 'true'}
+          boot: {cron: '@reboot', command: 'true'}
+          provided: {provider: 'times:later', command: 'true'}
+          cancelled: {every: hour, command: 'true'}
+          damaged: {every: hour, exclude: [sun], command: 'true'}
+          zoneless: {every: hour, command: 'true'}
+    """
+    world.sync(kept.rstrip() + "\n          removed: {every: hour, command: 'true'}")
+    world.at("2027-03-10T01:00Z").work_off(code=1)
+    world.sync(kept)
+    series.cancel_series(world.session, "cancelled")
+    by_hand.trigger(world.session, "loose")
+    world.step()
+    world.db.execute("UPDATE schedules SET timing = 'cut sh' WHERE name = 'damaged'")
+    world.db.execute(
+        "UPDATE schedules SET timing = ? WHERE name = 'zoneless'", ['{"every":"1h","timezone":"Mars"}']
+    )
+    (tmp_path / "asked").unlink()
+
+    pages = every_page(serve(world), world)
+    for name in ("halted", "finished", "cancelled", "removed"):
+        assert f"{name} {name.capitalize()}" in pages[f"/schedules/{name}"].text
+    assert "damaged Broken" in pages["/schedules/damaged"].text
+    assert "Its next attempt is due in 30s" in pages[f"/runs/{world.runs('retrying')[0].id}"].text
+    assert "Wed 10 Mar, 02:00:30 UTC" in pages["/schedules/provided"].text
+    assert not (tmp_path / "asked").exists()
+
+
+def test_actions_call_the_ops_at_the_version_shown(dashboard, world):
+    assert "Run 1 of backup is triggered" in dashboard.press("/schedules/backup/trigger", version=1).text
+    for path in (
+        "schedules/backup/trigger",
+        "schedules/backup/pause",
+        "schedules/backup/resume",
+        "runs/1/cancel",
+        "runs/1/requeue",
+    ):
+        assert "Not done: backup is at version 2, not 1" in dashboard.press(f"/{path}", version=1).text
+    dashboard.press("/runs/1/cancel", version=2)
+    assert world.run(1).state == "cancelled"
+    dashboard.press("/runs/1/requeue", version=3)
+    assert world.run(1).state == "pending"
+
+    assert "Not done" in dashboard.press("/schedules/rollup/pause", until="soonish").text
+    dashboard.press("/schedules/rollup/pause", until=" 9h ", reason="naïve & new")
+    pause = world.schedule("rollup").pause
+    assert (pause["until"], pause["reason"]) == (world.now + 9 * 3600, "naïve & new")
+    world.later("3h")
+    assert "3 owed slots discarded" in dashboard.press("/schedules/rollup/resume", skip="on").text
+    assert {event.actor for event in world.events("run")} == {"tester (dashboard)"}
+    assert invariants.violations(world.db) == []
+
+
+def test_reschedule_applies_only_what_was_previewed(dashboard, world):
+    assert dashboard.page(RESCHEDULE).field("at") == "02:00"
+    preview = dashboard.press(RESCHEDULE, version=1, at="03:00", apply="")
+    assert "Next run: 2027-03-10 03:00 CET" in preview.text
+    edited = dashboard.press(
+        RESCHEDULE, version=1, at="04:00", apply="", previewed=preview.field("previewed")
+    )
+    assert "Next run: 2027-03-10 04:00 CET" in edited.text
+    assert world.schedule("backup").version == 1
+
+    form = {"version": 1, "at": "04:00", "apply": "", "previewed": edited.field("previewed")}
+    assert "at 04:00:00 instead of 02:00:00" in dashboard.press(RESCHEDULE, **form).text
+    assert world.schedule("backup").overrides == {"at": ["04:00:00"]}
+    assert "someone else has changed it" in dashboard.press(RESCHEDULE, **form | {"at": "05:00"}).text
+
+    previewed = dashboard.press(RESCHEDULE, version=2, reset="on").field("previewed")
+    dashboard.press(RESCHEDULE, version=2, reset="on", apply="", previewed=previewed)
+    assert world.schedule("backup").overrides == {}
+
+
+def test_a_bad_timing_keeps_what_was_typed(small_world, serve):
+    answer = serve(small_world).press(RESCHEDULE, version=1, timezone="Europe/Rom", at="03:00")
+    assert (answer.status, answer.field("timezone"), answer.field("at")) == (422, "Europe/Rom", "03:00")
+    assert "did you mean Europe/Rome?" in answer.text and 'aria-invalid="true"' in answer.body
+
+
+@pytest.mark.parametrize(
+    ("form", "flags"),
+    [
+        ({}, {}),
+        ({"at": " 02:00 "}, {}),
+        ({"at": ""}, {"at": "none"}),
+        ({"rule": "2 days"}, {"every": "2 days"}),
+        ({"kind": "cron", "rule": "0 3 * * *"}, {"cron": "0 3 * * *"}),
+    ],
+)
+def test_only_changed_fields_become_flags(form, flags):
+    blank = dict.fromkeys(("days", "months", "timezone", "start", "until"), "")
+    assert changed_flags(blank | {"kind": "every", "rule": "day", "at": "02:00"}, form) == flags
+
+
+def test_bad_addresses_are_explained(dashboard, world):
+    by_hand.trigger(world.session, "backup")
+    for path, status, words in [
+        ("/schedules/bakup", 404, "did you mean backup?"),
+        ("/schedules/%00", 404, "there is no schedule"),
+        ("/runs/" + "9" * 20, 404, "there is no run"),
+        ("/runs/" + "9" * 5000, 404, "there is no"),
+        ("/runs/1/output?attempt=7", 404, "run 1 has no attempt 7"),
+        ("/nowhere/", 404, "no such page"),
+        ("/?page=-1", 400, "not a whole number"),
+        ("/?show=odd", 400, "use one of: all, trouble"),
+        ("/timeline?span=year", 400, "use one of: day"),
+        ("/?q=%00%FF&prefix=x", 200, "No schedule here has"),
+        ("/schedules/backup?before=" + "9" * 18, 200, "Pending"),
+    ]:
+        answer = dashboard.get(path)
+        assert (answer.status, words in answer.text) == (status, True), path[:40]
+
+
+def test_paging_keeps_the_search(small_world, serve):
+    entries = "".join(f"  tenant-{number:02}: {{every: day, command: 'true'}}\n" for number in range(55))
+    small_world.sync(f"schedules:\n{entries}")
+    dashboard = serve(small_world)
+    following = re.search(r'rel="next" href="([^"]*)"', dashboard.page("/?q=tenant").body)[1]
+    assert following == "/?page=2&amp;q=tenant"
+    assert re.findall(r'id="schedule-tenant-(\d+)', dashboard.page("/?page=2&q=tenant").body) == [
+        "50",
+        "51",
+        "52",
+        "53",
+        "54",
+    ]
+
+
+def test_output_goes_on_from_an_offset(dashboard, world):
+    by_hand.trigger(world.session, "backup")
+    world.work_off(output=b"one two")
+    more = json.loads(dashboard.page("/runs/1/output?offset=4").body)
+    assert more == {"text": "two", "offset": 7, "clipped": False, "ended": True}
+
+
+def test_output_that_arrives_byte_by_byte_reads_as_it_does_whole():
+    printed = "é \x1b[1;31m漢\x1b[0m 🙂\n".encode() + b"\xff\xe6"
+    text, offset = "", 0
+    for size in range(len(printed) + 1):
+        more = excerpt(Output(printed[:size], b"", size), offset, ended=size == len(printed))
+        text, offset = text + more.text, more.offset
+    assert text == "é 漢 🙂\n\ufffd\ufffd"
+
+
+def test_long_output_is_shown_from_its_end():
+    printed = b"a" * MOST_SHOWN + b"end"
+    shown = excerpt(Output(printed, b"", len(printed)), 0, ended=True)
+    assert (len(shown.text), shown.text[-3:], shown.clipped) == (MOST_SHOWN, "end", True)
