@@ -94,7 +94,8 @@ def _send_to_url(url: str, message: Message, limit: float) -> None:
         import apprise
     except ImportError:
         raise missing_extra("notify", f"the target {targets.mask(url)}") from None
-    services = apprise.Apprise(url, asset=apprise.AppriseAsset(async_mode=False))
+    # Under a time limit of its own Apprise sends from one shared pool, which stuck receivers would fill.
+    services = apprise.Apprise([url], asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
     kind = _APPRISE_TYPES.get(message.kind, "failure")
     if not services.notify(message.body, message.title, kind, body_format="text"):
         raise Undelivered("Apprise could not deliver it", "`apprise -vv -b test URL` shows why")

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import sys
+import threading
 
 import pytest
 
@@ -177,6 +178,14 @@ def test_any_other_url_goes_through_apprise(send, receiver, caplog, manner, erro
     assert send(f"notify: 'json://{receiver.address}/{SECRET}'") == errors
     assert receiver.tried[0].json.items() >= {"title": "recur: job failed", "type": "failure"}.items()
     assert SECRET not in caplog.text
+
+
+def test_a_stuck_apprise_service_leaves_no_thread_that_would_block_an_exit(send, receiver):
+    pytest.importorskip("apprise")
+    receiver.manner = "dribble"
+    before = set(threading.enumerate())
+    assert send(f"notify: 'json://{receiver.address}'", limit=1) == ["json://***: no answer in time"]
+    assert [thread for thread in set(threading.enumerate()) - before if not thread.daemon] == []
 
 
 def test_without_apprise_the_error_names_the_extra(send, receiver, monkeypatch):
