@@ -34,7 +34,7 @@ def backfill(
     """
     schedule = find.live(change, name, if_version)
     first, last = _window(schedule, start, end, change.now)
-    slots, cut = backfillable.select(change, schedule, first, last)
+    slots, cut = backfillable.select(change, schedule, first, last, force=force)
     if not slots:
         return Reply(_nothing_to_do(change, schedule, first, last), (schedule,))
     if not force and (doubtful := [one for one in slots if one.doubt]):
@@ -68,7 +68,7 @@ def backfill(
     )
     change.flush()
     made[0] = find.run(change.db, made[0].id)  # it may have been given its turn
-    outlook = by_hand.outlook(change, made[0])
+    outlook = (f"Run {made[0].id} is first. " if len(made) > 1 else "") + by_hand.outlook(change, made[0])
     return Reply(
         "\n".join([f"{name} will run {which}, as {ids}.", *notes, outlook]), (schedule,), tuple(made)
     )

@@ -9,13 +9,16 @@ from typing import Literal, NamedTuple
 from recur.errors import Refused
 from recur.model.declared import Slot
 from recur.model.recorded import Range, Schedule
-from recur.ops import course, repairs, unrun
+from recur.ops import course, repairs
 from recur.ops.change import Change
 from recur.rules.stretch import Stretch, stretch, stretch_of
 from recur.store import accounts, ranges, runs
 from recur.timing import search
 
 MOST_SLOTS = 100_000
+
+Span = tuple[Slot, Slot]
+"""A time, by its first and last second."""
 
 Doubt = Literal["pruned", "timing", "series", "cancelled"]
 """Why a slot's work may have been done already, or was meant never to be."""
@@ -34,7 +37,7 @@ class Selection(NamedTuple):
     cut: list[tuple[Range, Stretch]]  # each range, with the part that it gives up
 
 
-def select(change: Change, schedule: Schedule, first: Slot, last: Slot) -> Selection:
+def select(change: Change, schedule: Schedule, first: Slot, last: Slot, *, force: bool) -> Selection:
     """The slots from `first` to `last` that have no run. Refuses more than MOST_SLOTS."""
     db = change.db
     last = min(last, repairs.reach(schedule, schedule.series, change.now))
@@ -47,7 +50,9 @@ def select(change: Change, schedule: Schedule, first: Slot, last: Slot) -> Selec
         if part := reached and reached.after(first - 1):
             cut.append((recorded, part))
     streams = [_recorded(change, schedule, recorded, part) for recorded, part in cut]
-    streams.append(_unrecorded(change, schedule, touching, first, last))
+    known = [(recorded.first, recorded.last) for recorded in touching]
+    known += [] if force else _bracketed(change, schedule, known, first, last)
+    streams.append(_unrecorded(change, schedule, known, first, last))
 
     taken = {
         slot
@@ -96,12 +101,27 @@ def slot_before(change: Change, schedule: Schedule, recorded: Range, slot: Slot)
     return max(known) if known and max(known) >= unbroken_from else search.previous(whole.line, slot)
 
 
+def _bracketed(change: Change, schedule: Schedule, passed: list[Span], first: Slot, last: Slot) -> list[Span]:
+    """The doubtful times between slots that are known to have been left out.
+
+    Nobody who names those slots means these times too, so a gap's command never needs --force.
+    """
+    ends = accounts.backfilled_ends(change.db, schedule.name, schedule.series, first, last)
+    ends += [end for span in passed for end in span]
+    if not ends:
+        return []
+    start, end = min(ends), max(ends)
+    spans = [(max(start, floor(schedule.created) + 1), end)]
+    spans += [] if schedule.pruned is None else [(start, min(end, schedule.pruned))]
+    return [span for span in spans if span[0] <= span[1]]
+
+
 def _unrecorded(
-    change: Change, schedule: Schedule, touching: list[Range], first: Slot, last: Slot
+    change: Change, schedule: Schedule, known: list[Span], first: Slot, last: Slot
 ) -> Iterator[Candidate]:
     """Today's timing gives the slots of the times of which there is no complete record."""
     last = min(last, max(floor(schedule.timed), schedule.pruned or 0))
-    holes = list(_between(touching, first, last))
+    holes = list(_outside(known, first, last))
     if not holes:
         return
     # A first run rules out all slots before it. The horizon would bring in every later record.
@@ -119,14 +139,11 @@ def _unrecorded(
                 since = slot
 
 
-def _between(touching: list[Range], first: Slot, last: Slot) -> Iterator[tuple[Slot, Slot]]:
-    """The times that no range spans. Within a range, its own timing says what was a slot."""
-    earlier = None
-    for recorded in touching:
-        end = min(recorded.first - 1, last)
-        if first <= end and not (earlier and unrun.adjoin(earlier, recorded)):
-            yield first, end
-        first, earlier = max(first, recorded.last + 1), recorded
+def _outside(spans: list[Span], first: Slot, last: Slot) -> Iterator[Span]:
+    for start, end in sorted(spans):
+        if first <= min(start - 1, last):
+            yield first, min(start - 1, last)
+        first = max(first, end + 1)
     if first <= last:
         yield first, last
 

@@ -115,7 +115,7 @@ class _Survey:
     def of_ranges(self) -> Iterator[Gap]:
         def follows(earlier: Range, later: Range) -> bool:
             is_alike = (earlier.reason, _undated(earlier.cause)) == (later.reason, _undated(later.cause))
-            return is_alike and unrun.adjoin(earlier, later)
+            return is_alike and _adjoin(earlier, later)
 
         recorded = self._wanted(accounts.ranges_without_a_run(self._db, self._name, self._since))
         for fold in _folded(recorded, follows):
@@ -196,6 +196,12 @@ def _folded(records: list[Record], follows: Callable[[Record, Record], bool]) ->
             fold = latest[record.schedule] = [record]
             folds.append(fold)
     return folds
+
+
+def _adjoin(earlier: Range, later: Range) -> bool:
+    """Whether one takes up where the other leaves off, under the same timing."""
+    is_alike = (earlier.series, earlier.timing) == (later.series, later.timing)
+    return is_alike and stretch_of(earlier).line.after(earlier.last) == later.first
 
 
 def _undated(cause: Keys) -> Keys:

@@ -98,7 +98,7 @@ def write_metrics(text: str, path: str) -> None:
     target = os.path.realpath(path)
     if os.path.exists(target) and not _holds_metrics(target):
         raise Refused(
-            f"{path} exists, and is not a file of recur's metrics", "name another, such as recur.prom"
+            f"{target} exists, and is not a file of recur's metrics", "name another, such as recur.prom"
         )
     try:
         # node_exporter reads only names that end in .prom.

@@ -8,7 +8,7 @@ from recur.model.recorded import Range, Runner, Schedule
 from recur.ops import course, find
 from recur.ops.change import Change
 from recur.ops.wording import local, printable
-from recur.rules.stretch import Stretch, stretch_of
+from recur.rules.stretch import Stretch
 from recur.store.database import Database
 from recur.timing.timeline import Timeline, timeline
 
@@ -32,12 +32,6 @@ def passed_over(recorded: Range, how: str) -> str:
         "removed": f"discarded {how}" if recorded.cause else "passed over while the schedule was removed",
         "finished": "past the end of the schedule, until that end was moved",
     }[recorded.reason]
-
-
-def adjoin(earlier: Range, later: Range) -> bool:
-    """Whether one takes up where the other leaves off, under the same timing."""
-    is_alike = (earlier.series, earlier.timing) == (later.series, later.timing)
-    return is_alike and stretch_of(earlier).line.after(earlier.last) == later.first
 
 
 def known_line(schedule: Schedule) -> Timeline | None:

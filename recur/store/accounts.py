@@ -25,6 +25,15 @@ def run_after(db: Database, schedule: str, series: int, instant: Instant) -> Run
     )
 
 
+def backfilled_ends(db: Database, schedule: str, last_series: int, first: Slot, last: Slot) -> list[Slot]:
+    """The earliest and the latest slot of that time that was backfilled, in each series that has any."""
+    sql = (
+        f"SELECT MIN(slot), MAX(slot) FROM runs {_IN_SERIES} AND slot BETWEEN ? AND ? AND origin = 'backfill'"
+    )
+    rows = (db.rows(sql, [schedule, series, first, last])[0] for series in range(1, last_series + 1))
+    return [slot for row in rows for slot in row if slot is not None]
+
+
 def range_ended_before(db: Database, schedule: str, slot: Slot) -> Range | None:
     return ranges.TABLE.first(db, "WHERE schedule = ? AND last < ? ORDER BY last DESC", [schedule, slot])
 

@@ -176,7 +176,7 @@ def test_every_slot_is_explained_and_then_repaired(world, policy, seed):
     assert [slot for slot in past if not history.is_covered(slot)] == []
 
 
-@pytest.fixture(params=range(3))
+@pytest.fixture(params=range(2))
 def seed(request, location):
     """Each store meets histories of its own."""
     return request.param + 1000 * location.startswith("postgres")

@@ -64,6 +64,7 @@ def test_while_the_first_run_goes_on(world, keys, time, kind, words, command):
     hourly(world, keys)
     world.at(day("01:00")).step()
     world.at(day("02:00")).step()
+    presence.beat(world.db, world.runner)
     found = told(world, time)
     assert (found[0], found[2]) == (kind, command)
     assert words in found[1]

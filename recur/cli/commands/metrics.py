@@ -25,7 +25,7 @@ def command(
     """
     with state.opened() as session:
         text = metrics(session.db)
-    if output in (None, "-"):
+    if output is None or output == "-":
         sys.stdout.buffer.write(text.encode())
     else:
-        write_metrics(text, output or "")
+        write_metrics(text, output)
