@@ -85,8 +85,8 @@ class Chart:
     def _track(self, lane: Lane) -> Track:
         now = self._window.now
         periods: dict[str, list[Period]] = {"waiting": [], "coming": lane.coming}
-        linked = [bunch for bunch in lane.runs if len(lane.runs) <= _MOST_LINKS or bunch.state != "succeeded"]
-        linked = linked[-_MOST_LINKS:]
+        are_few = sum(bunch.size for bunch in lane.runs) <= _MOST_LINKS
+        linked = [bunch for bunch in lane.runs if are_few or bunch.state != "succeeded"][-_MOST_LINKS:]
         links = {bunch.run for bunch in linked}
         runs: Counter[str] = Counter()
         for bunch in lane.runs:

@@ -176,7 +176,7 @@ def test_a_refresh_keeps_the_readers_place(small_world, serve, open_page):
     expect(page.locator("#stale")).to_contain_text("out of date")
 
 
-def test_no_page_is_wider_than_a_phone(small_world, serve, open_page):
+def test_pages_fit_a_phone(small_world, serve, open_page):
     world, name = small_world, "long" * 50
     world.sync(f"schedules: {{{name}: {{every: hour, command: 'echo {name}'}}}}")
     world.later("3h").work_off(code=1, output=name.encode())
@@ -185,6 +185,9 @@ def test_no_page_is_wider_than_a_phone(small_world, serve, open_page):
     for path in ("/", "/timeline", f"/schedules/{name}", f"/schedules/{name}/reschedule", "/runs/1"):
         assert page.goto(dashboard.origin + path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
+    page.goto(dashboard.origin)
+    strip, button = page.locator(".strip").bounding_box(), page.get_by_role("button").first.bounding_box()
+    assert strip["x"] + strip["width"] <= button["x"]
 
 
 def test_a_token_in_the_fragment_signs_in_and_is_in_no_address(small_world, serve, open_page):
