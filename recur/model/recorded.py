@@ -231,3 +231,10 @@ class Runner(NamedTuple):
     fingerprint: str | None = None  # of its copy of the file
     stopped: Instant | None = None
     told_silent: bool = False
+
+    def takes(self, queue: str) -> bool:
+        return queue in self.serves.get("queues", (queue,))
+
+    @property
+    def keeps_schedules(self) -> bool:
+        return "only" not in self.serves

@@ -47,7 +47,7 @@ class Change:
         self.locks: set[str] = set()  # whose turn may have to pass to another run
         self.jobs: dict[str, Keys] = {}
         self._schedules: dict[str, Schedule] = {}
-        self._unsaved: set[str] = set()
+        self._unsaved: dict[str, Schedule | None] = {}  # each as it is stored, if it is
 
     def remember(self, found: Iterable[Schedule]) -> list[Schedule]:
         """Take in schedules that a query returned, with their jobs."""
@@ -70,8 +70,10 @@ class Change:
         return self.loaded(name) or next(iter(schedules.named(self.db, [name] if name else [])), None)
 
     def save(self, schedule: Schedule) -> Schedule:
-        schedule = self._schedules[schedule.name] = schedule._replace(touched=max(schedule.touched, self.now))
-        self._unsaved.add(schedule.name)
+        if schedule.touched < self.now:
+            schedule = schedule._replace(touched=self.now)
+        self._unsaved.setdefault(schedule.name, self._schedules.get(schedule.name))
+        self._schedules[schedule.name] = schedule
         return schedule
 
     def job(self, name: str, schedule: Schedule | None = None) -> Job:
@@ -101,7 +103,7 @@ class Change:
     def flush(self) -> None:
         """Write what was decided, so that later queries see it."""
         db = self.db
-        schedules.TABLE.put(db, [self._schedules[name] for name in sorted(self._unsaved)])
+        schedules.save(db, [(stored, self._schedules[name]) for name, stored in self._unsaved.items()])
         if self.locks:
             runs.pass_turns(db, sorted(self.locks))
         ranges.TABLE.add(db, self.ranges)

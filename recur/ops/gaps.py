@@ -73,7 +73,7 @@ class _Survey:
 
     def of_runs(self) -> Iterator[Gap]:
         db = self._db
-        ended = self._wanted(accounts.ended_badly(db, self._name, self._since))
+        ended = self._wanted(accounts.ended_badly(db, self._schedules.get(self._name), self._since))
         stood_for = accounts.ranges_of_runs(db, (run.id for run in ended if run.missed))
 
         def follows(earlier: Run, later: Run) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from math import floor
 
 from recur.model.declared import Instant, Slot
-from recur.model.recorded import Event, Range, Run
+from recur.model.recorded import Event, Range, Run, Schedule
 from recur.store import events, ranges, runs
-from recur.store.database import Database, where
+from recur.store.database import Database, marks, where
 from recur.store.runs import SLOTTED, UNSUCCESSFUL
 
 # An empty concatenation keeps a query off the index by schedule, which spans its whole history.
@@ -57,11 +57,18 @@ def ranges_without_a_run(db: Database, schedule: str | None, since: Slot | None)
     return ranges.TABLE.select(db, f"{clause} AND run IS NULL ORDER BY first, id", values)
 
 
-def ended_badly(db: Database, schedule: str | None, since: Slot | None) -> list[Run]:
+def ended_badly(db: Database, schedule: Schedule | None, since: Slot | None) -> list[Run]:
     """The runs of slots that failed, or were cancelled or skipped, in the order of their slots."""
-    clause, values = where((_OF_SCHEDULE, schedule), ("slot >= ?", since))
-    badly = f"{UNSUCCESSFUL} AND state IN ('failed', 'cancelled', 'skipped')"
-    return runs.TABLE.select(db, f"{clause} AND {badly} AND {SLOTTED} ORDER BY slot, id", values)
+    badly = "IN ('failed', 'cancelled', 'skipped')"
+    if schedule and since is not None:
+        # Listing the series lets the index of slots serve, which is far smaller than all failures.
+        series = list(range(1, schedule.series + 1))
+        clause = f"WHERE schedule = ? AND series IN ({marks(series)}) AND slot >= ? AND state || '' {badly}"
+        values = [schedule.name, *series, since]
+    else:
+        clause, values = where((_OF_SCHEDULE, schedule and schedule.name), ("slot >= ?", since))
+        clause += f" AND {UNSUCCESSFUL} AND state {badly}"
+    return runs.TABLE.select(db, f"{clause} AND {SLOTTED} ORDER BY slot, id", values)
 
 
 def count_failed(db: Database, schedule: str, created_since: Instant) -> int:

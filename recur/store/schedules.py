@@ -33,6 +33,13 @@ class _Schedules(Table[Schedule]):
 TABLE = _Schedules("schedules", Schedule, derived=["due"])
 
 
+def save(db: Database, versions: Sequence[tuple[Schedule | None, Schedule]]) -> None:
+    """Each is the schedule as it was read, if it was stored, and as it is to be."""
+    sound = {old.name: (old, new) for old, new in versions if old and "unreadable" not in old.timing}
+    TABLE.amend(db, sound.values())
+    TABLE.put(db, [new for _, new in versions if new.name not in sound])
+
+
 def every(db: Database) -> list[Schedule]:
     return TABLE.select(db, "ORDER BY name")
 

@@ -6,6 +6,7 @@ from recur.errors import Refused
 from recur.store import meta
 from recur.store.database import Database
 
+# Checks spell out their choices: for a longer IN list, SQLite builds a table at every write.
 _FORMAT_1 = """
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
@@ -65,19 +66,22 @@ CREATE TABLE runs (
     series BIGINT NOT NULL,
     job TEXT NOT NULL,
     slot BIGINT NOT NULL,
-    origin TEXT NOT NULL CHECK (origin IN ('schedule', 'catch-up', 'trigger', 'backfill')),
+    origin TEXT NOT NULL
+        CHECK (origin = 'schedule' OR origin = 'catch-up' OR origin = 'trigger' OR origin = 'backfill'),
     created {TIME} NOT NULL,
     number BIGINT NOT NULL,
     since BIGINT,
     missed BIGINT NOT NULL,
-    state TEXT NOT NULL
-        CHECK (state IN ('pending', 'running', 'succeeded', 'failed', 'cancelled', 'skipped')),
+    state TEXT NOT NULL CHECK (
+        state = 'pending' OR state = 'running' OR state = 'succeeded'
+        OR state = 'failed' OR state = 'cancelled' OR state = 'skipped'
+    ),
     reason TEXT,
     blocker BIGINT,
     lock TEXT NOT NULL,
     queue TEXT NOT NULL,
     host TEXT,
-    line TEXT CHECK (line IN ('turn', 'waiting', 'held')),
+    line TEXT CHECK (line = 'turn' OR line = 'waiting' OR line = 'held'),
     patient BOOLEAN NOT NULL,
     ready {TIME} NOT NULL,
     attempts BIGINT NOT NULL,
@@ -151,7 +155,7 @@ CREATE TABLE events (
     id {ID},
     time {TIME} NOT NULL,
     kind TEXT NOT NULL,
-    level TEXT NOT NULL CHECK (level IN ('info', 'warning', 'error')),
+    level TEXT NOT NULL CHECK (level = 'info' OR level = 'warning' OR level = 'error'),
     schedule TEXT,
     run BIGINT,
     actor TEXT NOT NULL,

@@ -2,6 +2,8 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from itertools import compress
+from operator import attrgetter, is_not
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from recur.model.declared import Keys
@@ -40,6 +42,7 @@ class Table(Generic[Record]):
         self._derived = derived
         types = list(kind.__annotations__.values())
         self._json = [index for index, type_ in enumerate(types) if type_ in (Keys, Keys | None)]
+        self._json_columns = {kind._fields[index] for index in self._json}
         self._flags = [index for index, type_ in enumerate(types) if type_ is bool]
         self._columns = [*kind._fields, *derived]
         self.columns = ", ".join(f"{name}.{column}" for column in kind._fields)
@@ -59,7 +62,9 @@ class Table(Generic[Record]):
         for index in self._json:
             if values[index] is not None:
                 values[index] = dump(values[index])
-        return values + [getattr(record, name) for name in self._derived]
+        for name in self._derived:
+            values.append(getattr(record, name))
+        return values
 
     def select(self, db: Database, clauses: str, values: Sequence[Any] = ()) -> list[Record]:
         return list(map(self.record, db.rows(f"SELECT {self.columns} FROM {self.name} {clauses}", values)))
@@ -89,14 +94,25 @@ class Table(Generic[Record]):
         ids = db.insert_many(self._insert(self._columns[1:]), [self._row(record)[1:] for record in records])
         return [self._kind._make((id_, *record[1:])) for id_, record in zip(ids, records, strict=True)]
 
-    def update(self, db: Database, records: Iterable[Record], *only: str) -> None:
-        """Write the named fields, or all. Naming them spares the indexes on the others."""
-        width = self._key_width
-        columns = only or self._columns[width:]
-        indexes = [*map(self._columns.index, columns), *range(width)]
-        if rows := [[row[index] for index in indexes] for row in map(self._row, records)]:
+    def update(self, db: Database, records: Iterable[Record], *columns: str) -> None:
+        """Write the named fields. The indexes on the others are spared."""
+        values_of = attrgetter(*columns, *self._columns[: self._key_width])
+        if rows := [list(values_of(record)) for record in records]:
+            for position, column in enumerate(columns):
+                if column in self._json_columns:
+                    for row in rows:
+                        row[position] = None if row[position] is None else dump(row[position])
             assignments = ", ".join(f"{column} = ?" for column in columns)
             db.execute_many(f"UPDATE {self.name} SET {assignments} WHERE {self._is_it}", rows)
+
+    def amend(self, db: Database, versions: Iterable[tuple[Record, Record]]) -> None:
+        """Write the fields in which each new record differs from the stored one that it was made from."""
+        alike: dict[tuple[str, ...], list[Record]] = {}
+        for stored, new in versions:
+            alike.setdefault(tuple(compress(self._columns, map(is_not, stored, new))), []).append(new)
+        for changed, records in alike.items():
+            if changed:
+                self.update(db, records, *changed, *self._derived)
 
     def delete(self, db: Database, records: Iterable[Record]) -> None:
         if keys := [record[: self._key_width] for record in records]:
