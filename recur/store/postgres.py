@@ -1,6 +1,7 @@
 """The state in a PostgreSQL database, in a schema named `recur`, shared between hosts."""
 
 import logging
+import re
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -88,6 +89,11 @@ class Postgres(Database):
         # An unescaped @ in a password leaves the rest of it in the host.
         if "@" in str(given.get("host", ""))[1:]:
             raise Invalid("the PostgreSQL URL has more than one @", "write an @ in the password as %40")
+        # An unescaped / leaves the start of it in the port, and the rest in the database's name.
+        if re.search(r"[^\d,]", str(given.get("port", ""))) or re.match(r"[^?]*//[^/@?]*:[^@?]*/[^?]*@", url):
+            raise Invalid(
+                "the PostgreSQL URL is malformed", "write a / in the password as %2F; a port is digits"
+            )
         port = f":{given['port']}" if "port" in given else ""
         self.label = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
         self._clock = clock
