@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from benchmarks import floors
 from benchmarks.bench import Bench, names
-from benchmarks.contenders.apscheduler import ForkingAPScheduler
+from benchmarks.contenders.apscheduler import ForkingAPScheduler, WideAPScheduler
 from benchmarks.contenders.base import Contender
 from benchmarks.contenders.cronstable import DurableCronstable
 from benchmarks.contenders.recur import Recur
@@ -19,7 +19,7 @@ _SETTLING = 1.5  # the least time between being ready and the slot
 def shell(bench: Bench) -> Iterator[Row]:
     for path in ("/bin/sh", "/bin/bash"):
         job = Job("shell", "", shell=path)
-        figures = {one.name: _burst(one, job, 1000) for one in bench.contenders()}
+        figures = {one.name: _burst(one, job, 1000) for one in bench.contenders(WideAPScheduler)}
         figures["bare loop"] = floors.spawn_loop(job, 1000)
         targets = [Target("the bare loop", 1.25, ["bare loop"])]
         if path == "/bin/sh":
@@ -29,8 +29,10 @@ def shell(bench: Bench) -> Iterator[Row]:
 
 def python(bench: Bench) -> Iterator[Row]:
     job = Job("python", "", module="quick_job")
-    figures = {one.name: _burst(one, job, 200) for one in bench.contenders(ForkingAPScheduler)}
-    target = Target("the fastest peer", 1 / 4, names(ForkingAPScheduler))
+    figures = {
+        one.name: _burst(one, job, 200) for one in bench.contenders(WideAPScheduler, ForkingAPScheduler)
+    }
+    target = Target("the fastest peer", 1 / 4, names(WideAPScheduler, ForkingAPScheduler))
     yield Row("200 Python jobs due together, a process each", "s", figures, [target])
 
 

@@ -1,6 +1,6 @@
 """Work at one size and at ten times that, to show growth that is worse than linear.
 
-Times of commands include their start. Each case checks that the work was really done.
+Times of commands include their start. What they did to the state is checked afterwards.
 """
 
 import time
@@ -72,18 +72,24 @@ def requeue(_: Bench) -> Iterator[Row]:
 
 
 def add(_: Bench) -> Iterator[Row]:
+    """Each call is a commit, so 100,000 take minutes. The last 10,000 show as well whether they slow down."""
+
     def measure(scratch: Scratch, count: int) -> float:
-        first = {"first": {"cron": "@yearly", "job": "tenant"}}
-        Recur().write(scratch, first, jobs={"tenant": {"command": "true"}})
+        jobs = idle_jobs(count + 1)
+        earlier = {
+            job.name: {"cron": job.cron, "job": "tenant", "args": [job.name]} for job in jobs[:-10_000]
+        }
+        Recur().write(scratch, earlier, jobs={"tenant": {"command": "true"}})
         Recur().timed(scratch, "sync")
-        jobs = idle_jobs(count)
         with api.Recur(scratch.env["RECUR_DB"]) as state:
             began = time.perf_counter()
-            for job in jobs:
+            for job in jobs[-10_000:]:
                 state.add(job.name, job="tenant", args=[job.name], cron=job.cron)
             return time.perf_counter() - began
 
-    yield _grown("`add` through the Python API, by the calls", measure, 10_000)
+    small, large = figures = _at_two_sizes(measure, 10_000)
+    target = Target("growth in the cost of a call", _NOISE, [small], of=large)
+    yield Row("10,000 `add` calls through the Python API, by the schedules after", "s", figures, [target])
 
 
 def sustained(_: Bench) -> Iterator[Row]:

@@ -18,7 +18,7 @@ class Contender(ABC):
 
     @abstractmethod
     def define(self, scratch: Scratch, jobs: Sequence[Job]) -> None:
-        """Write the jobs down, with no limit that would keep them from all running at once."""
+        """Write the jobs down, in the scheduler's own form."""
 
     @abstractmethod
     def start(self, scratch: Scratch) -> object:
