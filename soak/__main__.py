@@ -3,6 +3,7 @@
 import argparse
 import random
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -19,6 +20,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6), metavar="S")
     options = parser.parse_args()
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up
     folder = Path(tempfile.mkdtemp(prefix="recur-soak-"))
     print(f"seed {options.seed}, in {folder}", flush=True)
     figures, findings = run_trial(folder, options.kills, options.seed, postgres=options.postgres)

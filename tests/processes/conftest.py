@@ -1,5 +1,6 @@
 import os
 import signal
+import subprocess
 import uuid
 from contextlib import suppress
 
@@ -49,3 +50,13 @@ def other(tmp_path, mark):
     other = OtherRunner(tmp_path / "spool")
     yield other
     other.kill()
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    mounting = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", disk], capture_output=True)
+    if mounting.returncode:
+        pytest.skip("needs to mount a tmpfs")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)

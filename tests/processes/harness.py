@@ -3,12 +3,13 @@
 import itertools
 import os
 import pickle
+import resource
 import select
 import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -48,6 +49,16 @@ def kill(pid):
 
 def parent_of(pid):
     return system.status(pid).parent
+
+
+@contextmanager
+def limited(pid, kind, value):
+    before = resource.prlimit(pid, kind)
+    resource.prlimit(pid, kind, (value, before[1]))
+    try:
+        yield
+    finally:
+        resource.prlimit(pid, kind, before)
 
 
 def text(outcome):

@@ -7,13 +7,13 @@ import shutil
 import signal
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 
 from recur.runner.spool import lock_path, opened_record
 from recur.runner.supervisor.record import SPAWNING
-from tests.processes.harness import UNTIL_RELEASED, as_root, is_alive, kill, text, wait_for
+from tests.processes.harness import UNTIL_RELEASED, as_root, is_alive, kill, limited, text, wait_for
 
 HELD = f"echo $$ $PPID; {UNTIL_RELEASED}; exit 7"
 STUBBORN = "trap '' TERM; sleep 999 & trap - TERM; echo $! $PPID; wait"
@@ -240,16 +240,6 @@ def test_deleted_working_folders(runner, tmp_path, monkeypatch):
     assert runner.run(call="os:getpid", cwd=str(folder)).ending == "start"
 
 
-@contextmanager
-def limited(pid, kind, value):
-    before = resource.prlimit(pid, kind)
-    resource.prlimit(pid, kind, (value, before[1]))
-    try:
-        yield
-    finally:
-        resource.prlimit(pid, kind, before)
-
-
 def first_free_descriptor(pid):
     return next(fd for fd in range(10_000) if not os.path.lexists(f"/proc/{pid}/fd/{fd}"))
 
@@ -294,24 +284,12 @@ def test_no_processes_left(runner):
     assert outcome.ending == "unbegun" and "temporarily unavailable" in outcome.detail
 
 
-@pytest.fixture
-def small_disk(tmp_path):
-    (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", disk], capture_output=True
-    ).returncode:
-        pytest.skip("needs to mount a tmpfs")
-    yield disk
-    subprocess.run(["umount", "--lazy", disk], check=True)
-
-
-@as_root
 def test_a_full_spool_loses_no_result(small_disk, new_runner):
     runner, later = new_runner(small_disk / "spool"), new_runner(small_disk / "spool")
     key = runner.start(f"echo up; {UNTIL_RELEASED}; seq 10000; exit 7")
     runner.first_line(key)
     with suppress(OSError):
-        (small_disk / "filler").write_bytes(bytes(300_000))
+        (small_disk / "filler").write_bytes(bytes(3_000_000))
     refused = runner.run("touch ran")
     assert refused.ending == "unbegun" and "No space left" in refused.detail
     runner.release()

@@ -1,0 +1,78 @@
+"""A short soak on each store, and proof that its judge can fail."""
+
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+import soak
+from recur.units import format_utc
+from soak.hosts import FAKETIME
+from soak.judge import Judge, read_ledger
+from soak.trial import run_trial
+from tests.runner.site import Site
+from tests.support.waiting import eventually
+
+
+@pytest.mark.parametrize("store", ["sqlite", "postgres"])
+def test_a_short_soak(request, tmp_path, store):
+    if store == "postgres":
+        request.getfixturevalue("postgres_server")
+        if not FAKETIME:
+            pytest.skip("needs libfaketime")
+    figures, findings = run_trial(tmp_path, 6, seed=1, postgres=store == "postgres")
+    assert not findings and figures["attempts that ended in success"]
+
+
+@pytest.fixture
+def honest(tmp_path):
+    """A history of three runs or more, in which the judge finds nothing."""
+    shutil.copy(Path(soak.__file__).with_name("job.sh"), tmp_path)
+    with Site(tmp_path) as site:
+        site.define_earlier(3, "schedules: {job: {every: 1s, misfire: all, command: [./job.sh, job, 0, 0]}}")
+        assert site.launch(once=True).wait(30) == 0 and not verdicts(site)
+        yield site
+
+
+def verdicts(site):
+    findings = Judge(site.db, read_ledger(site.folder / "ledger"), []).findings()
+    return {finding.partition(":")[0] for finding in findings}
+
+
+def rogue(site, run, slot, seconds=0):
+    """The job, started behind recur's back."""
+    variables = {
+        "SCHEDULE": "job",
+        "SLOT": format_utc(slot),
+        "ORIGIN": "schedule",
+        "RUN_ID": run,
+        "ATTEMPT": 1,
+    }
+    env = {f"RECUR_{name}": str(value) for name, value in variables.items()}
+    return site.start("./job.sh", "job", seconds, 0, env=env, executable="env")
+
+
+def overlap(site):
+    for run in (98, 99):
+        rogue(site, run, run, seconds=999)
+    eventually(lambda: "clash" in (site.folder / "ledger").read_text())
+
+
+@pytest.mark.parametrize(
+    ("verdict", "plant"),
+    [
+        ("twice", lambda site: rogue(site, 1, site.run(1).slot).wait()),
+        ("twice", lambda site: rogue(site, 99, site.run(1).slot).wait()),
+        ("overlap", overlap),
+        ("early", lambda site: rogue(site, 99, int(time.time()) + 600).wait()),
+        ("unaccounted", lambda site: site.db.execute("DELETE FROM runs WHERE id = 2")),
+        ("untrue", lambda site: os.truncate(site.folder / "ledger", 0)),
+        ("untrue", lambda site: site.db.execute("UPDATE attempts SET output_head = NULL")),
+        ("untrue", lambda site: site.db.execute("UPDATE attempts SET reason = 'interrupted'")),
+    ],
+)
+def test_the_judge_notices(honest, verdict, plant):
+    plant(honest)
+    assert verdict in verdicts(honest)
