@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from glob import glob
@@ -41,18 +40,15 @@ class Host:
         self._recur = recur
         self._mark = os.urandom(8).hex()
         self._env = env | {"SOAK_HOST": self._mark}
-        self._lives: list[subprocess.Popen[bytes]] = []
+        self._logs: list[Path] = []  # one for each life
         self.start()
-
-    @property
-    def runner(self) -> subprocess.Popen[bytes]:
-        return self._lives[-1]
 
     def start(self) -> None:
         """Mostly as the process that `recur run` becomes, which is up sooner."""
         in_full = [PROGRAM, "run", "--log-format", "json"]
-        command = Options(log_format="json").command() if len(self._lives) % 5 else in_full
-        self._lives.append(self._recur.start(*command, env=self._env, executable="env"))
+        command = Options(log_format="json").command() if len(self._logs) % 5 else in_full
+        self.runner = self._recur.start(*command, env=self._env, executable="env")
+        self._logs.append(self.runner.log)
 
     def is_up(self) -> bool:
         if (status := self.runner.poll()) is not None:
@@ -74,7 +70,7 @@ class Host:
             self.deaths.append(f"the runner on {self.name} stopped with {status}; see {self.runner.log.name}")
 
     def log(self) -> Iterator[dict[str, str]]:
-        for life in self._lives:
+        for log in self._logs:
             # A kill may cut the last line short.
-            for line in life.log.read_text().split("\n")[:-1]:
+            for line in log.read_text().split("\n")[:-1]:
                 yield json.loads(line) if line.startswith("{") else {"kind": "stray", "message": line}

@@ -53,7 +53,7 @@ class Loop:
             wait = self._work_safely()
             if self._stopping == "leave" or (self._is_done and not self._task.awaited()):
                 break
-            watched = [self._signals, *self._errands.running(), *filter(None, [self._listening])]
+            watched = (self._signals, *self._errands.running(), *filter(None, [self._listening]))
             self._absence = self._sleeper.sleep(wait, watched) or self._absence
         self._leave()
 

@@ -289,7 +289,7 @@ def test_a_full_spool_loses_no_result(small_disk, new_runner):
     key = runner.start(f"echo up; {UNTIL_RELEASED}; seq 10000; exit 7")
     runner.first_line(key)
     with suppress(OSError):
-        (small_disk / "filler").write_bytes(bytes(3_000_000))
+        (small_disk / "filler").write_bytes(bytes(13_000_000))
     refused = runner.run("touch ran")
     assert refused.ending == "unbegun" and "No space left" in refused.detail
     runner.release()

@@ -88,6 +88,16 @@ def test_failures(provide, source, keys, cause):
     assert failure.value.cause.startswith("the provider times:f ") and failure.value.cause.endswith(cause)
 
 
+def test_a_provider_that_hangs_does_not_outlive_its_asker_for_long(other, tmp_path):
+    asking = "from recur.runner.providers import ask; ask(job, timing, 0, 0, limit=1)"
+    (tmp_path / "times.py").write_text(
+        "import os, time\n"
+        "def f(t): open('pid', 'w').write(str(os.getpid())); os.kill(os.getppid(), 9); time.sleep(999)"
+    )
+    other.do(asking, job=Job(command="true", cwd=str(tmp_path)), timing=Timing(provider="times:f"))
+    wait_for(lambda: not is_alive(int((tmp_path / "pid").read_text())))
+
+
 def test_run_once_in_threads(mark):
     def run(number):
         job = Job(command="cat; echo $N >&2; exit 3")

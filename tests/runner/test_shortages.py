@@ -32,7 +32,7 @@ def site_on_small_disk(small_disk, tmp_path):
 @contextmanager
 def filled(disk):
     with suppress(OSError):
-        (disk / "filler").write_bytes(bytes(3_000_000))
+        (disk / "filler").write_bytes(bytes(13_000_000))
     yield
     (disk / "filler").unlink()
 
@@ -42,6 +42,10 @@ def locked(site, _):
     with closing(sqlite3.connect(site.location)) as other:
         other.execute("BEGIN IMMEDIATE")
         yield
+
+
+def a_frozen_writer(site, _):
+    return site.db.writing()
 
 
 def unwritable(_, runner):
@@ -74,7 +78,7 @@ def outlasts(site, fault):
     assert runner.log.read_text().count(FAILING) == 1
 
 
-@pytest.mark.parametrize("fault", [locked, unwritable, out_of_descriptors])
+@pytest.mark.parametrize("fault", [locked, a_frozen_writer, unwritable, out_of_descriptors])
 def test_a_state_that_cannot_be_written(site, fault):
     outlasts(site, fault)
 
