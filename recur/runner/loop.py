@@ -14,7 +14,7 @@ from recur.runner.errands import Errands
 from recur.runner.log import Log
 from recur.runner.options import OnStop, Options
 from recur.runner.signals import Signals
-from recur.runner.sleep import Sleeper
+from recur.runner.sleep import Readable, Sleeper
 from recur.runner.supervisor.system import boot_id, uptime
 from recur.runner.systemd import Systemd
 from recur.runner.task import task_of
@@ -53,7 +53,8 @@ class Loop:
             wait = self._work_safely()
             if self._stopping == "leave" or (self._is_done and not self._task.awaited()):
                 break
-            watched = (self._signals, *self._errands.running(), *filter(None, [self._listening]))
+            watched: list[Readable | int] = [self._signals, *self._errands.running()]
+            watched += [] if self._listening is None else [self._listening]
             self._absence = self._sleeper.sleep(wait, watched) or self._absence
         self._leave()
 
@@ -107,6 +108,7 @@ class Loop:
         db.heard()
         self._upkeep.keep_in_touch(adopts=not self._stopping)
         self._workload.gather()  # after adoption: a run that ended unseen must not block today's slots
+        self._absence = self._clock.lapse() or self._absence
         if self._failing_since:
             self._absence = {"kind": "outage", "from": self._failing_since, "to": self._clock.now()}
         if self._errands.owes_boot and task.scope.settles:

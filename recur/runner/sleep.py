@@ -13,7 +13,6 @@ from recur.runner.workload import Workload
 from recur.store.doorbell import Doorbell
 
 _TICK = 1.0  # timeouts ignore suspend and steps of the clock, so we look at the clock this often
-_STALLED = 5
 
 
 class Readable(Protocol):
@@ -33,7 +32,7 @@ class Sleeper:
     def sleep(self, seconds: float, watched: Sequence[Readable | int]) -> Keys:
         """Ends early if one of `watched` is readable, the doorbell rings or is gone, or a process ends.
 
-        Returns the time that was lost, if the machine was suspended or stalled or its clock leapt.
+        It also ends at a lapse of the clock, and returns that.
         """
         workload, supervision = self._workload, self._workload.supervision
         began, began_at, ended = time.monotonic(), self._clock.now(), len(workload.ended)
@@ -42,9 +41,8 @@ class Sleeper:
             # The kernel may oversleep by a thousandth, so the last stretch is slept by itself.
             nap = min(left * 0.998 if left > 0.02 else left, _TICK, self._systemd.watchdog or _TICK)
             nap = nap if patience is None else min(nap, patience)
-            before = self._clock.now(), time.monotonic()
             ready = select.select([*watched, self._doorbell, supervision], [], [], nap)[0]
-            if lapse := self._lapse_since(*before):
+            if lapse := self._clock.lapse():
                 return lapse
             if (ready and ready != [supervision]) or not self._doorbell.is_hanging():
                 break
@@ -55,9 +53,3 @@ class Sleeper:
             if len(workload.ended) > ended:
                 break
         return {}
-
-    def _lapse_since(self, then: float, monotonic: float) -> Keys:
-        now, felt = self._clock.now(), time.monotonic() - monotonic
-        if now - then <= _TICK + _STALLED:
-            return {}
-        return {"kind": "clock" if now - then - felt > _STALLED else "late", "from": then, "to": now}
