@@ -70,13 +70,13 @@ def opened(scratch: Scratch) -> Database:
 def backdated(schedule: Schedule, seconds: int, *, cursor: int | None) -> Schedule:
     """As if it had been saved that much earlier."""
     then = schedule.created - seconds
-    return schedule._replace(created=then, began=then, timed=then, touched=then, cursor=cursor)
+    return schedule._replace(created=then, began=then, timing_since=then, touched=then, cursor=cursor)
 
 
 def _after(schedule: Schedule, run: Run) -> Schedule:
     noted = schedule._replace(
         run_count=run.number,
-        horizon=run.slot,
+        accounted_through=run.slot,
         last_run=run.id,
         recent=schedule.recent + RESULT_LETTERS[run.state],
     )

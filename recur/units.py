@@ -55,6 +55,13 @@ def format_duration(seconds: float, *, parts: int = 4) -> str:
     return text or "0s"
 
 
+def format_elapsed(seconds: float) -> str:
+    """How long something took: `40ms`, `2.5s`, `3m20s`."""
+    if seconds < 0.9995:
+        return f"{max(seconds, 0) * 1000:.0f}ms"
+    return f"{seconds:.1f}s" if seconds < 10 else format_duration(seconds, parts=2)
+
+
 def format_utc(instant: Instant) -> str:
     """`2027-03-10T08:00:00Z`, with a fraction only where there is one."""
     return datetime.fromtimestamp(instant, UTC).isoformat().replace("+00:00", "Z")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recur.model.recorded import Attempt, Schedule
-from recur.ops import invariants
+from recur.ops.reports import invariants
 from recur.store import attempts, ranges, runs, schedules
 from recur.store.database import Database
 from recur.units import format_utc, parse_duration

@@ -10,8 +10,13 @@ from recur.api.connection import Connection
 from recur.api.values import Run, Schedule, run_values, schedule_value
 from recur.errors import Invalid
 from recur.model.recorded import RunState
-from recur.ops import by_hand, dynamic, find, pausing, reschedule, series
-from recur.ops.wording import printable
+from recur.ops import dynamic, pausing, reschedule
+from recur.ops.cancel import cancel_run, cancel_series
+from recur.ops.requeue import requeue
+from recur.ops.shared import find
+from recur.ops.shared.reply import Reply
+from recur.ops.shared.wording import printable
+from recur.ops.trigger import trigger
 from recur.store import runs, schedules
 from recur.store.location import locate
 from recur.timing.moments import read_moment
@@ -64,7 +69,7 @@ class Recur:
     def trigger(self, name: str, *, if_version: int | None = None) -> Run:
         """Ask for a run of a schedule, or of a job, now. It is pending until a runner starts it."""
         with self._connection.session() as session:
-            reply = by_hand.trigger(session, as_name(name), if_version=if_version)
+            reply = trigger(session, as_name(name), if_version=if_version)
             return run_values(session.db, reply.runs)[0]
 
     def pause(
@@ -113,7 +118,7 @@ class Recur:
     def requeue(self, run_id: int, *, force: bool = False, if_version: int | None = None) -> Run:
         """Run a failed, cancelled or skipped run again; with `force`, one that succeeded."""
         with self._connection.session() as session:
-            reply = by_hand.requeue(session, [as_run_id(run_id)], force=force, if_version=if_version)
+            reply = requeue(session, [as_run_id(run_id)], force=force, if_version=if_version)
             return run_values(session.db, reply.runs)[0]
 
     @overload
@@ -128,10 +133,8 @@ class Recur:
         """Cancel one run by its id, or end a schedule's series by its name. `kill` stops its run too."""
         with self._connection.session() as session:
             if isinstance(which, str):
-                return _schedule_of(
-                    series.cancel_series(session, as_name(which), kill=kill, if_version=if_version)
-                )
-            reply = by_hand.cancel_run(session, as_run_id(which), if_version=if_version)
+                return _schedule_of(cancel_series(session, as_name(which), kill=kill, if_version=if_version))
+            reply = cancel_run(session, as_run_id(which), if_version=if_version)
             return run_values(session.db, reply.runs)[0]
 
     def get(self, name: str) -> Schedule | None:
@@ -189,5 +192,5 @@ class Recur:
         self.close()
 
 
-def _schedule_of(reply: find.Reply) -> Schedule:
+def _schedule_of(reply: Reply) -> Schedule:
     return schedule_value(reply.schedules[0])

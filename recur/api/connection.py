@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from weakref import WeakSet
 
 from recur.errors import Refused, Unavailable
-from recur.ops.session import Session
+from recur.ops.shared.session import Session
 from recur.runner.sessions import open_session
 from recur.store import meta, schema
 from recur.store.location import is_url

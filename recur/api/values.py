@@ -8,7 +8,6 @@ from typing import Any
 from recur.model import recorded
 from recur.model.declared import Instant
 from recur.model.recorded import Origin, RunState, ScheduleState, Source
-from recur.ops import find
 from recur.rules.merge import written_keys
 from recur.store import attempts
 from recur.store.database import Database
@@ -60,12 +59,11 @@ class Run:
 
 
 def schedule_value(stored: recorded.Schedule) -> Schedule:
-    is_damaged = stored.state not in ("removed", "cancelled") and find.damage(stored)
     return Schedule(
         name=stored.name,
         job=stored.job,
         source=stored.source,
-        state="broken" if is_damaged else stored.state,
+        state=stored.state,
         version=stored.version,
         series=stored.series,
         run_count=stored.run_count,

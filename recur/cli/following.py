@@ -6,8 +6,8 @@ from collections.abc import Callable
 from recur.cli.job_output import Relay
 from recur.cli.terminal import note
 from recur.model.recorded import Run
-from recur.ops import find
-from recur.ops.wording import ending
+from recur.ops.shared import find
+from recur.ops.shared.wording import ending
 from recur.runner.output import output_of
 from recur.store import attempts
 from recur.store.database import Database

@@ -6,7 +6,7 @@ import sys
 from typing import Self, TextIO
 
 from recur.cli.terminal import Screen, print_json
-from recur.ops.wording import printable
+from recur.ops.shared.wording import printable
 
 _HUE = r"(?:0?[0-4]?|2[2-4]|[349][0-79]|10[0-7]|[34]8;5;[0-9]{1,3}|[34]8;2(?:;[0-9]{1,3}){3})"
 _COLOUR = re.compile(rf"\x1b\[{_HUE}(?:;{_HUE}){{0,8}}m")

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from recur.cli.terminal import Screen, Style
-from recur.ops.wording import printable
+from recur.ops.shared.wording import printable
 
 Cell = tuple[str, Style]
 Row = Sequence[Cell | list[Cell]]  # a list is one cell in several styles

@@ -1,9 +1,9 @@
 """What an acting command prints."""
 
 from recur.cli.terminal import print_json, say
-from recur.ops import shapes
-from recur.ops.find import Reply
-from recur.ops.overview import overview_of
+from recur.ops.reports import shapes
+from recur.ops.reports.overview import overview_of
+from recur.ops.shared.reply import Reply
 from recur.store.database import Database
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from recur.cli import state
 from recur.errors import Invalid
 from recur.ops import files
-from recur.ops.session import Session
+from recur.ops.shared.session import Session
 from recur.ops.sync import Plan
 
 NAMES = ("schedules.yaml", "schedules.yml")

@@ -4,7 +4,7 @@ import subprocess
 
 from recur.errors import Unavailable
 from recur.model.recorded import Run
-from recur.ops.presence import live_runners
+from recur.ops.engine.presence import live_runners
 from recur.runner.options import Options
 from recur.store import runs
 from recur.store.database import Database
@@ -16,7 +16,7 @@ class StandIn:
         self._process: subprocess.Popen[bytes] | None = None
 
     def is_needed(self, run: Run) -> bool:
-        return not any(run.queue in one.serves.get("queues", [run.queue]) for one in live_runners(self._db))
+        return not any(one.takes(run.queue) for one in live_runners(self._db))
 
     def tend(self, run: Run) -> None:
         if self._process is None:

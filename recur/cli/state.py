@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
 from recur.errors import NotFound
-from recur.ops.session import Session
+from recur.ops.shared.session import Session
 from recur.runner.sessions import open_session
 from recur.store.location import become_owner, locate
 

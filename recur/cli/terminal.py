@@ -11,7 +11,7 @@ from typing import Any, Literal, TextIO
 import typer
 
 from recur.errors import Refused
-from recur.ops.wording import printable
+from recur.ops.shared.wording import printable
 
 Style = Literal["", "bold", "dim", "good", "warning", "bad", "accent", "marked"]
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from recur.model.declared import Instant
-from recur.ops import find
+from recur.ops.shared import find
 from recur.store import schedules
 from recur.store.database import Database
 from recur.timing.moments import read_moment

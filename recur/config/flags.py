@@ -1,6 +1,7 @@
 """Keys given on the command line or through the Python API, read as the file's are."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from types import MappingProxyType
 from typing import Any
 
@@ -9,7 +10,7 @@ from recur.config.values import MISFIRE_READERS, is_none, listed, read_arg, read
 from recur.errors import Invalid
 from recur.model.declared import MISFIRE_KEYS, TIMING_KEYS, TIMING_KINDS, Keys
 
-__all__ = ["read_arg", "read_env", "read_flags", "read_name"]
+__all__ = ["read_arg", "read_env", "read_flags", "read_name", "under_calendars"]
 
 _CAN_BE_UNSET = (TIMING_KEYS - {*TIMING_KINDS, "timezone"}) | {"max_age"}
 
@@ -43,7 +44,15 @@ def _read_flag(key: str, value: str | list[str], calendars: Mapping[str, Keys]) 
     from recur.config import when  # commands that only read a name never load the timings
 
     if key == "exclude":
-        return when.fold_exclusions(
-            [word for item in listed(value) for word in when.split_commas(item)], calendars
-        )
+        words = [word for item in listed(value) for word in when.split_commas(item)]
+        folded = when.fold_exclusions(words, calendars)
+        return (folded or {}) | {"written": words} if calendars.keys() & words else folded
     return when.read_timing_key(key, value)
+
+
+def under_calendars(keys: Keys, calendars: Mapping[str, Keys]) -> Keys:
+    """Keys from `read_flags`, read again under these calendars. If one is gone, they stay as they were."""
+    if words := (keys.get("exclude") or {}).get("written"):
+        with suppress(Invalid):
+            return keys | read_flags({"exclude": words}, calendars)
+    return keys

@@ -37,6 +37,7 @@ class Calendar:
     dates: tuple[tuple[str, str], ...] = ()  # ISO first and last, sorted and merged
     holidays: tuple[str, ...] = ()  # IT, GB-ENG, NYSE
     holidays_version: str = ""  # so that new holiday data is a calendar edit
+    written: tuple[str, ...] = ()  # outside the file: the words given, so that their calendars are followed
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,6 +23,10 @@ RangeReason = Literal[
     "finished",  # after its end, which was later moved
 ]
 
+UNREADABLE = "unreadable"
+"""The key that the store puts in place of a value that it can't read."""
+UNREADABLE_DEFINITION = "its stored definition can't be read"
+
 
 class Schedule(NamedTuple):
     name: str
@@ -41,10 +45,10 @@ class Schedule(NamedTuple):
     touched: Instant = 0  # the last write; one in the future betrays a wrong clock
 
     cursor: Slot | None = None
-    jitter: float = 0  # this schedule's own offset
-    placed: Instant = 0  # when a rebase or a calendar put the cursor in the past; grace starts here
-    timed: Instant = 0  # slots from here on came from today's timing
-    horizon: Slot | None = None  # the latest slot of this series that has a run or a range
+    jitter_offset: float = 0  # this schedule's own offset
+    grace_from: Instant = 0  # when a rebase or a calendar put the cursor in the past; grace starts here
+    timing_since: Instant = 0  # slots from here on came from today's timing
+    accounted_through: Slot | None = None  # the latest slot of this series that has a run or a range
     pruned: Slot | None = None  # the latest slot whose record was pruned
     revisit: Instant | None = None  # nothing more can be done about the cursor before this
 
@@ -53,7 +57,7 @@ class Schedule(NamedTuple):
     approved: Slot | None = None  # the newest slot of the backlog that an operator approved
     held_back: Keys | None = None  # the pause or halt that was last released, to explain missed slots
 
-    asking: Instant | None = None  # the cursor is unknown: it is the provider's first slot after this
+    ask_after: Instant | None = None  # the cursor is unknown: it is the provider's first slot after this
     provider_queue: str | None = None  # only runners that serve it are sure to have the provider's code
     provider_error: str | None = None
     provider_failures: int = 0
@@ -72,10 +76,33 @@ class Schedule(NamedTuple):
     starved: bool = False  # no success within `expect_success_every`
     told: Instant | None = None  # when people last heard that it is failing or starved
     told_missed: Instant | None = None
-    watch: Instant | None = None  # when its health next needs a look
+    health_due: Instant | None = None  # when its health next needs a look
 
     def is_cancelled(self, series: int) -> bool:
         return str(series) in self.cancelled
+
+    def next_version(self) -> "Schedule":
+        return self._replace(version=self.version + 1)
+
+    def has_ended(self, series: int) -> bool:
+        """Whether that series may have no more attempts."""
+        return self.removed or self.is_cancelled(series)
+
+    @property
+    def runs_left(self) -> int | None:
+        max_runs: int | None = self.timing.get("max_runs")
+        return None if max_runs is None else max(max_runs - self.run_count, 0)
+
+    @property
+    def damage(self) -> str | None:
+        """What is plainly wrong with the stored row, even before a runner has tripped on it."""
+        is_damaged = (
+            UNREADABLE in self.timing
+            or UNREADABLE in self.declared
+            or UNREADABLE in self.overrides
+            or UNREADABLE in self.job_keys
+        )
+        return self.fault or (UNREADABLE_DEFINITION if is_damaged else None)
 
     @property
     def state(self) -> ScheduleState:
@@ -83,7 +110,7 @@ class Schedule(NamedTuple):
             return "removed"
         if self.cancelled and self.is_cancelled(self.series):
             return "cancelled"
-        if self.fault:
+        if self.damage:
             return "broken"
         if self.finished:
             return "finished"
@@ -98,15 +125,16 @@ class Schedule(NamedTuple):
     @property
     def slot_due(self) -> Instant | None:
         """When the cursor next needs a runner."""
-        due = self.asking if self.cursor is None else self.cursor + self.jitter
+        due = self.ask_after if self.cursor is None else self.cursor + self.jitter_offset
         return None if due is None or self.state != "active" else max(due, self.revisit or due)
 
     @property
     def due(self) -> Instant | None:
         """When anything about this schedule next needs a runner. Runners find work by this alone."""
-        if self.state in ("removed", "cancelled", "broken"):
-            return None
-        times = (self.slot_due, self.watch, self.pause and self.pause.get("until"))
+        state = self.state
+        if state in ("removed", "cancelled", "broken"):
+            return self.touched if state == "broken" and not self.fault else None  # to tell of it, once
+        times = (self.slot_due, self.health_due, self.pause and self.pause.get("until"))
         return min((time for time in times if isinstance(time, int | float)), default=None)
 
 

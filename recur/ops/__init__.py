@@ -1,1 +1,1 @@
-"""One function per verb, one transaction each: load, ask a rule, write, add the event."""
+"""One module for each verb, and one transaction for each call: load, ask a rule, write, add the event."""

@@ -5,12 +5,14 @@ from math import ceil
 from recur.errors import Invalid, Refused
 from recur.model.declared import Instant, Job, Slot
 from recur.model.recorded import Range, Run, Schedule
-from recur.ops import backfillable, by_hand, course, find, lines
+from recur.ops import backfillable, by_hand
 from recur.ops.backfillable import Candidate
-from recur.ops.change import Change
-from recur.ops.find import Reply
-from recur.ops.session import transaction
-from recur.ops.wording import local
+from recur.ops.engine import course, lines
+from recur.ops.shared import find
+from recur.ops.shared.change import Change
+from recur.ops.shared.reply import Reply
+from recur.ops.shared.session import transaction
+from recur.ops.shared.wording import local
 from recur.rules.stretch import Stretch, stretch_of
 from recur.store import accounts, ranges, runs
 from recur.timing.moments import read_moment
@@ -53,8 +55,8 @@ def backfill(
     made = runs.TABLE.add(change.db, made)
     _split(change, schedule, cut)
     if own := [one.slot for one in slots if one.series == schedule.series]:
-        schedule = course.accounted_through(schedule, own[-1])
-    schedule = change.save(find.next_version(schedule)._replace(last_run=made[-1].id))
+        schedule = course.with_accounted(schedule, own[-1])
+    schedule = change.save(schedule.next_version()._replace(last_run=made[-1].id))
     ids = f"run {made[0].id}" if len(made) == 1 else f"runs {made[0].id} to {made[-1].id}"
     change.emit(
         "schedule.backfilled",
@@ -137,7 +139,7 @@ def _needs_force(schedule: Schedule, doubtful: list[Candidate]) -> Refused:
     zone = schedule.zone
     reasons = {
         "pruned": f"history is pruned through {local(schedule.pruned or 0, zone)}",
-        "timing": f"today's timing holds only since {local(schedule.timed, zone)}",
+        "timing": f"today's timing holds only since {local(schedule.timing_since, zone)}",
         "series": f"this series began only at {local(schedule.began, zone)}",
         "cancelled": "the series of that time was cancelled",
     }

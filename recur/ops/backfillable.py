@@ -9,8 +9,9 @@ from typing import Literal, NamedTuple
 from recur.errors import Refused
 from recur.model.declared import Slot
 from recur.model.recorded import Range, Schedule
-from recur.ops import course, repairs
-from recur.ops.change import Change
+from recur.ops.engine import course
+from recur.ops.reports import repairs
+from recur.ops.shared.change import Change
 from recur.rules.stretch import Stretch, stretch, stretch_of
 from recur.store import accounts, ranges, runs
 from recur.timing import search
@@ -120,14 +121,16 @@ def _unrecorded(
     change: Change, schedule: Schedule, known: list[Span], first: Slot, last: Slot
 ) -> Iterator[Candidate]:
     """Today's timing gives the slots of the times of which there is no complete record."""
-    last = min(last, max(floor(schedule.timed), schedule.pruned or 0))
+    last = min(last, max(floor(schedule.timing_since), schedule.pruned or 0))
     holes = list(_outside(known, first, last))
     if not holes:
         return
     # A first run rules out all slots before it. The horizon would bring in every later record.
     regular = {key: value for key, value in schedule.timing.items() if key != "first_slot"}
     start, end = holes[0][0], holes[-1][1]
-    ahead = course.course_of(change, schedule._replace(timing=regular, horizon=None), start - 1, end)
+    ahead = course.course_of(
+        change, schedule._replace(timing=regular, accounted_through=None), start - 1, end
+    )
     provided = ahead.timing.get("provided", ())
     if len(provided) >= MOST_SLOTS and provided[-1] < end:
         raise _too_many(schedule, provided[-1] + 1)

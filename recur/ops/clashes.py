@@ -4,9 +4,8 @@ from collections.abc import Iterable
 
 from recur.errors import RecurError
 from recur.model.recorded import Schedule
-from recur.ops import find
-from recur.ops.change import Change
-from recur.ops.wording import local
+from recur.ops.shared.change import Change
+from recur.ops.shared.wording import local
 from recur.rules.overlap import lock_of
 from recur.rules.surprises import first_clash
 
@@ -14,7 +13,7 @@ from recur.rules.surprises import first_clash
 def clashes(change: Change, schedules: Iterable[Schedule]) -> list[str]:
     under: dict[str, list[Schedule]] = {}
     for schedule in schedules:
-        if not (schedule.removed or schedule.fault or find.damage(schedule)):
+        if not (schedule.removed or schedule.damage):
             under.setdefault(_lock(change, schedule), []).append(schedule)
     warnings = []
     for lock, sharing in under.items():

@@ -4,7 +4,7 @@ import os
 from tempfile import TemporaryDirectory
 
 from recur.errors import Invalid, Refused, Unavailable
-from recur.ops import presence
+from recur.ops.engine import presence
 from recur.store import attempts, hooks, runners, transfer
 from recur.store.database import Database
 from recur.store.location import is_url, locate, open_state

@@ -7,14 +7,16 @@ from recur.config.flags import read_env, read_name
 from recur.errors import Invalid, Refused
 from recur.model.declared import MISFIRE_KEYS, TIMING_KEYS, Definition, Keys
 from recur.model.recorded import Schedule
-from recur.ops import find, lines, revise
-from recur.ops.change import Change
+from recur.ops import revise
 from recur.ops.clashes import clashes
-from recur.ops.find import Reply
+from recur.ops.engine import lines
 from recur.ops.reschedule import Flags, read_keys
-from recur.ops.series import begin_series
-from recur.ops.session import transaction
-from recur.ops.wording import what_next
+from recur.ops.restart import begin_series
+from recur.ops.shared import find
+from recur.ops.shared.change import Change
+from recur.ops.shared.reply import Reply
+from recur.ops.shared.session import transaction
+from recur.ops.shared.wording import what_next
 from recur.rules.overlap import lock_of
 from recur.store import jobs, runs, schedules
 from recur.timing.keys import check_keys, warnings

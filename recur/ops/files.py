@@ -8,8 +8,8 @@ from typing import NamedTuple
 from recur.config import sources
 from recur.errors import Invalid, RecurError, Unavailable
 from recur.model.declared import Config, Keys
-from recur.ops.change import changing
-from recur.ops.session import Session
+from recur.ops.shared.change import changing
+from recur.ops.shared.session import Session
 from recur.ops.sync import Plan, merge_config
 from recur.store import meta, schedules
 from recur.store.database import Database

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from recur.errors import Invalid, ProviderFailed, Refused
 from recur.model.declared import Instant
 from recur.model.recorded import Run, Schedule
-from recur.ops import course, find, lines
-from recur.ops.change import Change
-from recur.ops.find import Reply
-from recur.ops.session import transaction
-from recur.ops.wording import local, utc_or_none, what_next
+from recur.ops.engine import course, lines
+from recur.ops.shared import find
+from recur.ops.shared.change import Change
+from recur.ops.shared.reply import Reply
+from recur.ops.shared.session import transaction
+from recur.ops.shared.wording import local, utc_or_none, what_next
 from recur.rules import misfire
 from recur.store import runs, schedules
 from recur.timing.moments import read_moment
@@ -68,7 +69,7 @@ def _paused(
         )
     began = (schedule.pause or {}).get("from", now)
     record = {"by": change.actor, "from": began, "until": end, "reason": reason, "all": everyone}
-    schedule = find.next_version(schedule)._replace(pause=record)
+    schedule = schedule.next_version()._replace(pause=record)
     message = (
         "paused" + (f" until {local(end, schedule.zone)}" if end else "") + (f": {reason}" if reason else "")
     )
@@ -107,13 +108,6 @@ def resume(
     return Reply(message, tuple(change.remember(chosen)))
 
 
-def lift(change: Change, schedule: Schedule, held: list[Run] | None = None) -> Schedule:
-    """End a pause. The cursor stays, so the misfire policy meets what came due."""
-    schedule = change.save(schedule._replace(pause=None, held_back=course.hindrance(schedule, change.now)))
-    lines.realign(change, runs.unfinished_of(change.db, [schedule.name]) if held is None else held)
-    return schedule
-
-
 def _resume(change: Change, schedule: Schedule, held: list[Run], *, skip: bool, halt_too: bool) -> str:
     name, now = schedule.name, change.now
     releases_halt = halt_too and schedule.halted is not None
@@ -124,20 +118,17 @@ def _resume(change: Change, schedule: Schedule, held: list[Run], *, skip: bool, 
         outlook.append(f"{plural(len(lines.withdraw(change, held, 'discarded')), 'held run')} cancelled")
         schedule, held = find.to_act_on(change, name), []
     if schedule.pause:
-        schedule = lift(change, schedule, held)
+        schedule = lines.lift_pause(change, schedule, held)
     if releases_halt:
         schedule = schedule._replace(
-            halted=None, approved=int(now), held_back=course.hindrance(schedule, now)
+            halted=None, approved=int(now), held_back=course.pause_or_halt(schedule, now)
         )
     outlook += [f"{plural(len(held), 'held run')} will start"] if held else []
 
     discarded = 0
-    if (
-        schedule.cursor is not None
-        and schedule.cursor <= now
-        and schedule.state == "active"
-        and not find.damage(schedule)
-    ):
+    if skip and schedule.state == "active":
+        schedule = course.with_cursor_known(change, schedule)
+    if schedule.state == "active" and schedule.cursor is not None and schedule.cursor <= now:
         if skip:
             ahead = course.course_from_cursor(change, schedule, now)
             schedule, tally = course.discard_owed(change, schedule, "discarded", "resume --skip")
@@ -145,7 +136,7 @@ def _resume(change: Change, schedule: Schedule, held: list[Run], *, skip: bool, 
             outlook.append(f"{tally.words('owed slot')} discarded")
         else:
             outlook.append(_backlog_outlook(change, schedule))
-    schedule = change.save(find.next_version(schedule))
+    schedule = change.save(schedule.next_version())
     effects = "".join(f"; {part}" for part in outlook)
     facts = {"version": schedule.version, "halt_released": releases_halt, "discarded": discarded}
     change.emit(
@@ -176,4 +167,4 @@ def _backlog_outlook(change: Change, schedule: Schedule) -> str:
             f"{came_due}, and {due._replace(first=decision.run).tally().words('run')} "
             "will follow, oldest first"
         )
-    return f"{came_due}, and one run starts now, for {local(decision.run, schedule.zone)}"
+    return f"{came_due}, and one run follows, for {local(decision.run, schedule.zone)}"

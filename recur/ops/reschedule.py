@@ -7,18 +7,19 @@ from recur.config.flags import read_flags
 from recur.errors import Invalid, Refused
 from recur.model.declared import Keys
 from recur.model.recorded import Schedule
-from recur.ops import course, find, lines, retime
-from recur.ops.change import Change
-from recur.ops.find import Reply
+from recur.ops.engine import course, lines, retime
 from recur.ops.revise import nothing_to_run
-from recur.ops.session import transaction
-from recur.ops.wording import local, utc_or_none, what_next
+from recur.ops.shared import find
+from recur.ops.shared.change import Change
+from recur.ops.shared.reply import Reply
+from recur.ops.shared.session import transaction
+from recur.ops.shared.wording import local, utc_or_none, what_next
 from recur.rules import merge
 from recur.rules.stretch import MOST_COUNTED, Stretch, Tally
 from recur.rules.surprises import day_surprise
 from recur.store import meta, runs
 from recur.timing import search
-from recur.timing.timeline import settle
+from recur.timing.timeline import anchored
 from recur.units import format_utc
 
 Flags = Mapping[str, str | list[str]]
@@ -46,6 +47,15 @@ def reschedule(
         )
     changes = read_keys(change, flags)
     old = find.live(change, name, if_version)
+    if not changes and not old.overrides:
+        raise Refused(
+            f"{name} has no override to drop", f"to work out its next run afresh: recur reevaluate {name}"
+        )
+    if changes.get("first_run") and old.timing.get("first_slot", 0) <= change.now:
+        raise Refused(
+            f"{name}'s series has begun, so it has no first run to move",
+            f"to run it now: recur trigger {name}",
+        )
     declared = old.declared | merge.job_keys(change.jobs.get(old.job, {}), old.job_keys, {})
     overrides = merge.with_changes(declared, {} if reset else old.overrides, changes)
     change.dry_run = dry_run
@@ -61,14 +71,14 @@ def reevaluate(change: Change, name: str, *, dry_run: bool = False, if_version: 
 
 def _move(change: Change, old: Schedule, overrides: Keys, action: str, *, rebase: bool) -> Reply:
     name = old.name
-    timing = settle(
+    timing = anchored(
         merge.timing_keys(old.declared, overrides), now=change.now, previous=old.timing, keep_phase=rebase
     )
     if rebase:
-        new, discarded = retime.rebased(change, find.next_version(old), timing), Tally()
+        new, discarded = retime.rebased(change, old.next_version(), timing), Tally()
     else:
         new, discarded = course.discard_owed(change, old, "discarded", action)
-        new = retime.afresh(change, find.next_version(new), timing)
+        new = retime.afresh(change, new.next_version(), timing)
     if new.finished:
         raise Refused(nothing_to_run(new).cause, f"to end the series, use `recur cancel {name}`")
     new = new._replace(overrides=overrides)
@@ -119,7 +129,7 @@ def skip(change: Change, name: str, count: int = 1, *, if_version: int | None = 
     cause = {"kind": "command", "action": "skip", "by": change.actor}
     skipped = Stretch(ahead.line, slots[0], slots[-1])
     schedule, tally = course.pass_over(change, schedule, ahead.timing, skipped, "discarded", cause)
-    schedule = course.advanced(find.next_version(schedule), ahead, slots[-1])
+    schedule = course.advanced(schedule.next_version(), ahead, slots[-1])
     schedule = change.save(retime.fitted(schedule, change.job(schedule.job, schedule)))
 
     which = f"the slot of {local(slots[0], schedule.zone)}"

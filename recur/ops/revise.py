@@ -2,18 +2,20 @@
 
 from typing import Literal, NamedTuple
 
+from recur.config.flags import under_calendars
 from recur.errors import Invalid, Refused
-from recur.model.declared import MISFIRE_KEYS, Definition, Keys, Slot, Timing
-from recur.model.recorded import Run, Schedule, Source
-from recur.ops import course, find, lines, retime
-from recur.ops.change import Change
-from recur.ops.wording import utc_or_none
+from recur.model.declared import MISFIRE_KEYS, Definition, Keys, Slot
+from recur.model.recorded import UNREADABLE, Run, Schedule, Source
+from recur.ops.engine import course, lines, retime
+from recur.ops.shared import find
+from recur.ops.shared.change import Change
+from recur.ops.shared.wording import utc_or_none
 from recur.rules import merge
 from recur.rules.merge import Edit
 from recur.rules.stretch import Tally
 from recur.rules.surprises import day_surprise
 from recur.timing.keys import warnings
-from recur.timing.timeline import settle, timeline
+from recur.timing.timeline import anchored, timeline_of
 from recur.units import plural
 
 Action = Literal["added", "kept", "updated", "recalculated", "rebased", "adopted", "removed"]
@@ -48,11 +50,7 @@ def revise(
     if entry.action == "kept":
         return entry
     schedule = change.save(retime.fitted(entry.schedule, change.job(definition.job, entry.schedule)))
-    notes = (
-        (*entry.notes, f"its provider failed: {schedule.provider_error}")
-        if schedule.provider_error
-        else entry.notes
-    )
+    notes = (*entry.notes, schedule.provider_error) if schedule.provider_error else entry.notes
     if entry.action != "updated" and "rrule" in schedule.timing:
         # The file's reader could not know the parts that come from the moment of saving.
         advice = [one for one in warnings(schedule.timing) if one not in warnings(definition.timing)]
@@ -64,9 +62,11 @@ def remove(change: Change, schedule: Schedule, unfinished: list[Run], action: st
     before, discarded = schedule.cursor, Tally()
     if _is_sound(schedule):
         schedule, discarded = course.discard_owed(change, schedule, "removed", action)
-    timed = schedule.timed if schedule.finished else max(schedule.timed, change.now)
+    timed = schedule.timing_since if schedule.finished else max(schedule.timing_since, change.now)
     change.save(
-        find.next_version(schedule)._replace(removed=True, cursor=None, asking=None, halted=None, timed=timed)
+        schedule.next_version()._replace(
+            removed=True, cursor=None, ask_after=None, halted=None, timing_since=timed
+        )
     )
     cancelled = lines.withdraw(change, unfinished, "removed")
     notes = (f"{plural(len(cancelled), 'pending run')} cancelled",) if cancelled else ()
@@ -98,7 +98,7 @@ def _added(change: Change, definition: Definition, source: Source) -> Entry:
     new = Schedule(
         definition.name, definition.job, source, definition.timing, definition.job_keys, {}, {}, now, now, {}
     )
-    new = retime.afresh(change, new, settle(definition.timing, now=now), lenient=True)
+    new = retime.afresh(change, new, anchored(definition.timing, now=now), lenient=True)
     if new.finished:
         raise nothing_to_run(new)
     return Entry("added", new)
@@ -106,7 +106,7 @@ def _added(change: Change, definition: Definition, source: Source) -> Entry:
 
 def nothing_to_run(schedule: Schedule) -> Invalid:
     timing = schedule.timing
-    if schedule.run_count >= timing.get("max_runs", schedule.run_count + 1):
+    if schedule.runs_left == 0:
         why = f"it has had {plural(schedule.run_count, 'run')}, and `max_runs` is {timing['max_runs']}"
     elif "until" in timing:
         why = f"none is left before `until` ({timing['until']})"
@@ -123,7 +123,11 @@ def _revised(
     changed = (
         () if was == now_is else tuple(sorted(key for key in was | now_is if was.get(key) != now_is.get(key)))
     )
-    overrides = merge.surviving(old.overrides, was, now_is) if old.overrides else {}
+    overrides = (
+        merge.surviving(under_calendars(old.overrides, change.calendars), was, now_is)
+        if old.overrides
+        else {}
+    )
     written = merge.timing_keys(definition.timing, overrides)
     is_as_stored = (written, overrides, definition.job_keys) == (
         merge.written_keys(old.timing),
@@ -145,12 +149,14 @@ def _revised(
     dropped = sorted(
         key for key, value in old.overrides.items() if key not in overrides and value is not None
     )
-    notes = (f"the override of {', '.join(dropped)} is dropped, since the file changed",) if dropped else ()
+    notes = (
+        (f"the override of {', '.join(dropped)} is dropped, since its definition changed",) if dropped else ()
+    )
     if not _is_sound(old):
         entry = _mended(change, new, written)
         changed = notes = ()
     elif old.removed:
-        entry = _returned(change, new, written)
+        entry, changed = _returned(change, new, written), ()
     else:
         entry = _retimed(change, new, written, rebase)
         if MISFIRE_KEYS.intersection(changed):  # judge the backlog again, under the new policy
@@ -166,7 +172,7 @@ def _all_keys(owner: Schedule | Definition, timing: Keys, job: Keys, own: Keys) 
 
 def _is_sound(schedule: Schedule) -> bool:
     try:
-        timeline(Timing.from_keys(schedule.timing)).after(schedule.cursor or 0)
+        timeline_of(schedule.timing).after(schedule.cursor or 0)
     except Exception:  # whatever a damaged row leads to
         return False
     return True
@@ -176,47 +182,48 @@ def _mended(change: Change, schedule: Schedule, written: Keys) -> Entry:
     """What it owes stays owed, if its cursor can still be read."""
     anchor = schedule.timing.get("anchor")
     kept = written | {"anchor": anchor if isinstance(anchor, int) else int(schedule.began)}
-    timing = settle(written, now=change.now, previous=kept)
+    timing = anchored(written, now=change.now, previous=kept)
     schedule = schedule._replace(
-        timing=timing, cancelled={} if "unreadable" in schedule.cancelled else schedule.cancelled
+        timing=timing, cancelled={} if UNREADABLE in schedule.cancelled else schedule.cancelled
     )
     if schedule.state != "cancelled":
         if schedule.cursor is None and not schedule.finished:
             schedule = schedule._replace(
-                cursor=timeline(Timing.from_keys(timing)).after(max(schedule.horizon or 0, schedule.timed))
+                cursor=timeline_of(timing).after(max(schedule.accounted_through or 0, schedule.timing_since))
             )
-        schedule = retime.keeping_owed(change, schedule, timing)
+        schedule, _ = retime.keeping_owed(change, schedule, timing)
     return Entry("updated", schedule, notes=("its stored definition could not be read, and is mended",))
 
 
 def _returned(change: Change, schedule: Schedule, written: Keys) -> Entry:
-    timing = settle(written, now=change.now, previous=schedule.timing)
+    timing = anchored(written, now=change.now, previous=schedule.timing)
     if schedule.state == "cancelled":
         return Entry("added", _in_waiting(change, schedule, timing))
     if not schedule.finished:
         schedule = retime.record_interlude(change, schedule, "removed", change.now)
-    return Entry("added", retime.afresh(change, find.next_version(schedule), timing, lenient=True))
+    return Entry("added", retime.afresh(change, schedule.next_version(), timing, lenient=True))
 
 
 def _in_waiting(change: Change, cancelled: Schedule, timing: Keys) -> Schedule:
     """The timing is kept for a restart. It gave none of the series' slots."""
-    return cancelled._replace(timing=timing, timed=max(change.now, cancelled.horizon or 0))
+    return cancelled._replace(timing=timing, timing_since=max(change.now, cancelled.accounted_through or 0))
 
 
 def _retimed(change: Change, schedule: Schedule, written: Keys, rebase: bool) -> Entry:
-    timing = settle(written, now=change.now, previous=schedule.timing)
+    timing = anchored(written, now=change.now, previous=schedule.timing)
     edit = merge.classify(schedule.timing, timing)
     if edit is Edit.NONE:
         return Entry("updated", schedule._replace(timing=timing))
     if schedule.state == "cancelled":
         return Entry("updated", _in_waiting(change, schedule, timing))
     if edit is Edit.BOUNDS:
-        return Entry("updated", retime.keeping_owed(change, schedule, timing))
+        schedule, dropped = retime.keeping_owed(change, schedule, timing)
+        return Entry("updated", schedule, discarded=dropped)
 
     notes: tuple[str, ...] = ()
     if rebase:
         try:
-            in_phase = settle(written, now=change.now, previous=schedule.timing, keep_phase=True)
+            in_phase = anchored(written, now=change.now, previous=schedule.timing, keep_phase=True)
             return Entry("rebased", retime.rebased(change, schedule, in_phase))
         except Refused as refusal:
             notes = (refusal.cause,)
@@ -224,8 +231,9 @@ def _retimed(change: Change, schedule: Schedule, written: Keys, rebase: bool) ->
     schedule, discarded = course.discard_owed(
         change, schedule, "discarded", "sync" if old.source == "file" else "add"
     )
-    schedule = retime.afresh(change, find.next_version(schedule), timing, lenient=True)
-    if schedule.finished and not old.finished:
+    schedule = retime.afresh(change, schedule.next_version(), timing, lenient=True)
+    had_more = "provider" in old.timing or timeline_of(old.timing).after(change.now) is not None
+    if schedule.finished and had_more and not old.finished:
         raise nothing_to_run(schedule)
     surprise = day_surprise(old, schedule, now=change.now)
     return Entry(

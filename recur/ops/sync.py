@@ -4,14 +4,16 @@ import os
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
+from recur.config.flags import under_calendars
 from recur.errors import Invalid, InvalidFile, Problem, Refused
 from recur.model.declared import Config, Definition, Keys
-from recur.model.recorded import Run, Schedule
-from recur.ops import find, lines, retime
-from recur.ops.change import Change
+from recur.model.recorded import UNREADABLE, Run, Schedule
 from recur.ops.clashes import clashes
+from recur.ops.engine import lines, retime
 from recur.ops.revise import Entry, remove, revise
-from recur.ops.session import transaction
+from recur.ops.shared import find
+from recur.ops.shared.change import Change
+from recur.ops.shared.session import transaction
 from recur.store import jobs, meta, runs, schedules
 from recur.timing.zones import zone_data_version
 from recur.units import plural
@@ -37,7 +39,7 @@ def merge_config(
     db = change.db
     change.dry_run = dry_run
     old_jobs = jobs.every(db)
-    change.jobs = old_jobs | config.jobs
+    change.jobs, change.calendars = old_jobs | config.jobs, config.calendars
     stored = {schedule.name: schedule for schedule in change.remember(schedules.every(db))}
     others = [one for one in stored.values() if not one.removed and one.name not in config.schedules]
     gone = [schedule for schedule in others if schedule.source == "file"]
@@ -63,14 +65,23 @@ def merge_config(
     for run in runs.unfinished(db):
         unfinished.setdefault(run.schedule, []).append(run)
     entries += [remove(change, schedule, unfinished.get(schedule.name, []), "sync") for schedule in gone]
-    for schedule in dynamic:
-        _follow_job(change, schedule, old_jobs.get(schedule.job, {}))
+    followed = (_follow_file(change, schedule, old_jobs.get(schedule.job, {})) for schedule in dynamic)
+    entries += [
+        entry
+        for entry in followed
+        if entry and (entry.discarded.size or entry.before != entry.schedule.cursor)
+    ]
 
     kept_jobs = ({schedule.job for schedule in dynamic} & old_jobs.keys()) - config.jobs.keys()
     unused_jobs = old_jobs.keys() - config.jobs.keys() - kept_jobs
     jobs.put(db, {name: keys for name, keys in config.jobs.items() if keys != old_jobs.get(name)})
     jobs.delete(db, unused_jobs)
-    lines.withdraw(change, [run for run in unfinished.get(None, []) if run.job in unused_jobs], "removed")
+    for run in lines.withdraw(
+        change, [run for run in unfinished.get(None, []) if run.job in unused_jobs], "removed"
+    ):
+        change.emit(
+            "run.cancelled", f"run {run.id} cancelled: the job {run.job} is removed", None, run.id, "warning"
+        )
     lines.realign(change, runs.unfinished(db))
     if meta.get(db, "zone_data") not in (None, zone_data_version()):
         _follow_zone_data(change, [*config.schedules, *(schedule.name for schedule in dynamic)])
@@ -86,12 +97,12 @@ def merge_config(
         f"the job {name!r} is gone from the file, but stays: dynamic schedules use it"
         for name in sorted(kept_jobs)
     ]
-    current = change.remember([entry.schedule for entry in entries] + dynamic)
-    entries = [entry._replace(schedule=schedule) for entry, schedule in zip(entries, current, strict=False)]
+    current = {one.name: one for one in change.remember([entry.schedule for entry in entries] + dynamic)}
+    entries = [entry._replace(schedule=current[entry.schedule.name]) for entry in entries]
     return Plan(
         change.now,
         sorted(entries, key=lambda entry: entry.schedule.name),
-        warnings + clashes(change, current),
+        warnings + clashes(change, current.values()),
     )
 
 
@@ -111,25 +122,33 @@ def _guard_removal(config: Config, gone: list[Schedule], last_path: str | None) 
         )
 
 
-def _follow_job(change: Change, schedule: Schedule, old_job: Keys) -> None:
-    """A dynamic schedule takes its job's new policies, and is mended if it can be."""
-    if not (schedule.fault or find.damage(schedule)) and old_job == change.jobs.get(schedule.job):
-        return
-    if schedule.job in change.jobs and "unreadable" not in schedule.declared | schedule.job_keys:
-        own = Definition(schedule.name, schedule.job, schedule.declared, schedule.job_keys)
-        try:
-            revise(change, schedule, own, "dynamic", old_job)
-        except (Invalid, Refused, TypeError, ValueError):
-            return  # it stays broken until it is added again, and the file's schedules go on
+def _follow_file(change: Change, schedule: Schedule, old_job: Keys) -> Entry | None:
+    """A dynamic schedule follows edits of its job and its calendars, and is mended if it can be."""
+    if schedule.job not in change.jobs or UNREADABLE in schedule.declared | schedule.job_keys:
+        return None
+    has_calendar = "exclude" in schedule.declared or "exclude" in schedule.overrides
+    if not (schedule.damage or has_calendar) and old_job == change.jobs[schedule.job]:
+        return None
+    try:
+        timing = under_calendars(schedule.declared, change.calendars)
+        return revise(
+            change,
+            schedule,
+            Definition(schedule.name, schedule.job, timing, schedule.job_keys),
+            "dynamic",
+            old_job,
+        )
+    except (Invalid, Refused, TypeError, ValueError):
+        return None  # it stays broken until it is added again, and the file's schedules go on
 
 
 def _follow_zone_data(change: Change, names: list[str]) -> None:
     for name in names:
         schedule = find.to_act_on(change, name)
-        if schedule.zone != "UTC" and not (schedule.fault or find.damage(schedule)):
+        if schedule.zone != "UTC" and not schedule.damage:
             moved = change.save(retime.under_new_zone_data(change, schedule))
             if moved.cursor != schedule.cursor:
-                change.save(find.next_version(moved))
+                change.save(moved.next_version())
                 change.emit(
                     "schedule.updated", f"its next run follows the zone data of {zone_data_version()}", name
                 )

@@ -18,7 +18,7 @@ class Decision(NamedTuple):
 
 def decide(due: Stretch, schedule: Schedule, job: Job, *, now: Instant) -> Decision:
     """A slot is missed when a later one is due too, or when it is more than `grace` late."""
-    newest_is_late = now - max(due.last + schedule.jitter, schedule.placed) > job.grace
+    newest_is_late = now - max(due.last + schedule.jitter_offset, schedule.grace_from) > job.grace
     missed = due if newest_is_late else due.through(due.last - 1)
     in_backlog = job.misfire == "all" and schedule.backlog is not None and due.first <= schedule.backlog
     if missed is None:
@@ -54,8 +54,7 @@ def decide(due: Stretch, schedule: Schedule, job: Job, *, now: Instant) -> Decis
 
 
 def _overflows(owed: Stretch, schedule: Schedule, job: Job) -> bool:
-    max_runs = schedule.timing.get("max_runs")
-    if max_runs is not None and max_runs - schedule.run_count <= job.max_backlog:
+    if schedule.runs_left is not None and schedule.runs_left <= job.max_backlog:
         return False
     unapproved = owed if schedule.approved is None else owed.after(schedule.approved)
     return unapproved is not None and unapproved.size(job.max_backlog + 1) > job.max_backlog

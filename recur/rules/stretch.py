@@ -9,10 +9,10 @@ from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from recur.model.declared import Instant, Slot, Timing
+from recur.model.declared import Instant, Slot
 from recur.model.recorded import Range
 from recur.timing import search
-from recur.timing.timeline import Timeline, timeline
+from recur.timing.timeline import Timeline, timeline_of
 from recur.units import plural
 
 MOST_COUNTED = 10_000
@@ -67,7 +67,7 @@ def stretch(line: Timeline, first: Slot | None, through: Instant) -> Stretch | N
 
 
 def stretch_of(recorded: Range) -> Stretch:
-    return Stretch(timeline(Timing.from_keys(recorded.timing)), recorded.first, recorded.last)
+    return Stretch(timeline_of(recorded.timing), recorded.first, recorded.last)
 
 
 class Remaining:

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from datetime import datetime, time, timedelta
 from itertools import islice
 
-from recur.model.declared import Instant, Slot, Timing
+from recur.model.declared import Instant, Slot
 from recur.model.recorded import Schedule
 from recur.timing import search
-from recur.timing.timeline import timeline
+from recur.timing.timeline import timeline_of
 from recur.timing.zones import from_local, to_local
 
 _SLOTS_COMPARED = 30
@@ -17,9 +17,9 @@ def day_surprise(old: Schedule, new: Schedule, *, now: Instant) -> str | None:
     """When a new timing makes a job that runs once a day run twice today, or not at all."""
     midnight = datetime.combine(to_local(now, old.zone).date(), time())
     first, last = from_local(midnight, old.zone), from_local(midnight + timedelta(days=1), old.zone) - 1
-    if any(search.count(timeline(Timing.from_keys(one.timing)), first, last, 2) != 1 for one in (old, new)):
+    if any(search.count(timeline_of(one.timing), first, last, 2) != 1 for one in (old, new)):
         return None
-    has_run = old.horizon is not None and first <= old.horizon <= now
+    has_run = old.accounted_through is not None and first <= old.accounted_through <= now
     was_to_run = old.cursor is not None and old.cursor <= last
     will_run = new.cursor is not None and new.cursor <= last
     advice = "; --rebase would avoid that" if "every" in old.timing and "every" in new.timing else ""
@@ -33,9 +33,9 @@ def first_clash(sharing: Iterable[Schedule]) -> tuple[str, str, Slot] | None:
     firing: dict[Instant, str] = {}
     for schedule in sharing:
         if schedule.cursor is not None:
-            coming = search.slots(timeline(Timing.from_keys(schedule.timing)), schedule.cursor - 1)
+            coming = search.slots(timeline_of(schedule.timing), schedule.cursor - 1)
             for slot in islice(coming, _SLOTS_COMPARED):
-                if other := firing.get(slot + schedule.jitter):
+                if other := firing.get(slot + schedule.jitter_offset):
                     return other, schedule.name, slot
-                firing[slot + schedule.jitter] = schedule.name
+                firing[slot + schedule.jitter_offset] = schedule.name
     return None

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from recur.errors import Unavailable
 from recur.model.declared import Keys
 from recur.model.recorded import Runner
-from recur.ops import presence
-from recur.ops.change import changing
-from recur.ops.session import this_host
-from recur.ops.step import actor_of
+from recur.ops.engine import presence
+from recur.ops.engine.step import actor_of
+from recur.ops.shared.change import changing
+from recur.ops.shared.session import this_host
 from recur.runner.clock import Clock
 from recur.runner.log import Log
 from recur.runner.options import Options

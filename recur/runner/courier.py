@@ -14,11 +14,11 @@ from collections.abc import Callable
 
 from recur.errors import RecurError, Unavailable
 from recur.model.recorded import Level
-from recur.ops import digest, outbox
-from recur.ops.change import changing
-from recur.ops.outbox import Parcel, Receipt
-from recur.ops.session import this_host
-from recur.ops.wording import printable
+from recur.ops.alerts import digest, outbox
+from recur.ops.alerts.outbox import Parcel, Receipt
+from recur.ops.shared.change import changing
+from recur.ops.shared.session import this_host
+from recur.ops.shared.wording import printable
 from recur.runner import sending
 from recur.runner.errand import report
 from recur.store import alerts, meta
@@ -73,7 +73,7 @@ class Courier:
             return bool(self._out)
         with changing(self._db, f"courier@{this_host()}", alone=False) as change:
             outbox.take_turn(change)
-            outbox.settle(change, self._id, self._receipts)
+            outbox.record_receipts(change, self._id, self._receipts)
             outbox.renew(change, self._id, self._out if must_renew else ())
             parcels = outbox.lease(change, self._id, wanted, hurried=self._hurried_through is not None)
         if must_renew or not self._out:

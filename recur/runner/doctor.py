@@ -11,15 +11,16 @@ from typing import Literal, NamedTuple
 
 from recur.config.presence import Presence
 from recur.errors import RecurError, Refused
-from recur.model.declared import Job, Timing
-from recur.ops import find, invariants, roster
-from recur.ops.overview import overview
-from recur.ops.retime import CLOCK_TOLERANCE
-from recur.ops.roster import Runnable
+from recur.model.declared import Job
+from recur.ops.engine.wrong_clock import CLOCK_TOLERANCE
+from recur.ops.reports import invariants
+from recur.ops.reports.overview import overview
+from recur.ops.shared import roster
+from recur.ops.shared.roster import Runnable
 from recur.runner import launch
 from recur.store import meta, soundness
 from recur.store.database import Database
-from recur.timing.timeline import timeline
+from recur.timing.timeline import timeline_of
 from recur.timing.zones import zone_data_version
 from recur.units import format_duration
 
@@ -89,12 +90,12 @@ def _definitions(db: Database) -> Iterator[Finding]:
 
 def _unbuildable(one: Runnable) -> str | None:
     schedule = one.schedule
-    if schedule and (fault := schedule.fault or find.damage(schedule)):
+    if schedule and (fault := schedule.damage):
         return fault
     try:
         one.job()
         if schedule:
-            timeline(Timing.from_keys(schedule.timing)).after(schedule.cursor or schedule.began)
+            timeline_of(schedule.timing).after(schedule.cursor or schedule.began)
     except RecurError as error:
         return error.cause
     except Exception:  # whatever a damaged row leads to

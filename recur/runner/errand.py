@@ -10,6 +10,7 @@ from contextlib import suppress
 from recur.model.recorded import Level
 from recur.runner.log import Log
 from recur.runner.options import module_command
+from recur.runner.supervisor.spawn import in_new_session
 
 
 def report(kind: str, message: str, level: Level = "info") -> None:
@@ -28,10 +29,7 @@ class Errand:
             pipes += os.pipe()
             its_input, self._input, self._output, its_output = pipes
             command = module_command(module, *arguments)
-            wiring = [
-                (os.POSIX_SPAWN_DUP2, *pair) for pair in ((its_input, 0), (its_output, 1), (its_output, 2))
-            ]
-            self._pid = os.posix_spawn(command[0], command, os.environ, file_actions=wiring, setsid=True)
+            self._pid = in_new_session(command[0], command, os.environ, (its_input, its_output, its_output))
             pipes = [its_input, its_output]
         finally:
             for pipe in pipes:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from recur.runner import supervisor
 from recur.runner.supervisor.channel import CHUNK, Channel
 from recur.runner.supervisor.events import Events
+from recur.runner.supervisor.spawn import in_new_session
 from recur.runner.supervisor.system import describe_exit
 
 _SCRIPT = os.path.join(os.path.dirname(os.path.abspath(supervisor.__file__)), "__main__.py")
@@ -32,23 +33,19 @@ class Link:
         self.sent = 0
         self.failure = ""
         ours, theirs = _socket.socketpair()
+        command = [sys.executable, "-I", "-S", f"-Xutf8={sys.flags.utf8_mode}", _SCRIPT]
+        # It inherits this mask, and lifts it once it has its handlers.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGTERM, signal.SIGINT, signal.SIGHUP))
         try:
-            self.pid = os.posix_spawn(
-                sys.executable,
-                [sys.executable, "-I", "-S", f"-Xutf8={sys.flags.utf8_mode}", _SCRIPT],
-                env,
-                file_actions=[
-                    (os.POSIX_SPAWN_DUP2, theirs.fileno(), 0),
-                    (os.POSIX_SPAWN_DUP2, folder_lock, 1),
-                    (os.POSIX_SPAWN_OPEN, 2, os.devnull, os.O_RDWR, 0),
-                ],
-                setsid=True,
-                setsigmask=(signal.SIGTERM, signal.SIGINT, signal.SIGHUP),  # until it has its handlers
-            )
+            with open(os.devnull, "r+b", buffering=0) as null:
+                self.pid = in_new_session(
+                    command[0], command, env, (theirs.fileno(), folder_lock, null.fileno())
+                )
         except BaseException:
             ours.close()
             raise
         finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
         self.channel: Channel = Channel(
             events,

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable
 
 from recur.model.recorded import Event, Level
-from recur.ops.wording import printable
+from recur.ops.shared.wording import printable
 from recur.runner.options import LogFormat
 from recur.units import format_utc
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from recur.errors import Refused, Unavailable
 from recur.model.declared import Instant
-from recur.ops import presence, step
-from recur.ops.step import Agenda, Scope, Step
+from recur.ops.engine import presence, step
+from recur.ops.engine.step import Agenda, Scope, Step
 from recur.runner import outage
 from recur.runner.arrival import Arrival
 from recur.runner.asking import Asking

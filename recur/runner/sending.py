@@ -14,10 +14,10 @@ from recur.config import targets
 from recur.errors import RecurError, missing_extra
 from recur.model.declared import Job, Keys
 from recur.model.recorded import Alert
-from recur.ops import digest
-from recur.ops.addressing import Address
-from recur.ops.digest import Message
-from recur.ops.health import without_secrets
+from recur.ops.alerts import digest
+from recur.ops.alerts.addressing import Address
+from recur.ops.alerts.digest import Message
+from recur.ops.alerts.health import without_secrets
 from recur.runner.environment import read_env_file
 from recur.runner.posting import Undelivered, post
 

@@ -1,7 +1,7 @@
 """Opening a state for commands, with the means to ask providers."""
 
 from recur.model.declared import Instant, Job, Slot, Timing
-from recur.ops.session import Session, this_user
+from recur.ops.shared.session import Session, this_user
 from recur.store.location import locate, open_state
 
 

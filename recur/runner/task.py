@@ -2,11 +2,13 @@
 
 from recur.model.declared import Instant
 from recur.model.recorded import Runner
-from recur.ops.step import Agenda, Scope, Step
+from recur.ops.engine.step import Agenda, Scope, Step
 from recur.runner.options import Options
 from recur.runner.workload import Workload
 from recur.store import runs
 from recur.store.database import Database
+
+_NEAR_RETRY = 60  # --once waits for such a retry, and leaves a later one to the next runner
 
 
 class Task:
@@ -46,7 +48,8 @@ class Once(Task):
         if step.more or step.contended or self.next_slot(agenda) is not None or self._workload.rest():
             return False
         retrying = runs.by_id(self._db, self._retrying).values()
-        self._retrying = {run.id for run in retrying if run.state == "pending" and run.line == "turn"}
+        soon = [run for run in retrying if run.state == "pending" and run.ready <= step.now + _NEAR_RETRY]
+        self._retrying = {run.id for run in soon if run.line == "turn"}
         return not self._retrying
 
 

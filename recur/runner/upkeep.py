@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from recur.errors import Unavailable
 from recur.model.declared import Instant
-from recur.ops import presence, retention
-from recur.ops.change import changing
-from recur.ops.step import Agenda, actor_of, coming_jobs
+from recur.ops.engine import presence, retention, silence
+from recur.ops.engine.step import Agenda, actor_of, coming_jobs
+from recur.ops.shared.change import changing
 from recur.runner import spool
 from recur.runner.arrival import Arrival
 from recur.runner.log import Log
@@ -139,9 +139,9 @@ class Upkeep:
         if clock - self._in_touch_since <= presence.SILENT_AFTER:
             return
         now = self._clock.now()
-        if any(presence.needs_attention(*quiet, now) for quiet in presence.stranded(self._db, now)):
+        if any(silence.needs_attention(*quiet, now) for quiet in silence.stranded(self._db, now)):
             with changing(self._db, actor_of(self._me)) as change:
-                presence.attend_to_silent(change)
+                silence.attend_to_silent(change)
             self._log.events(change.events)
 
     def _warm(self, agenda: Agenda, now: Instant, clock: float) -> float:

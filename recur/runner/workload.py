@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable
 from itertools import count
 
 from recur.model.outcome import Outcome, Output
-from recur.ops.claim import Order, Ticket
-from recur.ops.presence import Orphan
+from recur.ops.engine.claim import Order, Ticket
+from recur.ops.engine.presence import Orphan
 from recur.runner.clock import Clock
 from recur.runner.log import Log
 from recur.runner.spool import read_output

@@ -16,6 +16,7 @@ _UNFINISHED = "SELECT schedule FROM runs WHERE line IS NOT NULL"
 _DAMAGED = f"cursor > {2**62} OR " + " OR ".join(
     f"{column} NOT LIKE '{{%}}'" for column in ("timing", "declared", "overrides", "job_keys")
 )
+_SOUND = f"fault IS NULL AND NOT COALESCE({_DAMAGED}, FALSE)"
 
 
 class Limits(NamedTuple):
@@ -66,8 +67,8 @@ def _groups(limits: Limits) -> dict[Group, Sql]:
         "all": ("NOT removed", []),
         "trouble": _in_trouble(limits),
         "running": (f"name IN ({_UNFINISHED} AND state = 'running')", []),
-        "paused": (f"pause IS NOT NULL AND NOT finished AND fault IS NULL AND {_LIVE}", []),
-        "ended": (f"NOT removed AND ((finished AND fault IS NULL) OR {_CANCELLED})", []),
+        "paused": (f"pause IS NOT NULL AND NOT finished AND {_SOUND} AND {_LIVE}", []),
+        "ended": (f"NOT removed AND ((finished AND {_SOUND}) OR {_CANCELLED})", []),
         "removed": ("removed", []),
     }
 
@@ -76,13 +77,13 @@ def _in_trouble(limits: Limits) -> Sql:
     """The signs that `ops.overview` judges by. A test holds the two together."""
     signs = [
         "fault IS NOT NULL OR halted IS NOT NULL OR failed_run IS NOT NULL OR provider_error IS NOT NULL",
-        "starved OR (watch < ? AND failures = 0) OR touched > ?",
+        "starved OR (health_due < ? AND failures = 0) OR touched > ?",
         _DAMAGED,
     ]
     values: list[Any] = [limits.now, limits.future]
     if limits.late is not None:
         signs.append(
-            "(cursor + jitter < ? AND COALESCE(revisit, 0) < ? AND touched < ?"
+            "(cursor + jitter_offset < ? AND COALESCE(revisit, 0) < ? AND touched < ?"
             " AND pause IS NULL AND NOT finished)"
         )
         values += [limits.late] * 3

@@ -79,8 +79,7 @@ def unfinished(db: Database) -> list[Run]:
 
 
 def unfinished_of(db: Database, schedules: Iterable[str]) -> list[Run]:
-    # The empty concatenation keeps SQLite on the small index of unfinished runs, and off the history.
-    return sorted(TABLE.among(db, "WHERE line IS NOT NULL AND schedule || '' IN (…)", schedules))
+    return sorted(TABLE.among(db, "WHERE schedule IN (…) AND line IS NOT NULL", schedules))
 
 
 def under_lock(db: Database, lock: str) -> list[Run]:

@@ -2,32 +2,37 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any
 
 from recur.model.declared import REBOOT, Instant
-from recur.model.recorded import Schedule
+from recur.model.recorded import UNREADABLE, Schedule
 from recur.store.database import Database, Row, marks
 from recur.store.table import Table
 
+_NUMBER, _TEXT = {int, float, type(None)}, {str, type(None)}
 _NUMBERS = [
-    field
-    for field, kind in Schedule.__annotations__.items()
-    if kind in (int, float, int | None, float | None)
+    name for name, kind in Schedule.__annotations__.items() if kind in (int, float, int | None, float | None)
 ]
-_numbers_of = itemgetter(*map(Schedule._fields.index, _NUMBERS))
-_NUMERIC = {int, float, type(None)}
+_TEXTS = [name for name, kind in Schedule.__annotations__.items() if kind in (str, str | None)]
+_numbers_of, _texts_of = attrgetter(*_NUMBERS), attrgetter(*_TEXTS)
 
 
 class _Schedules(Table[Schedule]):
     def record(self, row: Row) -> Schedule:
         schedule = super().record(row)
-        if _NUMERIC.issuperset(map(type, _numbers_of(row))):
+        if _NUMBER.issuperset(map(type, _numbers_of(schedule))) and bytes not in map(
+            type, _texts_of(schedule)
+        ):
             return schedule
-        # SQLite lets a hand edit put text where a number belongs.
-        damaged = [field for field in _NUMBERS if type(getattr(schedule, field)) not in _NUMERIC]
-        blanks = {field: Schedule._field_defaults.get(field, 0) for field in damaged}
-        return schedule._replace(**blanks, timing=schedule.timing | {"unreadable": ", ".join(damaged)})
+        # SQLite lets a hand edit put any value in any column.
+        blanks = {
+            name: Schedule._field_defaults.get(name, blank)
+            for names, types, blank in ((_NUMBERS, _NUMBER, 0), (_TEXTS, _TEXT, ""))
+            for name in names
+            if type(getattr(schedule, name)) not in types
+        }
+        return schedule._replace(**blanks, timing=schedule.timing | {UNREADABLE: ", ".join(blanks)})
 
 
 TABLE = _Schedules("schedules", Schedule, derived=["due"])
@@ -35,7 +40,7 @@ TABLE = _Schedules("schedules", Schedule, derived=["due"])
 
 def save(db: Database, versions: Sequence[tuple[Schedule | None, Schedule]]) -> None:
     """Each is the schedule as it was read, if it was stored, and as it is to be."""
-    sound = {old.name: (old, new) for old, new in versions if old and "unreadable" not in old.timing}
+    sound = {old.name: (old, new) for old, new in versions if old and UNREADABLE not in old.timing}
     TABLE.amend(db, sound.values())
     TABLE.put(db, [new for _, new in versions if new.name not in sound])
 

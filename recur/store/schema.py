@@ -28,17 +28,17 @@ CREATE TABLE schedules (
     run_count BIGINT NOT NULL,
     touched {TIME} NOT NULL,
     cursor BIGINT,
-    jitter {TIME} NOT NULL,
-    placed {TIME} NOT NULL,
-    timed {TIME} NOT NULL,
-    horizon BIGINT,
+    jitter_offset {TIME} NOT NULL,
+    grace_from {TIME} NOT NULL,
+    timing_since {TIME} NOT NULL,
+    accounted_through BIGINT,
     pruned BIGINT,
     revisit {TIME},
     awaiting BIGINT,
     backlog BIGINT,
     approved BIGINT,
     held_back TEXT,
-    asking {TIME},
+    ask_after {TIME},
     provider_queue TEXT,
     provider_error TEXT,
     provider_failures BIGINT NOT NULL,
@@ -55,7 +55,7 @@ CREATE TABLE schedules (
     starved BOOLEAN NOT NULL,
     told {TIME},
     told_missed {TIME},
-    watch {TIME},
+    health_due {TIME},
     due {TIME}
 );
 CREATE INDEX schedules_due ON schedules (due) WHERE due IS NOT NULL;
@@ -94,6 +94,7 @@ CREATE TABLE runs (
 );
 CREATE UNIQUE INDEX runs_one_per_slot ON runs (schedule, series, slot) WHERE origin <> 'trigger';
 CREATE INDEX runs_of_schedule ON runs (schedule, id);
+CREATE INDEX runs_unfinished ON runs (schedule) WHERE line IS NOT NULL;
 CREATE INDEX runs_created ON runs (created);
 CREATE INDEX runs_in_line ON runs (lock, line, ready, id) WHERE line IS NOT NULL;
 CREATE INDEX runs_startable ON runs (queue, ready, id) WHERE state = 'pending' AND line = 'turn';

@@ -7,6 +7,7 @@ from operator import attrgetter, is_not
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from recur.model.declared import Keys
+from recur.model.recorded import UNREADABLE
 from recur.store.database import Database, Row, marks
 
 Record = TypeVar("Record", bound=NamedTuple)
@@ -27,7 +28,7 @@ def load(text: Any) -> Keys:
         keys = _decode(text)[0]
     except (ValueError, TypeError):
         keys = None
-    return keys if isinstance(keys, dict) else {"unreadable": repr(text)}
+    return keys if isinstance(keys, dict) else {UNREADABLE: repr(text)}
 
 
 class Table(Generic[Record]):

@@ -2,8 +2,9 @@
 
 from functools import partial
 
-from recur.model.declared import Slot
-from recur.timing.calendars import LONGEST_SHIFT, OpenDays
+from recur.model.declared import Instant, Slot, Timing
+from recur.timing.calendars import LONGEST_SHIFT, OpenDays, open_days
+from recur.timing.clock import clock_of
 from recur.timing.days import END_DAY, SEARCH_DAYS, Day, Wall
 from recur.timing.grids import Grid, Slots, earliest
 from recur.timing.ranges import Ranges, holding, next_range
@@ -96,3 +97,17 @@ class Shifted(Slots):
                 break
             found = self._grid.first_wall(max(found, self._clock.wall(spent[1])) + 1)
         return found
+
+
+def reach_of_shift(timing: Timing, first: Instant, last: Instant) -> tuple[Instant, Instant]:
+    """A span widened to the closed days beside it, whose slots `shift` moves into it."""
+    if not (timing.exclude and timing.shift):
+        return first, last
+    clock, days = clock_of(timing.timezone), open_days(timing.exclude)
+    if timing.shift == "next":
+        day = clock.day(int(first))
+        closed = days.closed_beside(day, -1)
+        return (clock.midnight(day - closed) - 1 if closed or not days.is_open(day) else first), last
+    day = clock.day(int(last))
+    closed = days.closed_beside(day, 1)
+    return first, clock.midnight(day + closed + 1) if closed else last

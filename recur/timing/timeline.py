@@ -28,7 +28,11 @@ def timeline(timing: Timing) -> Timeline:
     return Layout(timing) if timing.provider else _cached_layout(timing)
 
 
-def settle(
+def timeline_of(keys: Keys) -> Timeline:
+    return timeline(Timing.from_keys(keys))
+
+
+def anchored(
     keys: Keys,
     *,
     now: Instant,

@@ -6,15 +6,18 @@ from collections.abc import Callable
 from starlette.responses import Response
 
 from recur.errors import RecurError
-from recur.ops import by_hand, pausing
-from recur.ops.find import Reply
+from recur.ops import pausing
+from recur.ops.cancel import cancel_run
+from recur.ops.requeue import requeue as requeue_runs
+from recur.ops.shared.reply import Reply
+from recur.ops.trigger import trigger as trigger_run
 from recur.web.visit import Notice, Visit
 
 _OWN_PAGE = re.compile(r"/(?:timeline|(?:schedules|runs)/[\w.:@-]+)?(?:\?[\w.~%&=+-]*)?", re.ASCII)
 
 
 def trigger(visit: Visit, name: str) -> Response:
-    return _act(visit, lambda version: by_hand.trigger(visit.session, name, if_version=version))
+    return _act(visit, lambda version: trigger_run(visit.session, name, if_version=version))
 
 
 def pause(visit: Visit, name: str) -> Response:
@@ -31,11 +34,11 @@ def resume(visit: Visit, name: str) -> Response:
 
 
 def requeue(visit: Visit, run_id: int) -> Response:
-    return _act(visit, lambda version: by_hand.requeue(visit.session, [run_id], if_version=version))
+    return _act(visit, lambda version: requeue_runs(visit.session, [run_id], if_version=version))
 
 
 def cancel(visit: Visit, run_id: int) -> Response:
-    return _act(visit, lambda version: by_hand.cancel_run(visit.session, run_id, if_version=version))
+    return _act(visit, lambda version: cancel_run(visit.session, run_id, if_version=version))
 
 
 def _act(visit: Visit, op: Callable[[int | None], Reply]) -> Response:

@@ -10,7 +10,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from recur.errors import Invalid, NotFound, RecurError, Unavailable
-from recur.ops.session import Session
+from recur.ops.shared.session import Session
 from recur.web import actions, pages, rescheduling
 from recur.web.guard import Guard
 from recur.web.rendering import STATIC, STATIC_FILES, render

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from recur.model.declared import Instant
-from recur.ops.activity import Lane, Period, Window
-from recur.ops.overview import ScheduleRow
+from recur.ops.reports.activity import Lane, Period, Window
+from recur.ops.reports.overview import ScheduleRow
+from recur.ops.shared.wording import in_zone
 from recur.rules.stretch import Tally
 from recur.store.activity import Bunch
-from recur.units import HOUR, MINUTE, plural
-from recur.web.phrases import duration, on_the_clock
+from recur.units import HOUR, MINUTE, format_elapsed, plural
 
 _THINNEST = 0.22
 _MOST_LINKS = 30  # in a lane; past that, only runs that did not succeed get a link and a title
@@ -67,7 +67,7 @@ class Chart:
         return Mark(kind, round(x, 2), round(width, 2), title, run)
 
     def _time(self, instant: Instant) -> str:
-        return f"{on_the_clock(instant, self.zone):%a %H:%M}"
+        return f"{in_zone(instant, self.zone):%a %H:%M}"
 
     def _span(self, start: Instant, end: Instant) -> str:
         return self._time(start) if start == end else f"{self._time(start)} to {self._time(end)}"
@@ -110,7 +110,7 @@ class Chart:
     def _bar(self, bunch: Bunch) -> Mark:
         start, end = self._extent(bunch)
         what = f"Run {bunch.run}" if bunch.size == 1 else plural(bunch.size, "run")
-        took = f", {duration(end - start)}" if bunch.started else ""
+        took = f", {format_elapsed(end - start)}" if bunch.started else ""
         title = f"{what} {bunch.state}: {self._time(start)}{took}"
         return self._mark(bunch.state, start, end, title, bunch.run)
 
@@ -131,7 +131,7 @@ class Chart:
         quarter = 15 * MINUTE  # every zone's offset is a multiple of it
         ticks = []
         for instant in range(int(window.start // quarter + 1) * quarter, int(window.end), quarter):
-            local = on_the_clock(instant, self.zone)
+            local = in_zone(instant, self.zone)
             second = local.hour * HOUR + local.minute * MINUTE
             if second % step == 0:
                 label = f"{local:%H:%M}" if second else f"{local:%a} {local.day}"

@@ -5,7 +5,7 @@ from math import ceil
 from typing import NamedTuple
 
 from recur.model.recorded import RESULT_LETTERS, Attempt, Run
-from recur.ops.health import RECENT_RESULTS
+from recur.ops.alerts.health import RECENT_RESULTS
 from recur.units import HOUR, MINUTE
 
 PLOTTED_RUNS = 60

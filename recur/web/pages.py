@@ -7,12 +7,14 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from recur.errors import NotFound, RecurError
 from recur.model.declared import Keys, Seconds
 from recur.model.recorded import Attempt, Run, Schedule
-from recur.ops import activity, by_hand, details, find
-from recur.ops.change import Change
-from recur.ops.gaps import gaps
-from recur.ops.listing import Listing, page_of
-from recur.ops.overview import overview_of
-from recur.ops.wording import relative, what_next
+from recur.ops import by_hand
+from recur.ops.reports import activity, details
+from recur.ops.reports.gaps import gaps
+from recur.ops.reports.listing import Listing, page_of
+from recur.ops.reports.overview import overview_of
+from recur.ops.shared import find
+from recur.ops.shared.change import Change
+from recur.ops.shared.wording import relative, what_next
 from recur.rules.merge import written_keys
 from recur.rules.stretch import Tally
 from recur.runner.output import output_of

@@ -3,7 +3,6 @@
 import json
 import shlex
 from collections import Counter
-from datetime import UTC, datetime
 from typing import Any
 
 from markupsafe import Markup
@@ -11,31 +10,18 @@ from markupsafe import Markup
 from recur.errors import RecurError
 from recur.model.declared import Instant, Timing
 from recur.model.recorded import RESULT_LETTERS, Schedule
+from recur.ops.shared.wording import in_zone
 from recur.timing.words import describe
-from recur.timing.zones import to_local
 from recur.units import format_duration
 
 _DURATION_KEYS = {"timeout", "grace", "max_age", "expect_success_every", "jitter", "delay", "max_delay"}
 _STATE_OF_LETTER = {letter: state for state, letter in RESULT_LETTERS.items()}
 
 
-def duration(seconds: float) -> str:
-    if seconds < 0.9995:
-        return f"{seconds * 1000:.0f}ms"
-    return f"{round(seconds, 1):g}s" if seconds < 10 else format_duration(seconds, parts=2)
-
-
-def on_the_clock(instant: Instant, zone: str) -> datetime:
-    try:
-        return to_local(instant, zone)
-    except RecurError:
-        return datetime.fromtimestamp(instant, UTC)  # a broken schedule must still be shown
-
-
 def moment(instant: Instant, zone: str, now: Instant) -> str:
     """`Wed 10 Mar, 09:00 CET`, with the year where it is another, and seconds where there are some."""
-    then = on_the_clock(instant, zone)
-    year = "" if then.year == on_the_clock(now, zone).year else " %Y"
+    then = in_zone(instant, zone)
+    year = "" if then.year == in_zone(now, zone).year else " %Y"
     return then.strftime(f"%a {then.day} %b{year}, %H:%M{':%S' if then.second else ''} %Z")
 
 

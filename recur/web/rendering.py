@@ -8,8 +8,8 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from recur.ops import wording
-from recur.units import format_utc, plural
+from recur.ops.shared import wording
+from recur.units import format_elapsed, format_utc, plural
 from recur.web import drawing, phrases
 from recur.web.site import Site
 
@@ -42,7 +42,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         utc=format_utc,
         plural=plural,
         grouped="{:,}".format,
-        duration=phrases.duration,
+        duration=format_elapsed,
         moment=phrases.moment,
         timing=phrases.timing,
         value=phrases.value,

@@ -9,9 +9,9 @@ from starlette.responses import Response
 from recur.errors import RecurError
 from recur.model.declared import TIMING_KINDS
 from recur.model.recorded import Schedule
-from recur.ops import find
-from recur.ops.activity import known_slots
+from recur.ops.reports.activity import known_slots
 from recur.ops.reschedule import reschedule
+from recur.ops.shared import find
 from recur.rules.merge import CADENCE_KEYS
 from recur.timing.phrases import short_time
 from recur.web import phrases

@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from recur.errors import Invalid
-from recur.ops.session import Session
+from recur.ops.shared.session import Session
 from recur.web.rendering import render, url
 from recur.web.site import Site
 

@@ -2,9 +2,11 @@
 
 import shlex
 
-from recur.ops import by_hand, pausing, presence
+from recur.ops import pausing
 from recur.ops.backfill import backfill
-from recur.ops.change import changing
+from recur.ops.engine import presence
+from recur.ops.requeue import requeue, requeue_failed
+from recur.ops.shared.change import changing
 from tests.support.world import instant
 
 
@@ -34,9 +36,9 @@ def paste(world, command):
         case ["recur", "backfill", name, "--from", start, "--to", end]:
             return backfill(world.session, name, start, end)
         case ["recur", "requeue", "--failed", name, "--since", since]:
-            return by_hand.requeue_failed(world.session, name, since=instant(since))
+            return requeue_failed(world.session, name, since=instant(since))
         case ["recur", "requeue", *ids]:
-            return by_hand.requeue(world.session, list(map(int, ids)))
+            return requeue(world.session, list(map(int, ids)))
         case ["recur", "resume", name]:
             return pausing.resume(world.session, [name])
         case ["recur", "run"]:

@@ -7,10 +7,11 @@ from itertools import pairwise
 import pytest
 
 from recur.errors import Refused
-from recur.ops import by_hand, pausing, reschedule
-from recur.ops.gaps import gaps
-from recur.ops.invariants import violations
-from recur.ops.why import why
+from recur.ops import pausing, reschedule
+from recur.ops.cancel import cancel_run
+from recur.ops.reports.gaps import gaps
+from recur.ops.reports.invariants import violations
+from recur.ops.reports.why import why
 from recur.store import runs
 from tests.accounting.support import paste, stop_runner
 from tests.support.world import instant
@@ -98,7 +99,7 @@ class History:
 
     def cancel_a_run(self):
         if unfinished := runs.unfinished(self.world.db):
-            by_hand.cancel_run(self.world.session, self.random.choice(unfinished).id)
+            cancel_run(self.world.session, self.random.choice(unfinished).id)
 
     def unfold(self, steps):
         others = [self.downtime, self.pause, self.skip, self.reschedule, self.cancel_a_run]

@@ -1,9 +1,12 @@
 import pytest
 
 from recur.errors import Invalid, Refused
-from recur.ops import pausing, reschedule, retention, series
+from recur.ops import pausing, reschedule
 from recur.ops.backfill import backfill
-from recur.ops.invariants import violations
+from recur.ops.cancel import cancel_series
+from recur.ops.engine import retention
+from recur.ops.reports.invariants import violations
+from recur.ops.restart import restart
 from recur.store import ranges
 from tests.accounting.support import day, hourly, provided, run_hours
 from tests.support.world import instant, short
@@ -104,8 +107,8 @@ def another_timing(world):
 
 
 def another_series(world):
-    series.cancel_series(world.session, "roll")
-    series.restart(world.at("2027-03-11T02:10Z").session, "roll")
+    cancel_series(world.session, "roll")
+    restart(world.at("2027-03-11T02:10Z").session, "roll")
 
 
 def pruned(world):

@@ -1,5 +1,8 @@
-from recur.ops import by_hand, pausing, reschedule, series
-from recur.ops.gaps import gaps
+from recur.ops import pausing, reschedule
+from recur.ops.cancel import cancel_series
+from recur.ops.reports.gaps import gaps
+from recur.ops.restart import restart
+from recur.ops.trigger import trigger
 from tests.accounting.support import day, hourly, paste, provided, run_hours, stop_runner
 from tests.support.world import instant, short
 
@@ -34,7 +37,7 @@ def test_many_failures_are_named_by_a_flag_only_when_it_takes_in_no_others(world
     hourly(world)
     run_hours(world, *range(1, 13), code=1)
     assert commands(world) == ["recur requeue --failed roll --since 2027-03-10T01:00:00Z"]
-    by_hand.trigger(world.session, "roll")
+    trigger(world.session, "roll")
     world.work_off(code=1)
     assert commands(world) == ["recur requeue 1 2 3 4 5 6 7 8 9 10 11 12"]
 
@@ -114,8 +117,8 @@ def test_a_broken_schedule_is_mended_first(world):
 def test_a_cancelled_series_is_listed_only_by_name(world):
     hourly(world)
     run_hours(world, 1, code=1)
-    series.cancel_series(world.at(day("02:30")).session, "roll")
-    series.restart(world.session, "roll")
+    cancel_series(world.at(day("02:30")).session, "roll")
+    restart(world.session, "roll")
     assert listed(world) == []
     assert commands(world, "roll") == [None, None]
     assert gaps(world.db, "roll")[0].explanation.endswith("beyond repair, since its series was cancelled")
@@ -124,10 +127,10 @@ def test_a_cancelled_series_is_listed_only_by_name(world):
 def test_a_finished_series_can_still_be_repaired(world):
     hourly(world, "max_runs: 1, misfire: skip")
     run_hours(world, 3)
-    series.restart(world.session, "roll")
+    restart(world.session, "roll")
     assert [run.series for run in paste(world, *commands(world)).runs] == [1, 1]
     assert listed(world) == []
-    assert world.schedule("roll").horizon is None
+    assert world.schedule("roll").accounted_through is None
 
 
 def test_a_command_names_its_pass_of_a_repeated_hour(world):

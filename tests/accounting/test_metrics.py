@@ -9,7 +9,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from recur.errors import Refused
-from recur.ops.metrics import FAMILIES, metrics, write_metrics
+from recur.ops.reports.metrics import FAMILIES, metrics, write_metrics
 from recur.store import meta, runners
 from tests.accounting.support import day, hourly, run_hours
 from tests.support.world import instant

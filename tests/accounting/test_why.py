@@ -1,8 +1,11 @@
 import pytest
 
 from recur.errors import Invalid, NotFound
-from recur.ops import by_hand, pausing, presence, reschedule, retention, series
-from recur.ops.why import account_json, why
+from recur.ops import pausing, reschedule
+from recur.ops.cancel import cancel_run, cancel_series
+from recur.ops.engine import presence, retention, silence
+from recur.ops.reports.why import account_json, why
+from recur.ops.restart import restart
 from tests.accounting.support import day, hourly, provided, run_hours, stop_runner
 
 
@@ -179,7 +182,7 @@ def test_a_skipped_slot_before_and_after_its_time(world):
 def test_who_cancelled_a_run(world):
     hourly(world)
     world.at(day("01:00")).step()
-    by_hand.cancel_run(world.later("1m").another_session("bo@test"), 1)
+    cancel_run(world.later("1m").another_session("bo@test"), 1)
     world.later("1m").end(code=143, ending="stopped")
     assert "ran, and was stopped. Run 1 was cancelled by bo@test at 01:02." in told(world)[1]
 
@@ -211,8 +214,8 @@ def test_a_slot_of_todays_timing_from_before_it_held(world):
 def test_an_earlier_series(world):
     hourly(world)
     run_hours(world, 1, code=1)
-    series.cancel_series(world.at(day("01:10")).session, "roll")
-    series.restart(world.at(day("04:30")).session, "roll")
+    cancel_series(world.at(day("01:10")).session, "roll")
+    restart(world.at(day("04:30")).session, "roll")
     kind, words, command = told(world, "03:00")
     assert (kind, command) == ("failed", None)
     assert "The nearest are 01:00 and 05:00. roll was cancelled at 01:10." in words
@@ -240,7 +243,7 @@ def test_a_run_on_a_silent_host(world):
     world.db.execute("UPDATE attempts SET runner = 'far'")
     _, words, command = told(world.later("5m"))
     assert "test has been silent since 01:00" in words and command == "recur runners --release far"
-    presence.release(world.session, "far")
+    silence.release(world.session, "far")
     _, words, command = told(world)
     assert "Its true end is unknown" in words and command == "recur requeue 1"
 

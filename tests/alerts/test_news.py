@@ -3,7 +3,7 @@
 import pytest
 
 from recur.ops import dynamic
-from recur.ops.digest import LONGEST_BODY
+from recur.ops.alerts.digest import LONGEST_BODY
 
 pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)  # the outbox's tests use both
 

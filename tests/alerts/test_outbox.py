@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recur.ops import by_hand, outbox
-from recur.ops.overview import overview
+from recur.ops.alerts import outbox
+from recur.ops.reports.overview import overview
+from recur.ops.trigger import trigger
 from recur.store import alerts
 from tests.support.waiting import eventually
 
@@ -23,7 +24,7 @@ def fail(world, receiver, other_receiver):
 
     def fail(*names):
         for name in names:
-            by_hand.trigger(world.session, name)
+            trigger(world.session, name)
             world.work_off(code=1)
         return world
 

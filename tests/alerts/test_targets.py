@@ -9,7 +9,7 @@ import threading
 
 import pytest
 
-from recur.ops import by_hand
+from recur.ops.trigger import trigger
 
 pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 SECRET = "s3cr3t-t0ken"
@@ -21,7 +21,7 @@ def send(world, new_post):
 
     def send(keys, output=b"", before_sending=lambda: None, **options):
         world.sync(f"jobs: {{job: {{command: 'false', {keys}}}}}")
-        by_hand.trigger(world.session, "job")
+        trigger(world.session, "job")
         world.work_off(code=1, output=output)
         world.later("2s")
         before_sending()

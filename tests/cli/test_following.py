@@ -6,7 +6,7 @@ import subprocess
 from functools import partial
 
 from recur.model.recorded import Event
-from recur.ops.feed import Feed
+from recur.ops.reports.feed import Feed
 from recur.store import events
 from recur.store.location import open_state
 from tests.support.waiting import eventually

@@ -40,7 +40,8 @@ def test_a_terminal_is_neither_overrun_nor_steered(troubled, inline, line):
     coloured = inline(*line.split(), columns=80, colour=True).out
     text = re.sub(r"\x1b\[[0-9;]+m", "", coloured)
     assert text != coloured and "\x1b" not in text
-    assert [row for row in text.splitlines() if len(row) > 80] == []
+    # A path is never broken, so that it can be copied.
+    assert [row for row in text.splitlines() if len(row) > 80 and not row.startswith("  cwd ")] == []
 
 
 @pytest.mark.parametrize("line", ["show idle", "show backup", "show 5", "logs 5", "events"])

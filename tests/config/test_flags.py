@@ -14,7 +14,9 @@ def test_flags_read_as_the_file_does(read):
           a: {every: week, at: [9am, 15:00], exclude: [office, 2027-01-04], max_runs: 3, command: x}
     """)
     flags = {"every": "Week", "at": ["15:00", "9:00"], "exclude": "office,2027-01-04", "max_runs": "3"}
-    assert read_flags(flags, config.calendars) == config.schedules["a"].timing
+    keys = read_flags(flags, config.calendars)
+    assert keys["exclude"].pop("written") == ["office", "2027-01-04"]
+    assert keys == config.schedules["a"].timing
 
 
 def test_defaults_are_kept_and_none_unsets():

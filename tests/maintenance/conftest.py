@@ -1,7 +1,9 @@
 import pytest
 
-from recur.ops import by_hand, dynamic, pausing, presence
-from recur.ops.change import changing
+from recur.ops import dynamic, pausing
+from recur.ops.engine import presence
+from recur.ops.shared.change import changing
+from recur.ops.trigger import trigger
 from recur.store import schedules, schema
 from tests.support.command import recur, recur_on_each_store  # noqa: F401
 
@@ -20,7 +22,7 @@ def lived_in(world):
     world.later("1d").work_off(output=bytes(range(256)))
     world.later("1m").work_off(code=1)
     pausing.pause(world.session, ["Zoned"], reason="audit")
-    by_hand.trigger(world.session, "shared")
+    trigger(world.session, "shared")
     with changing(world.db, "runner@test") as change:
         presence.leave(change, world.runner, 0)
         schedules.mark_booted(world.db, "minutely", "test", "boot-1")

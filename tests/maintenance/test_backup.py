@@ -5,7 +5,9 @@ import threading
 import pytest
 
 from recur.errors import Invalid, Refused, Unavailable
-from recur.ops import by_hand, copying, invariants
+from recur.ops import copying
+from recur.ops.reports import invariants
+from recur.ops.trigger import trigger
 from recur.store.location import open_state
 from tests.support.command import PROGRAM
 
@@ -32,7 +34,7 @@ def test_a_backup_made_during_writes_is_of_one_moment(lived_in, vault):
 
     def keep_writing(session):
         while not done.is_set():
-            by_hand.trigger(session, "shared")
+            trigger(session, "shared")
 
     writer = threading.Thread(target=keep_writing, args=[lived_in.another_session()])
     writer.start()

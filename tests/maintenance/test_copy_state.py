@@ -4,8 +4,11 @@ import pytest
 
 from recur.errors import Refused
 from recur.model.outcome import Output
-from recur.ops import by_hand, copying, invariants, presence
-from recur.ops.change import changing
+from recur.ops import copying
+from recur.ops.engine import presence
+from recur.ops.reports import invariants
+from recur.ops.shared.change import changing
+from recur.ops.trigger import trigger
 from recur.store import attempts, doorbell, meta, runners, schema, transfer
 from recur.store.location import open_state
 from tests.support.world import World
@@ -49,7 +52,7 @@ def test_ids_go_on_from_the_last_ever_issued(lived_in, postgres_server, target, 
     copying.copy_state(lived_in.db, location)
     moved = World(location, tmp_path)
     moved.now = lived_in.now
-    assert by_hand.trigger(moved.session, "shared").runs[0].id == last_run + 1
+    assert trigger(moved.session, "shared").runs[0].id == last_run + 1
     assert [event.id for event in moved.events()] == [last_event + 1]
     moved.later("1m").work_off()
     assert moved.runs("minutely")[-1].state == "succeeded"

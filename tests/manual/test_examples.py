@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from recur.config.load import load
-from recur.ops import by_hand
+from recur.ops.trigger import trigger
 from recur.units import DAY, format_utc
 from tests.support.world import World
 
@@ -54,9 +54,9 @@ def test_the_page_for_the_night(recur):
           roll-up: {every: hour, misfire: all, max_backlog: 10, command: "true"}
     """)
     for _ in range(5):
-        by_hand.trigger(world.session, "backup")
+        trigger(world.session, "backup")
     world.work_off()
-    by_hand.trigger(world.session, "backup")
+    trigger(world.session, "backup")
     world.work_off(code=1, output=b"No space left on device\n")
     world.now = time.time()
     world.step()

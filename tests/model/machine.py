@@ -9,9 +9,14 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from recur.errors import Refused
-from recur.ops import by_hand, pausing, presence, reschedule, series
-from recur.ops.change import changing
-from recur.ops.invariants import violations
+from recur.ops import pausing, reschedule
+from recur.ops.cancel import cancel_run, cancel_series
+from recur.ops.engine import presence
+from recur.ops.reports.invariants import violations
+from recur.ops.requeue import requeue
+from recur.ops.restart import restart
+from recur.ops.shared.change import changing
+from recur.ops.trigger import trigger
 from recur.rules.stretch import stretch_of
 from recur.store import doorbell, ranges
 from tests.support.world import World
@@ -103,7 +108,11 @@ class Scheduler(RuleBasedStateMachine):
     @rule(seconds=st.sampled_from([1, 29, 60, 60, 120, 300]))
     def tick(self, seconds):
         self.downtime(seconds)
+        known = len(self.world.runs())
         self.began(self.world.step())
+        for run in self.world.runs()[known:]:
+            if self.model[run.schedule].entry["overlap"] in ("skip", "concurrent") and not run.patient:
+                assert run.state != "pending", "it should have started, or been skipped"
         for name, expected in self.model.items():
             schedule = self.world.schedule(name)
             if schedule.state == "active" and expected.entry["misfire"] != "all":
@@ -168,7 +177,7 @@ class Scheduler(RuleBasedStateMachine):
 
     @rule(name=names)
     def trigger(self, name):
-        self.act(name, by_hand.trigger)
+        self.act(name, trigger)
 
     @rule(name=names, discard=st.booleans())
     def pause_or_resume(self, name, discard):
@@ -179,10 +188,10 @@ class Scheduler(RuleBasedStateMachine):
 
     @rule(name=names, kill=st.booleans())
     def cancel_or_restart(self, name, kill):
-        if expected := self.act(name, series.restart):
+        if expected := self.act(name, restart):
             assert expected.cancelled
             self.model[name] = Expected(expected.entry, expected.period, self.world.now, expected.series + 1)
-        elif expected := self.act(name, lambda session, name: series.cancel_series(session, name, kill=kill)):
+        elif expected := self.act(name, lambda session, name: cancel_series(session, name, kill=kill)):
             expected.cancelled, expected.paused = True, False
             expected.place(self.world.now)
 
@@ -192,9 +201,9 @@ class Scheduler(RuleBasedStateMachine):
             run = found[-1 - pick % len(found)]
             with suppress(Refused):
                 if run.unfinished:
-                    by_hand.cancel_run(self.world.session, run.id)
+                    cancel_run(self.world.session, run.id)
                 else:
-                    by_hand.requeue(self.world.session, [run.id])
+                    requeue(self.world.session, [run.id])
                     assert run.state != "succeeded"
                     del self.failures[run.id]
 

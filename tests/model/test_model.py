@@ -4,7 +4,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from recur.ops import course, lines, settle
+from recur.ops.engine import course, lines, reckon
 from recur.rules import retry
 from recur.rules.overlap import Verdict
 from recur.rules.stretch import Tally
@@ -43,7 +43,7 @@ BREAKAGES = {
     "missed slots leave no range": (course, "as_ranges", lambda *_: []),
     "a reschedule drops owed slots": (course, "discard_owed", lambda _, schedule, *__: (schedule, Tally())),
     "a recalculation forgets what was skipped": (course, "_taken", lambda *_: []),
-    "overlap is never judged": (settle, "judge", lambda *_, **__: Verdict.START),
+    "overlap is never judged": (reckon, "judge", lambda *_, **__: Verdict.START),
     "a lock never passes on": (runs, "pass_turns", lambda *_: None),
     "a pause holds no run": (lines, "realign", lambda *_: None),
     "a cancel leaves pending runs": (lines, "withdraw", lambda _, found, *__: list(found)),

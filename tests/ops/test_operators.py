@@ -3,8 +3,12 @@
 import pytest
 
 from recur.errors import NotFound, Refused
-from recur.ops import by_hand, dynamic, pausing, reschedule, series
-from recur.ops.invariants import violations
+from recur.ops import dynamic, pausing, reschedule
+from recur.ops.cancel import cancel_series
+from recur.ops.reports.invariants import violations
+from recur.ops.requeue import requeue, requeue_failed
+from recur.ops.restart import restart
+from recur.ops.trigger import trigger
 
 FILE = """
 jobs: {clean: {call: 'app:clean'}}
@@ -34,12 +38,14 @@ def test_a_pause_holds_a_retry_and_frees_its_lock(world):
     pausing.pause(world.session, ["a"], reason="migration")
     world.end(code=1)
     assert world.later("2h").step() == []
-    by_hand.trigger(world.session, "a")
+    trigger(world.session, "a")
     assert [order.ticket.run for order in world.work_off()] == [2]
     message = pausing.resume(world.session, ["a"]).message
-    assert "1 held run will start; 2 slots came due, and one run starts now" in message
+    assert "1 held run will start; 2 slots came due, and one run follows" in message
     world.step()
     assert "paused by ada@test (migration)" in world.events("slots.missed")[0].message
+    world.work_off()
+    assert [run.state for run in world.runs("a")] == ["succeeded"] * 3
 
 
 def test_a_pause_runs_out(world):
@@ -70,7 +76,7 @@ def test_several_names_are_paused_together_or_not_at_all(world):
 
 def test_a_requeue_keeps_id_slot_and_attempts_and_renews_retries(world):
     fail(world)
-    by_hand.requeue(world.session, [1])
+    requeue(world.session, [1])
     [order] = world.step()
     assert (order.ticket.run, order.ticket.attempt) == (1, 3)
     assert order.variables["RECUR_SLOT"] == "2027-03-10T01:00:00+00:00"
@@ -81,31 +87,31 @@ def test_a_requeue_keeps_id_slot_and_attempts_and_renews_retries(world):
 def test_what_requeue_refuses(world):
     world.at("2027-03-10T01:00Z").step()
     with pytest.raises(Refused, match="still running"):
-        by_hand.requeue(world.session, [1])
+        requeue(world.session, [1])
     world.end()
     with pytest.raises(Refused, match="--force"):
-        by_hand.requeue(world.session, [1])
+        requeue(world.session, [1])
     with pytest.raises(NotFound, match="no run 99"):
-        by_hand.requeue(world.session, [1, 99], force=True)
-    series.cancel_series(world.session, "a")
-    series.restart(world.session, "a")
+        requeue(world.session, [1, 99], force=True)
+    cancel_series(world.session, "a")
+    restart(world.session, "a")
     with pytest.raises(Refused, match="cancelled series"):
-        by_hand.requeue(world.session, [1], force=True)
+        requeue(world.session, [1], force=True)
 
 
 def test_failed_runs_are_requeued_in_bulk_oldest_first(world):
     for name in ("b", "clean", "b"):
-        by_hand.trigger(world.session, name)
+        trigger(world.session, name)
         world.later("1m").work_off(code=1)
-    assert [run.id for run in by_hand.requeue_failed(world.session, since=world.now - 150).runs] == [2, 3]
-    assert [run.id for run in by_hand.requeue_failed(world.session, "b").runs] == [1]
+    assert [run.id for run in requeue_failed(world.session, since=world.now - 150).runs] == [2, 3]
+    assert [run.id for run in requeue_failed(world.session, "b").runs] == [1]
 
 
 @pytest.mark.parametrize(("kill", "state"), [(False, "failed"), (True, "cancelled")])
 def test_a_cancelled_series_lets_its_run_finish_without_retries(world, kill, state):
     world.at("2027-03-10T01:00Z").step()
-    by_hand.trigger(world.session, "a")
-    series.cancel_series(world.session, "a", kill=kill)
+    trigger(world.session, "a")
+    cancel_series(world.session, "a", kill=kill)
     world.step()
     assert bool(world.stops) == kill
     world.end(code=143, ending="stopped" if kill else "exit")
@@ -115,7 +121,7 @@ def test_a_cancelled_series_lets_its_run_finish_without_retries(world, kill, sta
 @pytest.mark.parametrize(
     "act",
     [
-        by_hand.trigger,
+        trigger,
         reschedule.reevaluate,
         reschedule.skip,
         lambda session, name: pausing.pause(session, [name]),
@@ -123,7 +129,7 @@ def test_a_cancelled_series_lets_its_run_finish_without_retries(world, kill, sta
     ],
 )
 def test_a_cancelled_schedule_can_only_be_restarted(world, act):
-    series.cancel_series(world.session, "a")
+    cancel_series(world.session, "a")
     with pytest.raises(Refused, match="recur restart a"):
         act(world.session, "a")
 
@@ -131,11 +137,11 @@ def test_a_cancelled_schedule_can_only_be_restarted(world, act):
 def test_a_restart_with_nothing_to_run_changes_nothing(world):
     reschedule.reschedule(world.session, "a", {"until": "2027-03-10 01:30"})
     with pytest.raises(Refused, match="only a cancelled or finished"):
-        series.restart(world.session, "a")
+        restart(world.session, "a")
     world.at("2027-03-10T02:00Z").work_off()
     before = world.schedule("a")
     with pytest.raises(Refused, match="no slot to come"):
-        series.restart(world.session, "a")
+        restart(world.session, "a")
     assert world.schedule("a") == before
 
 
@@ -153,7 +159,7 @@ def test_add_may_be_repeated_and_replaces_as_sync_would(world):
 
 def test_add_under_a_cancelled_name_begins_a_new_series(world):
     dynamic.add(world.session, "t-1", "clean", DAILY)
-    series.cancel_series(world.session, "t-1")
+    cancel_series(world.session, "t-1")
     [anew] = dynamic.add(world.session, "t-1", "clean", DAILY).schedules
     assert (anew.series, anew.state) == (2, "active")
     assert "share the lock 'clean'" in dynamic.add(world.session, "t-2", "clean", DAILY).message

@@ -3,8 +3,9 @@ import json
 import pytest
 
 from recur.errors import ProviderFailed
-from recur.ops import pausing, reschedule, upcoming
-from recur.ops.overview import overview
+from recur.ops import pausing, reschedule
+from recur.ops.reports import upcoming
+from recur.ops.reports.overview import overview
 from tests.support.world import short
 
 PROVIDER = """
@@ -15,6 +16,7 @@ def after(moment):
     times = map(datetime.fromisoformat, json.load(open("times.json")))
     return next((time for time in times if time > moment), None)
 """
+LATER = "schedules: {job: {provider: 'later:after', command: 'true', misfire: all, %s}}"
 
 
 @pytest.fixture
@@ -55,7 +57,7 @@ def test_when_it_fails_the_cursor_stays_and_it_is_asked_again(world, offer, tmp_
 
 def test_a_failing_provider_does_not_stop_a_sync(world, offer, tmp_path):
     [note] = world.sync("schedules: {job: {provider: 'later:after', command: 'true'}}")["job"].notes
-    assert "its provider failed" in note
+    assert "the provider later:after" in note
     (tmp_path / "later.py").write_text(PROVIDER)
     world.later("1m").step()
     assert world.cursor("job") == "2027-03-10T01:00Z"
@@ -81,3 +83,37 @@ def test_an_answer_is_dropped_if_the_schedule_changed_while_it_was_asked(world, 
 
     data = reschedule.reevaluate(world.session._replace(ask=ask_while_someone_pauses), "job").data
     assert (len(asked), data["from_version"], world.schedule("job").state) == (2, 2, "paused")
+
+
+@pytest.mark.parametrize(
+    ("act", "ran"),
+    [
+        (lambda world: world.sync(LATER % "max_runs: 9"), 3),
+        (lambda world: reschedule.reevaluate(world.session, "job"), 0),
+        (
+            lambda world: [
+                pausing.pause(world.session, ["job"]),
+                pausing.resume(world.session, ["job"], skip=True),
+            ],
+            0,
+        ),
+    ],
+)
+def test_slots_owed_before_the_cursor_was_known_are_accounted_for(world, offer, tmp_path, act, ran):
+    world.sync(LATER % "")
+    (tmp_path / "later.py").write_text(PROVIDER)
+    act(world.at("2027-03-10T04:00Z"))
+    assert len(world.work_off()) == ran
+    assert sum(size for _, _, size, _ in world.ranges("job")) == 3 - ran
+
+
+def test_its_slots_are_shifted_and_come_back_when_their_day_opens(world, offer, tmp_path):
+    times = ["2027-03-11T09:00", "2027-03-13T09:00", "2027-03-14T15:00", "2027-03-16T09:00"]
+    (tmp_path / "times.json").write_text(json.dumps([f"{time}+00:00" for time in times]))
+    text = "schedules: {job: {provider: 'dates:after', command: 'true', exclude: [%ssat, sun], shift: next}}"
+    world.sync(text % "thu, ")
+    assert world.cursor("job") == "2027-03-12T09:00Z"
+    world.sync(text % "")
+    while cursor := world.cursor("job"):
+        world.at(cursor).work_off()
+    assert [slot[8:] for slot, _ in world.fates()] == ["11T09:00Z", "15T09:00Z", "15T15:00Z", "16T09:00Z"]

@@ -6,9 +6,11 @@ from threading import Barrier, Event
 import pytest
 
 from recur.errors import Refused
-from recur.ops import by_hand, series
-from recur.ops.invariants import violations
+from recur.ops.cancel import cancel_series
+from recur.ops.reports.invariants import violations
+from recur.ops.requeue import requeue
 from recur.ops.reschedule import reschedule
+from recur.ops.restart import restart
 
 both_orders = pytest.mark.parametrize("order", [1, -1], ids=["as-written", "reversed"])
 
@@ -79,8 +81,8 @@ def test_a_requeue_against_a_cancel(world, order):
     requeued, _ = race(
         world,
         order,
-        lambda session: by_hand.requeue(session, [1]),
-        lambda session: series.cancel_series(session, "job"),
+        lambda session: requeue(session, [1]),
+        lambda session: cancel_series(session, "job"),
     )
     assert (world.run(1).state, isinstance(requeued, Refused)) == (
         ("cancelled", False) if order == 1 else ("failed", True)
@@ -89,11 +91,11 @@ def test_a_requeue_against_a_cancel(world, order):
 
 @both_orders
 def test_a_restart_against_the_end_of_a_run_of_the_old_series(world, order):
-    series.cancel_series(world.session, "job")
+    cancel_series(world.session, "job")
     race(
         world,
         order,
-        lambda session: series.restart(session, "job"),
+        lambda session: restart(session, "job"),
         lambda session: world.end(code=1, db=session.db),
     )
     schedule = world.schedule("job")
@@ -101,8 +103,8 @@ def test_a_restart_against_the_end_of_a_run_of_the_old_series(world, order):
 
 
 def test_a_run_of_the_old_series_still_holds_the_lock(world):
-    series.cancel_series(world.session, "job")
-    series.restart(world.session, "job")
+    cancel_series(world.session, "job")
+    restart(world.session, "job")
     assert world.later("1h").step() == []
     assert world.run(2).blocker == 1
 

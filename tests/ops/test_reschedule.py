@@ -5,9 +5,9 @@ import pytest
 
 from recur.errors import Invalid, Refused
 from recur.model.declared import Timing
-from recur.ops import upcoming
-from recur.ops.invariants import violations
-from recur.ops.overview import overview
+from recur.ops.reports import upcoming
+from recur.ops.reports.invariants import violations
+from recur.ops.reports.overview import overview
 from recur.ops.reschedule import reevaluate, reschedule, skip
 from recur.timing import search
 from recur.timing.timeline import timeline
@@ -123,6 +123,10 @@ def test_an_edit_of_the_bounds_does_not_undo_a_rebase(world):
     world.at("2027-03-10T08:00Z").work_off()
     reschedule(world.session, "job", {"at": "10:00"}, rebase=True)
     for edit in ("until: 2028-01-01", "exclude: sun", "exclude: sun, shift: next"):
+        define(world, f"{ROME}, {edit}", "2027-03-10T08:10Z")
+        assert world.cursor("job") == "2027-03-11T09:00Z", edit
+    for edit in ("until: 2028-01-01", "exclude: sat"):
+        define(world, f"{ROME}, until: 2027-03-10", "2027-03-10T08:10Z")
         define(world, f"{ROME}, {edit}", "2027-03-10T08:10Z")
         assert world.cursor("job") == "2027-03-11T09:00Z", edit
 

@@ -1,7 +1,7 @@
 import os
 
-from recur.ops import retention
-from recur.ops.invariants import violations
+from recur.ops.engine import retention
+from recur.ops.reports.invariants import violations
 from tests.support.world import World
 
 FILE = """

@@ -3,7 +3,8 @@
 import pytest
 
 from recur.model.declared import Retry
-from recur.ops import by_hand, step
+from recur.ops.engine import step
+from recur.ops.trigger import trigger
 from recur.rules.retry import delay_after
 
 MINUTELY = "schedules: {{job: {{every: minute, command: 'true', {}}}}}"
@@ -44,8 +45,8 @@ def test_replace_starts_only_once_the_earlier_process_is_gone(world):
 
 def test_a_trigger_is_never_skipped_or_replaced(world):
     world.sync(MINUTELY.format("overlap: replace"))
-    by_hand.trigger(world.session, "job")
-    assert "waits its turn, behind run 1" in by_hand.trigger(world.session, "job").message
+    trigger(world.session, "job")
+    assert "waits its turn, behind run 1" in trigger(world.session, "job").message
     tick(world, 1)
     assert (states(world), world.stops) == (["running", "pending", "pending"], set())
     world.work_off()
@@ -173,3 +174,27 @@ def test_reboot_runs_once_in_each_boot(world, keys, boots):
         step.boot(world.db, world.later("1m").arrive(queues=["default"]), boot)
         world.work_off()
     assert states(world) == ["succeeded"] * boots
+
+
+def test_a_backlog_moves_on_when_another_schedule_replaces_its_run(world):
+    world.sync("""
+        schedules:
+          a: {cron: 10 * * * *, command: 'true', lock: disk, misfire: all}
+          b: {cron: "5,20 0 * * *", command: 'true', lock: disk, overlap: replace}
+    """)
+    for minute in ("05", "10", "20"):
+        world.at(f"2027-03-10T00:{minute}Z").step()
+    world.work_off()
+    world.at("2027-03-10T01:10Z").work_off()
+    assert world.fates("a") == [("2027-03-10T00:10Z", "cancelled"), ("2027-03-10T01:10Z", "succeeded")]
+
+
+def test_a_run_keeps_its_job_and_lock_when_its_schedule_changes_job(world):
+    text = "defaults: {retry: 1}\njobs: {x: {command: x}, y: {command: y}}\n"
+    text += "schedules: {s: {every: minute, job: %s}}"
+    world.sync(text % "x")
+    tick(world, 1)
+    world.sync(text % "y")
+    trigger(world.session, "x")
+    assert (world.step(), world.run(1).job) == ([], "x")
+    assert [order.job.command for order in world.end(code=1) + world.later("30s").step()] == ["x", "y"]

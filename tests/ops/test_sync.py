@@ -3,8 +3,10 @@ import os
 import pytest
 
 from recur.errors import InvalidFile, Refused
-from recur.ops import by_hand, dynamic, files, pausing, reschedule, series
-from recur.ops.invariants import violations
+from recur.ops import dynamic, files, pausing, reschedule
+from recur.ops.cancel import cancel_series
+from recur.ops.reports.invariants import violations
+from recur.ops.trigger import trigger
 from recur.store import jobs, meta, schedules
 from tests.support.world import World
 
@@ -99,7 +101,7 @@ def test_a_run_shifted_into_the_past_is_due_now(world):
 def test_one_that_is_gone_keeps_its_history_and_goes_on_from_its_return(world):
     world.sync(report())
     world.at("2027-03-10T09:00Z").work_off()
-    [pending] = by_hand.trigger(world.session, "report").runs
+    [pending] = trigger(world.session, "report").runs
     assert world.sync(WITHOUT_REPORT)["report"].action == "removed"
     assert (world.run(pending.id).state, jobs.names(world.db)) == ("cancelled", ["other"])
     assert world.at("2027-03-12T12:00Z").step() == []
@@ -110,7 +112,7 @@ def test_one_that_is_gone_keeps_its_history_and_goes_on_from_its_return(world):
 
 def test_a_cancelled_schedule_stays_cancelled(world):
     world.sync(report())
-    series.cancel_series(world.session, "report")
+    cancel_series(world.session, "report")
     for text in (report("every: hour"), WITHOUT_REPORT, report()):
         world.sync(text)
     assert (world.schedule("report").state, world.cursor("report")) == ("cancelled", None)
@@ -240,12 +242,52 @@ def test_a_monthly_rule_saved_on_the_31st_is_warned_of(world):
     assert "BYMONTHDAY=-1" in note
 
 
-@pytest.mark.parametrize("column", ["cursor", "touched", "jitter", "run_count", "revisit"])
-def test_text_where_a_number_belongs(tmp_path, column):
+@pytest.mark.parametrize(
+    "column", ["cursor", "touched", "jitter_offset", "run_count", "revisit", "job", "recent"]
+)
+def test_a_value_of_the_wrong_type(tmp_path, column):
     world = World(str(tmp_path / "state.db"), tmp_path)
     world.sync(report(more="  third: {every: day, at: 09:00, command: 'true'}"))
-    world.db.execute(f"UPDATE schedules SET {column} = 'soon' WHERE name = 'report'")
+    world.db.execute(f"UPDATE schedules SET {column} = x'00ff' WHERE name = 'report'")
     assert (len(world.at("2027-03-10T09:00Z").work_off()), world.schedule("report").state) == (1, "broken")
     world.sync()
     assert len(world.work_off()) == 1
     world.close()
+
+
+def test_an_edit_that_rules_out_owed_slots_records_them(world):
+    world.sync(report())
+    entry = world.at("2027-03-11T09:30Z").sync(
+        report("every: day, at: 09:00, exclude: 2027-03-10..2027-03-12")
+    )
+    assert entry["report"].discarded.size == 2
+    world.sync(report())
+    assert world.ranges("report") == [("2027-03-10T09:00Z", "2027-03-11T09:00Z", 2, "discarded")]
+    assert (world.cursor("report"), violations(world.db)) == ("2027-03-12T09:00Z", [])
+
+
+def test_dynamic_schedules_and_overrides_follow_the_calendars_that_they_name(world):
+    text = "calendars: {shut: {dates: %s}}\njobs: {clean: {command: 'true'}}\n" + report().replace("%", "%%")
+    world.sync(text % "2027-03-25")
+    dynamic.add(world.session, "tenant", "clean", {"every": "day", "at": "09:00", "exclude": "shut"})
+    reschedule.reschedule(world.session, "report", {"exclude": ["shut", "sun"]})
+    assert "tenant" not in world.sync()
+    assert world.sync(text % "2027-03-10")["tenant"].action == "updated"
+    assert [world.cursor(name) for name in ("tenant", "report")] == ["2027-03-11T09:00Z"] * 2
+
+
+def test_less_jitter_does_not_make_a_slot_late(world):
+    world.sync(report("every: day, at: 09:00, misfire: skip, jitter: 10h"))
+    world.now = world.schedule("report").due - 1
+    world.sync(report("every: day, at: 09:00, misfire: skip"))
+    assert len(world.step()) == 1
+
+
+def test_one_that_has_run_its_course_while_paused_does_not_break_a_sync(world):
+    world.sync(report("every: day, until: 2027-03-11"))
+    pausing.pause(world.session, ["report"])
+    assert (
+        world.later("9d")
+        .sync(report("every: day, until: 2027-03-11, timezone: Asia/Tokyo"))["report"]
+        .schedule.finished
+    )

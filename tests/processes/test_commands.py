@@ -5,12 +5,14 @@ import resource
 import select
 import signal
 import stat
+import sys
 
 import pytest
 
 from recur.model.declared import Job
 from recur.runner.launch import faults
 from recur.runner.spool import read_output
+from recur.runner.supervisor.spawn import in_new_session
 from tests.processes.harness import UNTIL_RELEASED, as_root, is_alive, marked, text, wait_for
 
 
@@ -317,3 +319,15 @@ def test_another_user_has_only_their_own_rights(runner, tmp_path):
         f"can't enter the folder {tmp_path}: Permission denied",
     )
     assert faults(runner.job("true", user="nobody")) == [f"nobody may not enter the folder {tmp_path}"]
+
+
+def test_a_python_whose_posix_spawn_has_no_sessions(monkeypatch, tmp_path):
+    def old_spawn(*_, **__):
+        raise NotImplementedError("posix_spawn: setsid unavailable on this platform")
+
+    monkeypatch.setattr(os, "posix_spawn", old_spawn)
+    with open(tmp_path / "out", "w+") as out:
+        command = [sys.executable, "-c", "import os; print(os.getsid(0), os.environ['A']); exit(3)"]
+        pid = in_new_session(sys.executable, command, {"A": "b"}, (out.fileno(),) * 3)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 3
+    assert (tmp_path / "out").read_text() == f"{pid} b\n"

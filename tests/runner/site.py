@@ -5,8 +5,10 @@ import textwrap
 import time
 from functools import cached_property
 
-from recur.ops import by_hand, files, find
-from recur.ops.session import Session
+from recur.ops import files
+from recur.ops.shared import find
+from recur.ops.shared.session import Session
+from recur.ops.trigger import trigger
 from recur.runner.options import Options
 from recur.runner.output import output_of
 from recur.runner.sessions import ask
@@ -79,7 +81,7 @@ class Site(Recur):
             raise
 
     def trigger(self, name):
-        return by_hand.trigger(self.session, name).runs[0].id
+        return trigger(self.session, name).runs[0].id
 
     def held(self, name="held"):
         """Trigger a $HELD job. Returns its run, and once it is going, its pid and its supervisor's."""

@@ -2,7 +2,7 @@
 
 import time
 
-from recur.ops import by_hand
+from recur.ops.cancel import cancel_run
 from tests.processes.harness import is_alive, kill
 from tests.support.waiting import eventually
 
@@ -50,7 +50,7 @@ def test_an_adopted_run_times_out_or_is_cancelled(site):
     runner = site.runner()
     (held, held_pid, _), (slow, slow_pid, _) = site.held(), site.held("slow")
     crash(runner)
-    by_hand.cancel_run(site.session, held)
+    cancel_run(site.session, held)
     site.runner()
     assert site.ended(held) == ("cancelled", "cancelled", 143)
     assert site.ended(slow) == ("failed", "timeout", 143)

@@ -8,7 +8,8 @@ from contextlib import closing
 import pytest
 
 from recur.errors import RecurError
-from recur.ops import invariants, presence
+from recur.ops.engine import presence
+from recur.ops.reports import invariants
 from recur.store import ranges
 from recur.store.location import open_state
 from soak.forwarder import Forwarder
@@ -22,8 +23,8 @@ FILE = """
       tick: {every: 1s, command: echo $RECUR_SLOT >> slots}
 """
 HASTY = {
-    "recur.ops.presence.HEARTBEAT": 0.5,
-    "recur.ops.presence.SILENT_AFTER": 2,
+    "recur.ops.engine.presence.HEARTBEAT": 0.5,
+    "recur.ops.engine.presence.SILENT_AFTER": 2,
     "recur.store.postgres.FROZEN_AFTER": 1,
 }
 
@@ -54,7 +55,7 @@ def test_a_change_wakes_runners_that_would_otherwise_sleep_on(site_on_each_store
     """Whichever of the two makes the run, only one serves its queue."""
     site = site_on_each_store
     site.define("{queues: {far: 1}, schedules: {job: {$NEVER, queue: far, command: 'true'}}}")
-    drowsy = {"recur.runner.upkeep._ROUND": 999, "recur.ops.presence.HEARTBEAT": 999}
+    drowsy = {"recur.runner.upkeep._ROUND": 999, "recur.ops.engine.presence.HEARTBEAT": 999}
     site.runner(host="near", queues=["default"], constants=drowsy)
     site.runner(host="far", queues=["far"], constants=drowsy)
     assert site.ended(site.trigger("job"))[0] == "succeeded"

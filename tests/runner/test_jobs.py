@@ -5,7 +5,8 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from recur.ops import by_hand, invariants
+from recur.ops.cancel import cancel_run
+from recur.ops.reports import invariants
 from recur.store import attempts
 from tests.processes.harness import is_alive, marked
 from tests.support.waiting import eventually
@@ -47,7 +48,7 @@ def test_a_flood_of_output_is_bounded_and_holds_up_no_other_job(site):
     eventually(lambda: Path(f"/proc/{pid}/comm").read_text() == "yes\n", timeout=120)
     assert site.ended(site.trigger("quick"))[0] == "succeeded"
     assert sum(path.stat().st_size for path in Path(site.db.spool).glob("*/*-1")) < 101_000
-    by_hand.cancel_run(site.session, flood)
+    cancel_run(site.session, flood)
     assert site.ended(flood)[0] == "cancelled"
     output = attempts.output(site.db, flood, 1)
     assert output.size > 2**31 and len(output.head + output.tail) == 100_000

@@ -3,8 +3,9 @@
 import pytest
 
 from recur.errors import NotFound, Refused
-from recur.ops import invariants, presence
-from recur.ops.change import changing
+from recur.ops.engine import presence, silence
+from recur.ops.reports import invariants
+from recur.ops.shared.change import changing
 from recur.store import alerts, attempts, doorbell
 from tests.support.world import World
 
@@ -24,9 +25,9 @@ def world(postgres_server, tmp_path):
 
 def attend(world):
     """As a runner on another host does."""
-    if any(presence.needs_attention(*pair, world.now) for pair in presence.stranded(world.db, world.now)):
+    if any(silence.needs_attention(*pair, world.now) for pair in silence.stranded(world.db, world.now)):
         with changing(world.db, "runner@near") as change:
-            presence.attend_to_silent(change)
+            silence.attend_to_silent(change)
 
 
 def test_it_keeps_its_lock_and_people_are_told_once(world):
@@ -51,10 +52,10 @@ def test_it_is_released_when_its_timeout_has_surely_passed(world):
 
 def test_only_a_silent_runner_can_be_released(world):
     with pytest.raises(Refused, match="is not silent"):
-        presence.release(world.session, world.far.id)
+        silence.release(world.session, world.far.id)
     with pytest.raises(NotFound):
-        presence.release(world.later("20s").session, "elsewhere")
-    assert presence.release(world.session, world.far.host) == [1]
+        silence.release(world.later("20s").session, "elsewhere")
+    assert silence.release(world.session, world.far.host) == [1]
 
 
 @pytest.mark.parametrize("is_released", [False, True])
@@ -62,7 +63,7 @@ def test_only_a_silent_runner_can_be_released(world):
 def test_it_returns_with_its_result(world, is_released, code, state):
     attend(world.later("20s"))
     if is_released:
-        presence.release(world.session, world.far.id)
+        silence.release(world.session, world.far.id)
     presence.beat(world.later("5s").db, world.far)
     world.end(code=code, output=b"the truth")
     assert (world.run(1).state, attempts.get(world.db, 1, 1).exit_code) == (state, code)

@@ -7,9 +7,11 @@ from itertools import count
 
 from recur.model.outcome import Outcome, Output
 from recur.model.recorded import Runner
-from recur.ops import files, find, presence, step
-from recur.ops.change import changing
-from recur.ops.session import Session, answer
+from recur.ops import files
+from recur.ops.engine import presence, step
+from recur.ops.shared import find
+from recur.ops.shared.change import changing
+from recur.ops.shared.session import Session, answer
 from recur.runner.sessions import ask
 from recur.store import events, ranges, runs
 from recur.store.doorbell import Doorbell

@@ -6,7 +6,7 @@ from itertools import islice
 from recur.model.declared import Timing
 from recur.timing import search
 from recur.timing.keys import check_keys, merge_calendars, read_exclusion, read_holidays, read_key
-from recur.timing.timeline import settle, timeline
+from recur.timing.timeline import anchored, timeline
 from recur.timing.zones import from_local, to_local
 from recur.units import format_utc
 
@@ -39,7 +39,7 @@ def keys_of(exclude="", holidays="", **texts):
 
 def timing_of(saved="2027-01-01", **texts):
     keys = keys_of(**texts)
-    return Timing.from_keys(settle(keys, now=at(saved, keys.get("timezone", "UTC"))))
+    return Timing.from_keys(anchored(keys, now=at(saved, keys.get("timezone", "UTC"))))
 
 
 def slots_after(timing, instant, n):

@@ -11,7 +11,7 @@ from recur.model.declared import Timing
 from recur.timing import words
 from recur.timing.keys import check_keys, read_exclusion, read_holidays, read_key, warnings
 from recur.timing.moments import read_moment
-from recur.timing.timeline import settle, timeline
+from recur.timing.timeline import anchored, timeline
 from tests.timing.support import at, keys_of
 
 
@@ -213,7 +213,7 @@ def test_fuzzed_keys_are_refused_or_work(key):
         assert json.loads(json.dumps(keys)) == keys == check_keys(keys), text
         if key != "jitter":
             assert read_key(key, list(map(str, value)) if isinstance(value, list) else str(value)) == value
-        timing = Timing.from_keys(settle(keys, now=NOW))
+        timing = Timing.from_keys(anchored(keys, now=NOW))
         assert (timeline(timing).after(NOW) or NOW + 1) > NOW, text
         assert words.describe(timing) and words.brief(timing), text
         assert all(cause and fix for _, cause, fix in warnings(keys))

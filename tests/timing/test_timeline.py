@@ -5,7 +5,7 @@ import pytest
 from recur.model.declared import Timing
 from recur.timing import search, zones
 from recur.timing.moments import read_moment
-from recur.timing.timeline import jitter_offset, settle, timeline
+from recur.timing.timeline import anchored, jitter_offset, timeline
 from recur.units import DAY
 from tests.timing.support import at, keys_of, local, local_slots, timing_of
 
@@ -37,18 +37,18 @@ def test_the_grid_reaches_back_before_the_anchor():
 
 
 def test_the_anchor_stays_while_the_cadence_does():
-    saved = settle(keys_of(every="week"), now=NOW + 0.5)
-    assert settle(keys_of(every="week", at="9am"), now=NOW + DAY, previous=saved)["anchor"] == NOW
-    assert settle(keys_of(every="2 weeks"), now=NOW + DAY, previous=saved)["anchor"] == NOW + DAY
+    saved = anchored(keys_of(every="week"), now=NOW + 0.5)
+    assert anchored(keys_of(every="week", at="9am"), now=NOW + DAY, previous=saved)["anchor"] == NOW
+    assert anchored(keys_of(every="2 weeks"), now=NOW + DAY, previous=saved)["anchor"] == NOW + DAY
 
 
 def test_a_rebase_to_another_zone_keeps_the_day():
-    saved = settle(keys_of(every="2 weeks"), now=NOW)  # already Thursday on Kiritimati
+    saved = anchored(keys_of(every="2 weeks"), now=NOW)  # already Thursday on Kiritimati
     moved = keys_of(every="2 weeks", timezone="Pacific/Kiritimati")
-    rebased = settle(moved, now=NOW, previous=saved, keep_phase=True)
+    rebased = anchored(moved, now=NOW, previous=saved, keep_phase=True)
     assert local_slots(Timing.from_keys(rebased), "2027-01-10", 1) == ["2027-01-20"]
-    assert settle(moved, now=NOW + DAY, previous=rebased) == rebased
-    assert settle(keys_of(every="2 weeks"), now=NOW, previous=rebased, keep_phase=True) == saved
+    assert anchored(moved, now=NOW + DAY, previous=rebased) == rebased
+    assert anchored(keys_of(every="2 weeks"), now=NOW, previous=rebased, keep_phase=True) == saved
 
 
 @pytest.mark.parametrize(
@@ -56,20 +56,20 @@ def test_a_rebase_to_another_zone_keeps_the_day():
     [("1h", 60, False, 3600), ("2h", 60, False, 7260), ("2h", 4000, False, 3600), ("1h", 4000, True, 7600)],
 )
 def test_first_slot_after_an_edit(first_run, later, new_series, expected):
-    saved = settle(keys_of(every="day", first_run="1h"), now=NOW)
+    saved = anchored(keys_of(every="day", first_run="1h"), now=NOW)
     keys = keys_of(every="day", first_run=first_run)
     assert (
-        settle(keys, now=NOW + later, previous=saved, new_series=new_series)["first_slot"] == NOW + expected
+        anchored(keys, now=NOW + later, previous=saved, new_series=new_series)["first_slot"] == NOW + expected
     )
 
 
 def test_spent_lasts_until_it_is_long_past_or_the_timing_changes():
     saved = {"every": "day", "anchor": 0, "spent": [[-NOW, -NOW], [5, 9], [NOW, NOW]]}
-    assert settle(keys_of(every="day", exclude="sun"), now=NOW, previous=saved)["spent"] == [
+    assert anchored(keys_of(every="day", exclude="sun"), now=NOW, previous=saved)["spent"] == [
         [-NOW, -NOW],
         [NOW, NOW],
     ]
-    assert "spent" not in settle(keys_of(every="day", at="9am"), now=NOW, previous=saved)
+    assert "spent" not in anchored(keys_of(every="day", at="9am"), now=NOW, previous=saved)
 
 
 def test_jitter_is_fixed_and_spread():

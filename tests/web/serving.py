@@ -7,7 +7,7 @@ from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from recur.ops.session import Session
+from recur.ops.shared.session import Session
 from recur.runner.sessions import ask
 from recur.store.location import open_state
 from recur.web.server import listen, server

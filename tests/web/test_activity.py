@@ -5,9 +5,12 @@ from itertools import pairwise, takewhile
 import pytest
 
 from recur.model.declared import Timing
-from recur.ops import activity, by_hand, pausing, presence
-from recur.ops.change import changing
-from recur.ops.overview import overview
+from recur.ops import pausing
+from recur.ops.engine import presence
+from recur.ops.reports import activity
+from recur.ops.reports.overview import overview
+from recur.ops.shared.change import changing
+from recur.ops.trigger import trigger
 from recur.timing import search
 from recur.timing.timeline import timeline
 from recur.units import DAY, HOUR
@@ -68,7 +71,7 @@ def test_a_pile_up_shows_waiting_and_load(world):
 def test_runs_from_before_the_window_are_drawn_only_if_they_reach_into_it(world):
     world.sync("schedules: {long: {every: month, command: 'true'}, short: {every: month, command: 'true'}}")
     for name in ("long", "short"):
-        by_hand.trigger(world.session, name)
+        trigger(world.session, name)
     world.end(world.step()[1])
     world.later("30h").end()
     assert {name: len(lane.runs) for name, lane in lanes(world).items()} == {"long": 1, "short": 0}

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from recur.ops import by_hand, pausing
+from recur.ops import pausing
+from recur.ops.trigger import trigger
 from recur.web.site import read_public_url
 from tests.support.waiting import eventually
 from tests.web.serving import start_dashboard
@@ -159,7 +160,7 @@ def test_a_refresh_keeps_the_readers_place(small_world, serve, open_page):
     button.focus()
     place = button.bounding_box()["y"]
 
-    by_hand.trigger(world.session, "s40")
+    trigger(world.session, "s40")
     world.work_off(code=1)
     refresh(page)
     expect(page.locator("tbody tr").first).to_contain_text("s40")

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from recur.ops import by_hand
-from recur.ops.listing import page_of
-from recur.ops.overview import overview
+from recur.ops.reports.listing import page_of
+from recur.ops.reports.overview import overview
+from recur.ops.trigger import trigger
 from recur.store import schedules
 
 
@@ -27,11 +27,11 @@ def oddities(now):
         "failed_run": [1],
         "failures": [2],
         "starved": [True],
-        "watch": times,
+        "health_due": times,
         "provider_error": ["it raised"],
         "touched": times,
         "cursor": [*map(int, times), None],
-        "jitter": [30.0, 7200.0],
+        "jitter_offset": [30.0, 7200.0],
         "revisit": times,
         "pause": [{"by": "someone"}],
         "finished": [True],
@@ -46,7 +46,7 @@ def test_groups_and_order_agree_with_the_judge(world, runner):
     sync(world, [f"s{number:03}" for number in range(400)], "every: day, command: 'true', queue: heavy")
     db, dice = world.db, random.Random(runner)
     for number in range(0, 400, 40):
-        by_hand.trigger(world.session, f"s{number:03}")
+        trigger(world.session, f"s{number:03}")
     if runner != "none":
         world.arrive(**{"queues": ["default"]} if "queue" in runner else {})
         world.step()

@@ -6,7 +6,10 @@ import re
 import pytest
 
 from recur.model.outcome import Output
-from recur.ops import by_hand, invariants, pausing, series
+from recur.ops import pausing
+from recur.ops.cancel import cancel_series
+from recur.ops.reports import invariants
+from recur.ops.trigger import trigger
 from recur.web.output import MOST_SHOWN, excerpt
 from recur.web.rescheduling import changed_flags
 
@@ -85,8 +88,8 @@ def test_every_state_can_be_shown_and_no_look_runs_a_provider(world, serve, tmp_
     world.sync(kept.rstrip() + "\n          removed: {every: hour, command: 'true'}")
     world.at("2027-03-10T01:00Z").work_off(code=1)
     world.sync(kept)
-    series.cancel_series(world.session, "cancelled")
-    by_hand.trigger(world.session, "loose")
+    cancel_series(world.session, "cancelled")
+    trigger(world.session, "loose")
     world.step()
     world.db.execute("UPDATE schedules SET timing = 'cut sh' WHERE name = 'damaged'")
     world.db.execute(
@@ -170,7 +173,7 @@ def test_only_changed_fields_become_flags(form, flags):
 
 
 def test_bad_addresses_are_explained(dashboard, world):
-    by_hand.trigger(world.session, "backup")
+    trigger(world.session, "backup")
     for path, status, words in [
         ("/schedules/bakup", 404, "did you mean backup?"),
         ("/schedules/%00", 404, "there is no schedule"),
@@ -204,7 +207,7 @@ def test_paging_keeps_the_search(small_world, serve):
 
 
 def test_output_goes_on_from_an_offset(dashboard, world):
-    by_hand.trigger(world.session, "backup")
+    trigger(world.session, "backup")
     world.work_off(output=b"one two")
     more = json.loads(dashboard.page("/runs/1/output?offset=4").body)
     assert more == {"text": "two", "offset": 7, "clipped": False, "ended": True}

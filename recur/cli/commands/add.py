@@ -9,7 +9,8 @@ from recur.cli.options import IfVersion, Json
 from recur.config.flags import read_arg
 from recur.config.values import read_text
 from recur.errors import Invalid
-from recur.ops import dynamic, find
+from recur.ops import dynamic
+from recur.ops.shared import find
 from recur.store import jobs
 from recur.store.database import Database
 

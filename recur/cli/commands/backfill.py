@@ -14,8 +14,8 @@ from recur.cli.options import DryRun, IfVersion, Json, Name, Yes
 from recur.cli.stand_in import StandIn
 from recur.cli.terminal import Screen, confirm, note, print_json, say
 from recur.model.recorded import RunState
-from recur.ops import shapes
 from recur.ops.backfill import backfill
+from recur.ops.reports import shapes
 from recur.store import measures, runs
 from recur.store.database import Database
 from recur.units import plural

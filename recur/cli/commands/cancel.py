@@ -7,9 +7,8 @@ import typer
 from recur.cli import replies, state
 from recur.cli.options import IfVersion, Json, NameOrId, Yes
 from recur.cli.terminal import confirm
-from recur.ops import find
-from recur.ops.by_hand import cancel_run
-from recur.ops.series import cancel_series
+from recur.ops.cancel import cancel_run, cancel_series
+from recur.ops.shared import find
 
 
 def command(

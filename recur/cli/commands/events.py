@@ -14,9 +14,10 @@ from recur.cli.terminal import Screen, print_json, print_lines, say
 from recur.cli.views.events import event_lines
 from recur.cli.zones import read_time, zone_of
 from recur.model.recorded import Event
-from recur.ops import find, shapes
-from recur.ops.feed import Feed
-from recur.ops.wording import printable
+from recur.ops.reports import shapes
+from recur.ops.reports.feed import Feed
+from recur.ops.shared import find
+from recur.ops.shared.wording import printable
 from recur.store import events
 
 _BETWEEN_LOOKS = 0.2

@@ -7,8 +7,8 @@ from recur.cli.layout import wrapped
 from recur.cli.options import Json, OptionalName, Since
 from recur.cli.terminal import Screen, print_json, print_lines
 from recur.cli.zones import read_time
-from recur.ops.gaps import Gap, gap_json, gaps
-from recur.ops.wording import local
+from recur.ops.reports.gaps import Gap, gap_json, gaps
+from recur.ops.shared.wording import local
 from recur.rules.stretch import Tally
 from recur.units import plural
 

@@ -10,7 +10,7 @@ from recur.cli.terminal import Screen, print_json, print_lines, say
 from recur.cli.views.runs import history_lines
 from recur.cli.zones import read_time
 from recur.model.recorded import RunState
-from recur.ops import lookup, shapes
+from recur.ops.reports import lookup, shapes
 from recur.store import runs
 
 

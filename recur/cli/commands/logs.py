@@ -11,7 +11,8 @@ from recur.cli.job_output import JsonRelay, Relay
 from recur.cli.options import Json, NameOrId
 from recur.cli.terminal import note
 from recur.errors import NotFound
-from recur.ops import find, lookup
+from recur.ops.reports import lookup
+from recur.ops.shared import find
 from recur.runner.output import output_of
 from recur.store import attempts
 from recur.units import plural

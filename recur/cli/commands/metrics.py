@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from recur.cli import state
-from recur.ops.metrics import metrics, write_metrics
+from recur.ops.reports.metrics import metrics, write_metrics
 
 
 def command(

@@ -13,10 +13,11 @@ from recur.cli.views import slots as views
 from recur.cli.zones import read_time
 from recur.errors import Invalid
 from recur.model.declared import REBOOT, Instant, Keys
-from recur.ops import find, preview, upcoming
-from recur.ops.preview import Slots
-from recur.ops.session import Session
-from recur.ops.wording import what_next
+from recur.ops.reports import preview, upcoming
+from recur.ops.reports.preview import Slots
+from recur.ops.shared import find
+from recur.ops.shared.session import Session
+from recur.ops.shared.wording import what_next
 from recur.units import format_utc
 
 _SLOTS, _MONTHS, _MOST_MONTHS = 10, 3, 120

@@ -14,8 +14,8 @@ from recur.cli.views.names import some_of
 from recur.errors import Invalid, NotFound, RecurError
 from recur.model.declared import Keys
 from recur.model.recorded import Alert
-from recur.ops import addressing, digest, outbox
-from recur.ops.addressing import Address
+from recur.ops.alerts import addressing, digest, outbox
+from recur.ops.alerts.addressing import Address
 from recur.runner import sending
 from recur.units import plural
 

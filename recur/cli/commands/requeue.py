@@ -8,7 +8,8 @@ from recur.cli import replies, state
 from recur.cli.options import IfVersion, Json, Since, complete_name, not_empty
 from recur.cli.zones import read_time
 from recur.errors import Invalid, Refused
-from recur.ops import by_hand, find
+from recur.ops.requeue import requeue, requeue_failed
+from recur.ops.shared import find
 
 
 def command(
@@ -35,11 +36,11 @@ def command(
         if failed:
             name = _one_name(targets, if_version)
             start = read_time(session.db, since, name)
-            reply = by_hand.requeue_failed(session, name, since=start, if_version=if_version)
+            reply = requeue_failed(session, name, since=start, if_version=if_version)
         elif since is not None:
             raise Invalid("--since chooses among failed runs", "add --failed")
         else:
-            reply = by_hand.requeue(session, _ids(targets), force=force, if_version=if_version)
+            reply = requeue(session, _ids(targets), force=force, if_version=if_version)
         replies.of_runs(session.db, reply, as_json=as_json)
 
 

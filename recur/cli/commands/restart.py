@@ -2,7 +2,7 @@
 
 from recur.cli import replies, state
 from recur.cli.options import IfVersion, Json, Name
-from recur.ops.series import restart
+from recur.ops.restart import restart
 
 
 def command(name: Name, if_version: IfVersion = None, as_json: Json = False) -> None:

@@ -12,7 +12,7 @@ from recur.cli.options import Queues
 from recur.cli.terminal import complain
 from recur.errors import Unavailable, nearest
 from recur.ops import files
-from recur.ops.session import Session
+from recur.ops.shared.session import Session
 from recur.runner import signals
 from recur.runner.log import Log
 from recur.runner.options import OnStop, Options

@@ -9,9 +9,10 @@ from recur.cli.layout import Cell, table
 from recur.cli.options import Json
 from recur.cli.terminal import Screen, print_json, print_lines, say
 from recur.model.declared import Instant
-from recur.ops import presence, shapes
-from recur.ops.overview import RunnerRow, runner_rows
-from recur.ops.wording import relative
+from recur.ops.engine import silence
+from recur.ops.reports import shapes
+from recur.ops.reports.overview import RunnerRow, runner_rows
+from recur.ops.shared.wording import relative
 from recur.units import plural
 
 _TITLES = ("ID", "HOST", "PID", "STATE", "STARTED", "JOBS", "QUEUES", "NOTE")
@@ -37,7 +38,7 @@ def command(
     with state.opened() as session:
         db = session.db
         if release is not None:
-            held = presence.release(session, release)
+            held = silence.release(session, release)
             if as_json:
                 print_json({"released": release, "runs": held})
             else:

@@ -7,8 +7,9 @@ from recur.cli.views.runs import run_lines
 from recur.cli.views.schedule import schedule_lines
 from recur.cli.views.timings import clock_note, in_words
 from recur.model.declared import Keys
-from recur.ops import details, find, shapes
-from recur.ops.overview import Overview, overview
+from recur.ops.reports import details, shapes
+from recur.ops.reports.overview import Overview, overview
+from recur.ops.shared import find
 from recur.store.database import Database
 
 

@@ -12,8 +12,8 @@ from recur.cli.terminal import Screen, print_json, print_lines
 from recur.cli.views.status import check_lines, status_lines
 from recur.errors import Invalid, Unavailable
 from recur.model.declared import Keys
-from recur.ops import shapes
-from recur.ops.overview import Overview, overview
+from recur.ops.reports import shapes
+from recur.ops.reports.overview import Overview, overview
 from recur.store.database import Database
 
 _REFRESH = 1.0

@@ -9,7 +9,7 @@ from recur.cli.options import DryRun, Json
 from recur.cli.terminal import Screen, print_json, print_lines, warn
 from recur.cli.views.plan import plan_json, plan_lines
 from recur.ops import files
-from recur.ops.presence import live_runners
+from recur.ops.engine.presence import live_runners
 
 
 def command(

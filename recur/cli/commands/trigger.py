@@ -9,8 +9,10 @@ from recur.cli import replies, state
 from recur.cli.options import IfVersion, Json, complete_name
 from recur.cli.terminal import note, print_json
 from recur.model.recorded import Run
-from recur.ops import by_hand, find, shapes
-from recur.ops.wording import ending
+from recur.ops.reports import shapes
+from recur.ops.shared import find
+from recur.ops.shared.wording import ending
+from recur.ops.trigger import trigger
 from recur.store import attempts
 from recur.store.database import Database
 
@@ -35,7 +37,7 @@ def command(
     """
     with state.opened() as session:
         db = session.db
-        reply = by_hand.trigger(session, name, if_version=if_version)
+        reply = trigger(session, name, if_version=if_version)
         if not wait:
             replies.of_runs(db, reply, as_json=as_json)
             return

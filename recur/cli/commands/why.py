@@ -9,7 +9,7 @@ from recur.cli import state
 from recur.cli.layout import wrapped
 from recur.cli.options import Json, Name
 from recur.cli.terminal import Screen, print_json, print_lines
-from recur.ops.why import Account, account_json, why
+from recur.ops.reports.why import Account, account_json, why
 
 
 def command(

@@ -7,7 +7,7 @@ from recur.cli.terminal import Screen, Style
 from recur.errors import RecurError
 from recur.model.declared import Instant
 from recur.model.recorded import RESULT_LETTERS, RunState
-from recur.ops.wording import local, relative
+from recur.ops.shared.wording import local, relative
 from recur.timing.zones import to_local
 from recur.units import DAY, format_duration
 
@@ -56,10 +56,3 @@ def ago(instant: Instant, now: Instant) -> str:
 
 def stamp(instant: Instant, zone: str, now: Instant) -> str:
     return f"{local(instant, zone)}, {relative(instant, now)}"
-
-
-def elapsed(seconds: float) -> str:
-    """`40ms`, `2.5s`, `3m20s`."""
-    if seconds < 0.9995:
-        return f"{max(seconds, 0) * 1000:.0f}ms"
-    return f"{seconds:.1f}s" if seconds < 10 else format_duration(seconds, parts=2)

@@ -8,8 +8,8 @@ from recur.cli.terminal import Screen, Style
 from recur.cli.views.timings import clock_note, in_words, overrides_in_words
 from recur.model.declared import TIMING_KEYS, Keys
 from recur.ops.revise import Action, Entry
+from recur.ops.shared.wording import local, relative, utc_or_none, what_next
 from recur.ops.sync import Plan
-from recur.ops.wording import local, relative, utc_or_none, what_next
 
 _MOST_ALIKE = 20
 _SIGNS: dict[Action, tuple[str, Style]] = {

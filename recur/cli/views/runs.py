@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from recur.cli.job_output import as_text
 from recur.cli.layout import Cell, facts, table, wrapped
 from recur.cli.terminal import Screen
-from recur.cli.views.marks import RUN_STYLES, ago, elapsed, moment, stamp
+from recur.cli.views.marks import RUN_STYLES, ago, moment, stamp
 from recur.cli.views.timings import job_in_words
 from recur.cli.zones import zone_of, zones_of
 from recur.model.declared import Instant
 from recur.model.recorded import Attempt, Run
-from recur.ops.wording import ending, local, name_of, relative
+from recur.ops.shared.wording import ending, local, name_of, relative
 from recur.runner.output import output_of
 from recur.store import attempts
 from recur.store.database import Database
-from recur.units import plural
+from recur.units import format_elapsed, plural
 
 _LAST_LINES = 10
 
@@ -40,7 +40,7 @@ def history_lines(screen: Screen, db: Database, found: Sequence[Run], *, named: 
 
 
 def _duration(attempt: Attempt, now: Instant) -> str:
-    return elapsed((now if attempt.ended is None else attempt.ended) - attempt.started)
+    return format_elapsed((now if attempt.ended is None else attempt.ended) - attempt.started)
 
 
 def _remarks(run: Run, last: Attempt | None, now: Instant) -> Iterator[str]:

@@ -5,20 +5,20 @@ from contextlib import suppress
 
 from recur.cli.layout import facts
 from recur.cli.terminal import Screen
-from recur.cli.views.marks import elapsed, stamp
+from recur.cli.views.marks import stamp
 from recur.cli.views.runs import history_lines
 from recur.cli.views.status import state_cell, trouble_lines
 from recur.cli.views.timings import clock_note, in_brief, in_words, job_in_words, overrides_in_words
 from recur.errors import RecurError
 from recur.model.declared import Instant, Job
 from recur.model.recorded import Schedule
-from recur.ops import details, upcoming
-from recur.ops.details import TrackRecord
-from recur.ops.overview import Overview
-from recur.ops.session import Session
-from recur.ops.wording import local, what_next
+from recur.ops.reports import details, upcoming
+from recur.ops.reports.details import TrackRecord
+from recur.ops.reports.overview import Overview
+from recur.ops.shared.session import Session
+from recur.ops.shared.wording import local, what_next
 from recur.store import runs
-from recur.units import plural
+from recur.units import format_elapsed, plural
 
 _NEXT_SLOTS = 3
 _LAST_RUNS = 5
@@ -91,7 +91,8 @@ def _success(schedule: Schedule, record: TrackRecord, now: Instant) -> str | Non
 def _durations(record: TrackRecord) -> str | None:
     if record.typical_duration is None or record.longest_duration is None:
         return None
-    return f"typically {elapsed(record.typical_duration)}, at most {elapsed(record.longest_duration)}"
+    typical, longest = map(format_elapsed, (record.typical_duration, record.longest_duration))
+    return f"typically {typical}, at most {longest}"
 
 
 def _source(schedule: Schedule) -> str:

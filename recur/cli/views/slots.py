@@ -10,7 +10,7 @@ from recur.cli.terminal import Screen
 from recur.cli.views.timings import clock_note, in_words
 from recur.model.declared import Instant, Keys, Slot
 from recur.model.recorded import Schedule
-from recur.ops.wording import local, relative
+from recur.ops.shared.wording import local, relative
 from recur.timing.zones import to_local
 
 _WEEKDAYS = "Mo Tu We Th Fr Sa Su "

@@ -9,8 +9,8 @@ from recur.cli.views.marks import RUN_STYLES, ago, moment, results
 from recur.cli.views.timings import in_brief
 from recur.model.declared import REBOOT, Instant
 from recur.model.recorded import Run
-from recur.ops.overview import Overview, RunnerRow, ScheduleRow, Trouble
-from recur.ops.wording import relative
+from recur.ops.reports.overview import Overview, RunnerRow, ScheduleRow, Trouble
+from recur.ops.shared.wording import relative
 from recur.store import runs
 from recur.store.database import Database
 from recur.units import format_duration, plural

@@ -8,6 +8,7 @@ import resource
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
     from typing import Any
 
     Call = tuple[str, Any, dict[str, str]]  # module:function, its arguments, and variables to set first
@@ -112,14 +113,26 @@ def output_pipe(launch: Launch) -> tuple[int, int]:
 def discard(pipe: int) -> None:
     """Leave a process behind that empties the pipe for as long as anything writes to it."""
     os.set_blocking(pipe, True)
-    wiring = [
-        (os.POSIX_SPAWN_DUP2, pipe, 0),
-        (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
-        (os.POSIX_SPAWN_DUP2, 1, 2),
-    ]
     # The shell gives a background command an empty input, unless it is told another.
     command = ["sh", "-c", "exec 3<&0; cat <&3 &"]
-    os.waitpid(os.posix_spawn("/bin/sh", command, {}, file_actions=wiring, setsid=True), 0)
+    with open(os.devnull, "wb") as null:
+        os.waitpid(in_new_session("/bin/sh", command, {}, (pipe, null.fileno(), null.fileno())), 0)
+
+
+def in_new_session(
+    program: str, argv: list[str], env: Mapping[str, str], standard: tuple[int, int, int]
+) -> int:
+    """Start a program with these as its descriptors 0, 1 and 2. Returns its pid, for the caller to reap."""
+    wiring = [(os.POSIX_SPAWN_DUP2, source, target) for target, source in enumerate(standard)]
+    try:
+        return os.posix_spawn(program, argv, env, file_actions=wiring, setsid=True)
+    except NotImplementedError:  # Pythons built against an old C library, such as conda's
+        from subprocess import Popen
+
+        stdin, stdout, stderr = standard
+        child = Popen(argv, 0, program, stdin, stdout, stderr, env=env, start_new_session=True)
+        child.returncode = 0  # or it would reap the process itself
+        return child.pid
 
 
 class Spawner:
@@ -130,11 +143,7 @@ class Spawner:
         self._null = os.open(os.devnull, os.O_RDWR)
         # posix_spawn refuses descriptors above the job's limit, so they pass through two low ones.
         self._stdin, self._output = os.dup(self._null), os.dup(self._null)
-        self._actions = [
-            (os.POSIX_SPAWN_DUP2, self._stdin, 0),
-            (os.POSIX_SPAWN_DUP2, self._output, 1),
-            (os.POSIX_SPAWN_DUP2, self._output, 2),
-        ]
+        self._standard = (self._stdin, self._output, self._output)
         self._job_limit = soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._own_limit = (max(soft, _MOST_DESCRIPTORS) if hard == resource.RLIM_INFINITY else hard, hard)
         try:
@@ -151,7 +160,7 @@ class Spawner:
                 return self._spawn_as(launch.identity, launch, env)
             os.chdir(launch.cwd)
             resource.setrlimit(resource.RLIMIT_NOFILE, self._job_limit)
-            return os.posix_spawn(launch.program, launch.argv, env, file_actions=self._actions, setsid=True)
+            return in_new_session(launch.program, launch.argv, env, self._standard)
         finally:
             resource.setrlimit(resource.RLIMIT_NOFILE, self._own_limit)
             os.chdir("/")
@@ -176,7 +185,7 @@ class Spawner:
     def _execute_as(self, identity: Identity, launch: Launch, env: dict[str, str], report: int) -> None:
         try:
             os.setsid()
-            for _, source, target in self._actions:
+            for target, source in enumerate(self._standard):
                 os.dup2(source, target)
             resource.setrlimit(resource.RLIMIT_NOFILE, self._job_limit)
             become(identity)

@@ -1,0 +1,1 @@
+"""Looks at the state. Nothing here writes."""

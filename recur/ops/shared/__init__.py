@@ -1,0 +1,1 @@
+"""What every op is made of: the transaction, the session, and finding and wording things."""
