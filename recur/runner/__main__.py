@@ -1,5 +1,6 @@
 """The runner's own process, which `recur run` becomes once the file is synced."""
 
+import gc
 import json
 import os
 import sys
@@ -16,6 +17,8 @@ from recur.store.location import locate
 
 
 def main() -> int:
+    gc.freeze()
+    gc.set_threshold(20_000)  # a batch makes many short-lived records, and hardly any cycles
     signals.hold()
     if os.getpid() == 1:
         signals.serve_as_init()

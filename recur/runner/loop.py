@@ -23,6 +23,7 @@ from recur.runner.workload import Workload
 from recur.units import plural
 
 _MOST_ENDS = 10 * step.BATCH
+_FIRST_BATCH = 20  # so that the first of many starts soon
 _CONTENDED = 0.05
 _GIVE_UP_AFTER = 30  # a runner with a limited task, on a state that keeps failing
 _REGROUPING = 2 * outage.RETRY
@@ -44,7 +45,7 @@ class Loop:
         self._listening: int | None = None
         self._failing_since: Instant | None = None
         self._stopping: OnStop | None = None
-        self._is_done = False
+        self._is_done = self._is_full = self._has_more = False
 
     def run(self) -> None:
         self._systemd.ready()
@@ -55,7 +56,7 @@ class Loop:
                 break
             watched: list[Readable | int] = [self._signals, *self._errands.running()]
             watched += [] if self._listening is None else [self._listening]
-            self._absence = self._sleeper.sleep(wait, watched) or self._absence
+            self._absence = self._sleeper.sleep(wait, watched, needs_room=self._is_full) or self._absence
         self._leave()
 
     def _gather(self) -> None:
@@ -107,7 +108,8 @@ class Loop:
         self._listening = db.listen()
         db.heard()
         self._upkeep.keep_in_touch(adopts=not self._stopping)
-        self._workload.gather()  # after adoption: a run that ended unseen must not block today's slots
+        if self._is_full or not (self._has_more and self._workload.rush()):  # otherwise, starts come first
+            self._workload.gather()  # after adoption: a run that ended unseen must not block today's slots
         self._absence = self._clock.lapse() or self._absence
         if self._failing_since:
             self._absence = {"kind": "outage", "from": self._failing_since, "to": self._clock.now()}
@@ -115,6 +117,7 @@ class Loop:
             step.boot(db, self._me, boot_id())
             self._errands.owes_boot = False
         done = self._step(self._scope())
+        self._is_full, self._has_more = done.is_full, done.more
         agenda = step.agenda(db, self._me, done.now)
         is_done = bool(self._stopping) or (task.is_done(done, agenda) and not self._asking.is_busy)
         self._is_done = is_done and not self._workload.ended
@@ -147,6 +150,7 @@ class Loop:
             answers=self._asking.answers,
             absence=self._absence,
             scope=scope,
+            batch=step.BATCH if self._has_more or ended else _FIRST_BATCH,
         )
         if self._db.shared and uptime() - began > presence.SILENT_AFTER:
             for order in done.orders:  # we were frozen, and may have been given up on

@@ -13,6 +13,8 @@ from recur.runner.spool import read_output
 from recur.runner.supervision import Supervision
 
 _LONGEST_BACKOFF = 5
+_ONE_START = 0.002  # rather more than a process takes to start
+_LONGEST_RUSH = 2
 
 
 class Workload:
@@ -27,7 +29,7 @@ class Workload:
         self._numbers = count(1)
         self._going: dict[str, Ticket] = {}
         self._hooks = 0
-        self._backoff = self._resting_until = self._thwarted_at = 0.0
+        self._backoff = self._resting_until = self._thwarted_at = self._rushed_until = 0.0
         self._shown: dict[str, int] = {}
 
     @property
@@ -56,6 +58,12 @@ class Workload:
                 self._follow(ticket)
                 self.supervision.start(ticket.key, job, variables)
         self.supervision.flush()
+        now = time.monotonic()
+        self._rushed_until = min(max(self._rushed_until, now) + len(orders) * _ONE_START, now + _LONGEST_RUSH)
+
+    def rush(self) -> float:
+        """Seconds for which the supervisor is likely to be busy with the starts that it was given."""
+        return max(self._rushed_until - time.monotonic(), 0) if self._going else 0
 
     def never_started(self, ticket: Ticket) -> None:
         self.ended.append((ticket, Outcome(ticket.key, "unbegun")))

@@ -74,16 +74,22 @@ class SQLite(Database):
         return self._clock()
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
-        with self._translating():
+        try:
             return self.connection.execute(sql, values).fetchall()
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
-        with self._translating():
+        try:
             return self.connection.execute(sql, values).rowcount
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
-        with self._translating():
+        try:
             self.connection.executemany(sql, rows)
+        except sqlite3.Error as error:
+            raise self._explained(error) from error
 
     def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
         self.execute_many(sql, rows)
@@ -155,16 +161,9 @@ class SQLite(Database):
         except OSError:
             return None
 
-    @contextmanager
-    def _translating(self) -> Iterator[None]:
-        try:
-            yield
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-
-    def _explained(self, error: Exception) -> RecurError:
+    def _explained(self, error: Exception) -> Exception:
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+            return error  # recur's own fault, not the state's
         kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         cause = error.strerror if isinstance(error, OSError) else error
         fix = _FIXES.get(kind, "check the disk, and the permissions of the file and its folder")

@@ -51,8 +51,16 @@ class Layout:
         if self._first_slot is not None:
             self.begin = max(self.begin, self._first_slot + 1)
         self.end = end_of(timing.until, clock)
+        self._last_asked: tuple[Instant | None, Slot | None] = None, None
 
     def after(self, instant: Instant) -> Slot | None:
+        asked, slot = self._last_asked
+        if instant != asked:
+            slot = self._after(instant)
+            self._last_asked = instant, slot
+        return slot
+
+    def _after(self, instant: Instant) -> Slot | None:
         if instant >= self.end:
             return None
         slot = self._first_slot

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from math import floor
 
 from recur.model.declared import Instant, Slot
@@ -32,10 +33,12 @@ def latest(timeline: Timeline, first: Slot, at_or_before: Instant) -> Slot | Non
     return found
 
 
+@lru_cache(maxsize=16)  # schedules that fire together tend to share a timeline
 def previous(timeline: Timeline, before: Instant) -> Slot | None:
     """The newest slot strictly before an instant, looking back a century and somewhat more."""
     last = -floor(-before) - 1
-    reach = MINUTE
+    following = timeline.after(last + 1)
+    reach = MINUTE if following is None else following - last  # most timings keep an even pace
     while reach < 8 * LONGEST_DURATION:
         if (slot := latest(timeline, last - reach, last)) is not None:
             return slot

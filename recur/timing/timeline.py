@@ -1,5 +1,6 @@
 """A timing's slots, and what has to be settled about it when it is saved."""
 
+from collections.abc import Hashable
 from functools import lru_cache
 from math import floor
 from typing import Protocol
@@ -15,7 +16,7 @@ _TIMING_PROPER = (*TIMING_KINDS, "at", "days", "months", "timezone", "start")
 _SPENT_MATTERS_FOR = (LONGEST_SHIFT + 62) * DAY  # the longest shift, and a workday's month
 
 
-class Timeline(Protocol):
+class Timeline(Hashable, Protocol):
     def after(self, instant: Instant) -> Slot | None:
         """The first slot strictly later than an instant, if there is one."""
 
@@ -29,6 +30,8 @@ def timeline(timing: Timing) -> Timeline:
 
 
 def timeline_of(keys: Keys) -> Timeline:
+    if "cron" in keys:
+        keys = keys | {"anchor": 0}  # cron has no use for one, and equal timings can then share their work
     return timeline(Timing.from_keys(keys))
 
 

@@ -4,6 +4,7 @@ It reads the state's clock once and starts no process, so a test can drive it by
 """
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from recur.model.declared import Instant, Job, Keys
@@ -16,9 +17,10 @@ from recur.ops.engine.settle import settle
 from recur.ops.shared.change import Answer, Change, Question, Topic, changing
 from recur.store import alerts, attempts, meta, runners, runs, schedules, schema
 from recur.store.database import Database
+from recur.timing.timeline import timeline_of
 
 BATCH = 100
-"""Slots and starts per transaction: enough to share a commit, few enough that the first starts soon."""
+"""Slots and starts in one transaction."""
 
 
 class Scope(NamedTuple):
@@ -38,6 +40,7 @@ class Step(NamedTuple):
     questions: dict[Topic, Question]
     events: list[Event]
     more: bool  # there is more to do at once
+    is_full: bool  # nothing more can start here until a run ends
     contended: bool  # another runner held something that we wanted
 
 
@@ -65,6 +68,7 @@ def step(
     answers: dict[Topic, Answer] | None = None,
     absence: Keys | None = None,
     scope: Scope = Scope(),  # noqa: B008
+    batch: int = BATCH,
 ) -> Step:
     """`running` counts this runner's attempts that have not ended."""
     with changing(db, actor_of(me), answers, alone=False) as change:
@@ -76,8 +80,8 @@ def step(
         more, settled, claimed = False, True, True
         if scope.settles:
             through = min(change.now, scope.through or change.now)
-            due = schedules.due_by(db, through, me.serves.get("queues"), BATCH, db.skip_locked)
-            more = len(due) == BATCH
+            due = schedules.due_by(db, through, me.serves.get("queues"), batch, db.skip_locked)
+            more = len(due) == batch
             answered = {name for name, _, _ in change.answers} - {schedule.name for schedule in due}
             heard = schedules.named(db, answered, db.skip_locked)
             settled = len(heard) == len(answered)
@@ -86,18 +90,19 @@ def step(
                 change.flush()
 
         orders: list[Order] = []
-        room = min(settings.concurrency - running, BATCH)
+        room = min(settings.concurrency - running, batch)
         if scope.starts and room > 0:
             orders, claimed = claim.claim_runs(change, me, settings, room, new_key, scope.lock)
-            more |= len(orders) == BATCH
+            more |= len(orders) == batch
             change.flush()
-        hooks = claim.claim_hooks(change, me, settings, BATCH, new_key) if scope.hooks else []
+        hooks = claim.claim_hooks(change, me, settings, batch, new_key) if scope.hooks else []
         stops = attempts.to_stop(db, me.id) if running else []
         if change.events:
             runners.TABLE.update(db, [me._replace(seen=change.now)], "seen")
     contended = not (settled and claimed)
-    more = (more and not contended) or len(hooks) == BATCH
-    return Step(change.now, orders + hooks, stops, change.questions, change.events, more, contended)
+    more = (more and not contended) or len(hooks) == batch
+    is_full = running + len(orders) >= settings.concurrency
+    return Step(change.now, orders + hooks, stops, change.questions, change.events, more, is_full, contended)
 
 
 def boot(db: Database, me: Runner, boot_id: str) -> None:
@@ -124,5 +129,8 @@ def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:
     change, queues = Change(db, actor_of(me), by, {}), me.serves.get("queues")
     with db.reading():
         coming = change.remember(schedules.due_by(db, by, queues, BATCH))
+        for schedule in coming:
+            with suppress(Exception):  # a damaged one is dealt with when it is due
+                timeline_of(schedule.timing)  # loads its library
         jobs = (change.job_if_any(schedule.job, schedule) for schedule in coming)
         return [job for job in jobs if queues is None or job.queue in queues]
