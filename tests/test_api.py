@@ -134,7 +134,7 @@ def test_python_values_mean_what_their_text_does(api, natural, written):
         ({"at": time(9, tzinfo=ROME)}, "a zone of its own"),
         ({"max_runs": True}, "`max_runs` can't be True"),
         ({"timezone": timezone(timedelta(hours=1))}, "`timezone` can't be"),
-        ({"evry": "day"}, "did you mean 'every'"),
+        ({"evry": "day"}, "did you mean every"),
         ({"args": "42"}, "a list or a mapping, not str"),
         ({"args": [1, {"day": date(2027, 1, 1)}]}, r"args\[1\]\['day'\] is of type date, which JSON"),
         ({"args": [Decimal(1)]}, "of type Decimal"),

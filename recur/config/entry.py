@@ -108,7 +108,7 @@ def _report_unknown(key: str, value: Any, known: frozenset[str], place: Place, r
             "put a space after each colon; in { }, quote a value with a comma",
         )
     elif meant:
-        report.error(place, f"unknown key {key!r}", f"did you mean {meant!r}?")
+        report.error(place, f"unknown key {key!r}", f"did you mean {meant}?")
         return meant
     elif isinstance(value, Entries):
         report.error(

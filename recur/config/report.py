@@ -42,7 +42,7 @@ def unknown(kind: str, name: str, known: Collection[str], otherwise: str) -> Inv
     if len(known) > _MOST_COMPARED:  # comparing is slow, and there may be many errors
         known = list(islice((other for other in known if other.startswith(name[:3])), _MOST_COMPARED))
     meant = nearest(name, known)
-    return Invalid(f"unknown {kind} {name!r}", f"did you mean {meant!r}?" if meant else otherwise)
+    return Invalid(f"unknown {kind} {name!r}", f"did you mean {meant}?" if meant else otherwise)
 
 
 def problem(place: Place, cause: str, fix: str) -> Problem:

@@ -39,7 +39,9 @@ def check_ping(url: str) -> None:
 def fill(text: str, environ: Mapping[str, str]) -> str:
     def value(variable: re.Match[str]) -> str:
         if not environ.get(variable[1]):
-            raise Invalid(f"the variable {variable[1]} is not set", "set it in the runner's environment")
+            raise Invalid(
+                f"the variable {variable[1]} is not set", "set it in the job's `env_file`, or in the unit"
+            )
         return environ[variable[1]]
 
     return _VARIABLE.sub(value, text)

@@ -101,7 +101,8 @@ def read_count(value: Any, least: int = 1) -> int:
     text = read_words(value)
     if not re.fullmatch("[0-9]{1,10}", text) or not least <= int(text) <= LARGEST_COUNT:
         raise Invalid(
-            f"{text!r} is not a whole number from {least} to {LARGEST_COUNT:,}", "write digits only"
+            f"{text!r} is not a whole number from {least} to {LARGEST_COUNT:,}",
+            f"give one in that range, such as {least + 1}",
         )
     return int(text)
 
@@ -130,7 +131,7 @@ def choice_reader(key: str) -> Reader:
         meant = nearest(text, choices)
         raise Invalid(
             f"{text!r} is not one of {', '.join(choices)}",
-            f"did you mean {meant!r}?" if meant else "pick one",
+            f"did you mean {meant}?" if meant else "pick one",
         )
 
     return read_choice
