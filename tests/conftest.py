@@ -33,8 +33,11 @@ def postgres_server():
 def location(request, tmp_path):
     """An unused state, on each store in turn."""
     if request.param == "sqlite":
-        return str(tmp_path / "state.db")
-    return request.getfixturevalue("postgres_server").new_database()
+        yield str(tmp_path / "state.db")
+    else:
+        server = request.getfixturevalue("postgres_server")
+        yield (url := server.new_database())
+        server.drop(url)
 
 
 @pytest.fixture

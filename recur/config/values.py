@@ -4,6 +4,7 @@ import math
 import re
 import shlex
 from collections.abc import Callable, Mapping
+from functools import lru_cache
 from typing import Any, get_args
 
 from recur.config.limits import MAX_BYTES, MAX_ITEMS
@@ -155,11 +156,14 @@ def read_command(value: Any) -> str | list[str]:
     raise Invalid("the command is empty", "give one, or remove the key")
 
 
+_split_words = lru_cache(maxsize=16)(shlex.split)  # it is slow, and a file has few shells
+
+
 def read_shell(value: Any) -> list[str]:
     words = read_command(value)
     if isinstance(words, str):
         try:
-            words = shlex.split(words)
+            words = list(_split_words(words))
         except ValueError as error:
             raise Invalid(f"can't split {value!r} into words: {error}", "close the quote") from None
     if not words[0] or words[-1] == "-c":

@@ -1,6 +1,7 @@
 """The runner: sleep until something is due or something happens, take a step, and start what it ordered."""
 
 import signal
+import time
 from contextlib import suppress
 
 from recur.errors import Refused, Unavailable
@@ -24,6 +25,7 @@ from recur.units import plural
 
 _MOST_ENDS = 10 * step.BATCH
 _FIRST_BATCH = 20  # so that the first of many starts soon
+_HEAD_START = 0.003  # a slot's commit is made this much ahead, so that its job need not wait for the disk
 _CONTENDED = 0.05
 _GIVE_UP_AFTER = 30  # a runner with a limited task, on a state that keeps failing
 _REGROUPING = 2 * outage.RETRY
@@ -44,6 +46,7 @@ class Loop:
         self._sleeper = Sleeper(self._clock, self._doorbell, self._workload, self._systemd, log)
         self._listening: int | None = None
         self._failing_since: Instant | None = None
+        self._next_slot: Instant | None = None
         self._stopping: OnStop | None = None
         self._is_done = self._is_full = self._has_more = False
 
@@ -141,6 +144,7 @@ class Loop:
     def _step(self, scope: Scope) -> Step:
         workload, began = self._workload, uptime()
         ended = workload.ended[:_MOST_ENDS]
+        is_near = self._next_slot is not None and self._next_slot - self._clock.now() <= _HEAD_START
         done = step.step(
             self._db,
             self._me,
@@ -151,7 +155,10 @@ class Loop:
             absence=self._absence,
             scope=scope,
             batch=step.BATCH if self._has_more or ended else _FIRST_BATCH,
+            as_of=self._next_slot if self._next_slot and is_near else 0,
         )
+        if 0 < (early := done.now - self._clock.now()) <= _HEAD_START:
+            time.sleep(early)
         if self._db.shared and uptime() - began > presence.SILENT_AFTER:
             for order in done.orders:  # we were frozen, and may have been given up on
                 workload.never_started(order.ticket)
@@ -169,12 +176,13 @@ class Loop:
 
     def _until_next_step(self, done: Step, agenda: Agenda) -> float:
         slot, now = self._task.next_slot(agenda), self._clock.now()
+        self._next_slot = slot
         if done.more or self._workload.ended:
             return 0
         if done.contended or (slot is not None and slot <= done.now):
             return 0 if done.orders else _CONTENDED  # a start lets a backlog move on
         retry = agenda.retry if self._task.scope.starts else None
-        waits = [moment - now for moment in (slot, retry) if moment is not None]
+        waits = [moment - now for moment in (slot and slot - _HEAD_START, retry) if moment is not None]
         return min([*waits, self._workload.rest() or float("inf")])
 
     def _leave(self) -> None:

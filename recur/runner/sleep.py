@@ -33,8 +33,8 @@ class Sleeper:
     def sleep(self, seconds: float, watched: Sequence[Readable | int], *, needs_room: bool) -> Keys:
         """Ends early if one of `watched` is readable, the doorbell rings or is gone, or a process ends.
 
-        It also ends at a lapse of the clock, and returns that. In a rush of starts, ends are left to gather, so
-        that they share a commit and leave the processor to the starts; but not past half, when it `needs_room`.
+        It also ends at a lapse of the clock, and returns that. In a rush of starts, ends are left to gather,
+        to share a commit and leave the processor to the starts; if it `needs_room`, only until half are in.
         """
         workload, supervision = self._workload, self._workload.supervision
         began, began_at, ended = time.monotonic(), self._clock.now(), len(workload.ended)

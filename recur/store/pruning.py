@@ -4,13 +4,33 @@ from recur.model.declared import Instant, Slot
 from recur.store.database import Database, marks
 
 
-def names_after(db: Database, name: str, limit: int) -> list[str]:
-    return [
-        found
-        for (found,) in db.rows(
-            "SELECT name FROM schedules WHERE name > ? ORDER BY name LIMIT ?", [name, limit]
-        )
-    ]
+def end_of_page(db: Database, after: str, size: int) -> str | None:
+    """The last of the next so many schedules' names."""
+    page = "SELECT name FROM schedules WHERE name > ? ORDER BY name LIMIT ?"
+    last: str | None = db.value(f"SELECT MAX(name) FROM ({page}) page", [after, size])
+    return last
+
+
+def worth_a_look(db: Database, after: str, last: str, before: Instant, spared: int) -> list[str]:
+    """The schedules of that page that may have something to prune."""
+    many_runs = f"SELECT id FROM runs WHERE schedule = name ORDER BY id LIMIT 1 OFFSET {spared}"
+    old_range = "SELECT 1 FROM ranges WHERE schedule = name AND last < ? AND run IS NULL"
+    sql = (
+        "SELECT name FROM schedules WHERE name > ? AND name <= ? AND created < ?"
+        f" AND (removed OR ({many_runs}) IS NOT NULL OR EXISTS ({old_range})) ORDER BY name"
+    )
+    return [name for (name,) in db.rows(sql, [after, last, before, before])]
+
+
+def forget_if_long_removed(db: Database, name: str, before: Instant) -> None:
+    """Applications add and remove schedules without end, so theirs can't be kept for ever."""
+    busy = "SELECT 1 FROM runs WHERE schedule = name AND line IS NOT NULL"
+    is_due = f"name = ? AND removed AND source = 'dynamic' AND touched < ? AND NOT EXISTS ({busy})"
+    if db.value(f"SELECT 1 FROM schedules WHERE {is_due}", [name, before]):
+        with db.writing():
+            if db.execute(f"DELETE FROM schedules WHERE {is_due}", [name, before]):
+                for table in ("ranges", "runs", "boots"):
+                    db.execute(f"DELETE FROM {table} WHERE schedule = ?", [name])
 
 
 def old_runs(

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, ClassVar
 
-from recur.errors import RecurError, Refused, Unavailable
+from recur.errors import Refused, Unavailable
 from recur.model.declared import Instant
 from recur.store import doorbell, turns
 from recur.store.database import Clock, Database, Row

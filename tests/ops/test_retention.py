@@ -1,7 +1,9 @@
 import os
 
+from recur.ops import dynamic
 from recur.ops.engine import retention
 from recur.ops.reports.invariants import violations
+from recur.store import schedules
 from tests.support.world import World
 
 FILE = """
@@ -54,3 +56,17 @@ def test_the_file_levels_off(tmp_path):
         sizes.append(world.db.value("PRAGMA page_count"))
     world.close()
     assert sizes[-1] < 1.05 * sizes[2]
+
+
+def test_a_dynamic_schedule_that_was_removed_long_ago_is_forgotten(world):
+    world.sync("jobs: {clean: {command: 'true'}}" + FILE)
+    for name in ("gone", "staying"):
+        dynamic.add(world.session, name, "clean", {"every": "minute"}, args=[name])
+    live_through(world, 25)
+    dynamic.remove(world.session, "gone")
+    world.sync("jobs: {clean: {command: 'true'}}" + FILE.partition("  seldom")[0])
+    prune(world.later("30m"))
+    assert len(world.runs("gone")) == 25
+    prune(world.later("1h"))
+    assert schedules.names(world.db) == ["often", "seldom", "staying"]
+    assert [len(world.runs(name)) for name in ("gone", "seldom", "staying")] == [0, 1, 20]

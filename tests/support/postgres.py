@@ -38,12 +38,18 @@ class Server:
         return f"postgresql://recur@/{database}?host={self.folder}"
 
     def new_database(self):
+        name = f"state{next(self._numbers)}"
+        self._administer(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+    def drop(self, url):
+        self._administer(f"DROP DATABASE {url.partition('@/')[2].partition('?')[0]} WITH (FORCE)")
+
+    def _administer(self, statement):
         import psycopg
 
-        name = f"state{next(self._numbers)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+            connection.execute(statement)
 
     def close(self):
         if os.path.exists(f"{self.folder}/data/postmaster.pid"):

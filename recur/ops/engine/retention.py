@@ -10,6 +10,7 @@ from recur.units import DAY, HOUR
 
 RUNS_SPARED = 20
 _BATCH = 200
+_PAGE = 2000
 _SUSPICIOUS_LEAP = 30 * DAY
 _BENEFIT_OF_DOUBT = 7 * DAY
 
@@ -24,11 +25,15 @@ def prune(db: Database, actor: str) -> Iterator[None]:
     before = _cutoff(db, actor)
     if before is None:
         return
-    name = ""
-    while names := pruning.names_after(db, name, _BATCH):
-        for name in names:
+    after = ""
+    while last := pruning.end_of_page(db, after, _PAGE):
+        for number, name in enumerate(pruning.worth_a_look(db, after, last, before, RUNS_SPARED), 1):
             while _prune_schedule(db, actor, name, before):
                 yield
+            pruning.forget_if_long_removed(db, name, before)
+            if number % 10 == 0:
+                yield
+        after = last
         yield
     while _prune_schedule(db, actor, None, before):
         yield
@@ -63,5 +68,5 @@ def _prune_schedule(db: Database, actor: str, name: str | None, before: Instant)
         pruning.delete_ranges(db, [range_id for range_id, _ in ranges])
         slots = [slot for _, slot, origin in runs if origin != "trigger"] + [last for _, last in ranges]
         if slots and (schedule := change.loaded(name)):
-            change.save(schedule._replace(pruned=max(*slots, schedule.pruned or slots[0])))
+            change.note(schedule._replace(pruned=max(*slots, schedule.pruned or slots[0])))
     return True

@@ -69,9 +69,13 @@ def step(
     absence: Keys | None = None,
     scope: Scope = Scope(),  # noqa: B008
     batch: int = BATCH,
+    as_of: Instant = 0,
 ) -> Step:
-    """`running` counts this runner's attempts that have not ended."""
-    with changing(db, actor_of(me), answers, alone=False) as change:
+    """`running` counts this runner's attempts that have not ended.
+
+    With `as_of` a moment ahead, the step is taken as if it were then, and its orders must wait until it is.
+    """
+    with changing(db, actor_of(me), answers, alone=False, not_before=as_of) as change:
         schema.require_known(db, meta.get(db, "format"))
         settings = meta.settings(db)
         results.record(change, ended)

@@ -73,6 +73,10 @@ class Change:
     def save(self, schedule: Schedule) -> Schedule:
         if schedule.touched < self.now:
             schedule = schedule._replace(touched=self.now)
+        return self.note(schedule)
+
+    def note(self, schedule: Schedule) -> Schedule:
+        """Save bookkeeping that is no change to the schedule."""
         self._unsaved.setdefault(schedule.name, self._schedules.get(schedule.name))
         self._schedules[schedule.name] = schedule
         return schedule
@@ -126,10 +130,12 @@ def changing(
     *,
     alone: bool = True,
     now: Instant | None = None,
+    not_before: Instant = 0,
 ) -> Iterator[Change]:
+    """Its time is `now` if that is given; otherwise the state's, or `not_before` if that is later."""
     try:
         with db.writing(alone=alone):
-            change = Change(db, actor, db.now() if now is None else now, answers or {})
+            change = Change(db, actor, max(db.now(), not_before) if now is None else now, answers or {})
             yield change
             if change.dry_run:
                 raise _DryRun
