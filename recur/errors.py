@@ -1,5 +1,7 @@
 """What can go wrong, each with its cause and the next step."""
 
+import os
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -51,7 +53,8 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line}" if self.line else self.path
-        return f"{place}: {self.cause}" + (f"\n  fix: {self.fix}" if self.fix else "")
+        text = self.cause if not self.line and repr(self.path) in self.cause else f"{place}: {self.cause}"
+        return text + (f"\n  fix: {self.fix}" if self.fix else "")
 
 
 class InvalidFile(RecurError):
@@ -74,7 +77,23 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
 
 
 def missing_extra(extra: str, needed_for: str) -> Invalid:
+    import shlex
+    from importlib.metadata import requires
+
+    requirements = (line.partition(";") for line in requires("recur-scheduler") or ())
+    packages = [name.strip() for name, _, marker in requirements if extra in shlex.split(marker)]
     return Invalid(
         f"{needed_for} needs the `{extra}` extra, which is not installed",
-        f"in recur's clone, run: pip install '.[{extra}]' (with pipx: pipx install --force '.[{extra}]')",
+        shlex.join([*_installer(), *packages]),
     )
+
+
+def _installer() -> list[str]:
+    """The command that adds packages to this copy's environment."""
+    from importlib.util import find_spec
+
+    if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
+        return ["pipx", "inject", os.path.basename(sys.prefix)]
+    if os.path.exists(os.path.join(sys.prefix, "uv-receipt.toml")) or not find_spec("pip"):
+        return ["uv", "pip", "install", "--python", sys.executable]  # uv's environments have no pip
+    return [sys.executable, "-m", "pip", "install"]

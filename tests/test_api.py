@@ -256,3 +256,23 @@ add("after", 1)
 def test_forks_share_one_instance_with_a_busy_thread(api, world):
     subprocess.run([sys.executable, "-c", FORKING, world.location], check=True, timeout=60)
     assert len(api.schedules(job="cleanup")) == 82
+
+
+def test_a_jobs_key_is_sent_to_the_job(api):
+    with pytest.raises(Invalid, match="set it on the job"):
+        api.add("one", job="cleanup", every="day", timeout="1m")
+
+
+def test_the_same_add_warns_once(api, caplog):
+    api.add("one", job="cleanup", cron="*/7 * * * *")
+    warned = len(caplog.records)
+    api.add("one", job="cleanup", cron="*/7 * * * *")
+    assert len(caplog.records) == warned > 0
+
+
+def test_restart_begins_a_series_and_add_keeps_a_pause(api):
+    api.add("one", job="cleanup", every="day")
+    api.cancel("one")
+    assert api.restart("one").state == "active"
+    api.pause("one")
+    assert api.add("one", job="cleanup", every="hour").state == "paused"

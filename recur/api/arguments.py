@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 from recur.config.limits import MAX_DEPTH
 from recur.config.values import read_text
 from recur.errors import Invalid
-from recur.model.declared import Misfire
+from recur.model.declared import JOB_KEYS, MISFIRE_KEYS, Misfire
 from recur.ops.reschedule import Flags
 
 Duration = str | timedelta
@@ -49,6 +49,8 @@ def as_flags(keys: Mapping[str, object]) -> Flags:
 
 
 def _as_flag(key: str, value: object) -> str | list[str]:
+    if key in JOB_KEYS - MISFIRE_KEYS:
+        raise Invalid(f"`{key}` is a job's key, not a schedule's", "set it on the job, in the file", key=key)
     if isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping):
         return [as_text(key, item) for item in value] or "none"
     return "none" if value is None else as_text(key, value)

@@ -13,6 +13,7 @@ from recur.model.recorded import RunState
 from recur.ops import dynamic, pausing, reschedule
 from recur.ops.cancel import cancel_run, cancel_series
 from recur.ops.requeue import requeue
+from recur.ops.restart import restart
 from recur.ops.shared import find
 from recur.ops.shared.reply import Reply
 from recur.ops.shared.wording import printable
@@ -57,7 +58,8 @@ class Recur:
                 env=env,
                 if_version=if_version,
             )
-        for warning in (reply.data or {})["warnings"]:
+        data = reply.data or {}
+        for warning in () if data["action"] == "kept" else data["warnings"]:
             _log.warning("%s: %s", name, warning)
         return _schedule_of(reply)
 
@@ -136,6 +138,11 @@ class Recur:
                 return _schedule_of(cancel_series(session, as_name(which), kill=kill, if_version=if_version))
             reply = cancel_run(session, as_run_id(which), if_version=if_version)
             return run_values(session.db, reply.runs)[0]
+
+    def restart(self, name: str, *, if_version: int | None = None) -> Schedule:
+        """Begin a new series of a cancelled or finished schedule."""
+        with self._connection.session() as session:
+            return _schedule_of(restart(session, as_name(name), if_version=if_version))
 
     def get(self, name: str) -> Schedule | None:
         """One schedule, even a removed one, or None if there never was one of that name."""

@@ -11,7 +11,7 @@ import typer
 from recur.cli.account import account_name
 from recur.cli.app import app
 from recur.cli.terminal import complain
-from recur.errors import InvalidFile, RecurError
+from recur.errors import InvalidFile, ProviderFailed, RecurError
 
 
 def run_process() -> int:
@@ -38,13 +38,16 @@ def run(arguments: Sequence[str]) -> int:
         for problem in error.problems:
             complain(str(problem))
         return error.exit_status
+    except ProviderFailed as error:
+        complain(error.cause, error.fix or "mend the provider's code, then run this again")
+        return error.exit_status
     except RecurError as error:
         complain(error.cause, error.fix)
         return error.exit_status
     except typer.TyperException as error:
         usage = getattr(error, "ctx", None)
         complain(
-            " ".join(error.format_message().split()),
+            _in_our_words(" ".join(error.format_message().split())),
             f"see `{usage.command_path if usage else 'recur'} --help`",
         )
         return error.exit_code
@@ -57,6 +60,12 @@ def run(arguments: Sequence[str]) -> int:
             raise
         complain(*_explained(error))
         return 1
+
+
+def _in_our_words(message: str) -> str:
+    """Typer passes on what Pydantic says of a value."""
+    message = message.replace("Value error, ", "").replace("Input should be", "it must be")
+    return message.replace("a valid integer, unable to parse string as an integer", "a whole number")
 
 
 def _explained(error: Exception) -> tuple[str, str]:

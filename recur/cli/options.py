@@ -35,7 +35,10 @@ OptionalName = Annotated[
     ),
 ]
 Names = Annotated[
-    list[str] | None, typer.Argument(metavar="NAME", help="Schedules.", autocompletion=complete_name)
+    list[str] | None,
+    typer.Argument(
+        metavar="NAME", help="Schedules, jobs, or globs such as 'report-*'.", autocompletion=complete_name
+    ),
 ]
 NameOrId = Annotated[
     str, typer.Argument(metavar="NAME|ID", help="A schedule, or a run's id.", autocompletion=complete_name)

@@ -45,7 +45,9 @@ def find(session: Session | None, *, prefer_synced: bool = False) -> str:
     def candidates() -> Iterator[str | None]:
         yield given()
         yield usable if prefer_synced else None
-        yield in_folder(".")
+        here = in_folder(".")
+        # Found in a release's own folder, it is still the file that was synced through `current`.
+        yield usable if here and usable and os.path.realpath(here) == os.path.realpath(usable) else here
         yield usable
         yield from map(in_folder, _standard_folders())
         yield synced  # it is gone, and reading it will say so

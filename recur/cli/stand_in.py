@@ -1,6 +1,10 @@
 """A runner for one run, for as long as no other would see it through."""
 
+import signal
 import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from recur.errors import Unavailable
 from recur.model.recorded import Run
@@ -8,6 +12,19 @@ from recur.ops.engine.presence import live_runners
 from recur.runner.options import Options
 from recur.store import runs
 from recur.store.database import Database
+
+
+@contextmanager
+def signals_as_exits() -> Iterator[None]:
+    """SIGTERM and SIGHUP raise SystemExit, so that a stand-in can be stopped first. `nohup` still holds."""
+    fatal = [one for one in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(one) == signal.SIG_DFL]
+    for one in fatal:
+        signal.signal(one, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        for one in fatal:
+            signal.signal(one, signal.SIG_DFL)
 
 
 class StandIn:

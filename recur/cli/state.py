@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 
-from recur.errors import NotFound
+from recur.errors import Invalid, NotFound
 from recur.ops.shared.session import Session
 from recur.runner.sessions import open_session
 from recur.store.location import become_owner, locate
@@ -14,6 +14,8 @@ from recur.store.location import become_owner, locate
 def location() -> str:
     """Its URL or absolute path. Root becomes its owner here, before anything is opened."""
     found = os.environ["RECUR_DB"] = locate()  # for child processes; and the default differs by user
+    if os.path.isdir(found):
+        raise Invalid(f"{found} is a folder, not a state", "give the path of the state's file")
     become_owner(found)
     return found
 

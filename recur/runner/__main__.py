@@ -34,7 +34,7 @@ def main() -> int:
         return error.exit_status
     finally:
         log.flush(patience=1)
-    return 0
+    return options.exit_status
 
 
 def _fill_standard_descriptors() -> None:

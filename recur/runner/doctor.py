@@ -13,7 +13,7 @@ from recur.config.presence import Presence
 from recur.errors import RecurError, Refused
 from recur.model.declared import Job
 from recur.ops.engine.wrong_clock import CLOCK_TOLERANCE
-from recur.ops.reports import invariants
+from recur.ops.reports import drift, invariants
 from recur.ops.reports.overview import overview
 from recur.ops.shared import roster
 from recur.ops.shared.roster import Runnable
@@ -88,6 +88,11 @@ def _definitions(db: Database) -> Iterator[Finding]:
             yield Finding("fault", fault, "`recur add` it again" if is_dynamic else "recur sync", [one.name])
 
 
+def _file(db: Database) -> Iterator[Finding]:
+    if changed := drift.notice(db):
+        yield Finding("warning", changed, "recur sync")
+
+
 def _unbuildable(one: Runnable) -> str | None:
     schedule = one.schedule
     if schedule and (fault := schedule.damage):
@@ -132,7 +137,7 @@ def _runners(db: Database) -> Iterator[Finding]:
         if kind == "late":
             yield Finding(
                 "fault",
-                "overdue, although a runner is up",
+                "late, although a runner is up",
                 "read the runner's log, then restart it",
                 [name or ""],
             )
@@ -205,6 +210,7 @@ _CHECKS: dict[str, Callable[[Database], Iterable[Finding]]] = {
     "storage": _storage,
     "history": _history,
     "definitions": _definitions,
+    "file": _file,
     "jobs": _jobs,
     "runners": _runners,
     "clock": _clock,

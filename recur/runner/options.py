@@ -18,6 +18,7 @@ class Options(NamedTuple):
     only: int | None = None  # see this run through, and take on no slot
     on_stop: OnStop = "wait"
     log_format: LogFormat = "text"
+    exit_status: int = 0  # when all goes well from here on
 
     def command(self) -> list[str]:
         given = {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}

@@ -9,6 +9,7 @@ from recur.model.recorded import Level
 from recur.ops.files import RunnerSync, sync_for_runner
 from recur.runner.errand import report
 from recur.runner.sessions import open_session
+from recur.runner.unfilled import warn_of_unfilled
 from recur.store import runners
 
 
@@ -36,6 +37,7 @@ def main(path: str, runner: str) -> None:
         session = open_session(None)
         result = sync_for_runner(session, path)
         tell(result, path, report)
+        warn_of_unfilled(session.db, report)
         with session.db.writing(alone=False):
             runners.set_fingerprint(session.db, runner, result.fingerprint)
     except RecurError as error:

@@ -47,7 +47,8 @@ class Chart:
         self._window = window
         self._start, self._scale = window.start, 50 / window.reach
         zones = Counter(lane.row.schedule.zone for lane in lanes if lane.row.state != "broken")
-        self.zone = zones.most_common(1)[0][0] if zones else "UTC"
+        commonest = [zone for zone, count in zones.items() if count == max(zones.values())]
+        self.zone = commonest[0] if len(commonest) == 1 else "UTC"
         self.tracks = list(map(self._track, lanes))
         self.outages = [
             self._mark("outage", start, end, f"No runner from {self._span(start, end)}")

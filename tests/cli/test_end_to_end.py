@@ -64,7 +64,7 @@ def test_each_misfire_policy_meets_a_stop_and_a_start(recur):
 def test_a_refused_file_leaves_the_stored_schedules_running(recur):
     recur.sync("schedules: {a: {every: day, first_run: now, command: touch ran}}")
     recur.write("schedules: {a: {every: dya, command: touch ran}}")
-    done = recur("run", "--once", "--queue", "default", "--queue", "defualt")
+    done = recur("run", "--once", "--queue", "default", "--queue", "defualt", status=2)
     assert (recur.folder / "ran").exists()
     assert "NOT synced" in done.stdout and "did you mean default?" in done.stdout
     assert done.stderr.startswith(f"error: {recur.file}:1: ")
@@ -73,7 +73,7 @@ def test_a_refused_file_leaves_the_stored_schedules_running(recur):
 def test_a_missing_file_leaves_the_stored_schedules_running(recur):
     recur.sync("schedules: {a: {every: day, first_run: now, command: touch ran}}")
     recur.file.unlink()
-    assert str(recur.file) in recur("run", "--once").stderr
+    assert str(recur.file) in recur("run", "--once", status=2).stderr
     assert (recur.folder / "ran").exists()
 
 

@@ -37,7 +37,7 @@ def test_systemd_accepts_the_unit_with_odd_paths(recur):
 
 @pytest.mark.parametrize("program", ["/o'dd/$recur", "/new\nline/recur"])
 def test_systemd_accepts_an_odd_program(tmp_path, program):
-    lines = list(unit_lines([program, "run"], {}, is_system=False, user=None, secrets="%E/recur/recur.env"))
+    lines = list(unit_lines([program, "run"], {}, is_system=False, user=None, secrets=["PGPASSWORD"]))
     assert not any("\n" in line for line in lines)
     (tmp_path / "recur.service").write_text("\n".join(lines))
     verify(tmp_path / "recur.service")

@@ -39,7 +39,7 @@ def test_checks(url, as_target, as_ping):
 def test_only_other_schemes_need_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     check_target("https://example.org")
-    with pytest.raises(Invalid, match=r"pip install '\.\[notify\]'"):
+    with pytest.raises(Invalid, match=r"pip install .*apprise"):
         check_target("ntfy://needs-the-extra")
 
 

@@ -124,7 +124,7 @@ def test_zone_data_that_has_changed_or_is_old(healthy):
 
 @on_sqlite
 def test_a_runner_that_takes_no_slots(healthy):
-    assert ("runners", "overdue, although a runner is up", ["a", "b"]) in faults(healthy.later("2d"))
+    assert ("runners", "late, although a runner is up", ["a", "b"]) in faults(healthy.later("2d"))
 
 
 def test_a_write_lock_that_is_never_let_go(healthy, monkeypatch):

@@ -81,7 +81,7 @@ def test_groups_and_order_agree_with_the_judge(world, runner):
 
     kinds = {trouble.kind for row in judged for trouble in row.troubles}
     more = {"old": {"late"}, "default queue only": {"late", "unserved"}}.get(runner, set())
-    assert kinds == {"broken", "halted", "failing", "starved", "provider", "clock"} | more
+    assert kinds == {"broken", "halted", "failing", "overdue", "provider", "clock"} | more
 
 
 def test_search_is_literal_and_ignores_case(world):

@@ -226,3 +226,15 @@ def test_long_output_is_shown_from_its_end():
     printed = b"a" * MOST_SHOWN + b"end"
     shown = excerpt(Output(printed, b"", len(printed)), 0, ended=True)
     assert (len(shown.text), shown.text[-3:], shown.clipped) == (MOST_SHOWN, "end", True)
+
+
+def test_a_failing_schedule_is_not_badged_active(dashboard, world):
+    world.later("1h").step()
+    world.end(code=1)
+    assert re.search(r"<h1>rollup .*Failing</span></h1>", dashboard.page("/schedules/rollup").body)
+
+
+def test_the_timeline_favours_no_zone_and_hides_no_brief_run(dashboard, world):
+    world.later("1h").work_off()
+    text = dashboard.page("/timeline").text
+    assert "Europe/Rome" not in text and "UTC" in text and "under 0.1 at the busiest" in text

@@ -11,7 +11,7 @@ import typer
 
 from recur.cli import replies, state
 from recur.cli.options import DryRun, IfVersion, Json, Name, Yes
-from recur.cli.stand_in import StandIn
+from recur.cli.stand_in import StandIn, signals_as_exits
 from recur.cli.terminal import Screen, confirm, note, print_json, say
 from recur.model.recorded import RunState
 from recur.ops.backfill import backfill
@@ -33,9 +33,7 @@ def command(
     ],
     end: Annotated[str, typer.Option("--to", metavar="T", help="The end, which is left out; or now.")],
     dry_run: DryRun = False,
-    force: Annotated[
-        bool, typer.Option("--force", help="Also run slots of which the record can't say that they didn't.")
-    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Include slots that may already have run.")] = False,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the runs; exit 1 unless all succeed.")
     ] = False,
@@ -68,7 +66,7 @@ def command(
 
 
 def _wait_and_report(db: Database, name: str, ids: range, *, as_json: bool) -> None:
-    with _progress_bar(len(ids)) as show:
+    with signals_as_exits(), _progress_bar(len(ids)) as show:
         counts = _seen_through(db, ids, show)
     if as_json:
         print_json(shapes.runs_json(db, sorted(runs.by_id(db, ids).values())))
@@ -91,7 +89,7 @@ def _seen_through(db: Database, ids: range, show: Callable[[Counts], None]) -> C
                 show(measures.states_between(db, ids[0], ids[-1]))
                 time.sleep(max(_QUICKEST, 10 * (time.monotonic() - began)))
             stand_in.wait()
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, SystemExit):
         stand_in.stop()
         note("the runs that have not started stay pending, for a runner to take")
         raise

@@ -19,7 +19,7 @@ _WIDTH = 13
 
 
 def command(as_json: Json = False) -> None:
-    """Check the state, the clock, zone data, permissions, disk space, and what each job needs.
+    """Check the state, the file, the clock, zone data, permissions, disk space, and what each job needs.
 
     Exits 1 on any fault. It looks for programs on this shell's PATH, which may not be the runner's.
 

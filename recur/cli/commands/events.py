@@ -13,12 +13,14 @@ from recur.cli.options import Json, OptionalName, Since
 from recur.cli.terminal import Screen, print_json, print_lines, say
 from recur.cli.views.events import event_lines
 from recur.cli.zones import read_time, zone_of
+from recur.errors import nearest
 from recur.model.recorded import Event
 from recur.ops.reports import shapes
 from recur.ops.reports.feed import Feed
 from recur.ops.shared import find
 from recur.ops.shared.wording import printable
-from recur.store import events
+from recur.store import event_kinds, events
+from recur.store.database import Database
 
 _BETWEEN_LOOKS = 0.2
 
@@ -69,5 +71,11 @@ def command(
         elif found:
             show(found)
         else:
-            say("No event matches.")
+            say(f"No event matches.{_nearest_kind(db, kind) if kind else ''}")
     limits.note_if_reached(limit, since, len(found))
+
+
+def _nearest_kind(db: Database, kind: str) -> str:
+    known = {word for one in event_kinds.recorded(db) for word in (one, one.partition(".")[0])}
+    close = nearest(kind, known)
+    return f" The nearest kind on record is {close}." if close and close != kind else ""

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from recur.cli import state
 from recur.cli.layout import wrapped
 from recur.cli.options import Json, OptionalName, Since
-from recur.cli.terminal import Screen, print_json, print_lines
+from recur.cli.terminal import Screen, print_json, print_lines, say
+from recur.cli.views.names import some_of
 from recur.cli.zones import read_time
 from recur.ops.reports.gaps import Gap, gap_json, gaps
+from recur.ops.reports.overview import overview
 from recur.ops.shared.wording import local
 from recur.rules.stretch import Tally
 from recur.units import plural
@@ -24,12 +26,21 @@ def command(name: OptionalName = None, since: Since = None, as_json: Json = Fals
     """
     with state.opened() as session:
         found = gaps(session.db, name, read_time(session.db, since, name))
-    if as_json:
-        print_json(list(map(gap_json, found)))
-    elif found:
+        if as_json:
+            print_json(list(map(gap_json, found)))
+            return
+        rows = overview(session.db, [name] if name else []).schedules
+    behind = [
+        row.schedule.name
+        for row in rows
+        if row.catching_up or any(run.origin in ("catch-up", "backfill") for run in row.unfinished)
+    ]
+    if found:
         print_lines(_lines(Screen(), found))
     else:
-        print("No gaps.")
+        say("No gaps so far." if behind else "No gaps.")
+    if behind:
+        say(f"Still catching up: {some_of(behind)}.")
 
 
 def _lines(screen: Screen, found: list[Gap]) -> Iterator[str]:

@@ -8,9 +8,10 @@ from recur.cli import limits, state
 from recur.cli.options import Json, OptionalName, Since
 from recur.cli.terminal import Screen, print_json, print_lines, say
 from recur.cli.views.runs import history_lines
-from recur.cli.zones import read_time
+from recur.cli.zones import read_time, zone_of
 from recur.model.recorded import RunState
 from recur.ops.reports import lookup, shapes
+from recur.ops.shared.wording import local
 from recur.store import runs
 
 
@@ -19,7 +20,10 @@ def command(
     run_state: Annotated[
         RunState | None,
         typer.Option(
-            "--state", metavar="S", help="pending, running, succeeded, failed, cancelled or skipped."
+            "--state",
+            metavar="S",
+            case_sensitive=False,
+            help="pending, running, succeeded, failed, cancelled or skipped.",
         ),
     ] = None,
     since: Since = None,
@@ -35,18 +39,21 @@ def command(
     with state.opened() as session, session.db.reading():
         db = session.db
         schedule, job = lookup.schedule_or_job(db, name) if name else (None, None)
+        start = read_time(db, since, name)
         found = runs.history(
             db,
             schedule=schedule,
             job=job,
             state=run_state,
-            since=read_time(db, since, name),
+            since=start,
             limit=limits.chosen(limit, since),
         )
         if as_json:
             print_json(shapes.runs_json(db, found))
         elif found:
             print_lines(history_lines(Screen(), db, found, named=not schedule))
+        elif start is not None:
+            say(f"No run matches since {local(start, zone_of(db, name))}.")
         else:
-            say("No run matches." if run_state or since else "There are no runs yet.")
+            say("No run matches." if run_state else "There are no runs yet.")
     limits.note_if_reached(limit, since, len(found))

@@ -7,7 +7,9 @@ import typer
 from recur.cli import replies, state
 from recur.cli.options import IfVersion, Json, Names, names_or_all
 from recur.errors import Invalid
+from recur.model.recorded import Schedule
 from recur.ops.pausing import pause
+from recur.ops.reports import lookup
 from recur.units import parse_duration
 
 
@@ -35,7 +37,15 @@ def command(
     chosen = names_or_all(names, every, if_version)
     if span is not None and until is not None:
         raise Invalid("--for and --until were both given", "give one of them")
-    end = until if span is None else f"{parse_duration(span)}s"
+    try:
+        end = until if span is None else f"{parse_duration(span)}s"
+    except Invalid as error:
+        raise Invalid(f"--for: {error.cause}", error.fix) from None
     with state.opened() as session:
+        chosen = chosen and lookup.expanded(session.db, chosen, _can_be_paused, "active")
         reply = pause(session, chosen, until=end, reason=reason, if_version=if_version)
         replies.of_schedules(session.db, reply, as_json=as_json)
+
+
+def _can_be_paused(schedule: Schedule) -> bool:
+    return schedule.state in ("active", "halted", "broken") and not schedule.pause

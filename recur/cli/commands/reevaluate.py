@@ -9,6 +9,7 @@ def command(name: Name, dry_run: DryRun = False, if_version: IfVersion = None, a
     """Work out a schedule's next run afresh from now, discarding any slots that it owes.
 
     Use it when a provider's source has changed, or after the clock was wrong.
+    A changed calendar needs only `recur sync`, which follows it.
 
     Example:
       recur reevaluate market-open

@@ -16,7 +16,9 @@ def command(
     targets: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="ID", help="Runs; or with --failed, a schedule.", autocompletion=complete_name
+            metavar="ID|NAME",
+            help="Runs' ids; or with --failed, one schedule's name.",
+            autocompletion=complete_name,
         ),
     ] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Every failed run, oldest first.")] = False,

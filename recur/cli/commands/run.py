@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from functools import partial
 from typing import Annotated, Literal
 
@@ -18,6 +19,7 @@ from recur.runner.log import Log
 from recur.runner.options import OnStop, Options
 from recur.runner.outage import patiently
 from recur.runner.resync import tell
+from recur.runner.unfilled import warn_of_unfilled
 from recur.store import jobs, meta
 
 
@@ -28,13 +30,21 @@ def command(
     ] = False,
     queue: Queues = None,
     on_stop: Annotated[
-        OnStop, typer.Option(help="On SIGTERM or Ctrl-C: wait for jobs, leave them running, or kill them.")
+        OnStop,
+        typer.Option(
+            metavar="wait|leave|kill",
+            case_sensitive=False,
+            help="On SIGTERM or Ctrl-C: wait for jobs, leave them running, or kill them.",
+        ),
     ] = "wait",
-    log_format: Annotated[Literal["text", "json"], typer.Option(help="One line for each event.")] = "text",
+    log_format: Annotated[
+        Literal["text", "json"],
+        typer.Option(metavar="text|json", case_sensitive=False, help="One line for each event."),
+    ] = "text",
 ) -> None:
     """Sync the file, then run the schedules until stopped. SIGHUP syncs again.
 
-    If the file is refused, what is stored runs all the same.
+    If the file is refused, what is stored runs all the same; --once then exits as `sync` would.
 
     Examples:
       recur run
@@ -44,8 +54,10 @@ def command(
     signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
     log = Log(log_format)
     prepare = partial(_prepare, log, queue or [], syncs=not no_sync)
-    path, fingerprint = prepare() if once else patiently(prepare, log)
-    runner = Options(path, fingerprint, queue or None, once, None, on_stop, log_format).command()
+    path, synced = prepare() if once else patiently(prepare, log)
+    status = synced.refusal.exit_status if once and synced and synced.refusal else 0
+    fingerprint = synced.fingerprint if synced else None
+    runner = Options(path, fingerprint, queue or None, once, None, on_stop, log_format, status).command()
     if given := schedules_file.given():
         os.environ["RECUR_FILE"] = given  # jobs inherit it, and start in other folders
     log.flush(patience=1)
@@ -53,15 +65,16 @@ def command(
     os.execv(runner[0], runner)  # a fresh interpreter, without the memory that the command line took
 
 
-def _prepare(log: Log, queues: list[str], *, syncs: bool) -> tuple[str | None, str | None]:
-    """Returns the file's path and fingerprint."""
-    path, fingerprint = _sync(log) if syncs else (None, None)
+def _prepare(log: Log, queues: list[str], *, syncs: bool) -> tuple[str | None, files.RunnerSync | None]:
+    """Returns the file's path, and how its sync went."""
+    path, synced = _sync(log) if syncs else (None, None)
     with state.opened() as session:
         _warn_of_unknown(session, queues, log)
-        return path or schedules_file.given() or files.last_synced(session.db), fingerprint
+        warn_of_unfilled(session.db, log.say)
+        return path or schedules_file.given() or files.last_synced(session.db), synced
 
 
-def _sync(log: Log) -> tuple[str, str]:
+def _sync(log: Log) -> tuple[str, files.RunnerSync]:
     with state.opened_if_any() as session:
         path = schedules_file.find(session, prefer_synced=True)
         if session is None:
@@ -73,10 +86,11 @@ def _sync(log: Log) -> tuple[str, str]:
             result = files.sync_for_runner(session, path)
             if result.refusal and (isinstance(result.refusal, Unavailable) or not jobs.names(session.db)):
                 raise result.refusal
-    if result.refusal:
+    # The log says it too, so this is only for those who are not looking at the log.
+    if result.refusal and not os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):
         complain(str(result.refusal))
     tell(result, path, log.say)
-    return path, result.fingerprint
+    return path, result
 
 
 def _warn_of_unknown(session: Session, queues: list[str], log: Log) -> None:

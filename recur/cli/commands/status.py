@@ -12,7 +12,7 @@ from recur.cli.terminal import Screen, print_json, print_lines
 from recur.cli.views.status import check_lines, status_lines
 from recur.errors import Invalid, Unavailable
 from recur.model.declared import Keys
-from recur.ops.reports import shapes
+from recur.ops.reports import lookup, shapes
 from recur.ops.reports.overview import Overview, overview
 from recur.store.database import Database
 
@@ -25,7 +25,9 @@ def command(
         bool, typer.Option("--check", help="Print only trouble, and exit 1 if there is any.")
     ] = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date, until Ctrl-C.")] = False,
-    removed: Annotated[bool, typer.Option("--all", "-a", help="Include removed schedules.")] = False,
+    removed: Annotated[
+        bool, typer.Option("--all", "-a", help="List every schedule, even removed ones.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Show the runners and the schedules, trouble first, with the commands that repair it.
@@ -38,13 +40,16 @@ def command(
         raise Invalid("--check exits and --watch does not", "give one of them")
     with state.opened() as session:
         db = session.db
+        names = lookup.expanded(db, names or [], lambda one: removed or not one.removed)
         if watch:
-            _watch(db, names or [], removed=removed, as_json=as_json)
-        found = overview(db, names or [], removed=removed)
+            _watch(db, names, removed=removed, as_json=as_json)
+        found = overview(db, names, removed=removed)
         if as_json:
             print_json(_json(db, found))
+        elif check:
+            print_lines(check_lines(Screen(), found))
         else:
-            print_lines(check_lines(Screen(), found) if check else status_lines(Screen(), db, found))
+            print_lines(status_lines(Screen(), db, found, everything=removed))
     if check and found.all_troubles:
         raise typer.Exit(1)
 
@@ -68,7 +73,7 @@ def _watch(db: Database, names: list[str], *, removed: bool, as_json: bool) -> N
                 if as_json:
                     print_json(_json(db, found), one_line=True)
                 else:
-                    show(status_lines(screen, db, found))
+                    show(status_lines(screen, db, found, everything=removed))
             except Unavailable as error:
                 if as_json:
                     raise

@@ -11,7 +11,10 @@ from recur.cli.account import account_name
 from recur.cli.options import Queues
 from recur.cli.terminal import print_lines, warn
 from recur.cli.views.unit import unit_lines
+from recur.config.load import load
+from recur.errors import InvalidFile
 from recur.runner.environment import inherited_environment
+from recur.runner.unfilled import unfilled
 from recur.store.location import is_url
 
 
@@ -45,6 +48,17 @@ def command(
             variables,
             is_system=not user,
             user=None if user or os.geteuid() == 0 else account_name(),
-            secrets=f"{'%E' if user else '/etc'}/recur/recur.env" if has_password else None,
+            secrets=[*(["PGPASSWORD"] if has_password else []), *_needed_by_targets(path)],
         )
     )
+
+
+def _needed_by_targets(path: str) -> list[str]:
+    """The variables of `notify` and `ping` that no job's `env` or `env_file` gives."""
+    try:
+        config = load(path)
+    except InvalidFile:
+        return []
+    laid_over = [(config.jobs[one.job], one.job_keys) for one in config.schedules.values()]
+    used = {one.job for one in config.schedules.values()}
+    return unfilled([*laid_over, *((keys, {}) for name, keys in config.jobs.items() if name not in used)], {})

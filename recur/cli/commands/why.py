@@ -16,7 +16,7 @@ def command(
     name: Name,
     when: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[T]", help="A time in the schedule's zone, or 2h for ago. Default: now."),
+        typer.Argument(metavar="T", help="A time in the schedule's zone, or 2h for ago. Default: now."),
     ] = None,
     as_json: Json = False,
 ) -> None:

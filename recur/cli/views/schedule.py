@@ -97,6 +97,5 @@ def _durations(record: TrackRecord) -> str | None:
 
 def _source(schedule: Schedule) -> str:
     source = "the file" if schedule.source == "file" else "`recur add`"
-    return (
-        f"{source}; version {schedule.version}, series {schedule.series}, {plural(schedule.run_count, 'run')}"
-    )
+    count = plural(schedule.run_count, "scheduled run")
+    return f"{source}; version {schedule.version}, series {schedule.series}, {count}"

@@ -9,6 +9,7 @@ from recur.cli.views.marks import RUN_STYLES, ago, moment, results
 from recur.cli.views.timings import in_brief
 from recur.model.declared import REBOOT, Instant
 from recur.model.recorded import Run
+from recur.ops.reports import drift
 from recur.ops.reports.overview import Overview, RunnerRow, ScheduleRow, Trouble
 from recur.ops.shared.wording import relative
 from recur.store import runs
@@ -18,11 +19,11 @@ from recur.units import format_duration, plural
 _TITLES = ("NAME", "STATE", "TIMING", "NEXT RUN", "", "LAST RUN", "RECENT")
 _MOST_TROUBLES = 10
 _MOST_RECENT = 8
-_TROUBLE_WORDS = {"starved": "overdue", "provider": "stuck", "clock": "stuck"}
+_MOST_HEALTHY = 30
 _STATE_STYLES: dict[str, Style] = {"active": "", "running": "accent", "paused": "warning"}
 
 
-def status_lines(screen: Screen, db: Database, found: Overview) -> Iterator[str]:
+def status_lines(screen: Screen, db: Database, found: Overview, *, everything: bool = False) -> Iterator[str]:
     for row in found.runners:
         yield from _runner_lines(screen, row, found.now)
     troubles = found.all_troubles
@@ -32,19 +33,26 @@ def status_lines(screen: Screen, db: Database, found: Overview) -> Iterator[str]
         yield from trouble_lines(screen, shown)
         if more := len(troubles) - len(shown):
             yield screen.paint(f"  and {more:,} more; `recur status --check` lists them all", "dim")
+    if changed := drift.notice(db):
+        yield ""
+        yield from wrapped(screen, f"{changed}; `recur sync` applies it", "warning")
     yield ""
     if not found.schedules:
         yield "There are no schedules. Write some in the file, and run `recur sync`."
         return
 
-    last_runs = runs.by_id(db, filter(None, (row.schedule.last_run for row in found.schedules)))
-    rows = [
-        _cells(screen, row, last_runs.get(row.schedule.last_run or 0), found.now) for row in found.schedules
-    ]
+    listed = found.schedules
+    if screen.is_terminal and not everything:
+        listed = listed[: sum(bool(row.troubles) for row in listed) + _MOST_HEALTHY]
+    last_runs = runs.by_id(db, filter(None, (row.schedule.last_run for row in listed)))
+    rows = [_cells(screen, row, last_runs.get(row.schedule.last_run or 0), found.now) for row in listed]
     yield from table(screen, _TITLES, rows, optional=[2], yielding=[0])
+    if more := len(found.schedules) - len(listed):
+        dots = "…" if screen.has_symbols else "..."
+        yield screen.paint(f"{dots} and {more:,} more; `recur status --all` lists them", "dim")
     yield ""
     yield from wrapped(screen, _summary(found.schedules), "dim")
-    if any(row.schedule.overrides for row in found.schedules):
+    if any(row.schedule.overrides for row in listed):
         yield screen.paint("* overridden by `recur reschedule`; `recur show NAME` says how", "dim")
 
 
@@ -91,16 +99,7 @@ def _cells(screen: Screen, row: ScheduleRow, last: Run | None, now: Instant) -> 
 
 
 def state_cell(row: ScheduleRow) -> Cell:
-    word = _state_word(row)
-    return word, "bad" if row.troubles else _STATE_STYLES.get(word, "dim")
-
-
-def _state_word(row: ScheduleRow) -> str:
-    if row.state != "active":
-        return row.state
-    if row.troubles:
-        return _TROUBLE_WORDS.get(row.troubles[0].kind, row.troubles[0].kind)
-    return "running" if any(run.state == "running" for run in row.unfinished) else "active"
+    return row.word, "bad" if row.troubles else _STATE_STYLES.get(row.word, "dim")
 
 
 def _next_run(screen: Screen, row: ScheduleRow, now: Instant) -> tuple[Cell, Cell]:
@@ -110,11 +109,11 @@ def _next_run(screen: Screen, row: ScheduleRow, now: Instant) -> tuple[Cell, Cel
     if row.state != "active" or schedule.cursor is None:
         at_boot = row.state == "active" and schedule.timing.get("cron") == REBOOT
         return ("at boot" if at_boot else "-", "dim"), ("", "")
-    when = moment(screen, schedule.cursor, schedule.zone, now)
-    return (when, ""), (
-        relative(schedule.cursor, now, parts=1),
-        "warning" if schedule.cursor < now - 1 else "dim",
-    )
+    if row.catching_up:
+        return ("catching up", "accent"), ("", "")
+    start = schedule.cursor + schedule.jitter_offset
+    when = moment(screen, start, schedule.zone, now)
+    return (when, ""), (relative(start, now, parts=1), "warning" if start < now - 1 else "dim")
 
 
 def _last_run(run: Run | None, now: Instant) -> Cell:
@@ -127,7 +126,7 @@ def _last_run(run: Run | None, now: Instant) -> Cell:
 
 
 def _summary(rows: Sequence[ScheduleRow]) -> str:
-    counts = Counter(map(_state_word, rows))
+    counts = Counter(row.word for row in rows)
     return f"{plural(len(rows), 'schedule')}" + (
         ": " + ", ".join(f"{count:,} {word}" for word, count in counts.most_common()) if rows else ""
     )

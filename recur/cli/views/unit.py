@@ -10,9 +10,9 @@ def unit_lines(
     *,
     is_system: bool,
     user: str | None,
-    secrets: str | None,
+    secrets: Sequence[str],
 ) -> Iterator[str]:
-    """`secrets` is the path of a file that holds the database's password."""
+    """`secrets` names the variables whose values are to be kept out of the unit."""
     if is_system:
         yield "# Save as /etc/systemd/system/recur.service, then:"
         yield "#   systemctl daemon-reload && systemctl enable --now recur"
@@ -30,8 +30,9 @@ def unit_lines(
     yield "ExecReload=/bin/sh -c 'kill -HUP $MAINPID'"
     yield from (f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items())
     if secrets:
-        yield "# Put PGPASSWORD=... in this file, and let nobody else read it."
-        yield f"EnvironmentFile={secrets}"
+        yield "# Set these in the file below, and let nobody else read it:"
+        yield from (f"#   {name}=..." for name in secrets)
+        yield f"EnvironmentFile=-{'/etc' if is_system else '%E'}/recur/recur.env"
     yield from ("Restart=always", "RestartSec=2", "WatchdogSec=60")
     yield "# Jobs outlive a restart of the runner, and one job's running out of memory stops no other."
     yield from ("KillMode=process", "OOMPolicy=continue")

@@ -116,8 +116,8 @@ def checked(change: Change, schedule: Schedule, job: Job) -> Schedule:
     is_late = expected and change.now >= (schedule.succeeded or schedule.began) + expected
     if expected and is_late and not schedule.starved and not schedule.finished:
         title = f"{name} has had no success in {format_duration(expected)}"
-        change.emit("schedule.starved", f"no success in {format_duration(expected)}", name, level="error")
-        tell(change, job, "starved", name, None, title, f"It {last}.{look}")
+        change.emit("schedule.overdue", f"no success in {format_duration(expected)}", name, level="error")
+        tell(change, job, "overdue", name, None, title, f"It {last}.{look}")
         schedule = schedule._replace(starved=True, told=change.now)
     elif schedule.told is not None and change.now >= schedule.told + DAY:
         if schedule.failures:

@@ -73,7 +73,7 @@ def _of_schedules(db: Database, found: Overview) -> Iterator[Sample]:
     durations, gap_slots = measures.last_durations(db), Counter[str]()
     for gap in gaps.gaps_of(db, shown):
         gap_slots[gap.schedule] += gap.count
-    for schedule, state, _, troubles in sorted(found.schedules, key=lambda row: row.schedule.name):
+    for schedule, state, _, troubles, _ in sorted(found.schedules, key=lambda row: row.schedule.name):
         name = schedule.name
         whose = {"schedule": name}  # `job` is Prometheus's own label
         yield "recur_schedule_state", whose | {"state": state}, 1

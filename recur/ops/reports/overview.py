@@ -1,5 +1,6 @@
 """The state at a glance: runners, schedules, and whatever is wrong with either."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from recur.store.database import Database
 from recur.units import plural
 
 LATE = 60
+_TROUBLE_WORDS = {"provider": "stuck", "clock": "stuck"}
 
 
 class Trouble(NamedTuple):
@@ -36,6 +38,16 @@ class ScheduleRow(NamedTuple):
     state: ScheduleState
     unfinished: Sequence[Run]
     troubles: Sequence[Trouble]
+    catching_up: bool = False  # a runner is working through its missed slots, one run after another
+
+    @property
+    def word(self) -> str:
+        """Its state, as people are told it."""
+        if self.state != "active":
+            return self.state
+        if self.troubles:
+            return _TROUBLE_WORDS.get(self.troubles[0].kind, self.troubles[0].kind)
+        return "running" if any(run.state == "running" for run in self.unfinished) else "active"
 
 
 class Overview(NamedTuple):
@@ -85,7 +97,11 @@ def _keepers(present: list[RunnerRow]) -> list[Runner]:
 def _state_troubles(db: Database, now: Instant, present: list[RunnerRow]) -> list[Trouble]:
     found = []
     if not _keepers(present):
-        found.append(Trouble("no-runner", None, "no runner is up, so nothing will run", "recur run"))
+        if any(row.standing == "up" for row in present):
+            cause = "no runner is up to stay, so nothing will run after the work in hand"
+        else:
+            cause = "no runner is up, so nothing will run"
+        found.append(Trouble("no-runner", None, cause, "recur run"))
     for runner, standing, running, differs in present:
         if standing == "silent":
             cause = (
@@ -106,13 +122,10 @@ def _state_troubles(db: Database, now: Instant, present: list[RunnerRow]) -> lis
         found.append(Trouble("sync-refused", None, cause, "recur sync"))
     count, error = alerts.undelivered(db)
     if count:
+        unset = re.search(r"the variable (\w+) is not set", error or "")
+        fix = f"set {unset[1]} in the job's `env_file`, or in the unit" if unset else "recur notify-test"
         found.append(
-            Trouble(
-                "alerts",
-                None,
-                f"{plural(count, 'alert')} could not be delivered: {error}",
-                "recur notify-test",
-            )
+            Trouble("alerts", None, f"{plural(count, 'alert')} could not be delivered: {error}", fix)
         )
     return found
 
@@ -136,7 +149,15 @@ class _Judge:
         if state == "broken":
             broken = Trouble("broken", schedule.name, f"broken: {schedule.damage}", "recur sync")
             return ScheduleRow(schedule, state, unfinished, [broken])
-        return ScheduleRow(schedule, state, unfinished, self._troubles(schedule, state, unfinished))
+        catching_up = (
+            state == "active"
+            and schedule.cursor is not None
+            and schedule.cursor + schedule.jitter_offset <= self._now
+            and any(run.id == schedule.awaiting for run in unfinished)
+            and bool(self._keepers)
+        )
+        troubles = self._troubles(schedule, state, unfinished)
+        return ScheduleRow(schedule, state, unfinished, troubles, catching_up)
 
     def _troubles(self, schedule: Schedule, state: ScheduleState, unfinished: Sequence[Run]) -> list[Trouble]:
         name, now, found = schedule.name, self._now, []
@@ -162,7 +183,7 @@ class _Judge:
             schedule.health_due is not None and schedule.health_due < now and not schedule.failures
         ):
             since = f"since {local(schedule.succeeded, schedule.zone)}" if schedule.succeeded else "yet"
-            add("starved", f"no success {since}, past expect_success_every", f"recur why {name}")
+            add("overdue", f"no success {since}, past expect_success_every", f"recur why {name}")
         if schedule.provider_error:
             add("provider", schedule.provider_error, "mend the provider; it is asked again within 15 minutes")
         if schedule.touched > now + CLOCK_TOLERANCE:

@@ -67,7 +67,7 @@ def schedules_json(db: Database, rows: Sequence[ScheduleRow]) -> list[Keys]:
             and schedule.pause | {key: utc_or_none(schedule.pause.get(key)) for key in ("from", "until")},
             "trouble": list(map(trouble_json, troubles)),
         }
-        for schedule, state, _, troubles in rows
+        for schedule, state, _, troubles, _ in rows
     ]
 
 

@@ -1,0 +1,16 @@
+"""The jobs whose stored keys mention a variable."""
+
+from recur.model.declared import Keys
+from recur.store.database import Database
+from recur.store.table import load
+
+
+def of_variables(db: Database) -> list[tuple[Keys, Keys]]:
+    """A job's keys, and those that a schedule lays over them, wherever either has a `${`."""
+    rows = db.rows(
+        "SELECT jobs.keys, COALESCE(schedules.job_keys, '{}') FROM jobs"
+        " LEFT JOIN schedules ON schedules.job = jobs.name AND NOT schedules.removed"
+        " WHERE jobs.keys LIKE ? OR schedules.job_keys LIKE ?",
+        ["%${%", "%${%"],
+    )
+    return [(load(shared), load(own)) for shared, own in rows]
