@@ -73,8 +73,8 @@ class Schedule(NamedTuple):
     succeeded: Instant | None = None
     failures: int = 0  # in a row
     failed_run: int | None = None
-    starved: bool = False  # no success within `expect_success_every`
-    told: Instant | None = None  # when people last heard that it is failing or starved
+    overdue: bool = False  # no success within `expect_success_every`
+    told: Instant | None = None  # when people last heard that it is failing or overdue
     told_missed: Instant | None = None
     health_due: Instant | None = None  # when its health next needs a look
 
@@ -236,7 +236,7 @@ class Alert(NamedTuple):
     id: int
     created: Instant
     due: Instant
-    kind: str  # failed, reminder, recovered, halted, broken, missed, starved, provider, silent, ping
+    kind: str  # failed, reminder, recovered, halted, broken, missed, overdue, provider, silent, ping
     schedule: str | None
     run: int | None
     target: Keys  # {"url": …} or {"command": …}, with ${VAR} not yet filled in

@@ -16,6 +16,7 @@ from recur.store.database import Database
 from recur.timing.keys import holidays_version
 from recur.timing.zones import zone_data_version
 
+_MOST_WARNINGS = 50
 _CLOCK_TICK = 0.02  # a file's times lag the clock by up to this
 
 
@@ -59,6 +60,12 @@ def sync(
     return merge_config(session, copy.config, copy.stamp, dry_run=dry_run, rebase=rebase, force=force)
 
 
+def warnings_of(copy: Copy, plan: Plan) -> tuple[str, ...]:
+    shown, more = copy.config.warnings[:_MOST_WARNINGS], len(copy.config.warnings) - _MOST_WARNINGS
+    rest = [f"and {more:,} more about the file; `recur validate` lists them all"] if more > 0 else []
+    return (*map(str, shown), *rest, *plan.warnings)
+
+
 def sync_for_runner(session: Session, path: str) -> RunnerSync:
     """A refusal is recorded and returned: the runner goes on with what is stored."""
     db = session.db
@@ -87,7 +94,7 @@ def sync_for_runner(session: Session, path: str) -> RunnerSync:
                 cause=str(refusal),
             )
         return RunnerSync(fingerprint, refusal=refusal)
-    return RunnerSync(fingerprint, plan, (*map(str, copy.config.warnings), *plan.warnings))
+    return RunnerSync(fingerprint, plan, warnings_of(copy, plan))
 
 
 def _is_older(stamp: Keys, last: Keys) -> bool:

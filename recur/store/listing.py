@@ -77,7 +77,7 @@ def _in_trouble(limits: Limits) -> Sql:
     """The signs that `ops.overview` judges by. A test holds the two together."""
     signs = [
         "fault IS NOT NULL OR halted IS NOT NULL OR failed_run IS NOT NULL OR provider_error IS NOT NULL",
-        "starved OR (health_due < ? AND failures = 0) OR touched > ?",
+        "overdue OR (health_due < ? AND failures = 0) OR touched > ?",
         _DAMAGED,
     ]
     values: list[Any] = [limits.now, limits.future]

@@ -52,7 +52,7 @@ CREATE TABLE schedules (
     succeeded {TIME},
     failures BIGINT NOT NULL,
     failed_run BIGINT,
-    starved BOOLEAN NOT NULL,
+    overdue BOOLEAN NOT NULL,
     told {TIME},
     told_missed {TIME},
     health_due {TIME},

@@ -26,7 +26,7 @@ def oddities(now):
         "halted": times,
         "failed_run": [1],
         "failures": [2],
-        "starved": [True],
+        "overdue": [True],
         "health_due": times,
         "provider_error": ["it raised"],
         "touched": times,

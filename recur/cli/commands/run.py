@@ -80,7 +80,7 @@ def _sync(log: Log) -> tuple[str, files.RunnerSync]:
         if session is None:
             copy = files.read(path)
             plan = schedules_file.first_sync(copy)
-            warnings = (*map(str, copy.config.warnings), *plan.warnings)
+            warnings = files.warnings_of(copy, plan)
             result = files.RunnerSync(copy.stamp["fingerprint"], plan, warnings)
         else:
             result = files.sync_for_runner(session, path)

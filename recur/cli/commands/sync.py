@@ -36,7 +36,7 @@ def command(
         else:
             plan = schedules_file.first_sync(copy, dry_run=dry_run)
         has_runner = bool(session and live_runners(session.db))
-    for warning in (*copy.config.warnings, *plan.warnings):
+    for warning in files.warnings_of(copy, plan):
         warn(str(warning))
     if as_json:
         print_json(plan_json(plan))

@@ -79,13 +79,13 @@ def after_run(change: Change, run: Run, attempt: Attempt, output: Output, job: J
         told = schedule.told if schedule.failures else change.now
         schedule = schedule._replace(failures=schedule.failures + 1, failed_run=run.id, told=told)
     elif run.state == "succeeded":
-        if schedule.failures or schedule.starved:
+        if schedule.failures or schedule.overdue:
             since = f", after {plural(schedule.failures, 'failure')}" if schedule.failures else ""
             tell(
                 change, job, "recovered", name, run.id, f"{name} recovered", f"Run {run.id} succeeded{since}."
             )
         schedule = schedule._replace(
-            succeeded=run.ended, failures=0, failed_run=None, starved=False, told=None
+            succeeded=run.ended, failures=0, failed_run=None, overdue=False, told=None
         )
     change.save(watched(with_result(schedule, run), job))
 
@@ -94,11 +94,11 @@ def watched(schedule: Schedule, job: Job) -> Schedule:
     """With the time of its next reminder, or of its next deadline for a success."""
     times = []
     expected = job.expect_success_every
-    if schedule.starved and not expected:
-        schedule = schedule._replace(starved=False)
-    if job.notify and schedule.told is not None and (schedule.failures or schedule.starved):
+    if schedule.overdue and not expected:
+        schedule = schedule._replace(overdue=False)
+    if job.notify and schedule.told is not None and (schedule.failures or schedule.overdue):
         times.append(schedule.told + DAY)
-    if expected and not schedule.starved and not schedule.finished:
+    if expected and not schedule.overdue and not schedule.finished:
         times.append((schedule.succeeded or schedule.began) + expected)
     watch = min(times, default=None)
     return schedule if watch == schedule.health_due else schedule._replace(health_due=watch)
@@ -114,11 +114,11 @@ def checked(change: Change, schedule: Schedule, job: Job) -> Schedule:
     )
     look = f"\n\nTo see why: recur why {name}"
     is_late = expected and change.now >= (schedule.succeeded or schedule.began) + expected
-    if expected and is_late and not schedule.starved and not schedule.finished:
+    if expected and is_late and not schedule.overdue and not schedule.finished:
         title = f"{name} has had no success in {format_duration(expected)}"
         change.emit("schedule.overdue", f"no success in {format_duration(expected)}", name, level="error")
         tell(change, job, "overdue", name, None, title, f"It {last}.{look}")
-        schedule = schedule._replace(starved=True, told=change.now)
+        schedule = schedule._replace(overdue=True, told=change.now)
     elif schedule.told is not None and change.now >= schedule.told + DAY:
         if schedule.failures:
             title = f"{name} is still failing"

@@ -179,7 +179,7 @@ class _Judge:
             else:
                 add("failing", f"run {run} failed{how}{streak}", f"recur logs {run}; recur requeue {run}")
         # With no runner to notice it, a deadline for a success shows only as a watch that has gone by.
-        if schedule.starved or (
+        if schedule.overdue or (
             schedule.health_due is not None and schedule.health_due < now and not schedule.failures
         ):
             since = f"since {local(schedule.succeeded, schedule.zone)}" if schedule.succeeded else "yet"
