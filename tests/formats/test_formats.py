@@ -46,6 +46,6 @@ def test_format_1_is_whole_and_goes_on(opened):
     assert (len(opened.events()), opened.db.value("SELECT COUNT(*) FROM alerts")) == (37, 1)
 
     requeue(opened.session, [7])
-    assert [(one.ticket.run, one.job.env) for one in opened.work_off()] == [(7, {"LEVEL": "9"}), (8, {})]
+    assert [(one.ticket.run, one.job.env) for one in opened.work_off()] == [(8, {}), (7, {"LEVEL": "9"})]
     assert [one.ticket.run for one in opened.at("2026-03-15T09:00Z").work_off()] == [9, 10]
     assert violations(opened.db) == []
