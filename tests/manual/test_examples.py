@@ -1,50 +1,23 @@
-"""The manual's examples, run as written. In their output, … stands for any text."""
+"""The manual's examples, run as written."""
 
-import os
 import re
-import subprocess
-import sys
 import time
-from pathlib import Path
 
-import pytest
-
-from recur.config.load import load
+from recur.ops.reschedule import skip
 from recur.ops.trigger import trigger
 from recur.units import DAY, format_utc
+from tests.alerts.receiver import Receiver
+from tests.manual.pages import DOCS, blocks, fits, follow, shell, transcript
+from tests.support.waiting import eventually
 from tests.support.world import World
-
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page):
-    return re.findall(r"(?ms)^```(\w+)\n(.*?)^```", page.read_text())
-
-
-def follow(page, recur):
-    """Save each block that begins with its file's name, and run each command after a `$`."""
-    path = f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"
-    how = {"cwd": recur.folder, "env": os.environ | recur.env | {"PATH": path, "LC_ALL": "C.UTF-8"}}
-    ran = 0
-    for language, text in blocks(page):
-        if name := re.match(r"# (\w+\.\w+)\n", text):
-            (recur.folder / name[1]).write_text(text)
-        for command, shown in re.findall(r"(?m)^\$ (.*)\n((?:[^$].*\n)*)", text * (language == "console")):
-            done = subprocess.run(command, shell=True, capture_output=True, text=True, timeout=60, **how)
-            assert done.returncode == 0, f"{command}\n{done.stderr}"
-            pattern = re.escape(shown).replace("…\\\n", "…").replace("…", ".*")
-            assert not shown or re.fullmatch(pattern, done.stdout, re.DOTALL), f"{command}\n{done.stdout}"
-            ran += 1
-    return ran
 
 
 def test_the_tutorial(recur):
-    assert follow(ROOT / "docs" / "tutorial.md", recur) > 10
+    assert follow(DOCS / "tutorial.md", recur) > 10
     assert len(list(recur.folder.glob("notes-2*.tar.gz"))) == 1
 
 
-def test_the_page_for_the_night(recur):
+def test_when_you_are_woken(recur):
     world = World(recur.location, recur.folder, format_utc(time.time() - 2 * DAY))
     world.sync("""
         schedules:
@@ -61,19 +34,53 @@ def test_the_page_for_the_night(recur):
     world.now = time.time()
     world.step()
     world.close()
-    assert follow(ROOT / "docs" / "operating.md", recur) > 10
+    assert follow(DOCS / "operating.md", recur) > 10
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_schedules_file_is_valid_and_every_link_leads_somewhere(page, tmp_path):
-    for language, text in blocks(page):
-        if language == "yaml" and re.search(r"(?m)^schedules:", text):
-            (tmp_path / "schedules.yaml").write_text(text)
-            assert load(str(tmp_path / "schedules.yaml")).schedules
-    prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text())
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+def test_what_became_of_a_slot(recur):
+    world = World(recur.location, recur.folder, "2026-03-09T00:00:00Z")
+    world.sync("""
+        keep: 5000w
+        defaults: {timezone: Europe/Rome}
+        schedules:
+          backup: {every: day, at: "03:00", until: 2026-03-10, command: "true"}
+          report: {every: day, at: "09:00", until: 2026-03-12, command: "true"}
+    """)
+    skip(world.another_session("ops@web1"), "report", 3)
+    world.at("2026-03-09T02:00Z").work_off()
+    world.at("2026-03-10T02:00Z").step()
+    world.later("3s").end(code=3, output=b"pg_dump: error: no route to host\n")
+    world.at("2026-03-12T08:00Z").work_off()
+    world.close()
+    assert follow(DOCS / "accounting.md", recur) == 5
+
+
+def test_the_commands(recur):
+    assert follow(DOCS / "commands.md", recur)
+
+
+def test_the_alerts(recur):
+    mail = recur.folder / "mail"
+    mail.write_text('#!/bin/sh\necho "$@" > mailed\n')
+    mail.chmod(0o755)
+    with Receiver() as receiver:
+        recur.env |= {"SLACK_WEBHOOK": receiver.url, "no_proxy": "127.0.0.1"}
+        follow(DOCS / "alerts.md", recur)
+    assert len(receiver.accepted) == 1
+    assert "ops@example.org" in (recur.folder / "mailed").read_text()
+
+
+def test_the_python_api(recur):
+    follow(DOCS / "api.md", recur)
+    (recur.folder / "example.py").write_text("\n".join(blocks(DOCS / "api.md", "python")))
+    assert re.fullmatch(r"\S+ 0[12]:00:00\+00:00\n", shell(recur, "python example.py"))
+    schedule = recur.json("show", "cleanup-42")
+    assert schedule["state"] == "paused"
+    assert "04:00" in schedule["description"]
+
+
+def test_the_dashboard(recur):
+    [(command, shown)] = transcript("".join(blocks(DOCS / "dashboard.md", "console")))
+    recur.sync("schedules: {backup: {every: day, command: 'true'}}")
+    server = recur.start(*command.split()[1:], "--port", "0")  # the default port may be taken
+    eventually(lambda: fits(shown.replace("8377", "…"), server.log.read_text()), what="the link")
