@@ -22,7 +22,11 @@ def effects(folder, status, printed):
     files = {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix != ".py"}
     for name in files:
         (folder / name).unlink()
-    return status, re.sub(r'  File "<string>".*\n(    .*\n)*', "", printed), files
+    return (
+        status,
+        re.sub(r'  File "<string>".*\n(    .*\n)*', "", re.sub("0x[0-9a-f]+", "0x", printed)),
+        files,
+    )
 
 
 def compare(runner, folder, python, function, preloads):

@@ -156,23 +156,32 @@ class Spawner:
         os.dup2(stdin, self._stdin, inheritable=False)
         os.dup2(output, self._output, inheritable=False)
         try:
-            if launch.identity:
-                return self._spawn_as(launch.identity, launch, env)
-            os.chdir(launch.cwd)
-            resource.setrlimit(resource.RLIMIT_NOFILE, self._job_limit)
-            return in_new_session(launch.program, launch.argv, env, self._standard)
+            pid = None if launch.identity else self._spawn_quickly(launch, env)
+            return pid or self._fork(launch, env)
         finally:
-            resource.setrlimit(resource.RLIMIT_NOFILE, self._own_limit)
-            os.chdir("/")
             os.dup2(self._null, self._stdin, inheritable=False)
             os.dup2(self._null, self._output, inheritable=False)
 
-    def _spawn_as(self, identity: Identity, launch: Launch, env: dict[str, str]) -> int:
+    def _spawn_quickly(self, launch: Launch, env: dict[str, str]) -> int | None:
+        """None if starting it takes descriptors, and we hold more than the job's limit."""
+        try:
+            os.chdir(launch.cwd)
+            resource.setrlimit(resource.RLIMIT_NOFILE, self._job_limit)
+            return in_new_session(launch.program, launch.argv, env, self._standard)
+        except OSError as error:
+            if error.errno == errno.EMFILE:
+                return None
+            raise
+        finally:
+            resource.setrlimit(resource.RLIMIT_NOFILE, self._own_limit)
+            os.chdir("/")
+
+    def _fork(self, launch: Launch, env: dict[str, str]) -> int:
         reader, writer = os.pipe()
         with open(reader, "rb", buffering=0) as report:
             try:
                 if not (pid := os.fork()):
-                    self._execute_as(identity, launch, env, writer)
+                    self._execute(launch, env, writer)
             finally:
                 os.close(writer)
             failure = report.read()
@@ -182,13 +191,14 @@ class Spawner:
         number, in_cwd = failure
         raise OSError(number, os.strerror(number), launch.cwd if in_cwd else launch.program)
 
-    def _execute_as(self, identity: Identity, launch: Launch, env: dict[str, str], report: int) -> None:
+    def _execute(self, launch: Launch, env: dict[str, str], report: int) -> None:
         try:
             os.setsid()
             for target, source in enumerate(self._standard):
                 os.dup2(source, target)
             resource.setrlimit(resource.RLIMIT_NOFILE, self._job_limit)
-            become(identity)
+            if launch.identity:
+                become(launch.identity)
             os.chdir(launch.cwd)
             os.execve(launch.program, launch.argv, env)
         except OSError as error:
