@@ -3,7 +3,7 @@
 from math import ceil
 
 from recur.errors import Invalid, Refused
-from recur.model.declared import Instant, Job, Slot
+from recur.model.declared import Instant, Slot
 from recur.model.recorded import Range, Run, Schedule
 from recur.ops import backfillable, by_hand
 from recur.ops.backfillable import Candidate
@@ -47,7 +47,7 @@ def backfill(
     model = lines.in_line(change, model, job, schedule)
     made = [model._replace(series=one.series, slot=one.slot, since=one.since) for one in slots]
     which = _in_words(slots, schedule.zone)
-    notes = _notes(schedule, job, slots)
+    notes = _notes(schedule, slots)
     if dry_run:
         change.dry_run = True
         return Reply("\n".join([f"{name} would run {which}.", *notes]), (schedule,), tuple(made))
@@ -125,13 +125,11 @@ def _in_words(slots: list[Candidate], zone: str) -> str:
     return f"the slot of {first}" if len(slots) == 1 else f"{len(slots):,} slots, from {first} to {last}"
 
 
-def _notes(schedule: Schedule, job: Job, slots: list[Candidate]) -> list[str]:
+def _notes(schedule: Schedule, slots: list[Candidate]) -> list[str]:
     notes = []
     if standing := [one.stood_for_by for one in slots if one.stood_for_by]:
         who = f"Run {standing[0]}" if len(set(standing)) == 1 else "A catch-up run"
         notes.append(f"{who} already stands for {'it' if len(slots) == 1 else f'{len(standing):,} of them'}.")
-    if len(slots) > 1 and job.overlap_policy == "skip" and schedule.state == "active":
-        notes.append("New slots that come due before these have ended are skipped (overlap: skip).")
     return notes
 
 

@@ -22,11 +22,11 @@ def cancel_run(change: Change, run_id: int, *, if_version: int | None = None) ->
         raise Refused(f"run {run.id} has already {past_tense(run)}", f"`recur show {run.id}` gives its end")
     if run.state == "pending":
         [run] = lines.withdraw(change, [run], "cancelled")
-        change.emit("run.cancelled", f"run {run.id} cancelled", run.schedule, run.id, "warning")
+        change.emit_for(run, "cancelled", "cancelled", "warning")
         said = f"is cancelled. To run it after all: recur requeue {run.id}"
     else:
         [run] = lines.ask_to_stop(change, [run], "cancelled")
-        change.emit("run.stopping", f"run {run.id} asked to stop", run.schedule, run.id, "warning")
+        change.emit_for(run, "stopping", "asked to stop", "warning")
         said = "is being stopped: SIGTERM now, SIGKILL in 10s."
         if not live_runners(change.db):
             said = "will be stopped by its runner, or by the next one to start."

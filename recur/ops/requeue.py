@@ -87,11 +87,10 @@ def _requeue(change: Change, chosen: list[Run]) -> Reply:
             renewed=run.attempts,
         )
         pending.append(lines.in_line(change, again, change.job(again.job, schedule), schedule))
-        change.emit(
-            "run.requeued",
-            f"run {run.id} requeued, having {past_tense(run)}",
-            run.schedule,
-            run.id,
+        change.emit_for(
+            run,
+            "requeued",
+            f"requeued, having {past_tense(run)}",
             was=run.state,
         )
     runs.save(change.db, pending)

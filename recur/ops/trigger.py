@@ -32,7 +32,7 @@ def trigger(change: Change, name: str, *, if_version: int | None = None) -> Repl
     [run] = runs.TABLE.add(db, [lines.in_line(change, run, change.job(job_name, schedule), schedule)])
     if schedule:
         schedule = change.save(schedule.next_version()._replace(last_run=run.id))
-    change.emit("run.triggered", f"run {run.id} triggered", run.schedule, run.id, job=job_name)
+    change.emit_for(run, "triggered", "triggered", job=job_name)
     [run] = as_they_stand(change, [run])
     return Reply(
         f"Run {run.id} of {name} is triggered. {outlook(change, run)}",

@@ -9,6 +9,7 @@ from recur.model.recorded import Schedule
 class Verdict(Enum):
     START = "start"
     WAIT = "wait"
+    GO_NEXT = "go next"
     SKIP = "skip"
     REPLACE = "replace"
 
@@ -21,11 +22,13 @@ def lock_of(job_name: str, job: Job, schedule: Schedule | None) -> str:
     return job_name
 
 
-def judge(job: Job, *, busy: bool, waiting: int, patient: bool) -> Verdict:
+def judge(job: Job, *, busy: bool, waiting: int, only_backfill: bool, patient: bool) -> Verdict:
     """`busy` is whether the lock has any unfinished run; `waiting`, how many of those wait for it."""
     policy = job.overlap_policy
     if not busy or policy == "concurrent":
         return Verdict.START
     if patient or (policy == "queue" and waiting < job.max_backlog):
         return Verdict.WAIT
-    return Verdict.REPLACE if policy == "replace" else Verdict.SKIP
+    if policy == "replace":
+        return Verdict.REPLACE
+    return Verdict.GO_NEXT if only_backfill else Verdict.SKIP  # or mending old gaps would make new ones

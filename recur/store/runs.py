@@ -37,6 +37,7 @@ class LineUp(NamedTuple):
 
     first: int
     waiting: int
+    is_all_backfill: bool = False
 
 
 def save(db: Database, runs: Iterable[Run]) -> None:
@@ -99,11 +100,11 @@ def slots_between(
 def line_ups(db: Database, locks: Iterable[str]) -> dict[str, LineUp]:
     rows = db.among(
         "SELECT lock, COALESCE(MIN(CASE line WHEN 'turn' THEN id END), MIN(id)),"
-        " COUNT(CASE line WHEN 'waiting' THEN 1 END)"
+        " COUNT(CASE line WHEN 'waiting' THEN 1 END), COUNT(NULLIF(origin, 'backfill'))"
         " FROM runs WHERE lock IN (…) AND line IS NOT NULL AND line <> 'held' GROUP BY lock",
         locks,
     )
-    return {lock: LineUp(first, waiting) for lock, first, waiting in rows}
+    return {lock: LineUp(first, waiting, not others) for lock, first, waiting, others in rows}
 
 
 def locks_in_use(db: Database, locks: Iterable[str]) -> set[str]:

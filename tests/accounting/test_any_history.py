@@ -135,7 +135,7 @@ class History:
                 assert kind in {"missed", "expired", "overflow", "discarded", "owed"}
                 assert kind != "owed" or slot >= cursor
             assert "`recur skip`" not in words or slot in self.skipped
-            assert "while it was paused by ada@test (works)" not in words or slot in self.paused
+            assert "while it was paused by operator@test (works)" not in words or slot in self.paused
             assert "while no runner was up" not in words or slot in self.unattended
 
     def repair(self):

@@ -104,7 +104,7 @@ def test_waiting_for_a_retry_a_pause_and_a_runner(world):
     stop_runner(world.later("10m"))
     assert "but no runner is up" in told(world)[1] and told(world)[2] == "recur run"
     pausing.pause(world.session, ["roll"], reason="disk swap")
-    assert "is held: roll was paused by ada@test at 01:10 (disk swap)." in told(world)[1]
+    assert "is held: roll was paused by operator@test at 01:10 (disk swap)." in told(world)[1]
     assert told(world)[2] == "recur resume roll"
 
 
@@ -166,7 +166,7 @@ def test_who_paused_and_who_discarded(world):
     pausing.resume(world.at(day("03:30")).another_session("bo@test"), ["roll"], skip=True)
     assert (
         "It was discarded by bo@test, with `recur resume --skip`, at 03:30. "
-        "It had come due while it was paused by ada@test (audit) from 01:30 to 03:30."
+        "It had come due while it was paused by operator@test (audit) from 01:30 to 03:30."
     ) in told(world, "02:00")[1]
     assert "It had come due while no runner was up." in told(world, "01:00")[1]
 

@@ -35,12 +35,12 @@ def send(world, new_post):
 
 
 def test_a_webhook_gets_json_and_its_credentials_as_basic_auth(send, receiver):
-    assert send(f"notify: 'http://ada:p%40ss@{receiver.address}/caffè/a%20b?key={SECRET}#x'") == []
+    assert send(f"notify: 'http://user:p%40ss@{receiver.address}/caffè/a%20b?key={SECRET}#x'") == []
     [request] = receiver.accepted
     assert (request.method, request.path) == ("POST", f"/caff%C3%A8/a%20b?key={SECRET}")
     assert request.headers["Content-Type"] == "application/json"
     assert request.headers["Host"] == receiver.address
-    assert request.headers["Authorization"] == f"Basic {base64.b64encode(b'ada:p@ss').decode()}"
+    assert request.headers["Authorization"] == f"Basic {base64.b64encode(b'user:p@ss').decode()}"
 
 
 def test_output_stays_text(send, receiver):
@@ -75,7 +75,7 @@ def test_a_long_alert_keeps_its_start_and_its_end(send, receiver):
 def test_answers_that_are_no_delivery(send, receiver, manner, error):
     receiver.manner = manner
     limit = 0.5 if "in time" in error else 15
-    assert send(f"notify: 'http://ada:{SECRET}@{receiver.address}/{SECRET}'", limit=limit) == [
+    assert send(f"notify: 'http://user:{SECRET}@{receiver.address}/{SECRET}'", limit=limit) == [
         f"http://***: {error}"
     ]
     assert {request.path for request in receiver.tried} <= {f"/{SECRET}"}

@@ -167,7 +167,7 @@ def test_the_fingerprint_follows_what_load_reads(write, tmp_path):
         ("command: [./gone.sh]", "gone.sh"),
         ("command: ./plain.txt", "not executable"),
         ("command: plain.txt", "write ./plain.txt"),
-        ('command: echo "issue #5"', "never closed"),
+        ('command: echo "ticket #5"', "never closed"),
         ("command: echo \u201chi\u201d", "curly"),
         ("command: 'echo\u00a0hi'", "odd spaces"),
         ("call: no_such_module:f", "no module 'no_such_module'"),

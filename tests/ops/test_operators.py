@@ -43,7 +43,7 @@ def test_a_pause_holds_a_retry_and_frees_its_lock(world):
     message = pausing.resume(world.session, ["a"]).message
     assert "1 held run will start; 2 slots came due, and one run follows" in message
     world.step()
-    assert "paused by ada@test (migration)" in world.events("slots.missed")[0].message
+    assert "paused by operator@test (migration)" in world.events("slots.missed")[0].message
     world.work_off()
     assert [run.state for run in world.runs("a")] == ["succeeded"] * 3
 

@@ -31,7 +31,7 @@ def test_a_reschedule_discards_what_is_owed_in_one_event(world):
     before = len(world.events())
     reply = reschedule(world.at("2027-03-11T08:30Z").session, "job", {"at": "10:00"}, if_version=1)
     [event] = world.events()[before:]
-    assert (event.kind, event.level, event.actor) == ("schedule.rescheduled", "warning", "ada@test")
+    assert (event.kind, event.level, event.actor) == ("schedule.rescheduled", "warning", "operator@test")
     assert event.data == reply.data
     assert reply.data == {
         "mode": "recalculate",

@@ -3,6 +3,7 @@
 import pytest
 
 from recur.model.declared import Retry
+from recur.ops.backfill import backfill
 from recur.ops.engine import step
 from recur.ops.trigger import trigger
 from recur.rules.retry import delay_after
@@ -198,3 +199,11 @@ def test_a_run_keeps_its_job_and_lock_when_its_schedule_changes_job(world):
     trigger(world.session, "x")
     assert (world.step(), world.run(1).job) == ([], "x")
     assert [order.job.command for order in world.end(code=1) + world.later("30s").step()] == ["x", "y"]
+
+
+def test_a_backfill_makes_no_new_gap(world):
+    world.sync(MINUTELY.format(""))
+    backfill(world.session, "job", world.now - 180, world.now)
+    tick(world, 2)
+    assert states(world) == ["running", "pending", "pending", "pending", "skipped"]
+    assert [order.ticket.run for order in world.work_off()] == [4, 2, 3]

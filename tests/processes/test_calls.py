@@ -34,7 +34,11 @@ def compare(runner, folder, python, function, preloads):
     if function == "coroutine":
         result = f"__import__('asyncio').run({result})"
     plain = subprocess.run(
-        [python, "-c", f"import awkward, sys; sys.exit({result})"],
+        [
+            python,
+            "-c",
+            f"import awkward, sys; sys.stdout.reconfigure(line_buffering=True); sys.exit({result})",
+        ],
         cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -257,3 +261,11 @@ def test_an_interpreter_that_is_too_old(runner):
     if not old:
         pytest.skip("needs Python 3.8")
     assert runner.run(call="os:getpid", python=os.fspath(old)).detail.endswith("needs Python 3.9 or newer")
+
+
+def test_what_it_printed_before_a_timeout_is_kept(runner, tmp_path):
+    (tmp_path / "slow.py").write_text("import time\ndef work():\n    print('step 1')\n    time.sleep(99)")
+    key = runner.start(call="slow:work", cwd=str(tmp_path))
+    assert runner.first_line(key) == "step 1"
+    runner.supervision.stop(key)
+    assert text(runner.outcome(key)) == "step 1\n"

@@ -26,7 +26,7 @@ NEVER = "every: year, start: 2090-01-01"
 class Site(Recur):
     @cached_property
     def session(self):
-        return Session(open_state(self.location, create=True), "ada@test", ask)
+        return Session(open_state(self.location, create=True), "operator@test", ask)
 
     @property
     def db(self):
@@ -42,7 +42,7 @@ class Site(Recur):
         self.write(text)
         then = time.time() - seconds
         with open_state(self.location, create=True, clock=lambda: then) as db:
-            files.sync(Session(db, "ada@test", ask), files.read(str(self.file)))
+            files.sync(Session(db, "operator@test", ask), files.read(str(self.file)))
 
     def write(self, text):
         super().write(textwrap.dedent(text).replace("$HELD", f"'{HELD}'").replace("$NEVER", NEVER))

@@ -138,5 +138,5 @@ def test_an_older_file_never_undoes_a_newer_sync(shared_site):
 def test_a_password_that_breaks_the_url_is_not_shown(password):
     pytest.importorskip("psycopg")
     with pytest.raises(RecurError) as refusal:
-        open_state(f"postgresql://ada:{password}@/jobs?host=/nowhere")
+        open_state(f"postgresql://user:{password}@/jobs?host=/nowhere")
     assert "hunter" not in str(refusal.value)

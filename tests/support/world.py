@@ -42,7 +42,7 @@ class World:
         self.db = self.session.db
         self.runner = None
 
-    def another_session(self, actor="ada@test"):
+    def another_session(self, actor="operator@test"):
         db = open_state(self.location, create=True, clock=lambda: self.now)
         self._opened.append(db)
         return Session(db, actor, ask)

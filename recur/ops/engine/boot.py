@@ -44,9 +44,7 @@ def _drop_those_of_lost_hosts(change: Change) -> None:
         else []
     )
     for run in lines.withdraw(change, lost, "cancelled"):
-        change.emit(
-            "run.cancelled", f"run {run.id} cancelled: {run.host} is gone", run.schedule, run.id, "warning"
-        )
+        change.emit_for(run, "cancelled", f"cancelled: {run.host} is gone", "warning")
 
 
 def _is_within_bounds(schedule: Schedule, slot: Slot) -> bool:

@@ -83,10 +83,7 @@ def _clear(change: Change, ready: list[Run]) -> list[Run]:
     busy = runs.locks_in_use(change.db, (run.lock for run in ready))
     clear, crowded = [], []
     for run in ready:
-        if (
-            run.lock in busy
-            and change.job_if_any(run.job, change.loaded(run.schedule)).overlap != "concurrent"
-        ):
+        if run.lock in busy and change.job_for(run).overlap != "concurrent":
             crowded.append(run._replace(line="waiting"))
         else:
             clear.append(run)
@@ -110,9 +107,7 @@ def _begin(change: Change, runner: Runner, run: Run, key: str) -> tuple[Attempt,
     if run.attempts == run.renewed + 1:
         health.ping(change, job, run, "start")
     again = f", attempt {run.attempts}" if run.attempts > 1 else ""
-    change.emit(
-        "run.started", f"run {run.id} started, for {local(run.slot, zone)}{again}", run.schedule, run.id
-    )
+    change.emit_for(run, "started", f"started, for {local(run.slot, zone)}{again}")
     ran = {
         name: value for name in ("command", "call", "args", "cwd", "user") if (value := getattr(job, name))
     }

@@ -102,5 +102,5 @@ def adopt(change: Change, me: Runner, dead: set[str]) -> list[Orphan]:
     for runner_id in dead:
         runners.hand_over(db, runner_id, me.id)
     for run in runs.by_id(db, (ticket.run for ticket, _ in orphans if not ticket.hook)).values():
-        change.emit("run.adopted", f"run {run.id} adopted from an earlier runner", run.schedule, run.id)
+        change.emit_for(run, "adopted", "adopted from an earlier runner")
     return orphans

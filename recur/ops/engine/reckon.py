@@ -143,9 +143,12 @@ def _admitted(
     change: Change, schedule: Schedule, situation: Situation, run: Run
 ) -> tuple[Schedule, Run, Verdict]:
     job, line_up = situation.job, situation.line_up
+    _, waiting, only_backfill = line_up or LineUp(0, 0)
     verdict = judge(
-        job, busy=line_up is not None, waiting=line_up.waiting if line_up else 0, patient=run.patient
+        job, busy=bool(line_up), waiting=waiting, only_backfill=only_backfill, patient=run.patient
     )
+    if verdict is Verdict.GO_NEXT:
+        run = run._replace(ready=0)
     run = lines.in_line(change, run, job, schedule, has_turn=verdict is Verdict.START)
     if verdict is Verdict.SKIP:
         run = run._replace(state="skipped", reason="overlap", number=0, line=None, ended=change.now)

@@ -9,7 +9,7 @@ from recur.ops.alerts import health
 from recur.ops.engine import lines
 from recur.ops.engine.claim import Ticket
 from recur.ops.shared.change import Change
-from recur.ops.shared.wording import ending
+from recur.ops.shared.wording import ending, ending_of
 from recur.rules import retry
 from recur.store import attempts, events, hooks, runs
 from recur.units import format_duration, format_elapsed, format_utc
@@ -62,7 +62,7 @@ def _ended(change: Change, run: Run, attempt: Attempt, outcome: Outcome) -> Atte
     started = min(max(outcome.started or attempt.started, attempt.started), max(change.now, attempt.started))
     ended = max(min(outcome.ended or change.now, change.now), started)
     reason: str | None = None if outcome.succeeded else outcome.ending
-    detail = outcome.detail and outcome.detail.replace("\0", "").encode(errors="replace").decode()
+    detail = _storable(outcome.detail)
     if outcome.ending == "stopped":
         reason, detail = (run.stop, None) if run.stop else ("signal", "its runner was told to stop it")
     elif outcome.ending == "unbegun":
@@ -83,7 +83,7 @@ def _concluded(change: Change, run: Run, attempt: Attempt, outcome: Outcome) -> 
     """The run after its attempt has ended: finished, or pending for a retry. The caller writes it."""
     assert attempt.ended is not None
     schedule = change.loaded(run.schedule)
-    job = change.job_if_any(schedule.job if schedule else run.job, schedule)
+    job = change.job_for(run)
     took = format_elapsed(attempt.ended - attempt.started)
     facts = {"attempt": attempt.number, "exit_code": attempt.exit_code, "reason": attempt.reason}
     over = schedule is not None and schedule.has_ended(run.series)
@@ -93,30 +93,22 @@ def _concluded(change: Change, run: Run, attempt: Attempt, outcome: Outcome) -> 
 
     if attempt.reason is None:
         run = finished._replace(state="succeeded", blocker=None)
-        change.emit(
-            "run.succeeded", f"run {run.id} succeeded in {took}", run.schedule, run.id, "info", **facts
-        )
+        change.emit_for(run, "succeeded", f"succeeded in {took}", "info", **facts)
     elif run.stop:
         how = f"replaced by run {run.blocker}" if run.stop == "replaced" else "cancelled"
         run = finished._replace(state="cancelled", reason=run.stop)
-        change.emit(
-            "run.cancelled", f"run {run.id} {how}, after {took}", run.schedule, run.id, "warning", **facts
-        )
+        change.emit_for(run, "cancelled", f"{how}, after {took}", "warning", **facts)
     elif delay is not None:
         ready = attempt.ended + delay
         run = lines.in_line(
             change, run._replace(ready=ready, reason=attempt.reason), job, schedule, has_turn=True
         )
-        message = (
-            f"run {run.id} failed ({ending(attempt)}); attempt {run.attempts + 1} in {format_duration(delay)}"
-        )
-        change.emit(
-            "run.retrying", message, run.schedule, run.id, "warning", retry_at=format_utc(ready), **facts
-        )
+        what = f"failed ({ending(attempt)}); attempt {run.attempts + 1} in {format_duration(delay)}"
+        change.emit_for(run, "retrying", what, "warning", retry_at=format_utc(ready), **facts)
     else:
         run = finished._replace(state="failed")
-        message = f"run {run.id} failed after {took} ({ending(attempt)}); see `recur logs {run.id}`"
-        change.emit("run.failed", message, run.schedule, run.id, "error", **facts)
+        what = f"failed after {took} ({ending(attempt)}); see `recur logs {run.id}`"
+        change.emit_for(run, "failed", what, "error", **facts)
 
     _owe_hook(change, run, job)
     if not run.unfinished:
@@ -142,11 +134,9 @@ def _taken_back(change: Change, run: Run, attempt: Attempt) -> Run:
     if schedule and schedule.has_ended(run.series):
         reason = "removed" if schedule.removed else "cancelled"
     if reason:
-        change.emit(
-            "run.cancelled", f"run {run.id} cancelled before it began", run.schedule, run.id, "warning"
-        )
+        change.emit_for(run, "cancelled", "cancelled before it began", "warning")
         return run._replace(state="cancelled", reason=reason, stop=None, line=None, ended=change.now)
-    job = change.job_if_any(schedule.job if schedule else run.job, schedule)
+    job = change.job_for(run)
     return lines.in_line(change, run, job, schedule, has_turn=True)
 
 
@@ -154,11 +144,11 @@ def _hook_ended(change: Change, run: Run, call: HookCall, outcome: Outcome) -> N
     if outcome.ending == "unbegun" and call.hook != "on_start":
         hooks.owe_again(change.db, call)
     elif hooks.finish(change.db, call) and not outcome.succeeded and outcome.ending != "unbegun":
-        as_attempt = Attempt(
-            run.id, 0, "", "", "", 0, {}, None, exit_code=outcome.exit_code, reason=outcome.ending
-        )
-        detail = (outcome.detail or "").encode(errors="replace").decode()
-        how = ending(as_attempt._replace(detail=detail))
-        output = health.tail_of(outcome.output, change.job_if_any(run.job, change.loaded(run.schedule)))
+        how = ending_of(outcome.ending, outcome.exit_code, _storable(outcome.detail))
+        output = health.tail_of(outcome.output, change.job_for(run))
         message = f"the {call.hook} hook of run {run.id} failed ({how})"
         change.emit("hook.failed", message, run.schedule, run.id, "warning", hook=call.hook, output=output)
+
+
+def _storable(text: str | None) -> str | None:
+    return text and text.replace("\0", "").encode(errors="replace").decode()

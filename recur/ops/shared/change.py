@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from recur.errors import ProviderFailed, Refused
 from recur.model.declared import Instant, Job, Keys, Slot, Timing
-from recur.model.recorded import Alert, Event, HookCall, Level, Range, Schedule
+from recur.model.recorded import Alert, Event, HookCall, Level, Range, Run, Schedule
 from recur.rules import merge
 from recur.store import alerts, events, hooks, jobs, ranges, runs, schedules
 from recur.store.database import Database
@@ -94,6 +94,11 @@ class Change:
         except Refused:
             return Job()
 
+    def job_for(self, run: Run) -> Job:
+        """What its next attempt would be. Its schedule is loaded."""
+        schedule = self.loaded(run.schedule)
+        return self.job_if_any(schedule.job if schedule else run.job, schedule)
+
     def emit(
         self,
         kind: str,
@@ -104,6 +109,10 @@ class Change:
         **data: Any,
     ) -> None:
         self.events.append(Event(0, self.now, kind, level, schedule, run, self.actor, message, data))
+
+    def emit_for(self, run: Run, kind: str, what: str, level: Level = "info", **data: Any) -> None:
+        """`what` follows "run 12"."""
+        self.emit(f"run.{kind}", f"run {run.id} {what}", run.schedule, run.id, level, **data)
 
     def flush(self) -> None:
         """Write what was decided, so that later queries see it."""

@@ -46,16 +46,16 @@ def name_of(run: Run) -> str:
 
 def ending(attempt: Attempt) -> str:
     """How an attempt that did not succeed ended."""
-    headline = {
-        "exit": f"exit {attempt.exit_code}",
-        "signal": "killed by a signal",
-        "timeout": "timed out",
-        "start": "could not start",
-        "interrupted": "interrupted",
-    }.get(attempt.reason or "", attempt.reason or "")
-    if attempt.detail and attempt.reason == "signal":
-        return attempt.detail
-    return f"{headline}: {attempt.detail}" if attempt.detail else headline
+    return ending_of(attempt.reason or "", attempt.exit_code, attempt.detail)
+
+
+def ending_of(reason: str, exit_code: int | None, detail: str | None) -> str:
+    if reason == "signal":
+        return detail or "killed by a signal"
+    headline = {"exit": f"exit {exit_code}", "timeout": "timed out", "start": "could not start"}.get(
+        reason, reason
+    )
+    return f"{headline}: {detail}" if detail else headline
 
 
 def what_next(schedule: Schedule, now: Instant) -> str:

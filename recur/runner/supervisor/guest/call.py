@@ -99,6 +99,10 @@ def call_function(target: str, arguments: Any) -> object:
 
 
 def exit_status_of(target: str, arguments: Any) -> int:
+    if reconfigure := getattr(sys.stdout, "reconfigure", None):
+        reconfigure(
+            line_buffering=True
+        )  # or a timeout would lose what it printed, and nobody could follow it
     try:
         result = call_function(target, arguments)
         status = result if isinstance(result, int) and not isinstance(result, bool) else 0
