@@ -1,7 +1,5 @@
 """What can go wrong, each with its cause and the next step."""
 
-import os
-import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -74,26 +72,3 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     by_lower_case = {name.lower(): name for name in known}
     matches = get_close_matches(word.lower()[:200], by_lower_case, n=1)
     return by_lower_case[matches[0]] if matches else None
-
-
-def missing_extra(extra: str, needed_for: str) -> Invalid:
-    import shlex
-    from importlib.metadata import requires
-
-    requirements = (line.partition(";") for line in requires("recur-scheduler") or ())
-    packages = [name.strip() for name, _, marker in requirements if extra in shlex.split(marker)]
-    return Invalid(
-        f"{needed_for} needs the `{extra}` extra, which is not installed",
-        shlex.join([*_installer(), *packages]),
-    )
-
-
-def _installer() -> list[str]:
-    """The command that adds packages to this copy's environment."""
-    from importlib.util import find_spec
-
-    if os.path.exists(os.path.join(sys.prefix, "pipx_metadata.json")):
-        return ["pipx", "inject", os.path.basename(sys.prefix)]
-    if os.path.exists(os.path.join(sys.prefix, "uv-receipt.toml")) or not find_spec("pip"):
-        return ["uv", "pip", "install", "--python", sys.executable]  # uv's environments have no pip
-    return [sys.executable, "-m", "pip", "install"]

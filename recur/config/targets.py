@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import urlsplit
 
-from recur.errors import Invalid, missing_extra
+from recur.errors import Invalid
+from recur.extras import missing_extra
 from recur.model.declared import Keys
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")

@@ -11,7 +11,8 @@ from contextlib import suppress
 from urllib.parse import urlsplit
 
 from recur.config import targets
-from recur.errors import RecurError, missing_extra
+from recur.errors import RecurError
+from recur.extras import missing_extra
 from recur.model.declared import Job, Keys
 from recur.model.recorded import Alert
 from recur.ops.alerts import digest

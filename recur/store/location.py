@@ -3,7 +3,8 @@
 import os
 import pwd
 
-from recur.errors import Invalid, NotFound, missing_extra
+from recur.errors import Invalid, NotFound
+from recur.extras import missing_extra
 from recur.store import meta, schema
 from recur.store.database import Clock, Database
 from recur.store.sqlite import SQLite

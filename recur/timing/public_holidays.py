@@ -3,7 +3,8 @@
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
-from recur.errors import Invalid, missing_extra, nearest
+from recur.errors import Invalid, nearest
+from recur.extras import missing_extra
 from recur.timing.days import Day, day_of
 
 if TYPE_CHECKING:

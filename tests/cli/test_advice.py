@@ -1,13 +1,14 @@
 """What commands warn of before it hurts, and how they word a mistake."""
 
 import os
+import re
 import signal
 import sys
 import time
 
 import pytest
 
-from recur.errors import missing_extra
+from recur.extras import missing_extra
 from recur.runner.unfilled import unfilled
 from tests.support.waiting import eventually
 from tests.support.world import World
@@ -145,14 +146,15 @@ def test_the_next_run_is_when_jitter_lets_it_start(inline, tmp_path):
 
 @pytest.mark.parametrize(
     ("mark", "expected"),
-    [("uv-receipt.toml", "uv pip install --python {python}"), ("pipx_metadata.json", "pipx inject {folder}")],
+    [
+        ("uv-receipt.toml", r"uv tool install --python 3\.\d+ 'recur-scheduler\[web,postgres\] @ \S+'"),
+        ("pipx_metadata.json", r"pipx inject test_\w+ 'psycopg\[binary\]>=[\d.]+'"),
+    ],
 )
 def test_an_extra_is_added_the_way_recur_was_installed(tmp_path, monkeypatch, mark, expected):
-    (tmp_path / mark).touch()
+    (tmp_path / mark).write_text('[tool]\nrequirements = [{name = "recur-scheduler", extras = ["web"]}]')
     monkeypatch.setattr(sys, "prefix", str(tmp_path))
-    command = expected.format(python=sys.executable, folder=tmp_path.name)
-    fix = missing_extra("postgres", "this").fix
-    assert fix.startswith(f"{command} 'psycopg[binary]>=") and "apprise" not in fix
+    assert re.fullmatch(expected, missing_extra("postgres", "this").fix)
 
 
 def test_validate_warns_of_an_end_that_is_past(inline, tmp_path):

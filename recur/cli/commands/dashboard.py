@@ -9,7 +9,7 @@ import typer
 
 from recur.cli import state
 from recur.cli.terminal import note, say, warn
-from recur.errors import missing_extra
+from recur.extras import missing_extra
 from recur.runner.sessions import open_session
 from recur.web.site import Site, read_public_url
 

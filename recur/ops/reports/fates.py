@@ -104,11 +104,13 @@ class Teller(RunTeller):
         added = f"was added at {self._local(schedule.created)}"
         if slot is None:
             return Fate("before", [f"{schedule.name} has no earlier slot: it {added}."])
-        fate = Fate(
-            "before", [f"Nothing ran for {self._local(slot)}, which is before {schedule.name} {added}."]
-        )
+        before = f"before {schedule.name} {added}"
         if schedule.pruned is not None:
-            return fate  # it may have been backfilled since, and that record pruned
+            return Fate(
+                "before",
+                [f"{self._local(slot)} is {before}.", "If it was backfilled, that record is pruned."],
+            )
+        fate = Fate("before", [f"Nothing ran for {self._local(slot)}, which is {before}."])
         return self._repaired(fate, schedule.series, repairs.backfill(schedule, slot, slot))
 
     def _circumstances_of(self, slot: Slot, cause: Keys) -> str:

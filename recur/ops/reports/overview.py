@@ -102,7 +102,7 @@ def _state_troubles(db: Database, now: Instant, present: list[RunnerRow]) -> lis
         else:
             cause = "no runner is up, so nothing will run"
         found.append(Trouble("no-runner", None, cause, "recur run"))
-    for runner, standing, running, differs in present:
+    for runner, standing, running, _ in present:
         if standing == "silent":
             cause = (
                 f"the runner on {runner.host} was last heard {relative(runner.seen, now)}, "
@@ -111,10 +111,12 @@ def _state_troubles(db: Database, now: Instant, present: list[RunnerRow]) -> lis
             found.append(
                 Trouble("silent", None, cause, f"if it is gone: recur runners --release {runner.id}")
             )
-        if differs:
-            cause = f"the file on {runner.host} differs from the one last synced"
+    refusal = meta.get(db, "refusal")
+    if not refusal:  # a file that was refused differs too, and no reload would mend that
+        for host in dict.fromkeys(row.runner.host for row in present if row.file_differs):
+            cause = f"the file on {host} differs from the one last synced"
             found.append(Trouble("file-differs", None, cause, "deploy the file there, and reload its runner"))
-    if refusal := meta.get(db, "refusal"):
+    else:
         cause = (
             f"the last sync, {relative(refusal['time'], now)}, "
             f"was refused: {refusal['cause'].splitlines()[0]}"

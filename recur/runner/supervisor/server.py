@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .pool import ForkServers
 
 MOST_UNANSWERED = 32
+LAST_WORDS = 5
 CHECK_INTERVAL = 0.5
 MOST_LOST_SERVERS = 2  # per call: a preload that crashes its interpreter must not be tried for ever
 _REPORT = struct.Struct("cii")  # as guest/forkserver.py packs it
@@ -96,6 +97,10 @@ class ForkServer:
             system.signal_group(self._pid, signal.SIGKILL)
 
     def _hung_up(self) -> None:
+        """One whose preload failed hangs up on its way out, and needs a moment to say why."""
+        self._events.after(0 if self._ready else LAST_WORDS, self._kill_alone)
+
+    def _kill_alone(self) -> None:
         if not self._gone:  # not its group, which a child that was forked this instant has yet to leave
             system.signal_process(self._pid, signal.SIGKILL)
 
