@@ -46,7 +46,8 @@ def unknown(kind: str, name: str, known: Collection[str], otherwise: str) -> Inv
 
 
 def problem(place: Place, cause: str, fix: str) -> Problem:
-    return Problem(*place, _presentable(cause), _presentable(fix))
+    is_to_paste = fix.startswith("uv tool install ")  # its URL is recur's source, not a secret
+    return Problem(*place, _presentable(cause), fix if is_to_paste else _presentable(fix))
 
 
 def _presentable(message: str) -> str:
