@@ -6,10 +6,10 @@ The server, the runners and the jobs all share this machine's cores, so more run
 
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from benchmarks import saturation
+from benchmarks import processes, saturation
 from benchmarks.bench import Bench
 from benchmarks.contenders.recur import Recur, entries
 from benchmarks.report import Row
@@ -19,7 +19,7 @@ from tests.support.postgres import Server, find_programs
 
 
 def runners(_: Bench) -> Iterator[Row]:
-    recur, figures, up = Recur(), {}, 0
+    recur, figures, costs, up = Recur(), {}, {}, 0
     with _on_postgres() as (scratch, server):
         recur.write(scratch, entries(idle_jobs(98_000)) | saturation.busy_entries(2000))
         recur.timed(scratch, "sync")
@@ -27,8 +27,21 @@ def runners(_: Bench) -> Iterator[Row]:
             for _runner in range(wanted - up):
                 recur.start(scratch, "--no-sync")
             up = wanted
+            used, started = _server_cpu(), len(scratch.starts())
             figures[f"{up}:"] = saturation.runs_per_second(scratch)
+            spent = sum(seconds - used.get(pid, 0) for pid, seconds in _server_cpu().items())
+            costs[f"{up}:"] = spent / (len(scratch.starts()) - started)
     yield Row(f"runs on {server}, 2,000 of 100,000 schedules always due, by the runners", "a second", figures)
+    yield Row("the server's CPU for each of those runs, by the runners", "ms", costs)
+
+
+def _server_cpu() -> dict[int, float]:
+    def is_postgres(pid: int) -> bool:
+        with suppress(OSError):
+            return Path(f"/proc/{pid}/comm").read_text() == "postgres\n"
+        return False
+
+    return processes.cpu_seconds(filter(is_postgres, processes.descendants()))
 
 
 def takeover(_: Bench) -> Iterator[Row]:
