@@ -260,8 +260,14 @@ class Runner(NamedTuple):
     stopped: Instant | None = None
     told_silent: bool = False
 
+    @property
+    def queues(self) -> list[str] | None:
+        """None when it serves them all."""
+        queues: list[str] | None = self.serves.get("queues")
+        return queues
+
     def takes(self, queue: str) -> bool:
-        return queue in self.serves.get("queues", (queue,))
+        return self.queues is None or queue in self.queues
 
     @property
     def keeps_schedules(self) -> bool:

@@ -126,7 +126,7 @@ def skip(change: Change, name: str, count: int = 1, *, if_version: int | None = 
         raise Refused(f"{name} has no next run to skip", f"`recur show {name}` says why")
     ahead = course.course_from_cursor(change, schedule, change.now, count)
     slots = [schedule.cursor, *islice(search.slots(ahead.line, schedule.cursor), count - 1)]
-    cause = {"kind": "command", "action": "skip", "by": change.actor}
+    cause = course.by_command(change, "skip")
     skipped = Stretch(ahead.line, slots[0], slots[-1])
     schedule, tally = course.pass_over(change, schedule, ahead.timing, skipped, "discarded", cause)
     schedule = course.advanced(schedule.next_version(), ahead, slots[-1])

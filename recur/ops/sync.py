@@ -79,9 +79,7 @@ def merge_config(
     for run in lines.withdraw(
         change, [run for run in unfinished.get(None, []) if run.job in unused_jobs], "removed"
     ):
-        change.emit(
-            "run.cancelled", f"run {run.id} cancelled: the job {run.job} is removed", None, run.id, "warning"
-        )
+        change.emit_for(run, "cancelled", f"cancelled: the job {run.job} is removed", "warning")
     lines.realign(change, runs.unfinished(db))
     if meta.get(db, "zone_data") not in (None, zone_data_version()):
         _follow_zone_data(change, [*config.schedules, *(schedule.name for schedule in dynamic)])

@@ -11,7 +11,7 @@ from recur.store.database import Database
 def output_of(db: Database, attempt: Attempt) -> Output:
     """From this host's spool while it runs here; otherwise from the state."""
     if attempt.ended is None:
-        owner = Ticket(attempt.key, attempt.run, attempt.number).owner
+        owner = Ticket.of(attempt).owner
         if live := read_output(db.spool, owner, attempt.key):
             return live
     return attempts.output(db, attempt.run, attempt.number)

@@ -72,6 +72,6 @@ def _cells(row: RunnerRow, now: Instant) -> list[Cell]:
         (row.standing, "good" if row.standing == "up" else "bad"),
         (relative(runner.started, now), "dim"),
         (str(row.running), ""),
-        (",".join(runner.serves.get("queues", ["all"])), ""),
+        (",".join(runner.queues or ["all"]), ""),
         ("; ".join(note for note in notes if note), "warning"),
     ]

@@ -78,7 +78,7 @@ def _runner_lines(screen: Screen, row: RunnerRow, now: Instant) -> list[str]:
     is_up = row.standing == "up"
     standing = f"up {format_duration(now - runner.started, parts=2)}" if is_up else row.standing
     text = f"runner {standing} on {runner.host}, pid {runner.pid}"
-    text += f", serving {', '.join(runner.serves['queues'])}" if "queues" in runner.serves else ""
+    text += f", serving {', '.join(runner.queues)}" if runner.queues else ""
     text += f", only for run {runner.serves['only']}" if "only" in runner.serves else ""
     text += f", {plural(row.running, 'job')} running" if row.running else ""
     sign = screen.paint("● " if is_up else "○ ", "good" if is_up else "warning") if screen.has_symbols else ""

@@ -37,12 +37,10 @@ def owe_boot_runs(change: Change, runner: Runner, boot: str) -> None:
 
 def _drop_those_of_lost_hosts(change: Change) -> None:
     """A boot run that only a vanished host may start would hold its lock for ever."""
+    if not change.db.shared:
+        return
     hosts = {runner.host for runner in runners.up_since(change.db, change.now - HOUR)}
-    lost = (
-        [run for run in runs.unfinished(change.db) if run.host and run.host not in hosts]
-        if change.db.shared
-        else []
-    )
+    lost = [run for run in runs.unfinished(change.db) if run.host and run.host not in hosts]
     for run in lines.withdraw(change, lost, "cancelled"):
         change.emit_for(run, "cancelled", f"cancelled: {run.host} is gone", "warning")
 

@@ -24,6 +24,10 @@ class Ticket(NamedTuple):
     attempt: int
     hook: HookCall | None = None
 
+    @classmethod
+    def of(cls, attempt: Attempt) -> "Ticket":
+        return cls(attempt.key, attempt.run, attempt.number)
+
     @property
     def owner(self) -> str:
         """The runner that started it."""
@@ -55,7 +59,7 @@ def claim_runs(
     db = change.db
     ready: list[Run] = []
     complete = True
-    for queue in served(settings, runner.serves.get("queues")):
+    for queue in served(settings, runner.queues):
         found = runs.take_startable(db, queue, runner.host, change.now, room, lock)
         if found and queue in settings.queues:
             if not db.try_hold([f"queue {queue}"]):
@@ -120,7 +124,7 @@ def claim_hooks(
     change: Change, runner: Runner, settings: Settings, limit: int, new_key: Callable[[], str]
 ) -> list[Order]:
     db = change.db
-    owed = hooks.take_owed(db, served(settings, runner.serves.get("queues")), limit)
+    owed = hooks.take_owed(db, served(settings, runner.queues), limit)
     if not owed:
         return []
     calls = [

@@ -111,7 +111,7 @@ def discard_owed(
         if schedule.cursor is None:
             return schedule, Tally(exact=False)
         ahead, exact = Course(timeline_of(schedule.timing), schedule.timing, now), False
-    cause: Keys = {"kind": "command", "action": action, "by": change.actor}
+    cause = by_command(change, action)
     during = pause_or_halt(schedule, now) or schedule.held_back
     if during and schedule.cursor <= during["to"]:
         cause["during"] = during
@@ -125,6 +125,11 @@ def with_cursor_known(change: Change, schedule: Schedule) -> Schedule:
     if schedule.cursor is not None or schedule.ask_after is None or schedule.ask_after >= change.now:
         return schedule
     return advanced(schedule, course_from_cursor(change, schedule, change.now), schedule.ask_after)
+
+
+def by_command(change: Change, action: str) -> Keys:
+    """An operator's command, as the cause of a range."""
+    return {"kind": "command", "action": action, "by": change.actor}
 
 
 def pause_or_halt(schedule: Schedule, now: Instant) -> Keys | None:

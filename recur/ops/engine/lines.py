@@ -69,8 +69,7 @@ def replace_earlier(change: Change, run: Run) -> None:
     ]
     ask_to_stop(change, earlier, "replaced", run.id)
     for other in withdraw(change, earlier, "replaced", run.id):
-        message = f"run {other.id} replaced by run {run.id}"
-        change.emit("run.cancelled", message, other.schedule, other.id, "warning")
+        change.emit_for(other, "cancelled", f"replaced by run {run.id}", "warning")
 
 
 def withdraw(change: Change, unfinished: Iterable[Run], reason: str, blocker: int | None = None) -> list[Run]:

@@ -77,7 +77,7 @@ def leave(change: Change, me: Runner, left_running: int) -> None:
 def in_flight(db: Database) -> list[tuple[str, Orphan]]:
     """Every process whose end is not yet known, with the runner that follows it."""
     found = [
-        (attempt.runner, Orphan(Ticket(attempt.key, attempt.run, attempt.number), attempt.deadline))
+        (attempt.runner, Orphan(Ticket.of(attempt), attempt.deadline))
         for attempt in (*attempts.still_open(db), *attempts.released(db))
     ]
     for call in hooks.running(db):

@@ -55,7 +55,7 @@ def keeping_owed(change: Change, old: Schedule, timing: Keys) -> tuple[Schedule,
     dropped = Tally()
     if ruled_out := placement.ruled_out(old, schedule, now=change.now):
         line = course.course_from_cursor(change, old, change.now).line
-        cause = {"kind": "command", "action": "sync" if old.source == "file" else "add", "by": change.actor}
+        cause = course.by_command(change, "sync" if old.source == "file" else "add")
         slots = Stretch(line, ruled_out.first, ruled_out.last)
         schedule, dropped = course.pass_over(change, schedule, old.timing, slots, "discarded", cause)
     return schedule._replace(**_NO_BACKLOG) if schedule.finished else schedule, dropped

@@ -89,7 +89,7 @@ def _release(change: Change, left: list[Attempt], why: str) -> None:
     db = change.db
     endings = [
         (
-            Ticket(attempt.key, attempt.run, attempt.number),
+            Ticket.of(attempt),
             Outcome(attempt.key, "interrupted", detail=f"{attempt.host} went silent, and {why}"),
         )
         for attempt in left

@@ -84,7 +84,7 @@ def step(
         more, settled, claimed = False, True, True
         if scope.settles:
             through = min(change.now, scope.through or change.now)
-            due = schedules.due_by(db, through, me.serves.get("queues"), batch, db.skip_locked)
+            due = schedules.due_by(db, through, me.queues, batch, db.skip_locked)
             more = len(due) == batch
             answered = {name for name, _, _ in change.answers} - {schedule.name for schedule in due}
             heard = schedules.named(db, answered, db.skip_locked)
@@ -117,7 +117,7 @@ def boot(db: Database, me: Runner, boot_id: str) -> None:
 def agenda(db: Database, me: Runner, now: Instant) -> Agenda:
     """Runs that were ready by `now` wait for room, and the end of another run will wake us."""
     with db.reading():
-        settings, queues = meta.settings(db), me.serves.get("queues")
+        settings, queues = meta.settings(db), me.queues
         retries = (runs.next_ready(db, queue, me.host, now) for queue in claim.served(settings, queues))
         return Agenda(
             schedules.earliest_due(db, queues),
@@ -130,11 +130,11 @@ def agenda(db: Database, me: Runner, now: Instant) -> Agenda:
 
 def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:
     """Some of the jobs that are due by then, so that their processes can be made ready."""
-    change, queues = Change(db, actor_of(me), by, {}), me.serves.get("queues")
+    change = Change(db, actor_of(me), by, {})
     with db.reading():
-        coming = change.remember(schedules.due_by(db, by, queues, BATCH))
+        coming = change.remember(schedules.due_by(db, by, me.queues, BATCH))
         for schedule in coming:
             with suppress(Exception):  # a damaged one is dealt with when it is due
                 timeline_of(schedule.timing)  # loads its library
         jobs = (change.job_if_any(schedule.job, schedule) for schedule in coming)
-        return [job for job in jobs if queues is None or job.queue in queues]
+        return [job for job in jobs if me.takes(job.queue)]

@@ -31,6 +31,6 @@ def page_of(db: Database, *, search: str = "", group: Group = "all", page: int =
 def _limits(db: Database) -> Limits:
     now, keepers = db.now(), presence.live_runners(db)
     had_time = keepers and all(one.started < now - LATE for one in keepers)
-    served = [one.serves.get("queues") for one in keepers]
+    served = [one.queues for one in keepers]
     queues = None if None in served else [queue for some in served for queue in some or ()]
     return Limits(now, now + CLOCK_TOLERANCE, now - LATE if had_time else None, queues)

@@ -84,7 +84,7 @@ def runner_json(row: RunnerRow) -> Keys:
         "state": row.standing,
         "started": format_utc(runner.started),
         "seen": format_utc(runner.seen),
-        "queues": runner.serves.get("queues"),
+        "queues": runner.queues,
         "running": row.running,
         "file_differs": row.file_differs,
     }
