@@ -3,7 +3,7 @@
 import inspect
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Annotated
 
@@ -13,6 +13,7 @@ from typer._click.shell_completion import CompletionItem
 from typer.core import TyperCommand, TyperGroup
 
 from recur.cli.options import not_empty
+from recur.cli.terminal import complain
 from recur.cli.verbs import SECTIONS, VERBS, module_of
 from recur.errors import Invalid, nearest
 
@@ -120,3 +121,24 @@ app = typer.Typer(
 @app.callback()
 def _recur(db: Db = None, file: File = None, version: Version = False) -> None:
     """A scheduler that accounts for every slot: it ran once, or recur says why not."""
+
+
+def invoke(arguments: Sequence[str]) -> int:
+    try:
+        status = typer.main.get_command(app).main(arguments or ["--help"], "recur", standalone_mode=False)
+    except typer.TyperException as error:
+        usage = getattr(error, "ctx", None)
+        complain(
+            _in_our_words(" ".join(error.format_message().split())),
+            f"see `{usage.command_path if usage else 'recur'} --help`",
+        )
+        return error.exit_code
+    except typer.Abort:
+        raise KeyboardInterrupt from None
+    return int(status or 0)
+
+
+def _in_our_words(message: str) -> str:
+    """Typer passes on what Pydantic says of a value."""
+    message = message.replace("Value error, ", "").replace("Input should be", "it must be")
+    return message.replace("a valid integer, unable to parse string as an integer", "a whole number")

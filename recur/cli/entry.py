@@ -6,10 +6,8 @@ import signal
 import sys
 from collections.abc import Sequence
 
-import typer
-
 from recur.cli.account import account_name
-from recur.cli.app import app
+from recur.cli.plain_run import recognise
 from recur.cli.terminal import complain
 from recur.errors import InvalidFile, ProviderFailed, RecurError
 
@@ -31,9 +29,9 @@ def run_process() -> int:
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        status = typer.main.get_command(app).main(arguments or ["--help"], "recur", standalone_mode=False)
+        status = _dispatch(arguments)
         sys.stdout.flush()
-        return int(status or 0)
+        return status
     except InvalidFile as error:
         for problem in error.problems:
             complain(str(problem))
@@ -44,14 +42,7 @@ def run(arguments: Sequence[str]) -> int:
     except RecurError as error:
         complain(error.cause, error.fix)
         return error.exit_status
-    except typer.TyperException as error:
-        usage = getattr(error, "ctx", None)
-        complain(
-            _in_our_words(" ".join(error.format_message().split())),
-            f"see `{usage.command_path if usage else 'recur'} --help`",
-        )
-        return error.exit_code
-    except (KeyboardInterrupt, typer.Abort):
+    except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
         return 1
@@ -62,10 +53,14 @@ def run(arguments: Sequence[str]) -> int:
         return 1
 
 
-def _in_our_words(message: str) -> str:
-    """Typer passes on what Pydantic says of a value."""
-    message = message.replace("Value error, ", "").replace("Input should be", "it must be")
-    return message.replace("a valid integer, unable to parse string as an integer", "a whole number")
+def _dispatch(arguments: Sequence[str]) -> int:
+    if (given := recognise(arguments)) is not None:
+        from recur.cli.starting import start
+
+        start(**given)
+    from recur.cli.app import invoke
+
+    return invoke(arguments)
 
 
 def _explained(error: Exception) -> tuple[str, str]:

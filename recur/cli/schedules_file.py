@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from recur.cli import state
 from recur.errors import Invalid
@@ -82,7 +81,7 @@ def first_sync(copy: files.Copy, *, dry_run: bool = False) -> Plan:
     }
     if tried or dry_run:
         with state.scratch() as session:
-            plan = files.sync(session, copy._replace(config=replace(config, schedules=tried)), dry_run=True)
+            plan = files.sync(session, copy._replace(config=config._replace(schedules=tried)), dry_run=True)
         if dry_run:
             return plan
     with state.opened(create=True) as session:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from tempfile import TemporaryDirectory
 
 from recur.errors import Invalid, NotFound
 from recur.ops.shared.session import Session
@@ -43,6 +42,8 @@ def opened_if_any() -> Iterator[Session | None]:
 @contextmanager
 def scratch() -> Iterator[Session]:
     """An empty state that leaves no trace."""
+    from tempfile import TemporaryDirectory
+
     with TemporaryDirectory(prefix="recur-") as folder:
         session = open_session(os.path.join(folder, "state.db"), create=True)
         with session.db:

@@ -1,14 +1,14 @@
-"""Writing for people and for scripts. Users' text passes through `paint`, which makes it harmless."""
+"""Writing for people and for scripts. Users' text passes through `paint`, which makes it harmless.
+
+A runner has this module loaded for all its life, so what is heavy is imported where it is used.
+"""
 
 import json
 import os
 import re
-import shutil
 import sys
 from collections.abc import Iterable
 from typing import Any, Literal, TextIO
-
-import typer
 
 from recur.errors import Refused
 from recur.ops.shared.wording import printable
@@ -31,6 +31,8 @@ class Screen:
     """What a stream can show. One that is not a terminal gets plain text, cut to no width."""
 
     def __init__(self, stream: TextIO | None = None) -> None:
+        import shutil
+
         stream = stream or sys.stdout
         self.is_terminal = stream.isatty()
         self.width = shutil.get_terminal_size().columns if self.is_terminal else None
@@ -75,6 +77,8 @@ def complain(cause: str, fix: str = "") -> None:
 
 def confirm(question: str, *, yes: bool) -> None:
     """Returns only if the user agrees. Off a terminal nothing is asked."""
+    import typer
+
     is_asked = not yes and sys.stdin.isatty() and sys.stderr.isatty()
     if is_asked and not typer.confirm(printable(question), err=True):
         raise Refused("nothing was changed")

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Collection, Sequence
-from dataclasses import asdict
 from typing import Any
 
 from recur.config import when
@@ -17,7 +16,7 @@ from recur.timing import keys as timing_keys
 
 _WORK = ("command", "call")
 # `cwd` is always stored, since its default depends on the file.
-_BUILT_IN: Keys = asdict(Job()) | {"retry": {}, "cwd": None}
+_BUILT_IN: Keys = Job()._asdict() | {"retry": {}, "cwd": None}
 
 
 class Assembler:

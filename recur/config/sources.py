@@ -1,9 +1,9 @@
 """Which files make up the schedules, and whether any of them has changed."""
 
 import glob
-import hashlib
 import os
 import stat
+from _blake2 import blake2b  # what hashlib gives, without loading OpenSSL into the runner
 from collections.abc import Iterable
 
 from recur.config.limits import MAX_BYTES
@@ -57,7 +57,7 @@ def read_bytes(path: str, room: int = MAX_BYTES) -> bytes:
 
 def fingerprint(path: str, includes: Iterable[str]) -> str:
     """A hash of the names and bytes of every file that `load` would read, given its last `includes`."""
-    digest = hashlib.sha256()
+    digest = blake2b(digest_size=32)
     for pattern in (None, *includes):
         try:
             for name in [os.path.abspath(path)] if pattern is None else matching(pattern):

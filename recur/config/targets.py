@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Mapping
 from functools import lru_cache
-from urllib.parse import urlsplit
 
 from recur.errors import Invalid
 from recur.extras import missing_extra
@@ -101,6 +100,8 @@ def _checked_scheme(url: str) -> str | None:
 
 
 def _check_web_address(url: str) -> None:
+    from urllib.parse import urlsplit
+
     try:
         parts = urlsplit(_VARIABLE.sub("1", url))
         usable = bool(parts.hostname) and parts.port != 0 and " " not in url

@@ -4,9 +4,8 @@ Values are canonical, so two spellings of one meaning compare equal. Instants ar
 epoch, which leaves no zone to compare wrongly. Slots and durations are whole seconds.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
-from typing import Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
 from recur.errors import Problem
 
@@ -29,8 +28,7 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-@dataclass(frozen=True, slots=True)
-class Calendar:
+class Calendar(NamedTuple):
     """The days on which there is no slot, with named calendars already folded in."""
 
     weekdays: tuple[int, ...] = ()  # Monday is 0
@@ -40,8 +38,7 @@ class Calendar:
     written: tuple[str, ...] = ()  # outside the file: the words given, so that their calendars are followed
 
 
-@dataclass(frozen=True, slots=True)
-class Timing:
+class Timing(NamedTuple):
     """When a schedule is due. Exactly one of the first four fields is set."""
 
     cron: str | None = None
@@ -68,7 +65,7 @@ class Timing:
     provided: tuple[Slot, ...] = ()  # a provider's answers, in order
 
     @classmethod
-    def from_keys(cls, keys: Mapping[str, Any]) -> Self:
+    def from_keys(cls, keys: Mapping[str, Any]) -> "Timing":
         values = {key: _frozen(value) for key, value in keys.items()}
         if exclude := values.get("exclude"):
             values["exclude"] = Calendar(**{key: _frozen(value) for key, value in exclude.items()})
@@ -79,16 +76,14 @@ class Timing:
         return "cron" if self.cron else "rrule" if self.rrule else "every" if self.every else "provider"
 
 
-@dataclass(frozen=True, slots=True)
-class Retry:
+class Retry(NamedTuple):
     times: int = 0
     delay: Seconds = 30
     backoff: float = 2
     max_delay: Seconds = 3600
 
 
-@dataclass(frozen=True, slots=True)
-class Job:
+class Job(NamedTuple):
     """What to run, and under which policy. Exactly one of `command` and `call` is set."""
 
     command: str | list[str] | None = None
@@ -96,10 +91,10 @@ class Job:
     args: list[Any] | dict[str, Any] | None = None
     shell: list[str] | None = None  # the words before -c
     python: str | None = None
-    preload: list[str] = field(default_factory=list)
+    preload: Sequence[str] = []
     cwd: str = "/"
-    env: dict[str, str] = field(default_factory=dict)
-    env_file: list[str] = field(default_factory=list)
+    env: Mapping[str, str] = {}
+    env_file: Sequence[str] = []
     user: str | None = None
     timeout: Seconds | None = None
     retry: Retry = Retry()
@@ -116,16 +111,14 @@ class Job:
     on_success: Keys | None = None
     on_retry: Keys | None = None
     on_failure: Keys | None = None
-    notify: list[str | Keys] = field(default_factory=list)  # a URL, or {"command": …}
+    notify: Sequence[str | Keys] = []  # a URL, or {"command": …}
     ping: str | None = None
     expect_success_every: Seconds | None = None
 
     @classmethod
-    def from_keys(cls, keys: Mapping[str, Any]) -> Self:
-        values = dict(keys)
-        if "retry" in values:
-            values["retry"] = Retry(**values["retry"])
-        return cls(**values)
+    def from_keys(cls, keys: Mapping[str, Any]) -> "Job":
+        job = cls(**keys)
+        return job._replace(retry=Retry(**keys["retry"])) if "retry" in keys else job
 
     @property
     def overlap_policy(self) -> Overlap:
@@ -133,13 +126,12 @@ class Job:
 
 
 SETTLED_KEYS = frozenset({"anchor", "anchor_zone", "first_slot", "spent", "provided"})
-TIMING_KEYS = frozenset(item.name for item in fields(Timing)) - SETTLED_KEYS
-JOB_KEYS = frozenset(item.name for item in fields(Job))
+TIMING_KEYS = frozenset(Timing._fields) - SETTLED_KEYS
+JOB_KEYS = frozenset(Job._fields)
 MISFIRE_KEYS = frozenset({"misfire", "grace", "max_age", "max_backlog", "overflow"})
 
 
-@dataclass(frozen=True, slots=True)
-class Definition:
+class Definition(NamedTuple):
     """A schedule as the file, or `recur add`, gives it."""
 
     name: str
@@ -150,15 +142,13 @@ class Definition:
     line: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Settings:
+class Settings(NamedTuple):
     concurrency: int = 64
-    queues: dict[str, int] = field(default_factory=dict)
+    queues: Mapping[str, int] = {}
     keep: Seconds = 30 * 86400
 
 
-@dataclass(frozen=True, slots=True)
-class Config:
+class Config(NamedTuple):
     """A schedules file, with all that it includes and with `defaults` applied."""
 
     path: str
@@ -167,4 +157,4 @@ class Config:
     schedules: dict[str, Definition]
     warnings: list[Problem]
     includes: list[str]  # absolute glob patterns, as written in every file read
-    calendars: dict[str, Keys] = field(default_factory=dict)
+    calendars: Mapping[str, Keys] = {}

@@ -13,7 +13,7 @@ from recur.ops.shared.session import Session
 from recur.ops.sync import Plan, merge_config
 from recur.store import meta, schedules
 from recur.store.database import Database
-from recur.timing.keys import holidays_version
+from recur.timing.public_holidays import holidays_stamp
 from recur.timing.zones import zone_data_version
 
 _MOST_WARNINGS = 50
@@ -105,7 +105,7 @@ def _is_older(stamp: Keys, last: Keys) -> bool:
 
 def _data() -> list[str]:
     """What a file's meaning depends on, besides its text."""
-    return [zone_data_version(), holidays_version()]
+    return [zone_data_version(), holidays_stamp()]
 
 
 def _times(path: str, includes: list[str]) -> list[tuple[float, float]]:

@@ -1,7 +1,6 @@
 """Merging a whole file into the state."""
 
 import os
-from dataclasses import asdict, replace
 from typing import NamedTuple
 
 from recur.config.flags import under_calendars
@@ -157,8 +156,8 @@ def _store_settings(change: Change, config: Config, kept_jobs: list[Keys]) -> No
     old_queues = meta.settings(db).queues
     used = {job.get("queue") for job in kept_jobs}
     still_used = {name: limit for name, limit in old_queues.items() if name in used}
-    settings = replace(config.settings, queues=still_used | config.settings.queues)
-    meta.put(db, "settings", asdict(settings))
+    settings = config.settings._replace(queues={**still_used, **config.settings.queues})
+    meta.put(db, "settings", settings._asdict())
     meta.put(db, "calendars", config.calendars)
     meta.put(db, "zone_data", zone_data_version())
     meta.put(db, "refusal", None)

@@ -5,7 +5,6 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, replace
 from shlex import quote
 from typing import Literal, NamedTuple
 
@@ -113,7 +112,7 @@ def _jobs(db: Database) -> Iterator[Finding]:
     known: dict[str, list[Finding]] = {}
     for one in roster.everything(db):
         try:
-            job = replace(one.job(), args=None)
+            job = one.job()._replace(args=None)
         except Refused:
             continue  # it is reported with the definitions
         provider = one.schedule.timing.get("provider") if one.schedule else None
@@ -128,7 +127,7 @@ def _obstacles(job: Job, provider: str | None, presence: Presence) -> list[Findi
             Finding("fault", fault, "mend that, or change the job and run `recur sync`") for fault in faults
         ]
     # A start would get as far as the shell or the interpreter. These are what that would then miss.
-    keys = asdict(job) | {"provider": provider}
+    keys = job._asdict() | {"provider": provider}
     return [Finding("fault", cause, fix) for _, cause, fix in presence.check(keys)]
 
 

@@ -65,7 +65,6 @@ def prepare(job: Job, variables: dict[str, str], inherited: dict[str, str]) -> L
 
 def faults(job: Job) -> list[str]:
     """What would keep the job from starting now. Nothing is run."""
-    from dataclasses import replace
 
     found: list[str] = []
     inherited = inherited_environment()
@@ -79,9 +78,9 @@ def faults(job: Job) -> list[str]:
 
     # A start stops at the first fault. Set each faulty part aside, to see those behind it.
     bare = Job(command=[sys.executable], cwd=job.cwd)
-    user = job.user if check(replace(bare, user=job.user)) else None
-    env_files = [path for path in job.env_file if check(replace(bare, env_file=[path]))]
-    launch = check(replace(job, user=user, env_file=env_files))
+    user = job.user if check(bare._replace(user=job.user)) else None
+    env_files = [path for path in job.env_file if check(bare._replace(env_file=[path]))]
+    launch = check(job._replace(user=user, env_file=env_files))
     identity = _account(user, inherited)[0] if user else None
     if not os.path.isdir(job.cwd):
         found.append(f"the folder {job.cwd} does not exist")

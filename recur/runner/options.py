@@ -5,7 +5,8 @@ import sys
 from typing import Literal, NamedTuple
 
 OnStop = Literal["wait", "leave", "kill"]
-LogFormat = Literal["text", "json", "none"]
+ShownLog = Literal["text", "json"]
+LogFormat = ShownLog | Literal["none"]
 
 
 class Options(NamedTuple):

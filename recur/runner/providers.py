@@ -1,7 +1,6 @@
 """Asking a `provider` for slots, in a process of its own."""
 
 import os
-from dataclasses import replace
 
 import tzdata  # type: ignore[import-untyped, unused-ignore]
 
@@ -35,7 +34,7 @@ def ask(
     zone = timing.timezone, _zone_folders()
     sources = guest.sources("call", "provider")
     request = guest.bundle(sources, timing.provider, zone, after, through, at_least, MOST_SLOTS, limit)
-    interpreter = replace(job, command=None, call=timing.provider, args=None, log_limit=_REPLY_LIMIT)
+    interpreter = job._replace(command=None, call=timing.provider, args=None, log_limit=_REPLY_LIMIT)
     try:
         status, stdout, stderr = run_once(interpreter, stdin=request, timeout=limit)
     except CannotStart as error:

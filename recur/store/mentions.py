@@ -10,7 +10,9 @@ def of_variables(db: Database) -> list[tuple[Keys, Keys]]:
     rows = db.rows(
         "SELECT jobs.keys, COALESCE(schedules.job_keys, '{}') FROM jobs"
         " LEFT JOIN schedules ON schedules.job = jobs.name AND NOT schedules.removed"
-        " WHERE jobs.keys LIKE ? OR schedules.job_keys LIKE ?",
+        " WHERE jobs.keys LIKE ?"
+        " UNION ALL SELECT (SELECT keys FROM jobs WHERE name = job), job_keys FROM schedules"
+        " WHERE job_keys LIKE ? AND NOT removed",  # with OR, every job would be joined first
         ["%${%", "%${%"],
     )
     return [(load(shared), load(own)) for shared, own in rows]

@@ -1,6 +1,5 @@
 """Whether a timing's keys make sense together."""
 
-from dataclasses import replace
 from datetime import date, datetime
 from functools import lru_cache
 
@@ -117,7 +116,7 @@ def _check_fires(keys: Keys, kind: str) -> None:
         fix = "check that its days exist in its months"
         raise Invalid(f"{keys[kind]!r} never fires: no date matches all of it", fix, key=kind)
     if "start" in keys and kind != "cron":
-        timing = replace(Timing.from_keys(keys), until=None)
+        timing = Timing.from_keys(keys)._replace(until=None)
         layout = Layout(timing)
         if layout.after(layout.begin - 1) is None:
             cause = f"{keys[kind]!r} never fires when counted from {keys['start']}"
@@ -147,8 +146,8 @@ def _can_fire(
     exclude: Calendar | None,
     shift: str | None,
 ) -> bool:
-    timing = replace(
-        Timing.from_keys({kind: value, "shift": shift}), days=days, months=months, exclude=exclude
+    timing = Timing.from_keys({kind: value, "shift": shift})._replace(
+        days=days, months=months, exclude=exclude
     )
     anchors = _SAMPLE_ANCHORS[:1] if kind == "cron" or days else _SAMPLE_ANCHORS
-    return any(Layout(replace(timing, anchor=anchor)).after(anchor) is not None for anchor in anchors)
+    return any(Layout(timing._replace(anchor=anchor)).after(anchor) is not None for anchor in anchors)

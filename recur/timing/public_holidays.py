@@ -1,6 +1,8 @@
 """Public holidays and market closures, all from the `holidays` package."""
 
+import os
 from functools import cache, lru_cache
+from importlib.machinery import PathFinder
 from typing import TYPE_CHECKING
 
 from recur.errors import Invalid, nearest
@@ -20,6 +22,15 @@ def holidays_version() -> str:
         return version("holidays")
     except PackageNotFoundError:
         return ""
+
+
+def holidays_stamp() -> str:
+    """It changes whenever the package is installed anew, and is far quicker to learn than the version."""
+    spec = PathFinder.find_spec("holidays")
+    if not (spec and spec.origin):
+        return ""
+    found = os.stat(spec.origin)
+    return f"{found.st_ino}-{found.st_ctime_ns}"
 
 
 def _entity(name: str) -> "type[HolidayBase]":

@@ -5,7 +5,6 @@ slots are handled; the new calendar would place some of those ahead again, and t
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import count
 from math import ceil
 
@@ -28,7 +27,7 @@ def carry_over(old: Timing, new: Timing, cursor: Slot | None, *, now: Instant) -
     present = ceil(now)
     if not (old.shift or new.shift or has_workdays(old)):
         owed_from = present if cursor is None else min(present, cursor)
-        return old.spent, Layout(replace(new, spent=old.spent)).after(owed_from - 1)
+        return old.spent, Layout(new._replace(spent=old.spent)).after(owed_from - 1)
 
     before = Layout(old)
     if cursor is None:
@@ -41,7 +40,7 @@ def carry_over(old: Timing, new: Timing, cursor: Slot | None, *, now: Instant) -
 
     instant = min(born, cursor)
     for meetings in count():
-        new_cursor = Layout(replace(new, spent=handled)).after(instant - 1)
+        new_cursor = Layout(new._replace(spent=handled)).after(instant - 1)
         if new_cursor is None or new_cursor >= cursor or before.after(new_cursor - 1) != new_cursor:
             break
         # It moved onto a slot that is already handled, and slots that meet are one.

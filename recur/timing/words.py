@@ -1,6 +1,5 @@
 """Timings in plain words."""
 
-from dataclasses import replace
 from math import floor
 
 from recur.model.declared import REBOOT, Calendar, Instant, Timing
@@ -79,7 +78,7 @@ def clock_change_note(timing: Timing, *, now: Instant) -> str | None:
         return None
     # In UTC a timing's slots are the readings that it asks of the clock, existing or not.
     anchor_zone = timing.anchor_zone or timing.timezone
-    walls = Layout(replace(timing, timezone="UTC", anchor_zone=anchor_zone, first_slot=None, spent=()))
+    walls = Layout(timing._replace(timezone="UTC", anchor_zone=anchor_zone, first_slot=None, spent=()))
     for change in grid.clock.changes(floor(now) + 1, floor(now) + _NOTICE):
         first, end = sorted((change.at + change.offset, change.at + change.offset - change.jump))
         wall = walls.after(first - 1)
@@ -111,7 +110,7 @@ def exclusion_reason(timing: Timing, instant: Instant) -> str | None:
     if not timing.exclude:
         return None
     slot, days = floor(instant), open_days(timing.exclude)
-    if Layout(replace(timing, exclude=None, shift=None, spent=())).after(slot - 1) != slot:
+    if Layout(timing._replace(exclude=None, shift=None, spent=())).after(slot - 1) != slot:
         return None
     day = clock_of(timing.timezone).day(slot)
     reason = days.why_closed(day)

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 
+from recur.ops.shared import find
 from recur.runner.supervisor import system
 from tests.processes.harness import is_alive
 from tests.support.command import PROGRAM
@@ -141,3 +142,17 @@ def test_as_process_1(site):
     site.says(outer, "waiting for 1 job")
     site.release()
     assert outer.wait(30) == 0 and site.ended(run) == ("failed", "exit", 7)
+
+
+def test_a_restart_loads_neither_typer_nor_the_reader_unless_the_file_has_changed(site):
+    def loaded():
+        runner = site.start("run", "--on-stop", "leave", env={"PYTHONPROFILEIMPORTTIME": "1"})
+        site.says(runner, "runner started")
+        assert site.stop(runner) == 0
+        return {line.rpartition(" ")[2] for line in runner.log.read_text().splitlines()}
+
+    site.write("schedules: {first: {$NEVER, command: env}}")
+    assert "yaml" in loaded()
+    assert loaded().isdisjoint({"typer", "yaml", "pydantic", "importlib.metadata", "_hashlib"})
+    site.write("schedules: {again: {$NEVER, command: env}}")
+    assert "yaml" in loaded() and find.schedule(site.db, "again").state == "active"

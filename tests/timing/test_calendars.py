@@ -1,5 +1,4 @@
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -76,7 +75,7 @@ def test_a_calendar_that_closes_for_good_ends_the_slots(shift):
 def test_a_providers_answers_are_bounded_and_shifted():
     timing = timing_of(provider="a:b", exclude="sun", shift="next", start="2027-01-02", until="2027-01-05")
     answers = tuple(at(f"2027-01-0{day} 0{day}:00") for day in (1, 2, 3, 4, 6))
-    slots = local_slots(replace(timing, provided=answers), "2026-01-01", 9)
+    slots = local_slots(timing._replace(provided=answers), "2026-01-01", 9)
     assert slots == ["2027-01-02 02:00", "2027-01-04 03:00", "2027-01-04 04:00"]
 
 

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import takewhile
 
@@ -24,7 +23,7 @@ def closed(*days, shift=None):
 
 def after_edit(old, new, cursor, now):
     spent, cursor = carry_over(old, new, cursor, now=now)
-    following = timeline(replace(new, spent=spent)).after(cursor)
+    following = timeline(new._replace(spent=spent)).after(cursor)
     return [local(slot)[5:] for slot in (cursor, following)]
 
 
@@ -69,7 +68,7 @@ def test_a_slot_shifted_to_before_the_schedule_began_can_be_shifted_back():
 def test_new_holiday_data_moves_the_slot_at_the_cursor(keys, calendar, cursor, expected):
     """Both timings are read with the new data, so only the cursor shows what the old data said."""
     new = timing_of(**keys, **calendar)
-    old = replace(new, exclude=replace(new.exclude, holidays_version="0.1"))
+    old = new._replace(exclude=new.exclude._replace(holidays_version="0.1"))
     assert after_edit(old, new, at(f"2027-01-{cursor} 10:00"), at("2027-01-26 12:00"))[0] == expected
 
 
@@ -142,7 +141,7 @@ def test_no_sequence_of_edits_doubles_or_loses_a_slot(terms):
             new, places = timing_of(**keys, **calendar), ledger.places(*rules)
             before, old_cursor = timeline(timing), cursor
             spent, cursor = carry_over(timing, new, cursor, now=now)
-            timing = replace(new, spent=spent)
+            timing = new._replace(spent=spent)
 
             for slot in ledger.owed(places):  # those that meet a handled slot are one with it
                 if slot >= old_cursor or before.after(slot - 1) != slot:

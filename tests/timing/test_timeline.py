@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 
 from recur.model.declared import Timing
@@ -106,7 +104,7 @@ def test_search_needs_only_after():
 
 
 def test_providers_are_counted():
-    timing = replace(timing_of(provider="a:b"), provided=tuple(range(NOW, NOW + 500_000, 10)))
+    timing = timing_of(provider="a:b")._replace(provided=tuple(range(NOW, NOW + 500_000, 10)))
     assert search.count(timeline(timing), NOW + 1, NOW + 100) == 10
 
 

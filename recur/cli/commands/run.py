@@ -1,26 +1,12 @@
 """recur run"""
 
-import os
-import signal
-import sys
-from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from recur.cli import schedules_file, state
 from recur.cli.options import Queues
-from recur.cli.terminal import complain
-from recur.errors import Unavailable, nearest
-from recur.ops import files
-from recur.ops.shared.session import Session
-from recur.runner import signals
-from recur.runner.log import Log
-from recur.runner.options import OnStop, Options
-from recur.runner.outage import patiently
-from recur.runner.resync import tell
-from recur.runner.unfilled import warn_of_unfilled
-from recur.store import jobs, meta
+from recur.cli.starting import start
+from recur.runner.options import OnStop, ShownLog
 
 
 def command(
@@ -38,7 +24,7 @@ def command(
         ),
     ] = "wait",
     log_format: Annotated[
-        Literal["text", "json"],
+        ShownLog,
         typer.Option(metavar="text|json", case_sensitive=False, help="One line for each event."),
     ] = "text",
 ) -> None:
@@ -50,53 +36,4 @@ def command(
       recur run
       recur run --queue heavy --log-format json
     """
-    # The runner unblocks them once it listens, so that one sent during the sync is not lost.
-    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
-    log = Log(log_format)
-    prepare = partial(_prepare, log, queue or [], syncs=not no_sync)
-    path, synced = prepare() if once else patiently(prepare, log)
-    status = synced.refusal.exit_status if once and synced and synced.refusal else 0
-    fingerprint = synced.fingerprint if synced else None
-    runner = Options(path, fingerprint, queue or None, once, None, on_stop, log_format, status).command()
-    if given := schedules_file.given():
-        os.environ["RECUR_FILE"] = given  # jobs inherit it, and start in other folders
-    log.flush(patience=1)
-    signals.hold()
-    os.execv(runner[0], runner)  # a fresh interpreter, without the memory that the command line took
-
-
-def _prepare(log: Log, queues: list[str], *, syncs: bool) -> tuple[str | None, files.RunnerSync | None]:
-    """Returns the file's path, and how its sync went."""
-    path, synced = _sync(log) if syncs else (None, None)
-    with state.opened() as session:
-        _warn_of_unknown(session, queues, log)
-        warn_of_unfilled(session.db, log.say)
-        return path or schedules_file.given() or files.last_synced(session.db), synced
-
-
-def _sync(log: Log) -> tuple[str, files.RunnerSync]:
-    with state.opened_if_any() as session:
-        path = schedules_file.find(session, prefer_synced=True)
-        if session is None:
-            copy = files.read(path)
-            plan = schedules_file.first_sync(copy)
-            warnings = files.warnings_of(copy, plan)
-            result = files.RunnerSync(copy.stamp["fingerprint"], plan, warnings)
-        else:
-            result = files.sync_for_runner(session, path)
-            if result.refusal and (isinstance(result.refusal, Unavailable) or not jobs.names(session.db)):
-                raise result.refusal
-    # The log says it too, so this is only for those who are not looking at the log.
-    if result.refusal and not os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):
-        complain(str(result.refusal))
-    tell(result, path, log.say)
-    return path, result
-
-
-def _warn_of_unknown(session: Session, queues: list[str], log: Log) -> None:
-    known = {"default", *meta.settings(session.db).queues}
-    for queue in queues:
-        if queue not in known:
-            close = nearest(queue, known)
-            advice = f"did you mean {close}?" if close else "nothing will run in it until the file defines it"
-            log.say("queue.unknown", f"there is no queue named {queue!r}; {advice}", "warning")
+    start(once=once, no_sync=no_sync, queue=queue, on_stop=on_stop, log_format=log_format)

@@ -3,7 +3,6 @@
 import json
 import shlex
 from collections.abc import Iterator
-from dataclasses import fields
 from typing import Any
 
 from recur.errors import RecurError
@@ -45,7 +44,7 @@ def overrides_in_words(overrides: Keys) -> str:
 
 def job_in_words(keys: Keys) -> Iterator[tuple[str, str]]:
     """Each key that is set, with its value."""
-    for key in (field.name for field in fields(Job) if field.name in keys):
+    for key in (name for name in Job._fields if name in keys):
         yield key, value_in_words(key, keys[key])
 
 

@@ -1,7 +1,5 @@
 """The runs that @reboot schedules owe to each boot of each host."""
 
-from dataclasses import replace
-
 from recur.errors import RecurError
 from recur.model.declared import Slot, Timing
 from recur.model.recorded import Run, Runner, Schedule
@@ -48,7 +46,7 @@ def _drop_those_of_lost_hosts(change: Change) -> None:
 def _is_within_bounds(schedule: Schedule, slot: Slot) -> bool:
     """Whether `start`, `until` and `exclude` would let a slot fall here."""
     try:
-        any_second = replace(Timing.from_keys(schedule.timing), cron=None, every="1s")
+        any_second = Timing.from_keys(schedule.timing)._replace(cron=None, every="1s")
         return timeline(any_second).after(slot - 1) == slot
     except (RecurError, TypeError, ValueError):
         return False  # a damaged row, which `doctor` reports

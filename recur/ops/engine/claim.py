@@ -1,7 +1,6 @@
 """Putting attempts on disk, so that their processes may start."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 from recur.errors import RecurError
@@ -153,7 +152,7 @@ def _hook_order(change: Change, call: HookCall, run: Run) -> Order:
             "RECUR_OUTPUT": output.decode(errors="replace").replace("\0", ""),
         }
     as_hook = {"command": None, "call": None, "args": None, "preload": [], "timeout": HOOK_TIMEOUT} | program
-    return Order(ticket, replace(job, **as_hook), variables)
+    return Order(ticket, job._replace(**as_hook), variables)
 
 
 def _variables(run: Run, schedule: Schedule | None) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Finding the slot at or before a time, and saying what became of it."""
 
-from dataclasses import replace
 from math import floor
 from typing import NamedTuple
 
@@ -146,7 +145,7 @@ class _Inquiry:
     def _latest_unborn(self) -> Slot | None:
         if self._line is None:
             return None
-        regular = timeline(replace(Timing.from_keys(self._schedule.timing), first_slot=None))
+        regular = timeline(Timing.from_keys(self._schedule.timing)._replace(first_slot=None))
         return search.previous(regular, min(self._asked, floor(self._schedule.created)) + 1)
 
     def _following(self) -> Slot | None:
@@ -168,7 +167,7 @@ class _Inquiry:
         schedule = self._schedule
         if self._line and "exclude" in schedule.timing:
             timing = Timing.from_keys(schedule.timing)
-            bare = timeline(replace(timing, exclude=None, shift=None, spent=()))
+            bare = timeline(timing._replace(exclude=None, shift=None, spent=()))
             latest = search.previous(bare, self._asked + 1)
             is_in_question = latest == self._asked or (latest or 0) > max(slot or 0, schedule.timing_since)
             if latest is not None and is_in_question:

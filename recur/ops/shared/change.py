@@ -1,6 +1,6 @@
 """One transaction: what it has decided so far, and the writing of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -46,7 +46,7 @@ class Change:
         self.hooks: list[HookCall] = []
         self.locks: set[str] = set()  # whose turn may have to pass to another run
         self.jobs: dict[str, Keys] = {}
-        self.calendars: dict[str, Keys] = {}  # known to a sync
+        self.calendars: Mapping[str, Keys] = {}  # known to a sync
         self._schedules: dict[str, Schedule] = {}
         self._unsaved: dict[str, Schedule | None] = {}  # each as it is stored, if it is
 
