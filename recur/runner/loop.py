@@ -1,14 +1,14 @@
 """The runner: sleep until something is due or something happens, take a step, and start what it ordered."""
 
 import signal
-import time
 from contextlib import suppress
+from functools import partial
 
 from recur.errors import Refused, Unavailable
 from recur.model.declared import Instant
 from recur.ops.engine import presence, step
-from recur.ops.engine.step import Agenda, Scope, Step
-from recur.runner import outage
+from recur.ops.engine.step import Ahead, Scope, Step
+from recur.runner import head_start, outage
 from recur.runner.arrival import Arrival
 from recur.runner.asking import Asking
 from recur.runner.errands import Errands
@@ -24,8 +24,6 @@ from recur.runner.workload import Workload
 from recur.units import plural
 
 _MOST_ENDS = 10 * step.BATCH
-_FIRST_BATCH = 20  # so that the first of many starts soon
-_HEAD_START = 0.003  # a slot's commit is made this much ahead, so that its job need not wait for the disk
 _CONTENDED = 0.05
 _GIVE_UP_AFTER = 30  # a runner with a limited task, on a state that keeps failing
 _REGROUPING = 2 * outage.RETRY
@@ -47,8 +45,9 @@ class Loop:
         self._listening: int | None = None
         self._failing_since: Instant | None = None
         self._next_slot: Instant | None = None
+        self._crowd = 0
         self._stopping: OnStop | None = None
-        self._is_done = self._is_full = self._has_more = False
+        self._is_done = self._needs_room = self._has_more = False
 
     def run(self) -> None:
         self._systemd.ready()
@@ -59,7 +58,7 @@ class Loop:
                 break
             watched: list[Readable | int] = [self._signals, *self._errands.running()]
             watched += [] if self._listening is None else [self._listening]
-            self._absence = self._sleeper.sleep(wait, watched, needs_room=self._is_full) or self._absence
+            self._absence = self._sleeper.sleep(wait, watched, needs_room=self._needs_room) or self._absence
         self._leave()
 
     def _gather(self) -> None:
@@ -111,7 +110,7 @@ class Loop:
         self._listening = db.listen()
         db.heard()
         self._upkeep.keep_in_touch(adopts=not self._stopping)
-        if self._is_full or not (self._has_more and self._workload.rush()):  # otherwise, starts come first
+        if self._needs_room or not (self._has_more and self._workload.rush()):  # otherwise, starts come first
             self._workload.gather()  # after adoption: a run that ended unseen must not block today's slots
         self._absence = self._clock.lapse() or self._absence
         if self._failing_since:
@@ -119,13 +118,18 @@ class Loop:
         if self._errands.owes_boot and task.scope.settles:
             step.boot(db, self._me, boot_id())
             self._errands.owes_boot = False
-        done = self._step(self._scope())
-        self._is_full, self._has_more = done.is_full, done.more
-        agenda = step.agenda(db, self._me, done.now)
+        scope, ahead = self._scope(), self._ahead()
+        try:
+            done = self._step(scope, ahead)
+        except head_start.Overtaken:
+            return 0
+        self._needs_room, self._has_more = done.needs_room, done.more
+        agenda = done.agenda
+        self._next_slot, self._crowd = task.next_slot(agenda), agenda.crowd
         is_done = bool(self._stopping) or (task.is_done(done, agenda) and not self._asking.is_busy)
         self._is_done = is_done and not self._workload.ended
         wait = min(
-            self._until_next_step(done, agenda),
+            self._until_next_step(done, was_early=bool(ahead)),
             self._upkeep.tend(agenda, keeps_schedules=task.is_endless and not self._stopping),
             self._errands.deliver(None if agenda.alert is None else agenda.alert - self._clock.now()),
         )
@@ -141,10 +145,15 @@ class Loop:
             scope = scope._replace(settles=False)
         return scope
 
-    def _step(self, scope: Scope) -> Step:
+    def _ahead(self) -> Ahead | None:
+        slot, crowd = self._next_slot, self._crowd
+        if slot is None or self._stopping or not 0 < slot - self._clock.now() <= head_start.lead(crowd):
+            return None
+        return Ahead(slot, crowd, partial(head_start.await_commit, slot, self._clock, self._signals))
+
+    def _step(self, scope: Scope, ahead: Ahead | None) -> Step:
         workload, began = self._workload, uptime()
         ended = workload.ended[:_MOST_ENDS]
-        is_near = self._next_slot is not None and self._next_slot - self._clock.now() <= _HEAD_START
         done = step.step(
             self._db,
             self._me,
@@ -154,11 +163,9 @@ class Loop:
             answers=self._asking.answers,
             absence=self._absence,
             scope=scope,
-            batch=step.BATCH if self._has_more or ended else _FIRST_BATCH,
-            as_of=self._next_slot if self._next_slot and is_near else 0,
+            ahead=ahead,
         )
-        if 0 < (early := done.now - self._clock.now()) <= _HEAD_START:
-            time.sleep(early)
+        head_start.await_slot(done.now, self._clock)
         if self._db.shared and uptime() - began > presence.SILENT_AFTER:
             for order in done.orders:  # we were frozen, and may have been given up on
                 workload.never_started(order.ticket)
@@ -174,15 +181,15 @@ class Loop:
         self._asking.ask(done.questions)
         return done
 
-    def _until_next_step(self, done: Step, agenda: Agenda) -> float:
-        slot, now = self._task.next_slot(agenda), self._clock.now()
-        self._next_slot = slot
+    def _until_next_step(self, done: Step, *, was_early: bool) -> float:
+        slot, now = self._next_slot, self._clock.now()
         if done.more or self._workload.ended:
             return 0
         if done.contended or (slot is not None and slot <= done.now):
-            return 0 if done.orders else _CONTENDED  # a start lets a backlog move on
-        retry = agenda.retry if self._task.scope.starts else None
-        waits = [moment - now for moment in (slot and slot - _HEAD_START, retry) if moment is not None]
+            return 0 if done.orders or was_early else _CONTENDED  # a start lets a backlog move on
+        retry = done.agenda.retry if self._task.scope.starts else None
+        moments = slot and slot - head_start.lead(self._crowd), retry
+        waits = [moment - now for moment in moments if moment is not None]
         return min([*waits, self._workload.rest() or float("inf")])
 
     def _leave(self) -> None:

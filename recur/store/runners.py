@@ -15,6 +15,10 @@ def unstopped(db: Database) -> list[Runner]:
     return TABLE.select(db, "WHERE stopped IS NULL ORDER BY started")
 
 
+def any_besides(db: Database, runner: str) -> bool:
+    return bool(db.value("SELECT 1 FROM runners WHERE stopped IS NULL AND id <> ? LIMIT 1", [runner]))
+
+
 def up_since(db: Database, since: Instant) -> list[Runner]:
     return TABLE.select(db, "WHERE stopped IS NULL OR stopped >= ? ORDER BY started", [since])
 

@@ -88,10 +88,15 @@ def due_by(
     return TABLE.select(db, f"WHERE due <= ? {served} ORDER BY due LIMIT ?{locking}", [by, *values, limit])
 
 
-def earliest_due(db: Database, queues: Sequence[str] | None) -> Instant | None:
+def earliest_due(db: Database, queues: Sequence[str] | None, most: int) -> tuple[Instant | None, int]:
+    """With how many schedules are due then, counted up to `most`."""
     served, values = _served(queues)
-    due = db.value(f"SELECT due FROM schedules WHERE due IS NOT NULL {served} ORDER BY due LIMIT 1", values)
-    return due if isinstance(due, int | float) else None
+    crowd = "SELECT COUNT(*) FROM (SELECT 1 FROM schedules WHERE due = earliest.due LIMIT ?) AS crowd"
+    earliest = f"SELECT due FROM schedules WHERE due IS NOT NULL {served} ORDER BY due LIMIT 1"
+    for due, count in db.rows(f"SELECT due, ({crowd}) FROM ({earliest}) AS earliest", [most, *values]):
+        if isinstance(due, int | float):
+            return due, count
+    return None, 0
 
 
 def not_yet_booted(db: Database, host: str, boot: str) -> list[Schedule]:

@@ -98,7 +98,7 @@ class World:
             self.going |= {order.ticket.key: order for order in done.orders}
             self.stops.update(done.stops)
             answers = {topic: answer(ask, question) for topic, question in done.questions.items()}
-            due = step.agenda(db or self.db, runner, self.now).slot
+            due = done.agenda.slot
             if not (done.more or answers or (due is not None and due <= self.now and not done.contended)):
                 return orders
 

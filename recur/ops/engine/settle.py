@@ -13,14 +13,19 @@ from recur.store import runs
 from recur.store.runs import LineUp
 
 
-def settle(change: Change, due: list[Schedule], through: Instant, absence: Keys) -> bool:
-    """Returns False if another runner's hold on a lock left some for later."""
+def settle(change: Change, due: list[Schedule], through: Instant, absence: Keys, *, is_early: bool) -> bool:
+    """Returns False if some were left for later.
+
+    Those are under a lock that another runner holds or, if it `is_early`, whose runs may yet end in time.
+    """
     db = change.db
     jobs = {schedule.name: change.job_if_any(schedule.job, schedule) for schedule in change.remember(due)}
     locks = {schedule.name: str(lock_of(schedule.job, jobs[schedule.name], schedule)) for schedule in due}
     held = db.try_hold(set(locks.values()))
     due = [_unpaused(change, schedule) for schedule in change.remember(due) if locks[schedule.name] in held]
     line_ups = runs.line_ups(db, held)
+    if is_early:
+        due = [schedule for schedule in due if locks[schedule.name] not in line_ups]
     blockers = {lock: line_up.first for lock, line_up in line_ups.items()}
     answered = {name for name, _, _ in change.answers}
 

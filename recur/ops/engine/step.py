@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from recur.model.declared import Instant, Job, Keys
+from recur.model.declared import Instant, Job, Keys, Settings
 from recur.model.outcome import Outcome
 from recur.model.recorded import Event, Runner
 from recur.ops.engine import claim, results, retention
@@ -21,6 +21,8 @@ from recur.timing.timeline import timeline_of
 
 BATCH = 100
 """Slots and starts in one transaction."""
+MOST_AHEAD = 1000
+"""The same, for a step that is taken ahead of its slot."""
 
 
 class Scope(NamedTuple):
@@ -33,25 +35,35 @@ class Scope(NamedTuple):
     lock: str | None = None  # only runs under this lock
 
 
+class Agenda(NamedTuple):
+    """When there is next something to do, of each kind."""
+
+    slot: Instant | None
+    crowd: int  # the schedules that are due then, up to MOST_AHEAD
+    retry: Instant | None
+    alert: Instant | None
+    pruning: Instant
+    has_peers: bool
+
+
+class Ahead(NamedTuple):
+    """For a step that is taken as if it were `slot` already. Its orders must wait until it is."""
+
+    slot: Instant
+    crowd: int
+    before_commit: Callable[[], None]  # if it raises, the step is undone
+
+
 class Step(NamedTuple):
     now: Instant
     orders: list[Order]
     stops: list[str]  # the keys of processes to stop
     questions: dict[Topic, Question]
     events: list[Event]
+    agenda: Agenda
     more: bool  # there is more to do at once
-    is_full: bool  # nothing more can start here until a run ends
-    contended: bool  # another runner held something that we wanted
-
-
-class Agenda(NamedTuple):
-    """When there is next something to do, of each kind."""
-
-    slot: Instant | None
-    retry: Instant | None
-    alert: Instant | None
-    pruning: Instant
-    has_peers: bool
+    needs_room: bool  # a run is ready, and can't start here until another ends
+    contended: bool  # something was left: another runner held it, or it is too early to judge
 
 
 def actor_of(runner: Runner) -> str:
@@ -68,14 +80,14 @@ def step(
     answers: dict[Topic, Answer] | None = None,
     absence: Keys | None = None,
     scope: Scope = Scope(),  # noqa: B008
-    batch: int = BATCH,
-    as_of: Instant = 0,
+    ahead: Ahead | None = None,
 ) -> Step:
-    """`running` counts this runner's attempts that have not ended.
-
-    With `as_of` a moment ahead, the step is taken as if it were then, and its orders must wait until it is.
-    """
-    with changing(db, actor_of(me), answers, alone=False, not_before=as_of) as change:
+    """`running` counts this runner's attempts that have not ended."""
+    slot, crowd, before_commit = ahead or (0, 0, None)
+    batch = max(BATCH, crowd + 1)
+    with changing(
+        db, actor_of(me), answers, alone=False, not_before=slot, before_commit=before_commit
+    ) as change:
         schema.require_known(db, meta.get(db, "format"))
         settings = meta.settings(db)
         results.record(change, ended)
@@ -90,7 +102,7 @@ def step(
             heard = schedules.named(db, answered, db.skip_locked)
             settled = len(heard) == len(answered)
             if due or heard:
-                settled &= settle(change, due + heard, through, absence or {})
+                settled &= settle(change, due + heard, through, absence or {}, is_early=bool(ahead))
                 change.flush()
 
         orders: list[Order] = []
@@ -103,10 +115,23 @@ def step(
         stops = attempts.to_stop(db, me.id) if running else []
         if change.events:
             runners.TABLE.update(db, [me._replace(seen=change.now)], "seen")
+        change.flush()
+        coming = _agenda(change, me, settings)
+        is_full = running + len(orders) >= settings.concurrency
+        needs_room = is_full and (more or _any_ready(change, me, settings))
     contended = not (settled and claimed)
     more = (more and not contended) or len(hooks) == batch
-    is_full = running + len(orders) >= settings.concurrency
-    return Step(change.now, orders + hooks, stops, change.questions, change.events, more, is_full, contended)
+    return Step(
+        change.now,
+        orders + hooks,
+        stops,
+        change.questions,
+        change.events,
+        coming,
+        more,
+        needs_room,
+        contended,
+    )
 
 
 def boot(db: Database, me: Runner, boot_id: str) -> None:
@@ -114,18 +139,23 @@ def boot(db: Database, me: Runner, boot_id: str) -> None:
         owe_boot_runs(change, me, boot_id)
 
 
-def agenda(db: Database, me: Runner, now: Instant) -> Agenda:
-    """Runs that were ready by `now` wait for room, and the end of another run will wake us."""
-    with db.reading():
-        settings, queues = meta.settings(db), me.queues
-        retries = (runs.next_ready(db, queue, me.host, now) for queue in claim.served(settings, queues))
-        return Agenda(
-            schedules.earliest_due(db, queues),
-            min((ready for ready in retries if ready is not None), default=None),
-            alerts.earliest_due(db),
-            retention.next_pass(db, settings.keep, now),
-            any(runner.id != me.id for runner in runners.unstopped(db)),
-        )
+def _agenda(change: Change, me: Runner, settings: Settings) -> Agenda:
+    """Runs that are ready by now wait for room, and the end of another run will wake us."""
+    db, now = change.db, change.now
+    retries = (runs.next_ready(db, queue, me.host, now) for queue in claim.served(settings, me.queues))
+    return Agenda(
+        *schedules.earliest_due(db, me.queues, MOST_AHEAD),
+        min((ready for ready in retries if ready is not None), default=None),
+        alerts.earliest_due(db),
+        retention.next_pass(db, settings.keep, now),
+        runners.any_besides(db, me.id),
+    )
+
+
+def _any_ready(change: Change, me: Runner, settings: Settings) -> bool:
+    queues = claim.served(settings, me.queues)
+    first = (runs.next_ready(change.db, queue, me.host, -1) for queue in queues)
+    return any(ready is not None and ready <= change.now for ready in first)
 
 
 def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:

@@ -1,6 +1,6 @@
 """One transaction: what it has decided so far, and the writing of it."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -140,6 +140,7 @@ def changing(
     alone: bool = True,
     now: Instant | None = None,
     not_before: Instant = 0,
+    before_commit: Callable[[], None] | None = None,
 ) -> Iterator[Change]:
     """Its time is `now` if that is given; otherwise the state's, or `not_before` if that is later."""
     try:
@@ -152,6 +153,8 @@ def changing(
             if change.events:
                 change.events = events.TABLE.add(db, change.events)
                 db.announce()
+            if before_commit:
+                before_commit()
     except _DryRun:
         pass
 

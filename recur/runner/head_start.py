@@ -1,0 +1,37 @@
+"""Taking a slot's step just before the slot, so that its jobs wait neither for the rules nor for the disk.
+
+The transaction stays open until the slot is all but here. So nobody sees its runs early, and a command that
+comes meanwhile takes effect after the slot, as if it had come then.
+"""
+
+import select
+import time
+
+from recur.model.declared import Instant
+from recur.ops.engine.step import MOST_AHEAD
+from recur.runner.clock import Clock
+from recur.runner.signals import Signals
+
+_COMMIT = 0.003
+_EACH_SCHEDULE = 0.0003
+
+
+class Overtaken(Exception):
+    """A signal came, or the clock stepped back, before the slot. Its step must not be committed."""
+
+
+def lead(crowd: int) -> float:
+    """The seconds by which to begin ahead of a slot that so many schedules share."""
+    return _COMMIT + crowd * _EACH_SCHEDULE
+
+
+def await_commit(slot: Instant, clock: Clock, signals: Signals) -> None:
+    """Returns when it is time to commit."""
+    left = min(max(slot - _COMMIT - clock.now(), 0), lead(MOST_AHEAD))
+    if select.select([signals], [], [], left)[0] or slot - clock.now() > 2 * _COMMIT:
+        raise Overtaken
+
+
+def await_slot(slot: Instant, clock: Clock) -> None:
+    if 0 < (early := slot - clock.now()) <= 2 * _COMMIT:
+        time.sleep(early)
