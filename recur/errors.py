@@ -41,6 +41,10 @@ class Invalid(RecurError):
         self.key = key
 
 
+class Pasteable(str):
+    """A fix that is a command of our own making. It holds no secret, and is shown whole."""
+
+
 class Problem(NamedTuple):
     """One error or warning about a place in a file."""
 

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from recur.errors import Invalid
+from recur.errors import Invalid, Pasteable
 
 _DISTRIBUTION = "recur-scheduler"
 
@@ -23,7 +23,9 @@ def missing_extra(extra: str, needed_for: str) -> Invalid:
         command = [sys.executable, "-m", "pip", "install", *packages]
     else:
         command = ["uv", "pip", "install", "--python", sys.executable, *packages]
-    return Invalid(f"{needed_for} needs the `{extra}` extra, which is not installed", shlex.join(command))
+    return Invalid(
+        f"{needed_for} needs the `{extra}` extra, which is not installed", Pasteable(shlex.join(command))
+    )
 
 
 def _as_uv_tool(extra: str, receipt: str) -> list[str]:

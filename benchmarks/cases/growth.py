@@ -50,14 +50,14 @@ def downtime(_: Bench) -> Iterator[Row]:
 
 def pruning(_: Bench) -> Iterator[Row]:
     def measure(scratch: Scratch, count: int) -> float:
-        history.build(scratch, 100, count, keep="1h")
+        history.build(scratch, 100, count + 100 * 20, keep="1h")
         Recur().timed(scratch, "pause", "--all")
         took = Recur().timed(scratch, "run", "--once")
         with api.Recur(scratch.env["RECUR_DB"]) as state:
             _expect("runs left", len(state.history(limit=None)), 100 * 20)
         return took
 
-    yield _grown("pruning down to 20 runs a schedule, by the runs before", measure, 10_000)
+    yield _grown("pruning down to 20 runs a schedule, by the runs deleted", measure, 10_000)
 
 
 def requeue(_: Bench) -> Iterator[Row]:

@@ -5,7 +5,7 @@ from itertools import islice
 
 from recur.config.limits import MAX_PROBLEMS
 from recur.config.targets import mask_urls
-from recur.errors import Invalid, InvalidFile, Problem, nearest
+from recur.errors import Invalid, InvalidFile, Pasteable, Problem, nearest
 
 Place = tuple[str, int]
 _LONGEST_MESSAGE = 400
@@ -46,8 +46,7 @@ def unknown(kind: str, name: str, known: Collection[str], otherwise: str) -> Inv
 
 
 def problem(place: Place, cause: str, fix: str) -> Problem:
-    is_to_paste = fix.startswith("uv tool install ")  # its URL is recur's source, not a secret
-    return Problem(*place, _presentable(cause), fix if is_to_paste else _presentable(fix))
+    return Problem(*place, _presentable(cause), fix if isinstance(fix, Pasteable) else _presentable(fix))
 
 
 def _presentable(message: str) -> str:

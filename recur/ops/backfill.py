@@ -70,7 +70,7 @@ def backfill(
     )
     change.flush()
     made[0] = find.run(change.db, made[0].id)  # it may have been given its turn
-    outlook = (f"Run {made[0].id} is first. " if len(made) > 1 else "") + by_hand.outlook(change, made[0])
+    outlook = (f"Run {made[0].id} is first. " if len(made) > 1 else "") + by_hand.outlook(change.db, made[0])
     return Reply(
         "\n".join([f"{name} will run {which}, as {ids}.", *notes, outlook]), (schedule,), tuple(made)
     )

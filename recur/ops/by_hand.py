@@ -6,15 +6,16 @@ from recur.ops.shared import find
 from recur.ops.shared.change import Change
 from recur.ops.shared.wording import local, name_of
 from recur.store import runs
+from recur.store.database import Database
 
 
-def outlook(change: Change, run: Run) -> str:
+def outlook(db: Database, run: Run) -> str:
     """When a pending run will start."""
     if run.line == "held":
         return f"It is held until `recur resume {run.schedule}`."
     if run.line == "waiting":
-        return f"It waits its turn, behind run {runs.line_ups(change.db, [run.lock])[run.lock].first}."
-    if any(runner.takes(run.queue) for runner in live_runners(change.db)):
+        return f"It waits its turn, behind run {runs.line_ups(db, [run.lock])[run.lock].first}."
+    if any(runner.takes(run.queue) for runner in live_runners(db)):
         return "It starts as soon as its runner has room."
     serving = "" if run.queue == "default" else f" for the queue {run.queue}"
     return f"No runner is up{serving}; it starts with the next `recur run`."

@@ -30,8 +30,6 @@ def clashes(change: Change, schedules: Iterable[Schedule]) -> list[str]:
 
 
 def _lock(change: Change, schedule: Schedule) -> str:
-    if not schedule.job_keys and "lock" not in change.jobs.get(schedule.job, ()):
-        return schedule.job  # as for most, which spares building each job
     try:
         return lock_of(schedule.job, change.job(schedule.job, schedule), schedule)
     except RecurError:

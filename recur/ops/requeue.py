@@ -101,6 +101,6 @@ def _requeue(change: Change, chosen: list[Run]) -> Reply:
             f"{plural(len(pending), 'run')} requeued. Each starts in its turn.", touched, tuple(pending)
         )
     replies = [
-        f"Run {run.id} of {with_slot(change, run)} is requeued. {outlook(change, run)}" for run in pending
+        f"Run {run.id} of {with_slot(change, run)} is requeued. {outlook(change.db, run)}" for run in pending
     ]
     return Reply("\n".join(replies), touched, tuple(pending))

@@ -35,7 +35,7 @@ def trigger(change: Change, name: str, *, if_version: int | None = None) -> Repl
     change.emit_for(run, "triggered", "triggered", job=job_name)
     [run] = as_they_stand(change, [run])
     return Reply(
-        f"Run {run.id} of {name} is triggered. {outlook(change, run)}",
+        f"Run {run.id} of {name} is triggered. {outlook(change.db, run)}",
         (schedule,) if schedule else (),
         (run,),
     )

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Callable
 
 from recur.errors import ProviderFailed
-from recur.ops.shared.change import Answer, Question, Topic
 from recur.ops.shared.session import answer
+from recur.ops.shared.view import Answer, Question, Topic
 from recur.runner.sessions import ask
 
 _AT_ONCE = 32

@@ -4,7 +4,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, ClassVar
 
 from recur.errors import Refused, Unavailable
@@ -51,7 +51,7 @@ class SQLite(Database):
         except OSError as error:
             raise self._explained(error) from error
         if not self.tables():
-            with self._writers_turn():
+            with closing(self._writers_turn()):
                 self.rows("PRAGMA journal_mode = WAL")
 
     @property
@@ -111,7 +111,7 @@ class SQLite(Database):
         if self._connection and self._inode != self._inode_now():
             self.close()  # or we would go on writing to a file that nobody can find
             raise Unavailable(f"the state at {self.label} was deleted or replaced", "try again")
-        with self._writers_turn(), self._transaction("BEGIN IMMEDIATE"):
+        with closing(self._writers_turn()), self._transaction("BEGIN IMMEDIATE"):
             yield
         if self._announced:
             doorbell.ring_all(self.folder, but=self._runner)
@@ -140,20 +140,17 @@ class SQLite(Database):
                 self.close()
             raise
 
-    @contextmanager
-    def _writers_turn(self) -> Iterator[None]:
+    def _writers_turn(self) -> turns.Turn:
         """Checkpoints happen inside commits, so this keeps them clear of other writers too.
 
         SQLite before 3.51.3 has a rare race between the two.
         """
-        with ExitStack() as held:
-            try:
-                held.enter_context(turns.taken(self.folder, self.patience))
-            except TimeoutError:
-                raise Unavailable(f"the state at {self.label} is locked", _FIXES["SQLITE_BUSY"]) from None
-            except OSError as error:
-                raise self._explained(error) from error
-            yield
+        try:
+            return turns.Turn(self.folder, self.patience)
+        except TimeoutError:
+            raise Unavailable(f"the state at {self.label} is locked", _FIXES["SQLITE_BUSY"]) from None
+        except OSError as error:
+            raise self._explained(error) from error
 
     def _inode_now(self) -> int | None:
         try:

@@ -13,7 +13,6 @@ from recur.ops.reports.gaps import gaps
 from recur.ops.reports.listing import Listing, page_of
 from recur.ops.reports.overview import overview_of
 from recur.ops.shared import find
-from recur.ops.shared.change import Change
 from recur.ops.shared.wording import relative, what_next
 from recur.rules.merge import written_keys
 from recur.rules.stretch import Tally
@@ -134,7 +133,7 @@ def _outlook(visit: Visit, found: Run) -> str | None:
     now = visit.db.now()
     if found.ready > now + 1 and found.line != "held":
         return f"Its next attempt is due {relative(found.ready, now)}."
-    return by_hand.outlook(Change(visit.db, visit.session.actor, now, {}), found)
+    return by_hand.outlook(visit.db, found)
 
 
 def output(visit: Visit, run_id: int) -> Response:

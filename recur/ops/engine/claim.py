@@ -66,6 +66,8 @@ def claim_runs(
                 continue
             found = found[: max(settings.queues[queue] - runs.running_in(db, queue), 0)]
         ready += found
+    if not ready:
+        return [], complete
     ready = sorted(ready, key=lambda run: (run.ready, run.id))[:room]
     change.load((run.schedule for run in ready), db.skip_locked)
     change.load_jobs(run.job for run in ready)

@@ -7,6 +7,7 @@ from recur.model.declared import REBOOT, Instant, Keys, Slot
 from recur.model.recorded import Range, RangeReason, Schedule
 from recur.ops.engine import provided
 from recur.ops.shared.change import Change
+from recur.ops.shared.view import View
 from recur.rules.stretch import Remaining, Stretch, Tally, stretch, stretch_of, unbroken
 from recur.store import ranges, runs
 from recur.timing.timeline import Timeline, timeline_of
@@ -27,26 +28,24 @@ class Course(NamedTuple):
         return stretch(self.line, schedule.cursor, self.through)
 
 
-def course_of(
-    change: Change, schedule: Schedule, after: Instant, through: Instant, at_least: int = 1
-) -> Course:
+def course_of(view: View, schedule: Schedule, after: Instant, through: Instant, at_least: int = 1) -> Course:
     """The slots later than `after`. Raises ProviderFailed if they are a provider's, and it has not told."""
     keys, more_after = schedule.timing, None
     if "provider" in keys:
-        keys, through, more_after = provided.answered(change, schedule, after, through, at_least)
+        keys, through, more_after = provided.answered(view, schedule, after, through, at_least)
     line = timeline_of(keys)
     if (
         schedule.accounted_through is not None
         and schedule.accounted_through > after
-        and (taken := _taken(change, schedule, after))
+        and (taken := _taken(view, schedule, after))
     ):
         line = Remaining(line, taken)
     return Course(line, keys, through, more_after)
 
 
-def course_from_cursor(change: Change, schedule: Schedule, through: Instant, at_least: int = 1) -> Course:
+def course_from_cursor(view: View, schedule: Schedule, through: Instant, at_least: int = 1) -> Course:
     after = schedule.cursor if schedule.cursor is not None else schedule.ask_after or through
-    return course_of(change, schedule, after, through, at_least)
+    return course_of(view, schedule, after, through, at_least)
 
 
 def advanced(schedule: Schedule, course: Course, past: Instant) -> Schedule:
@@ -120,11 +119,11 @@ def discard_owed(
     return schedule, Tally(tally.size, tally.exact and exact)
 
 
-def with_cursor_known(change: Change, schedule: Schedule) -> Schedule:
+def with_cursor_known(view: View, schedule: Schedule) -> Schedule:
     """If its provider has yet to name a cursor that may be past, it is asked."""
-    if schedule.cursor is not None or schedule.ask_after is None or schedule.ask_after >= change.now:
+    if schedule.cursor is not None or schedule.ask_after is None or schedule.ask_after >= view.now:
         return schedule
-    return advanced(schedule, course_from_cursor(change, schedule, change.now), schedule.ask_after)
+    return advanced(schedule, course_from_cursor(view, schedule, view.now), schedule.ask_after)
 
 
 def by_command(change: Change, action: str) -> Keys:
@@ -149,14 +148,14 @@ def with_accounted(schedule: Schedule, slot: Slot) -> Schedule:
     )
 
 
-def is_taken(change: Change, schedule: Schedule, slot: Slot) -> bool:
-    return slot in _taken(change, schedule, slot - 1)
+def is_taken(view: View, schedule: Schedule, slot: Slot) -> bool:
+    return slot in _taken(view, schedule, slot - 1)
 
 
-def _taken(change: Change, schedule: Schedule, after: Instant) -> list[Slot]:
+def _taken(view: View, schedule: Schedule, after: Instant) -> list[Slot]:
     """The later slots that have a run or a range, as after a skip or a step back of the clock."""
-    taken = runs.slots_between(change.db, schedule.name, schedule.series, after // 1 + 1)
-    for recorded in ranges.touching(change.db, schedule.name, schedule.series, first=after):
+    taken = runs.slots_between(view.db, schedule.name, schedule.series, after // 1 + 1)
+    for recorded in ranges.touching(view.db, schedule.name, schedule.series, first=after):
         if ahead := stretch_of(recorded).after(after):
             taken += ahead.slots()
     return taken

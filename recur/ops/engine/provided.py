@@ -3,7 +3,7 @@
 from recur.errors import ProviderFailed
 from recur.model.declared import Instant, Keys, Slot, Timing
 from recur.model.recorded import Schedule
-from recur.ops.shared.change import Change, Question
+from recur.ops.shared.view import Question, View
 from recur.rules.stretch import Stretch
 from recur.timing.shifting import reach_of_shift
 from recur.timing.timeline import timeline
@@ -13,23 +13,23 @@ _BACKOFF = (60, 120, 240, 480, 900)
 
 
 class Unasked(ProviderFailed):
-    """The question is noted in the change. Whatever the op does next is rolled back, and done again."""
+    """The question is noted in the view. Whatever the op does next is rolled back, and done again."""
 
 
 def answered(
-    change: Change, schedule: Schedule, after: Instant, through: Instant, at_least: int
+    view: View, schedule: Schedule, after: Instant, through: Instant, at_least: int
 ) -> tuple[Keys, Instant, Slot | None]:
     """The timing with the provider's slots in it, the instant up to which those are complete, and the
     slot after which it may have more."""
     keys = schedule.timing
     topic = (schedule.name, schedule.version, after)
-    answer = change.answers.get(topic)
+    answer = view.answers.get(topic)
     if answer is None:
         timing = Timing.from_keys(keys)
         at_least += _LOOKAHEAD if keys.keys() & {"exclude", "start", "first_slot"} else 0
         # Slots that were skipped ahead of time must be seen past, and shifted ones seen where they began.
         first, last = reach_of_shift(timing, after, max(through, schedule.accounted_through or through))
-        change.questions[topic] = Question(change.job(schedule.job, schedule), timing, first, last, at_least)
+        view.questions[topic] = Question(view.job(schedule.job, schedule), timing, first, last, at_least)
         raise Unasked("the provider has not been asked yet")
     if answer.failure:
         raise answer.failure

@@ -14,7 +14,8 @@ from recur.ops.engine import claim, results, retention
 from recur.ops.engine.boot import owe_boot_runs
 from recur.ops.engine.claim import Order, Ticket
 from recur.ops.engine.settle import settle
-from recur.ops.shared.change import Answer, Change, Question, Topic, changing
+from recur.ops.shared.change import changing
+from recur.ops.shared.view import Answer, Question, Topic, View
 from recur.store import alerts, attempts, meta, runners, runs, schedules, schema
 from recur.store.database import Database
 from recur.timing.timeline import timeline_of
@@ -139,9 +140,9 @@ def boot(db: Database, me: Runner, boot_id: str) -> None:
         owe_boot_runs(change, me, boot_id)
 
 
-def _agenda(change: Change, me: Runner, settings: Settings) -> Agenda:
+def _agenda(view: View, me: Runner, settings: Settings) -> Agenda:
     """Runs that are ready by now wait for room, and the end of another run will wake us."""
-    db, now = change.db, change.now
+    db, now = view.db, view.now
     retries = (runs.next_ready(db, queue, me.host, now) for queue in claim.served(settings, me.queues))
     return Agenda(
         *schedules.earliest_due(db, me.queues, MOST_AHEAD),
@@ -152,19 +153,19 @@ def _agenda(change: Change, me: Runner, settings: Settings) -> Agenda:
     )
 
 
-def _any_ready(change: Change, me: Runner, settings: Settings) -> bool:
+def _any_ready(view: View, me: Runner, settings: Settings) -> bool:
     queues = claim.served(settings, me.queues)
-    first = (runs.next_ready(change.db, queue, me.host, -1) for queue in queues)
-    return any(ready is not None and ready <= change.now for ready in first)
+    first = (runs.next_ready(view.db, queue, me.host, -1) for queue in queues)
+    return any(ready is not None and ready <= view.now for ready in first)
 
 
 def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:
     """Some of the jobs that are due by then, so that their processes can be made ready."""
-    change = Change(db, actor_of(me), by, {})
+    view = View(db, by)
     with db.reading():
-        coming = change.remember(schedules.due_by(db, by, me.queues, BATCH))
+        coming = view.remember(schedules.due_by(db, by, me.queues, BATCH))
         for schedule in coming:
             with suppress(Exception):  # a damaged one is dealt with when it is due
                 timeline_of(schedule.timing)  # loads its library
-        jobs = (change.job_if_any(schedule.job, schedule) for schedule in coming)
+        jobs = (view.job_if_any(schedule.job, schedule) for schedule in coming)
         return [job for job in jobs if me.takes(job.queue)]

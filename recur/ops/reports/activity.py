@@ -10,8 +10,8 @@ from recur.ops.engine import course
 from recur.ops.engine.presence import standing
 from recur.ops.reports import upcoming
 from recur.ops.reports.overview import ScheduleRow
-from recur.ops.shared.change import Change
 from recur.ops.shared.session import Session
+from recur.ops.shared.view import View
 from recur.store import activity, runners
 from recur.store.activity import Bunch, Passed
 from recur.store.database import Database
@@ -115,7 +115,7 @@ def _coming(session: Session, schedule: Schedule, window: Window) -> list[Period
     if schedule.timing.keys() & {"provider", "max_runs"}:
         return [(slot, slot) for slot in known_slots(session, schedule, 2 * _GRAINS) if slot <= window.end]
     start = max(window.now, schedule.cursor - 1)
-    line = course.course_of(Change(session.db, session.actor, window.now, {}), schedule, start, start).line
+    line = course.course_of(View(session.db, window.now), schedule, start, start).line
     found: list[Period] = []
     slot = line.after(start)
     while slot is not None and slot <= window.end:

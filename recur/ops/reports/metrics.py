@@ -9,7 +9,7 @@ from contextlib import suppress
 from recur.errors import Refused
 from recur.ops.reports import gaps
 from recur.ops.reports.overview import Overview, overview
-from recur.ops.shared.change import Change
+from recur.ops.shared.view import View
 from recur.store import alerts, measures, runs
 from recur.store.database import Database
 
@@ -68,7 +68,7 @@ def _of_state(db: Database, found: Overview) -> Iterator[Sample]:
 
 
 def _of_schedules(db: Database, found: Overview) -> Iterator[Sample]:
-    reader = Change(db, "", found.now, {})
+    reader = View(db, found.now)
     shown = reader.remember(row.schedule for row in found.schedules)
     durations, gap_slots = measures.last_durations(db), Counter[str]()
     for gap in gaps.gaps_of(db, shown):

@@ -8,7 +8,7 @@ from recur.ops.alerts import health
 from recur.ops.engine import presence
 from recur.ops.reports import repairs, unrun
 from recur.ops.reports.gaps import cancelled_how
-from recur.ops.shared.change import Change
+from recur.ops.shared.view import View
 from recur.ops.shared.wording import ending, local, name_of, printable, relative
 from recur.store import accounts, attempts, meta, runners, runs
 from recur.store.database import Database
@@ -129,7 +129,7 @@ class RunTeller:
         return health.tail_of(attempts.output(self._db, attempt.run, attempt.number), self._job())
 
     def _job(self) -> Job:
-        return Change(self._db, "", self._now, {}).job_if_any(self._schedule.job, self._schedule)
+        return View(self._db, self._now).job_if_any(self._schedule.job, self._schedule)
 
     def _local(self, instant: Instant) -> str:
         return local(instant, self._schedule.zone)

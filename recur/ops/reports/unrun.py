@@ -6,7 +6,7 @@ from typing import NamedTuple
 from recur.model.declared import Instant, Timing
 from recur.model.recorded import Range, Runner, Schedule
 from recur.ops.engine import course
-from recur.ops.shared.change import Change
+from recur.ops.shared.view import View
 from recur.ops.shared.wording import local, printable
 from recur.rules.stretch import Stretch
 from recur.store.database import Database
@@ -51,7 +51,7 @@ def owed(db: Database, schedule: Schedule, through: Instant) -> Stretch | None:
         return None
     if known_line(schedule) is None:
         return Stretch(timeline(Timing(provider="", provided=(cursor,))), cursor, cursor)
-    return course.course_from_cursor(Change(db, "", through, {}), schedule, through).owed(schedule)
+    return course.course_from_cursor(View(db, through), schedule, through).owed(schedule)
 
 
 def serving(live: Sequence[Runner], queue: str | None) -> list[Runner]:

@@ -8,8 +8,8 @@ from recur.model.declared import Instant, Slot
 from recur.model.recorded import Schedule
 from recur.ops.engine import course
 from recur.ops.engine.provided import Unasked
-from recur.ops.shared.change import Change
 from recur.ops.shared.session import Session, answer
+from recur.ops.shared.view import View
 from recur.store import schedules
 from recur.timing import search
 
@@ -22,15 +22,13 @@ def slots_of(session: Session, schedule: Schedule, count: int, after: Instant | 
     start = after if after is not None else cursor if cursor is not None else schedule.ask_after
     if start is None:
         return []
-    change = Change(session.db, session.actor, session.db.now(), {})
+    view = View(session.db, session.db.now())
     try:
-        ahead = course.course_of(change, schedule, start, start, count)
+        ahead = course.course_of(view, schedule, start, start, count)
     except Unasked:
-        change.answers = {
-            topic: answer(session.ask, question) for topic, question in change.questions.items()
-        }
-        ahead = course.course_of(change, schedule, start, start, count)
-    if after is not None and after < change.now - 1:
+        view.answers = {topic: answer(session.ask, question) for topic, question in view.questions.items()}
+        ahead = course.course_of(view, schedule, start, start, count)
+    if after is not None and after < view.now - 1:
         return list(islice(search.slots(ahead.whole, after), count))  # whatever became of them
     if left is not None:
         used = 0 if after is None or cursor is None else search.count(ahead.line, cursor, after, left)

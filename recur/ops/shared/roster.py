@@ -5,7 +5,7 @@ from typing import NamedTuple
 from recur.model.declared import Job, Keys
 from recur.model.recorded import Schedule
 from recur.ops.shared import find
-from recur.ops.shared.change import job_of
+from recur.ops.shared.view import job_of
 from recur.store import jobs, schedules
 from recur.store.database import Database
 

@@ -8,7 +8,8 @@ from typing import Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from recur.errors import ProviderFailed, RecurError, Refused
 from recur.model.declared import Instant, Job, Slot, Timing
-from recur.ops.shared.change import Answer, Change, Question, Topic, changing
+from recur.ops.shared.change import Change, changing
+from recur.ops.shared.view import Answer, Question, Topic
 from recur.store.database import Database
 
 Ask = Callable[[Job, Timing, Instant, Instant, int], list[Slot]]
