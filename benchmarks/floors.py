@@ -21,17 +21,38 @@ def spawn_loop(job: Job, count: int) -> float:
 
 
 def durable_commit() -> float:
-    with Scratch() as scratch, closing(sqlite3.connect(scratch.folder / "floor.db")) as db:
-        db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE rows (number)")
+    with Scratch() as scratch, closing(_durable(scratch)) as db:
         took = []
         for number in range(21):
             time.sleep(0.05)  # a scheduler finds the disk at rest
             began = time.perf_counter()
-            with db:
-                db.execute("INSERT INTO rows VALUES (?)", [number])
+            _commit(db, number)
             took.append(time.perf_counter() - began)
         return median(took)
 
 
+def ticking_loop(job: Job, count: int) -> float:
+    """The CPU for one job a second, with a row committed before each start and after each end."""
+    with Scratch() as scratch, chdir(scratch.folder), closing(_durable(scratch)) as db:
+        argv, began = job.argv, time.process_time()
+        for number in range(count):
+            time.sleep(-time.time() % 1)
+            _commit(db, number)
+            os.waitpid(os.posix_spawn(argv[0], argv, scratch.env), 0)
+            _commit(db, number)
+        return time.process_time() - began
+
+
 def empty_command(scratch: Scratch) -> float:
     return scratch.timed(sys.executable, PROGRAMS / "empty_command.py")
+
+
+def _durable(scratch: Scratch) -> sqlite3.Connection:
+    db = sqlite3.connect(scratch.folder / "floor.db")
+    db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE rows (number)")
+    return db
+
+
+def _commit(db: sqlite3.Connection, number: int) -> None:
+    with db:
+        db.execute("INSERT INTO rows VALUES (?)", [number])

@@ -62,6 +62,7 @@ def ticking(bench: Bench) -> Iterator[Row]:
     found = {one.name: _tick(one, 0) for one in bench.contenders()}
     found["recur among 100,000"] = _tick(Recur(), 100_000)
     cpu = {name: one.cpu for name, one in found.items()}
+    cpu["bare loop with two commits"] = floors.ticking_loop(Job("tick", EACH_SECOND), _TICKS)
     yield Row(f"CPU in {_TICKS} s, with one job a second", "ms", cpu, [Target("the best peer", 1, names())])
     lateness = {name: one.lateness for name, one in found.items()} | {"one commit": floors.durable_commit()}
     alone = Target("the best peer, plus one commit", 1, names(), plus="one commit")

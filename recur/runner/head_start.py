@@ -14,10 +14,11 @@ from recur.runner.signals import Signals
 
 _COMMIT = 0.003
 _EACH_SCHEDULE = 0.0003
+_STALE = 1  # later than this, as after a suspend, the slot may be one that was missed
 
 
 class Overtaken(Exception):
-    """A signal came, or the clock stepped back, before the slot. Its step must not be committed."""
+    """A signal came, or the clock is no longer near the slot. The step must be undone."""
 
 
 def lead(crowd: int) -> float:
@@ -28,7 +29,8 @@ def lead(crowd: int) -> float:
 def await_commit(slot: Instant, clock: Clock, signals: Signals) -> None:
     """Returns when it is time to commit."""
     left = min(max(slot - _COMMIT - clock.now(), 0), lead(MOST_AHEAD))
-    if select.select([signals], [], [], left)[0] or slot - clock.now() > 2 * _COMMIT:
+    is_signalled = select.select([signals], [], [], left)[0]
+    if is_signalled or not -2 * _COMMIT <= clock.now() - slot <= _STALE:
         raise Overtaken
 
 

@@ -125,7 +125,8 @@ class Loop:
             return 0
         self._needs_room, self._has_more = done.needs_room, done.more
         agenda = done.agenda
-        self._next_slot, self._crowd = task.next_slot(agenda), agenda.crowd
+        self._next_slot = task.next_slot(agenda)
+        self._crowd = 1 if done.needs_room else agenda.crowd  # a long head start would hold up those waiting
         is_done = bool(self._stopping) or (task.is_done(done, agenda) and not self._asking.is_busy)
         self._is_done = is_done and not self._workload.ended
         wait = min(

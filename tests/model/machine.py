@@ -12,6 +12,7 @@ from recur.errors import Refused
 from recur.ops import pausing, reschedule
 from recur.ops.cancel import cancel_run, cancel_series
 from recur.ops.engine import presence
+from recur.ops.engine.step import Ahead
 from recur.ops.reports.invariants import violations
 from recur.ops.requeue import requeue
 from recur.ops.restart import restart
@@ -105,10 +106,14 @@ class Scheduler(RuleBasedStateMachine):
             self.model[name].place(now)
         self.exclusive = dict.fromkeys(self.exclusive)  # what is going may now be under other locks
 
-    @rule(seconds=st.sampled_from([1, 29, 60, 60, 120, 300]))
-    def tick(self, seconds):
-        self.downtime(seconds)
+    @rule(seconds=st.sampled_from([1, 29, 60, 60, 120, 300]), is_early=st.booleans())
+    def tick(self, seconds, is_early):
         known = len(self.world.runs())
+        ahead = Ahead(self.world.now + seconds, 1, lambda: self.downtime(seconds))
+        if is_early and self.world.runner:
+            self.began(self.world.step(ahead=ahead))
+        else:
+            self.downtime(seconds)
         self.began(self.world.step())
         for run in self.world.runs()[known:]:
             if self.model[run.schedule].entry["overlap"] in ("skip", "concurrent") and not run.patient:

@@ -79,8 +79,11 @@ class World:
             self.absence = presence.arrive(change, self.runner)
         return self.runner
 
-    def step(self, ended=(), db=None):
-        """Step until nothing more is due, asking providers on the way. Returns the new orders."""
+    def step(self, ended=(), db=None, ahead=None):
+        """Step until nothing more is due, asking providers on the way. Returns the new orders.
+
+        A step that is `ahead` is taken just once.
+        """
         runner = self.runner or self.arrive()
         orders, answers = [], {}
         while True:
@@ -92,6 +95,7 @@ class World:
                 running=sum(not order.ticket.hook for order in self.going.values()),
                 answers=answers,
                 absence=self.absence,
+                ahead=ahead,
             )
             ended = ()
             orders += done.orders
@@ -99,7 +103,9 @@ class World:
             self.stops.update(done.stops)
             answers = {topic: answer(ask, question) for topic, question in done.questions.items()}
             due = done.agenda.slot
-            if not (done.more or answers or (due is not None and due <= self.now and not done.contended)):
+            if ahead or not (
+                done.more or answers or (due is not None and due <= self.now and not done.contended)
+            ):
                 return orders
 
     def end(self, *orders, code=0, ending="exit", output=b"", db=None):
