@@ -19,8 +19,8 @@ _SETTLING = 1.5  # the least time between being ready and the slot
 def shell(bench: Bench) -> Iterator[Row]:
     for path in ("/bin/sh", "/bin/bash"):
         job = Job("shell", "", shell=path)
-        figures = {one.name: _burst(one, job, 1000) for one in bench.contenders(WideAPScheduler)}
-        figures["bare loop"] = floors.spawn_loop(job, 1000)
+        figures = {"bare loop": floors.spawn_loop(job, 1000)}  # just before recur, since the machine drifts
+        figures |= {one.name: _burst(one, job, 1000) for one in bench.contenders(WideAPScheduler)}
         targets = [Target("the bare loop", 1.25, ["bare loop"])]
         if path == "/bin/sh":
             targets.append(Target("durable cronstable", 1 / 2, [DurableCronstable.name]))
