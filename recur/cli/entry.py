@@ -57,7 +57,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if (given := recognise(arguments)) is not None:
         from recur.cli.starting import start
 
-        start(**given)
+        start(**given)  # it does not return
     from recur.cli.app import invoke
 
     return invoke(arguments)

@@ -1,6 +1,6 @@
 """`recur run` as units and containers spell it, read without Typer, whose import would treble a restart.
 
-This only recognises. Help, errors and every other spelling are left to Typer.
+Help, errors and every other spelling are left to Typer.
 """
 
 import os

@@ -8,6 +8,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any, Literal, TextIO
 
 from recur.errors import Refused
@@ -31,15 +32,18 @@ class Screen:
     """What a stream can show. One that is not a terminal gets plain text, cut to no width."""
 
     def __init__(self, stream: TextIO | None = None) -> None:
-        import shutil
-
         stream = stream or sys.stdout
         self.is_terminal = stream.isatty()
-        self.width = shutil.get_terminal_size().columns if self.is_terminal else None
         self.has_colour = (
             self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         )
         self.has_symbols = self.is_terminal and stream.encoding.lower() == "utf-8"
+
+    @cached_property
+    def width(self) -> int | None:
+        import shutil
+
+        return shutil.get_terminal_size().columns if self.is_terminal else None
 
     def paint(self, text: str, style: Style = "") -> str:
         text = printable(text)

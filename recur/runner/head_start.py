@@ -1,18 +1,19 @@
 """Taking a slot's step just before the slot, so that its jobs wait neither for the rules nor for the disk.
 
 The transaction stays open until the slot is all but here. So nobody sees its runs early, and a command that
-comes meanwhile takes effect after the slot, as if it had come then.
+comes meanwhile takes effect after them.
 """
 
 import select
 import time
 
 from recur.model.declared import Instant
-from recur.ops.engine.step import MOST_AHEAD
+from recur.ops.engine.step import LARGEST_CROWD
 from recur.runner.clock import Clock
 from recur.runner.signals import Signals
 
 _COMMIT = 0.003
+_EARLIEST = 2 * _COMMIT  # no commit is made further ahead, so that is the longest that its jobs are held back
 _EACH_SCHEDULE = 0.0003
 _STALE = 1  # later than this, as after a suspend, the slot may be one that was missed
 
@@ -28,12 +29,12 @@ def lead(crowd: int) -> float:
 
 def await_commit(slot: Instant, clock: Clock, signals: Signals) -> None:
     """Returns when it is time to commit."""
-    left = min(max(slot - _COMMIT - clock.now(), 0), lead(MOST_AHEAD))
+    left = min(max(slot - _COMMIT - clock.now(), 0), lead(LARGEST_CROWD))
     is_signalled = select.select([signals], [], [], left)[0]
-    if is_signalled or not -2 * _COMMIT <= clock.now() - slot <= _STALE:
+    if is_signalled or not -_EARLIEST <= clock.now() - slot <= _STALE:
         raise Overtaken
 
 
 def await_slot(slot: Instant, clock: Clock) -> None:
-    if 0 < (early := slot - clock.now()) <= 2 * _COMMIT:
+    if 0 < (early := slot - clock.now()) <= _EARLIEST:
         time.sleep(early)

@@ -47,7 +47,7 @@ class Loop:
         self._next_slot: Instant | None = None
         self._crowd = 0
         self._stopping: OnStop | None = None
-        self._is_done = self._needs_room = self._has_more = False
+        self._is_done = self._needs_room = False
 
     def run(self) -> None:
         self._systemd.ready()
@@ -110,8 +110,7 @@ class Loop:
         self._listening = db.listen()
         db.heard()
         self._upkeep.keep_in_touch(adopts=not self._stopping)
-        if self._needs_room or not (self._has_more and self._workload.rush()):  # otherwise, starts come first
-            self._workload.gather()  # after adoption: a run that ended unseen must not block today's slots
+        self._workload.gather()  # after adoption: a run that ended unseen must not block today's slots
         self._absence = self._clock.lapse() or self._absence
         if self._failing_since:
             self._absence = {"kind": "outage", "from": self._failing_since, "to": self._clock.now()}
@@ -123,10 +122,11 @@ class Loop:
             done = self._step(scope, ahead)
         except head_start.Overtaken:
             return 0
-        self._needs_room, self._has_more = done.needs_room, done.more
+        self._needs_room = done.needs_room
         agenda = done.agenda
         self._next_slot = task.next_slot(agenda)
-        self._crowd = 1 if done.needs_room else agenda.crowd  # a long head start would hold up those waiting
+        # A long head start would hold up runs that wait for room, and keep peers from recording their ends.
+        self._crowd = 1 if done.needs_room or agenda.has_peers else agenda.crowd
         is_done = bool(self._stopping) or (task.is_done(done, agenda) and not self._asking.is_busy)
         self._is_done = is_done and not self._workload.ended
         wait = min(
@@ -188,10 +188,12 @@ class Loop:
             return 0
         if done.contended or (slot is not None and slot <= done.now):
             return 0 if done.orders or was_early else _CONTENDED  # a start lets a backlog move on
-        retry = done.agenda.retry if self._task.scope.starts else None
-        moments = slot and slot - head_start.lead(self._crowd), retry
-        waits = [moment - now for moment in moments if moment is not None]
-        return min([*waits, self._workload.rest() or float("inf")])
+        waits = [self._workload.rest() or float("inf")]
+        if slot is not None:
+            waits.append(slot - head_start.lead(self._crowd) - now)
+        if done.agenda.retry is not None and self._task.scope.starts:
+            waits.append(done.agenda.retry - now)
+        return min(waits)
 
     def _leave(self) -> None:
         with suppress(Unavailable):

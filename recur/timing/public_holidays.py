@@ -1,8 +1,8 @@
 """Public holidays and market closures, all from the `holidays` package."""
 
-import os
+import sys
 from functools import cache, lru_cache
-from importlib.machinery import PathFinder
+from glob import glob
 from typing import TYPE_CHECKING
 
 from recur.errors import Invalid, nearest
@@ -25,12 +25,8 @@ def holidays_version() -> str:
 
 
 def holidays_stamp() -> str:
-    """It changes whenever the package is installed anew, and is far quicker to learn than the version."""
-    spec = PathFinder.find_spec("holidays")
-    if not (spec and spec.origin):
-        return ""
-    found = os.stat(spec.origin)
-    return f"{found.st_ino}-{found.st_ctime_ns}"
+    """The name of its installed metadata, which changes with the version and is far quicker to learn."""
+    return " ".join(sorted(name for folder in sys.path for name in glob("holidays-*", root_dir=folder)))
 
 
 def _entity(name: str) -> "type[HolidayBase]":

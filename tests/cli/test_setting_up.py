@@ -154,3 +154,4 @@ def test_root_becomes_the_owner_of_a_state():
             assert done.stdout == "nobody\n"
         else:
             assert done.stdout == "" and "can't be read by nobody" in done.stderr
+            assert "can't be read by nobody" in recur("run", "--once", status=1).stderr

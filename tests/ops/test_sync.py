@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -8,6 +9,7 @@ from recur.ops.cancel import cancel_series
 from recur.ops.reports.invariants import violations
 from recur.ops.trigger import trigger
 from recur.store import jobs, meta, schedules
+from tests.support.waiting import eventually
 from tests.support.world import World
 
 
@@ -291,3 +293,14 @@ def test_one_that_has_run_its_course_while_paused_does_not_break_a_sync(world):
         .sync(report("every: day, until: 2027-03-11, timezone: Asia/Tokyo"))["report"]
         .schedule.finished
     )
+
+
+def test_a_runner_reads_an_unchanged_file_again_after_an_upgrade_of_holidays(world, tmp_path, monkeypatch):
+    def is_read():
+        return files.sync_for_runner(world.session, world.file).plan is not None
+
+    world.write("schedules: {a: {every: day, command: 'true'}}")
+    eventually(lambda: not is_read())
+    (tmp_path / "site" / "holidays-99.0.dist-info").mkdir(parents=True)
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path / "site")])
+    assert is_read() and not is_read()

@@ -2,10 +2,12 @@
 
 import fcntl
 import os
+import sys
 import time
 
 import pytest
 
+from recur.ops.engine.step import LARGEST_CROWD
 from recur.ops.pausing import pause
 from recur.ops.shared import find
 from recur.runner import head_start
@@ -77,3 +79,23 @@ def test_a_step_of_the_clock_meanwhile_undoes_it(step):
     silent, writer = os.pipe()
     with open(silent) as signals, open(writer, "w"), pytest.raises(head_start.Overtaken):
         head_start.await_commit(1000, SteppedClock(), signals)
+
+
+@pytest.mark.parametrize(("runners", "crowd"), [(1, LARGEST_CROWD + 20), (2, LARGEST_CROWD - 1)])
+def test_a_run_that_ends_during_the_head_start_does_not_block_the_slot(site, runners, crowd):
+    slot = round(time.time()) + 7
+    cron = f"cron: '{time.strftime('%S %M %H * * *', time.gmtime(slot))}'"
+    ending = f"import time; time.sleep(max({slot} - 0.2 - time.time(), 0))"
+    site.define(
+        "defaults: {timezone: UTC}\nqueues: {few: 40}\nschedules:\n"
+        + "".join(f"  s{n}: {{{cron}, queue: few, command: [sleep, '1']}}\n" for n in range(crowd))
+        + f"  tight: {{{cron}, command: [{sys.executable}, -c, '{ending}']}}\n"
+    )
+    earlier = site.trigger("tight")
+    started = [site.runner(on_stop="kill")]
+    eventually(lambda: site.run(earlier).state != "pending")
+    started += [site.runner(on_stop="kill") for _ in range(runners - 1)]
+    eventually(lambda: len(site.runs("tight")) == 2)
+    assert site.ended(earlier)[0] == "succeeded"
+    assert site.runs("tight")[1].state != "skipped" or site.run(earlier).ended > slot - 0.01
+    assert [site.stop(runner) for runner in started] == [0] * runners

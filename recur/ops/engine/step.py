@@ -22,8 +22,8 @@ from recur.timing.timeline import timeline_of
 
 BATCH = 100
 """Slots and starts in one transaction."""
-MOST_AHEAD = 1000
-"""The same, for a step that is taken ahead of its slot."""
+LARGEST_CROWD = 1000
+"""Of the schedules that share a slot, those that a step ahead of it makes room for."""
 
 
 class Scope(NamedTuple):
@@ -40,7 +40,7 @@ class Agenda(NamedTuple):
     """When there is next something to do, of each kind."""
 
     slot: Instant | None
-    crowd: int  # the schedules that are due then, up to MOST_AHEAD
+    crowd: int  # the schedules that are due then, up to LARGEST_CROWD
     retry: Instant | None
     alert: Instant | None
     pruning: Instant
@@ -84,8 +84,9 @@ def step(
     ahead: Ahead | None = None,
 ) -> Step:
     """`running` counts this runner's attempts that have not ended."""
-    slot, crowd, before_commit = ahead or (0, 0, None)
-    batch = max(BATCH, crowd + 1)
+    batch, slot, before_commit = BATCH, 0.0, None
+    if ahead:  # with one place to spare, since a full batch reads as "there is more"
+        batch, slot, before_commit = max(BATCH, ahead.crowd + 1), ahead.slot, ahead.before_commit
     with changing(
         db, actor_of(me), answers, alone=False, not_before=slot, before_commit=before_commit
     ) as change:
@@ -118,8 +119,8 @@ def step(
             runners.TABLE.update(db, [me._replace(seen=change.now)], "seen")
         change.flush()
         coming = _agenda(change, me, settings)
-        is_full = running + len(orders) >= settings.concurrency
-        needs_room = is_full and (more or _any_ready(change, me, settings))
+        is_limited = running + len(orders) >= settings.concurrency or bool(settings.queues)
+        needs_room = is_limited and (more or _any_ready(change, me, settings))
     contended = not (settled and claimed)
     more = (more and not contended) or len(hooks) == batch
     return Step(
@@ -145,7 +146,7 @@ def _agenda(view: View, me: Runner, settings: Settings) -> Agenda:
     db, now = view.db, view.now
     retries = (runs.next_ready(db, queue, me.host, now) for queue in claim.served(settings, me.queues))
     return Agenda(
-        *schedules.earliest_due(db, me.queues, MOST_AHEAD),
+        *schedules.earliest_due(db, me.queues, LARGEST_CROWD),
         min((ready for ready in retries if ready is not None), default=None),
         alerts.earliest_due(db),
         retention.next_pass(db, settings.keep, now),
