@@ -22,28 +22,37 @@ def worth_a_look(db: Database, after: str, last: str, before: Instant, spared: i
     return [name for (name,) in db.rows(sql, [after, last, before, before])]
 
 
-def forget_if_long_removed(db: Database, name: str, before: Instant) -> None:
-    """Applications add and remove schedules without end, so theirs can't be kept for ever."""
+def forget_if_long_removed(db: Database, name: str, before: Instant) -> bool:
+    """Applications add and remove schedules without end. Returns whether this one was such."""
     busy = "SELECT 1 FROM runs WHERE schedule = name AND line IS NOT NULL"
     is_due = f"name = ? AND removed AND source = 'dynamic' AND touched < ? AND NOT EXISTS ({busy})"
-    if db.value(f"SELECT 1 FROM schedules WHERE {is_due}", [name, before]):
+    if found := bool(db.value(f"SELECT 1 FROM schedules WHERE {is_due}", [name, before])):
         with db.writing():
             if db.execute(f"DELETE FROM schedules WHERE {is_due}", [name, before]):
                 for table in ("ranges", "runs", "boots"):
                     db.execute(f"DELETE FROM {table} WHERE schedule = ?", [name])
+    return found
+
+
+def last_run_made(db: Database, before: Instant) -> int:
+    sql = "SELECT id FROM runs WHERE created < ? ORDER BY created DESC, id DESC LIMIT 1"
+    return int(db.value(sql, [before]) or 0)
 
 
 def old_runs(
-    db: Database, schedule: str | None, before: Instant, spared: int, limit: int
+    db: Database, schedule: str | None, before: Instant, last_id: int, spared: int, limit: int
 ) -> list[tuple[int, Slot, str]]:
-    """The id, slot and origin of runs that ended before then, less the schedule's newest `spared`."""
+    """The id, slot and origin of runs that ended before then, less the schedule's newest `spared`.
+
+    `last_id` keeps the search from going on through all its later runs.
+    """
     whose, values = ("schedule = ?", [schedule]) if schedule else ("schedule IS NULL", [])
     oldest_spared = f"SELECT id FROM runs WHERE {whose} ORDER BY id DESC LIMIT 1 OFFSET {spared - 1}"
     sql = (
-        f"SELECT id, slot, origin FROM runs WHERE {whose} AND id < "
-        f"({oldest_spared}) AND ended < ? ORDER BY id LIMIT ?"
+        f"SELECT id, slot, origin FROM runs WHERE {whose} AND id <= ? AND id < ({oldest_spared})"
+        " AND ended < ? ORDER BY id LIMIT ?"
     )
-    return db.rows(sql, [*values, *values, before, limit])
+    return db.rows(sql, [*values, last_id, *values, before, limit])
 
 
 def delete_runs(db: Database, ids: list[int], before: Instant) -> None:

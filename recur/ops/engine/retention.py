@@ -1,15 +1,16 @@
 """Pruning history past `keep`, a small batch at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from recur.model.declared import Instant, Seconds
-from recur.ops.shared.change import changing
+from recur.model.declared import Instant, Seconds, Slot
+from recur.ops.shared.change import Change, changing
 from recur.store import meta, pruning
 from recur.store.database import Database
 from recur.units import DAY, HOUR
 
 RUNS_SPARED = 20
-_BATCH = 200
+_BATCH = 500
+_GROUP = 50  # schedules whose runs were made side by side share pages, so they are pruned side by side
 _PAGE = 2000
 _SUSPICIOUS_LEAP = 30 * DAY
 _BENEFIT_OF_DOUBT = 7 * DAY
@@ -25,18 +26,18 @@ def prune(db: Database, actor: str) -> Iterator[None]:
     before = _cutoff(db, actor)
     if before is None:
         return
-    after = ""
+    last_id, after = pruning.last_run_made(db, before), ""
     while last := pruning.end_of_page(db, after, _PAGE):
-        for number, name in enumerate(pruning.worth_a_look(db, after, last, before, RUNS_SPARED), 1):
-            while _prune_schedule(db, actor, name, before):
-                yield
-            pruning.forget_if_long_removed(db, name, before)
-            if number % 10 == 0:
-                yield
+        names = pruning.worth_a_look(db, after, last, before, RUNS_SPARED)
+        for start in range(0, len(names), _GROUP):
+            group = names[start : start + _GROUP]
+            yield from _prune_group(db, actor, group, before, last_id)
+            for name in group:
+                if pruning.forget_if_long_removed(db, name, before):
+                    yield
         after = last
         yield
-    while _prune_schedule(db, actor, None, before):
-        yield
+    yield from _prune_group(db, actor, [None], before, last_id)
     deleted = _BATCH
     while deleted == _BATCH:
         with db.writing(alone=False):
@@ -56,17 +57,25 @@ def _cutoff(db: Database, actor: str) -> Instant | None:
         return now - meta.settings(db).keep if now >= resume else None
 
 
-def _prune_schedule(db: Database, actor: str, name: str | None, before: Instant) -> bool:
-    """None names the runs of jobs that were triggered without a schedule. Returns whether any went."""
-    runs = pruning.old_runs(db, name, before, RUNS_SPARED, _BATCH)
-    ranges = pruning.old_ranges(db, name, before, _BATCH) if name else []
-    if not runs and not ranges:
-        return False
-    with changing(db, actor, alone=False) as change:
-        change.load([name], db.for_update)
-        pruning.delete_runs(db, [run_id for run_id, _, _ in runs], before)
-        pruning.delete_ranges(db, [range_id for range_id, _ in ranges])
-        slots = [slot for _, slot, origin in runs if origin != "trigger"] + [last for _, last in ranges]
-        if slots and (schedule := change.loaded(name)):
-            change.note(schedule._replace(pruned=max(*slots, schedule.pruned or slots[0])))
-    return True
+def _prune_group(
+    db: Database, actor: str, names: Sequence[str | None], before: Instant, last_id: int
+) -> Iterator[None]:
+    """None names the runs of jobs that were triggered without a schedule."""
+    while names:
+        share = _BATCH // len(names)
+        runs = {name: pruning.old_runs(db, name, before, last_id, RUNS_SPARED, share) for name in names}
+        ranges = {name: pruning.old_ranges(db, name, before, share) if name else [] for name in names}
+        if names := [name for name in names if runs[name] or ranges[name]]:
+            with changing(db, actor, alone=False) as change:
+                change.load(names, db.for_update)
+                pruning.delete_runs(db, [run_id for name in names for run_id, _, _ in runs[name]], before)
+                pruning.delete_ranges(db, [range_id for name in names for range_id, _ in ranges[name]])
+                for name in names:
+                    slots = [slot for _, slot, origin in runs[name] if origin != "trigger"]
+                    _note_pruned(change, name, slots + [last for _, last in ranges[name]])
+        yield
+
+
+def _note_pruned(change: Change, name: str | None, slots: list[Slot]) -> None:
+    if slots and (schedule := change.loaded(name)):
+        change.note(schedule._replace(pruned=max(*slots, schedule.pruned or slots[0])))
