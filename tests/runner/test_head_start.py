@@ -18,7 +18,7 @@ LONG_LEAD = {"recur.runner.head_start._EACH_SCHEDULE": 3600}
 
 def due_in(site, seconds, count=1):
     slot = round(time.time()) + seconds
-    entry = f"{{cron: '{time.strftime('%S %M %H * * *', time.gmtime(slot))}', command: date +%s.%N}}"
+    entry = f"{{cron: '{time.strftime('%S %M %H %d %m *', time.gmtime(slot))}', command: date +%s.%N}}"
     site.define(
         "defaults: {timezone: UTC}\nschedules:\n" + "".join(f"  s{n}: {entry}\n" for n in range(count))
     )
@@ -84,7 +84,7 @@ def test_a_step_of_the_clock_meanwhile_undoes_it(step):
 @pytest.mark.parametrize(("runners", "crowd"), [(1, LARGEST_CROWD + 20), (2, LARGEST_CROWD - 1)])
 def test_a_run_that_ends_during_the_head_start_does_not_block_the_slot(site, runners, crowd):
     slot = round(time.time()) + 7
-    cron = f"cron: '{time.strftime('%S %M %H * * *', time.gmtime(slot))}'"
+    cron = f"cron: '{time.strftime('%S %M %H %d %m *', time.gmtime(slot))}'"
     ending = f"import time; time.sleep(max({slot} - 0.2 - time.time(), 0))"
     site.define(
         "defaults: {timezone: UTC}\nqueues: {few: 40}\nschedules:\n"
@@ -99,3 +99,10 @@ def test_a_run_that_ends_during_the_head_start_does_not_block_the_slot(site, run
     assert site.ended(earlier)[0] == "succeeded"
     assert site.runs("tight")[1].state != "skipped" or site.run(earlier).ended > slot - 0.01
     assert [site.stop(runner) for runner in started] == [0] * runners
+
+
+def test_a_timings_library_is_loaded_before_its_first_slot(site):
+    due_in(site, 10)
+    runner = site.launch(env={"PYTHONPROFILEIMPORTTIME": "1"})
+    site.says(runner, "croniter")
+    assert not site.runs() and find.schedule(site.db, "s0").cursor > time.time()

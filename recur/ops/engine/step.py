@@ -167,6 +167,6 @@ def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:
         coming = view.remember(schedules.due_by(db, by, me.queues, BATCH))
         for schedule in coming:
             with suppress(Exception):  # a damaged one is dealt with when it is due
-                timeline_of(schedule.timing)  # loads its library
+                timeline_of(schedule.timing).after(schedule.cursor or by)  # loads its library
         jobs = (view.job_if_any(schedule.job, schedule) for schedule in coming)
         return [job for job in jobs if me.takes(job.queue)]
