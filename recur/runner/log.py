@@ -5,6 +5,7 @@ import os
 import select
 import time
 from collections.abc import Iterable
+from functools import lru_cache
 
 from recur.model.recorded import Event, Level
 from recur.ops.shared.wording import printable
@@ -72,7 +73,12 @@ class Log:
         text = printable(f"{event.schedule}: {event.message}" if event.schedule else event.message)
         if self._to_journal:
             return f"<{_PRIORITIES[event.level]}>{text}"
-        return f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(event.time))} {event.level:7} {text}"
+        return f"{_to_the_second(event.time)} {event.level:7} {text}"
+
+
+@lru_cache(maxsize=1)  # a step's events share their time
+def _to_the_second(instant: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))
 
 
 def _is_journal() -> bool:

@@ -42,7 +42,8 @@ class Process:
         self.record = Record(fd, supervisor.number, boot, launch.log_limit)
         self.record.born_after = system.uptime()
         try:
-            self.record.save()
+            if launch.call:  # a command's is saved at once, by `spawn`
+                self.record.save()
         except OSError:
             os.close(fd)
             os.unlink(path)
