@@ -10,6 +10,7 @@ from recur.cli import schedules_file, state
 from recur.cli.terminal import complain
 from recur.errors import Unavailable, nearest
 from recur.ops import files
+from recur.ops.engine.claim import served
 from recur.ops.shared.session import Session
 from recur.runner import signals
 from recur.runner.log import Log
@@ -79,7 +80,7 @@ def _sync(log: Log) -> tuple[str, files.RunnerSync]:
 
 
 def _warn_of_unknown(session: Session, queues: list[str], log: Log) -> None:
-    known = {"default", *meta.settings(session.db).queues}
+    known = served(meta.settings(session.db), None)
     for queue in queues:
         if queue not in known:
             close = nearest(queue, known)

@@ -9,7 +9,7 @@ from recur.errors import Invalid
 from recur.extras import missing_extra
 from recur.model.declared import Keys
 
-_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]{0,30})://")
 _WEB_SCHEMES = ("http", "https")
 _HIDDEN = "***"
@@ -44,7 +44,7 @@ def fill(text: str, environ: Mapping[str, str]) -> str:
             )
         return environ[variable[1]]
 
-    return _VARIABLE.sub(value, text)
+    return VARIABLE.sub(value, text)
 
 
 def mask(target: str | Keys) -> str:
@@ -54,7 +54,7 @@ def mask(target: str | Keys) -> str:
         words = command.split() if isinstance(command, str) else command
         program = words[0] if words and re.fullmatch(r"[\w./~-]+", words[0]) else _HIDDEN
         return f"command {os.path.basename(program)}"
-    if _VARIABLE.fullmatch(target):
+    if VARIABLE.fullmatch(target):
         return target
     scheme = _scheme(target)
     if scheme not in _WEB_SCHEMES:
@@ -87,11 +87,11 @@ def _checked_scheme(url: str) -> str | None:
         raise Invalid(
             f"{mask(url)} holds a line break or an invisible character", "type it again on one line"
         )
-    if "${" in _VARIABLE.sub("", url):
+    if "${" in VARIABLE.sub("", url):
         raise Invalid(f"{mask(url)} has a malformed variable", "write it as ${NAME}")
     if scheme := _scheme(url):
         return scheme
-    if _VARIABLE.search(url.partition("://")[0]):
+    if VARIABLE.search(url.partition("://")[0]):
         return None
     raise Invalid(
         "the target is not a URL",
@@ -103,7 +103,7 @@ def _check_web_address(url: str) -> None:
     from urllib.parse import urlsplit
 
     try:
-        parts = urlsplit(_VARIABLE.sub("1", url))
+        parts = urlsplit(VARIABLE.sub("1", url))
         usable = bool(parts.hostname) and parts.port != 0 and " " not in url
     except ValueError:
         usable = False
@@ -125,7 +125,7 @@ def _check_with_apprise(url: str, scheme: str) -> None:
 
     if scheme not in apprise.plugins.N_MGR:
         raise Invalid(f"Apprise knows no service called {scheme!r}", "check the spelling of the URL's scheme")
-    if _VARIABLE.search(url):
+    if VARIABLE.search(url):
         return
     logger = logging.getLogger("apprise")  # its complaints quote the token
     was_disabled, logger.disabled = logger.disabled, True

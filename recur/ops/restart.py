@@ -21,7 +21,7 @@ def restart(change: Change, name: str, *, if_version: int | None = None) -> Repl
     if old.removed:
         raise find.removed(old)
     if old.damage:
-        raise Refused(f"{name} is broken: {old.damage}", "`recur sync` mends it")
+        raise find.broken(old)
     if old.state not in ("cancelled", "finished"):
         raise Refused(
             f"{name} is {old.state}; only a cancelled or finished schedule can be restarted",

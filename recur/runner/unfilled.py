@@ -1,11 +1,11 @@
 """The variables in `notify` and `ping` URLs that have no value, found before an alert needs them."""
 
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 
+from recur.config.targets import VARIABLE
 from recur.errors import RecurError
 from recur.model.declared import Keys
 from recur.model.recorded import Level
@@ -14,8 +14,6 @@ from recur.runner.environment import read_env_file
 from recur.store import mentions
 from recur.store.database import Database
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-
 
 def unfilled(jobs: Iterable[tuple[Keys, Keys]], environ: Mapping[str, str]) -> list[str]:
     """Each job comes as its shared keys, and those that a schedule lays over them."""
@@ -23,7 +21,7 @@ def unfilled(jobs: Iterable[tuple[Keys, Keys]], environ: Mapping[str, str]) -> l
     for shared, own in jobs:
         job = merge.job_keys(shared, own, {}) if own else shared
         urls = [url for url in (*job.get("notify", ()), job.get("ping")) if isinstance(url, str)]
-        for name in _VARIABLE.findall(" ".join(urls)):
+        for name in VARIABLE.findall(" ".join(urls)):
             files = [read(os.path.join(job.get("cwd", ""), path)) for path in job.get("env_file", ())]
             layers = [job.get("env", {}), *reversed(files), environ]
             if not next((layer[name] for layer in layers if name in layer), None):

@@ -144,10 +144,9 @@ def boot(db: Database, me: Runner, boot_id: str) -> None:
 def _agenda(view: View, me: Runner, settings: Settings) -> Agenda:
     """Runs that are ready by now wait for room, and the end of another run will wake us."""
     db, now = view.db, view.now
-    retries = (runs.next_ready(db, queue, me.host, now) for queue in claim.served(settings, me.queues))
     return Agenda(
         *schedules.earliest_due(db, me.queues, LARGEST_CROWD),
-        min((ready for ready in retries if ready is not None), default=None),
+        _next_ready(db, me, settings, now),
         alerts.earliest_due(db),
         retention.next_pass(db, settings.keep, now),
         runners.any_besides(db, me.id),
@@ -155,9 +154,13 @@ def _agenda(view: View, me: Runner, settings: Settings) -> Agenda:
 
 
 def _any_ready(view: View, me: Runner, settings: Settings) -> bool:
-    queues = claim.served(settings, me.queues)
-    first = (runs.next_ready(view.db, queue, me.host, -1) for queue in queues)
-    return any(ready is not None and ready <= view.now for ready in first)
+    first = _next_ready(view.db, me, settings, -1)
+    return first is not None and first <= view.now
+
+
+def _next_ready(db: Database, me: Runner, settings: Settings, after: Instant) -> Instant | None:
+    found = (runs.next_ready(db, queue, me.host, after) for queue in claim.served(settings, me.queues))
+    return min((ready for ready in found if ready is not None), default=None)
 
 
 def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:

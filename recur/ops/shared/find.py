@@ -68,9 +68,13 @@ def live(change: Change, name: str, if_version: int | None = None, *, broken_too
         raise removed(found)
     if found.state == "cancelled":
         raise Refused(f"{name} is cancelled", f"begin a new series with `recur restart {name}`")
-    if not broken_too and (fault := found.damage):
-        raise Refused(f"{name} is broken: {fault}", "`recur sync` mends it")
+    if not broken_too and found.damage:
+        raise broken(found)
     return found
+
+
+def broken(found: Schedule) -> Refused:
+    return Refused(f"{found.name} is broken: {found.damage}", "`recur sync` mends it")
 
 
 def removed(found: Schedule) -> Refused:
