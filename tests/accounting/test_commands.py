@@ -7,6 +7,7 @@ import signal
 import time
 from contextlib import suppress
 
+from recur.units import format_utc
 from tests.accounting.support import stop_runner
 from tests.support.waiting import eventually
 
@@ -32,10 +33,17 @@ def on_a_terminal(recur, *arguments, typed=""):
 
 def test_pasting_what_gaps_prints_repairs_it(world, recur_on_each_store):
     recur = recur_on_each_store
-    world.now = time.time() - 72 * 3600
-    world.sync("""
+    world.now = int(time.time()) - 72 * 3600
+    # `start` sets the phase, which would otherwise be local midnight and depend on the time of day.
+    world.sync(f"""
         schedules:
-          job: {every: 24h, first_run: now, timezone: America/St_Johns, misfire: skip, command: 'true'}
+          job:
+            every: 24h
+            start: {format_utc(world.now)}
+            first_run: now
+            timezone: America/St_Johns
+            misfire: skip
+            command: 'true'
     """)
     world.work_off(code=1, output=b"\x1b[2Jno route\n")
     world.later("50h").step()
