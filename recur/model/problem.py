@@ -1,0 +1,159 @@
+"""What can be wrong with a schedule, or with the state as a whole. `rules/health.py` decides which apply."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import ClassVar
+
+from recur.model.declared import Instant
+from recur.model.recorded import Attempt
+
+
+class ProblemKind(StrEnum):
+    """The values are public: JSON and metrics call them kinds of trouble."""
+
+    NO_RUNNER = "no-runner"
+    SILENT = "silent"
+    FILE_DIFFERS = "file-differs"
+    SYNC_REFUSED = "sync-refused"
+    ALERTS = "alerts"
+    BROKEN = "broken"
+    HALTED = "halted"
+    FAILING = "failing"
+    OVERDUE = "overdue"
+    PROVIDER = "provider"
+    CLOCK = "clock"
+    LATE = "late"
+    UNSERVED = "unserved"
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoRunner:
+    kind: ClassVar = ProblemKind.NO_RUNNER
+    queue: str | None = None  # set when runners are up, but none serves this queue
+    host: str | None = None  # set when only a runner on this host will do
+    has_temporary: bool = False  # one is up that ends with its own run
+
+
+@dataclass(frozen=True, kw_only=True)
+class SilentRunner:
+    kind: ClassVar = ProblemKind.SILENT
+    runner: str
+    host: str
+    seen: Instant
+    running: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileDiffers:
+    """A runner's copy of the file is not the one last synced."""
+
+    kind: ClassVar = ProblemKind.FILE_DIFFERS
+    host: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncRefused:
+    kind: ClassVar = ProblemKind.SYNC_REFUSED
+    time: Instant
+    cause: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class UndeliveredAlerts:
+    kind: ClassVar = ProblemKind.ALERTS
+    count: int
+    error: str  # of one of them
+    missing_variable: str | None = None  # set when that is the error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Broken:
+    kind: ClassVar = ProblemKind.BROKEN
+    schedule: str
+    cause: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Halted:
+    """It owes more than `max_backlog` runs."""
+
+    kind: ClassVar = ProblemKind.HALTED
+    schedule: str
+    since: Instant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failing:
+    """A run has failed, and none has succeeded since."""
+
+    kind: ClassVar = ProblemKind.FAILING
+    schedule: str
+    run: int
+    failures: int  # in a row
+    attempt: Attempt | None  # the run's last, unless it is pruned
+    is_requeued: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Overdue:
+    """No success within `expect_success_every`."""
+
+    kind: ClassVar = ProblemKind.OVERDUE
+    schedule: str
+    last_success: Instant | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderFailing:
+    kind: ClassVar = ProblemKind.PROVIDER
+    schedule: str
+    error: str
+    retry_at: Instant | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class WrongClock:
+    """It was last written at a time that is still to come."""
+
+    kind: ClassVar = ProblemKind.CLOCK
+    schedule: str
+    written_at: Instant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Late:
+    """Runners are up, and none has taken its due slot."""
+
+    kind: ClassVar = ProblemKind.LATE
+    schedule: str
+    due: Instant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unserved:
+    """It has a pending run in a queue that no runner serves."""
+
+    kind: ClassVar = ProblemKind.UNSERVED
+    schedule: str
+    queue: str
+
+
+StateProblem = NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts
+ScheduleProblem = Broken | Halted | Failing | Overdue | ProviderFailing | WrongClock | Late | Unserved
+Problem = StateProblem | ScheduleProblem
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paused:
+    """Not a problem, since someone asked for it, but it blocks slots and runs as some problems do."""
+
+    kind: ClassVar = "paused"
+    schedule: str
+    by: str
+    since: Instant
+    until: Instant | None
+    reason: str | None
+
+
+Blocker = Broken | Paused | Halted | NoRunner | ProviderFailing
+"""What keeps a schedule's due slots from becoming runs."""

@@ -1,0 +1,125 @@
+"""What an operator can do about a problem or a gap. `render/` spells each as a command."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from math import floor
+
+from recur.model.declared import Instant, Slot
+from recur.model.problem import (
+    Broken,
+    Failing,
+    Halted,
+    Late,
+    NoRunner,
+    Paused,
+    Problem,
+    SilentRunner,
+    SyncRefused,
+    Unserved,
+    WrongClock,
+)
+from recur.model.recorded import Schedule
+
+
+@dataclass(frozen=True)
+class Requeue:
+    runs: tuple[int, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequeueFailed:
+    """Every failed run of a schedule that was created since a time."""
+
+    schedule: str
+    since: Slot
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backfill:
+    schedule: str
+    first: Slot
+    last: Slot
+
+
+@dataclass(frozen=True)
+class Resume:
+    schedule: str
+
+
+@dataclass(frozen=True)
+class Reevaluate:
+    schedule: str
+
+
+@dataclass(frozen=True)
+class Sync:
+    then: "Repair | None" = None
+
+
+@dataclass(frozen=True)
+class StartRunner:
+    queue: str | None = None
+
+
+@dataclass(frozen=True)
+class ReleaseRunner:
+    runner: str
+
+
+@dataclass(frozen=True)
+class RunDoctor:
+    pass
+
+
+Repair = (
+    Requeue | RequeueFailed | Backfill | Resume | Reevaluate | Sync | StartRunner | ReleaseRunner | RunDoctor
+)
+
+
+class Unrepairable(StrEnum):
+    """Why nothing of a series can run again."""
+
+    REMOVED = "removed"
+    CANCELLED = "cancelled"
+    SERIES_CANCELLED = "series-cancelled"  # and a later series has begun
+
+
+def repair_for(problem: Problem | Paused) -> Repair | None:
+    """None where recur has no action that helps."""
+    match problem:
+        case NoRunner(queue=queue) | Unserved(queue=queue):
+            return StartRunner(queue)
+        case SilentRunner():
+            return ReleaseRunner(problem.runner)
+        case SyncRefused() | Broken():
+            return Sync()
+        case Paused() | Halted():
+            return Resume(problem.schedule)
+        case Failing(is_requeued=False):
+            return Requeue((problem.run,))
+        case WrongClock():
+            return Reevaluate(problem.schedule)
+        case Late():
+            return RunDoctor()
+    return None
+
+
+def why_unrepairable(schedule: Schedule, series: int) -> Unrepairable | None:
+    if schedule.removed:
+        return Unrepairable.REMOVED
+    if schedule.state == "cancelled":
+        return Unrepairable.CANCELLED
+    return Unrepairable.SERIES_CANCELLED if schedule.is_cancelled(series) else None
+
+
+def rerun(
+    schedule: Schedule, series: int, repair: Requeue | RequeueFailed | Backfill
+) -> Repair | Unrepairable:
+    """What it takes to run slots of a series again. A broken schedule needs a sync first."""
+    return why_unrepairable(schedule, series) or (Sync(then=repair) if schedule.damage else repair)
+
+
+def reach(schedule: Schedule, series: int, now: Instant) -> Slot:
+    """The latest instant that a backfill may touch. What comes later is the cursor's, or a later series'."""
+    last = floor(now if series == schedule.series else min(now, schedule.began))
+    return last if schedule.cursor is None else min(last, schedule.cursor - 1)

@@ -1,0 +1,92 @@
+"""Why a pending run has not started."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from recur.model.declared import Instant
+from recur.model.problem import NoRunner, Paused
+from recur.model.recorded import Run, Runner, Schedule
+from recur.rules.health import missing_runner, pause_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class BehindLock:
+    kind: ClassVar = "lock"
+    lock: str
+    run: int | None  # the first in line; None in a dry run, where there may be none yet
+    owner: str | None = None  # that run's schedule or job, if it is another
+
+
+@dataclass(frozen=True)
+class AwaitingRetry:
+    kind: ClassVar = "retry"
+    until: Instant
+
+
+@dataclass(frozen=True)
+class AwaitingJitter:
+    kind: ClassVar = "jitter"
+    until: Instant
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Its start was put off, as when the machine is short of memory or processes."""
+
+    kind: ClassVar = "deferred"
+    until: Instant
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueueFull:
+    kind: ClassVar = "queue"
+    queue: str
+    limit: int
+
+
+@dataclass(frozen=True)
+class Ready:
+    """It starts as soon as a runner has room."""
+
+    kind: ClassVar = "ready"
+
+
+WaitReason = Paused | BehindLock | AwaitingRetry | AwaitingJitter | Deferred | NoRunner | QueueFull | Ready
+
+
+def wait_reason(
+    run: Run,
+    schedule: Schedule | None,
+    *,
+    runners: Sequence[Runner],
+    first_in_line: Run | None = None,
+    queue_limit: int | None = None,
+    queue_running: int = 0,
+    now: Instant,
+) -> WaitReason:
+    """The first thing that a pending run waits for. `runners` are the live ones."""
+    if run.line == "held" and schedule and (pause := pause_of(schedule)):
+        return pause
+    if run.line == "waiting":
+        return _behind(run, first_in_line)
+    if run.ready > now:
+        if run.attempts > run.renewed:
+            return AwaitingRetry(run.ready)
+        if schedule and schedule.jitter_offset and run.ready <= run.slot + schedule.jitter_offset:
+            return AwaitingJitter(run.ready)
+        return Deferred(run.ready)
+    if absent := missing_runner(runners, run.queue, run.host):
+        return absent
+    if queue_limit is not None and queue_running >= queue_limit:
+        return QueueFull(queue=run.queue, limit=queue_limit)
+    return Ready()
+
+
+def _behind(run: Run, first: Run | None) -> BehindLock:
+    if first is None:
+        return BehindLock(lock=run.lock, run=None)
+    owner = first.schedule or first.job
+    return BehindLock(
+        lock=run.lock, run=first.id, owner=None if owner == (run.schedule or run.job) else owner
+    )
