@@ -1,4 +1,4 @@
-"""What is wrong with a schedule, or with the state. Status, metrics, doctor and the dashboard all ask here."""
+"""What is wrong with a schedule, or with the state. Every report of trouble is judged here."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
