@@ -8,8 +8,8 @@ from contextlib import suppress
 from glob import glob
 from pathlib import Path
 
-from recur.runner.options import Options
-from tests.processes.harness import marked
+from recur.runner.options import LogFormat, Options
+from tests.process.harness import marked
 from tests.support.command import PROGRAM, Recur
 
 FAKETIME = next(iter(glob("/usr/lib/*/faketime/libfaketimeMT.so.1")), None)
@@ -28,7 +28,7 @@ def supervisors(mark: str) -> list[int]:
     found = []
     for pid in marked(mark):
         with suppress(OSError):
-            if b"supervisor/__main__.py" in Path(f"/proc/{pid}/cmdline").read_bytes():
+            if b"recur.process.supervisor" in Path(f"/proc/{pid}/cmdline").read_bytes():
                 found.append(pid)
     return found
 
@@ -46,7 +46,7 @@ class Host:
     def start(self) -> None:
         """Mostly as the process that `recur run` becomes, which is up sooner."""
         in_full = [PROGRAM, "run", "--log-format", "json"]
-        command = Options(log_format="json").command() if len(self._logs) % 5 else in_full
+        command = Options(log_format=LogFormat.JSON).exec_spec().argv if len(self._logs) % 5 else in_full
         self.runner = self._recur.start(*command, env=self._env, executable="env")
         self._logs.append(self.runner.log)
 

@@ -7,7 +7,6 @@ import sys
 from collections.abc import Sequence
 
 from recur.cli.account import account_name
-from recur.cli.plain_run import recognise
 from recur.cli.terminal import complain
 from recur.errors import InvalidFile, ProviderFailed, RecurError
 
@@ -54,10 +53,6 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: Sequence[str]) -> int:
-    if (given := recognise(arguments)) is not None:
-        from recur.cli.starting import start
-
-        start(**given)  # it does not return
     from recur.cli.app import invoke
 
     return invoke(arguments)

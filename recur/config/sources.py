@@ -3,8 +3,8 @@
 import glob
 import os
 import stat
-from _blake2 import blake2b  # what hashlib gives, without loading OpenSSL into the runner
 from collections.abc import Iterable
+from hashlib import blake2b
 
 from recur.config.limits import MAX_BYTES
 from recur.errors import Invalid

@@ -1,19 +1,21 @@
 """How a process ended, and what it printed."""
 
-from typing import Literal, NamedTuple
-
-Ending = Literal[
-    "exit",
-    "signal",
-    "timeout",
-    "stopped",  # on request
-    "start",  # it could not be started; `detail` says why
-    "interrupted",  # its end is unknown
-    "unbegun",  # it provably never began
-]
+from dataclasses import KW_ONLY, dataclass
+from enum import StrEnum
 
 
-class Output(NamedTuple):
+class Ending(StrEnum):
+    EXIT = "exit"
+    SIGNAL = "signal"
+    TIMEOUT = "timeout"
+    STOPPED = "stopped"  # on request
+    START = "start"  # it could not be started; `detail` says why
+    INTERRUPTED = "interrupted"  # its end is unknown
+    UNBEGUN = "unbegun"  # it provably never began, so it may be started again
+
+
+@dataclass(frozen=True)
+class Output:
     """The start and the end of `size` bytes of output. What lay between them was cut."""
 
     head: bytes = b""
@@ -28,9 +30,11 @@ class Output(NamedTuple):
         return self.head[offset:] + notice + self.tail[max(offset - tail_start, 0) :]
 
 
-class Outcome(NamedTuple):
+@dataclass(frozen=True)
+class Outcome:
     key: str  # names the process; letters, digits and dashes
     ending: Ending
+    _: KW_ONLY
     started: float | None = None
     ended: float | None = None
     exit_code: int | None = None  # 128 + N after signal N, as shells report it
@@ -39,4 +43,4 @@ class Outcome(NamedTuple):
 
     @property
     def succeeded(self) -> bool:
-        return self.ending == "exit" and self.exit_code == 0
+        return self.ending == Ending.EXIT and self.exit_code == 0

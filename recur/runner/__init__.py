@@ -1,1 +1,1 @@
-"""The long-lived process, and the processes that it starts."""
+"""The long-lived process that steps the engine and starts what it claims."""

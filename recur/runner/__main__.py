@@ -1,9 +1,8 @@
-"""A runner in a fresh interpreter. Its one argument is `Options`, as JSON."""
+"""What `recur run` becomes. The one argument is `Options`, as JSON."""
 
-import json
 import sys
 
+from recur.runner.main import main
 from recur.runner.options import Options
-from recur.runner.serve import serve
 
-sys.exit(serve(Options(**json.loads(sys.argv[1]))))
+sys.exit(main(Options.from_json(sys.argv[1])))

@@ -1,39 +1,42 @@
-"""The state's time, told without asking the state."""
+"""The state's clock, read without a query."""
 
 import time
 
 from recur.model.declared import Instant, Keys
-from recur.runner.supervisor.system import uptime
+from recur.process.system import uptime
 from recur.store.database import Database
 
-_STALLED = 6  # a runner looks at the clock every second
+_STALL_SECONDS = 6  # a healthy runner reads the clock every second
 
 
 class Clock:
-    """A shared state has its server's clock, which we follow by elapsed time: this host's may be wrong."""
+    """A shared state uses its server's clock, which is estimated from an offset to this host's uptime.
+
+    This host's wall clock is not used then, because it may be wrong.
+    """
 
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._at_boot: Instant | None = None
-        self.compare()
-        self._last_look = self.now(), time.monotonic()
+        self._offset: float | None = None
+        self.synchronise()
+        self._last_check = self.now(), time.monotonic()
 
-    def compare(self) -> None:
+    def synchronise(self) -> None:
         if self._db.shared:
-            self._at_boot = self._db.now() - uptime()
+            self._offset = self._db.now() - uptime()
 
     def now(self) -> Instant:
-        return time.time() if self._at_boot is None else self._at_boot + uptime()
+        return time.time() if self._offset is None else self._offset + uptime()
 
-    def lapse(self) -> Keys:
-        """The time lost since this was last asked, if we stalled, were suspended, or the clock leapt."""
-        then, elapsed_then = self._last_look
-        self._last_look = now, elapsed = self.now(), time.monotonic()
-        if now - then <= _STALLED:
+    def check_for_gap(self) -> Keys:
+        """The time lost since the last check, if we stalled, were suspended, or the clock jumped."""
+        before, monotonic_before = self._last_check
+        self._last_check = now, monotonic = self.now(), time.monotonic()
+        if now - before <= _STALL_SECONDS:
             return {}
-        unfelt = (now - then) - (elapsed - elapsed_then)
-        return {"kind": "clock" if unfelt > _STALLED else "late", "from": then, "to": now}
+        jump = (now - before) - (monotonic - monotonic_before)
+        return {"kind": "clock" if jump > _STALL_SECONDS else "late", "from": before, "to": now}
 
     def skew(self) -> float:
-        """The state's time less this host's."""
-        return 0 if self._at_boot is None else self.now() - time.time()
+        """The state's time minus this host's."""
+        return 0 if self._offset is None else self.now() - time.time()

@@ -16,7 +16,7 @@ from recur.ops.reports import drift, invariants
 from recur.ops.reports.overview import overview
 from recur.ops.shared import roster
 from recur.ops.shared.roster import Runnable
-from recur.runner import launch
+from recur.process import prepare
 from recur.store import meta, soundness
 from recur.store.database import Database
 from recur.timing.timeline import timeline_of
@@ -122,7 +122,7 @@ def _jobs(db: Database) -> Iterator[Finding]:
 
 
 def _obstacles(job: Job, provider: str | None, presence: Presence) -> list[Finding]:
-    if faults := launch.faults(job):
+    if faults := prepare.faults(job):
         return [
             Finding("fault", fault, "mend that, or change the job and run `recur sync`") for fault in faults
         ]

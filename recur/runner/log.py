@@ -1,70 +1,77 @@
-"""One line for each event, on standard output. A reader that is slow or gone never holds up a slot."""
+"""One line for each event, on standard output. A reader that is slow or gone never delays a slot."""
 
 import json
 import os
 import select
 import time
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from recur.model.recorded import Event, Level
 from recur.ops.shared.wording import printable
 from recur.runner.options import LogFormat
 from recur.units import format_utc
 
-_PRIORITIES: dict[Level, int] = {"info": 6, "warning": 4, "error": 3}
-_MOST_UNWRITTEN = 1_000_000
+WriteLog = Callable[[str, str, Level], None]  # kind, message, level
+
+_SYSLOG_PRIORITIES: dict[Level, int] = {"info": 6, "warning": 4, "error": 3}
+_BUFFER_BYTES = 1_000_000
 
 
 class Log:
-    def __init__(self, style: LogFormat) -> None:
-        self._style = style
+    def __init__(self, log_format: LogFormat | None) -> None:
+        self._format = log_format
         self._to_journal = _is_journal()
-        self._unwritten = bytearray()
-        self._dropped = 0
-        self._troubles: set[str] = set()
+        self._buffer = bytearray()
+        self._dropped_lines = 0
+        self._failing: set[str] = set()
+        self._last_traceback = ""
 
     def events(self, events: Iterable[Event]) -> None:
-        if self._style != "none":
-            for event in events:
-                self._add(event)
-            self.flush()
+        if not self._format:
+            return
+        for event in events:
+            if len(self._buffer) > _BUFFER_BYTES:
+                self._dropped_lines += 1
+            else:
+                self._buffer += f"{self._format_line(event)}\n".encode(errors="backslashreplace")
+        self.flush()
 
-    def say(self, kind: str, message: str, level: Level = "info") -> None:
-        """Something that is not stored."""
+    def write(self, kind: str, message: str, level: Level = "info") -> None:
+        """A line that is not stored as an event."""
         self.events([Event(0, time.time(), kind, level, None, None, "", message, {})])
 
-    def trouble(self, kind: str, message: str) -> None:
-        """Said once, until it is over."""
-        if kind not in self._troubles:
-            self._troubles.add(kind)
-            self.say(f"{kind}.failing", message, "error")
+    def failing(self, subject: str, message: str) -> None:
+        """Logged once, until the subject has recovered."""
+        if subject not in self._failing:
+            self._failing.add(subject)
+            self.write(f"{subject}.failing", message, "error")
 
-    def trouble_over(self, kind: str, message: str) -> None:
-        if kind in self._troubles:
-            self._troubles.remove(kind)
-            self.say(f"{kind}.recovered", message)
+    def recovered(self, subject: str, message: str) -> None:
+        if subject in self._failing:
+            self._failing.remove(subject)
+            self.write(f"{subject}.recovered", message)
 
-    def flush(self, patience: float = 0) -> None:
-        """`patience` is how long the reader may take over each piece."""
+    def bug(self, traceback: str) -> None:
+        """Logged once, however often a retry meets the same bug."""
+        if traceback != self._last_traceback:
+            self._last_traceback = traceback
+            write_bug(self.write, traceback)
+
+    def flush(self, timeout: float = 0) -> None:
+        """`timeout` is how long the reader may take over each piece."""
         try:
             # A pipe that is writable takes PIPE_BUF bytes without blocking.
-            while self._unwritten and select.select([], [1], [], patience)[1]:
-                del self._unwritten[: os.write(1, self._unwritten[: select.PIPE_BUF])]
+            while self._buffer and select.select([], [1], [], timeout)[1]:
+                del self._buffer[: os.write(1, self._buffer[: select.PIPE_BUF])]
         except OSError:
-            self._unwritten.clear()
-        if self._dropped and not self._unwritten:
-            dropped, self._dropped = self._dropped, 0
-            self.say("log.dropped", f"{dropped:,} lines went unread; `recur events` has them", "warning")
+            self._buffer.clear()
+        if self._dropped_lines and not self._buffer:
+            dropped, self._dropped_lines = self._dropped_lines, 0
+            self.write("log.dropped", f"{dropped:,} lines went unread; `recur events` has them", "warning")
 
-    def _add(self, event: Event) -> None:
-        if len(self._unwritten) > _MOST_UNWRITTEN:
-            self._dropped += 1
-        else:
-            self._unwritten += f"{self._line(event)}\n".encode(errors="backslashreplace")
-
-    def _line(self, event: Event) -> str:
-        if self._style == "json":
+    def _format_line(self, event: Event) -> str:
+        if self._format is LogFormat.JSON:
             # A hook's output may hold its secrets, so it stays in the state.
             data = {key: value for key, value in event.data.items() if key != "output"}
             return json.dumps(
@@ -72,13 +79,19 @@ class Log:
             )
         text = printable(f"{event.schedule}: {event.message}" if event.schedule else event.message)
         if self._to_journal:
-            return f"<{_PRIORITIES[event.level]}>{text}"
-        return f"{_to_the_second(event.time)} {event.level:7} {text}"
+            return f"<{_SYSLOG_PRIORITIES[event.level]}>{text}"
+        return f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(event.time))} {event.level:7} {text}"
 
 
-@lru_cache(maxsize=1)  # a step's events share their time
-def _to_the_second(instant: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(instant))
+def write_bug(write: WriteLog, traceback: str) -> None:
+    for line in ("recur itself failed; please report it, with this traceback:", *traceback.splitlines()):
+        write("runner.bug", line, "error")
+
+
+def write_to_parent(kind: str, message: str, level: Level = "info") -> None:
+    """For a child of the runner, which puts the line in its own log."""
+    with suppress(OSError):
+        os.write(1, json.dumps({"kind": kind, "message": message, "level": level}).encode() + b"\n")
 
 
 def _is_journal() -> bool:

@@ -1,205 +1,207 @@
-"""The runner: sleep until something is due or something happens, take a step, and start what it ordered."""
+"""The runner's loop: sleep until something is due or happens, take a step, and start what it claimed."""
 
+import math
 import signal
+import traceback
 from contextlib import suppress
-from functools import partial
 
-from recur.errors import Refused, Unavailable
+from recur.errors import RecurError, Refused, Unavailable
 from recur.model.declared import Instant
 from recur.ops.engine import presence, step
-from recur.ops.engine.step import Ahead, Scope, Step
-from recur.runner import head_start, outage
-from recur.runner.arrival import Arrival
-from recur.runner.asking import Asking
-from recur.runner.errands import Errands
+from recur.ops.engine.step import Scope, Step
+from recur.process.system import boot_id, uptime
+from recur.runner.children import Notifier, Reloader
+from recur.runner.in_flight import InFlight
 from recur.runner.log import Log
+from recur.runner.maintenance import Maintenance
+from recur.runner.modes import choose_mode
 from recur.runner.options import OnStop, Options
-from recur.runner.signals import Signals
-from recur.runner.sleep import Readable, Sleeper
-from recur.runner.supervisor.system import boot_id, uptime
+from recur.runner.provider_pool import ProviderPool
+from recur.runner.startup import STATE_RECOVERED, STATE_RETRY_SECONDS, Registration
 from recur.runner.systemd import Systemd
-from recur.runner.task import task_of
-from recur.runner.upkeep import Upkeep
-from recur.runner.workload import Workload
+from recur.runner.wakeup import Readable, Signals, Sleeper
 from recur.units import plural
 
-_MOST_ENDS = 10 * step.BATCH
-_CONTENDED = 0.05
-_GIVE_UP_AFTER = 30  # a runner with a limited task, on a state that keeps failing
-_REGROUPING = 2 * outage.RETRY
+_MOST_ENDS_PER_STEP = 10 * step.BATCH
+_CONTENTION_RETRY_SECONDS = 0.05
+_GIVE_UP_SECONDS = 30  # on a state that keeps failing, unless the runner runs until stopped
+_PEER_RECOVERY_SECONDS = 2 * STATE_RETRY_SECONDS
+
+# An import needs a descriptor, so it can fail in a shortage too.
+_ENVIRONMENT_ERRORS = (RecurError, OSError, MemoryError, ImportError)
 
 
 class Loop:
-    def __init__(self, arrival: Arrival, options: Options, log: Log) -> None:
-        self._db, self._me, self._clock, self._doorbell, self._absence = arrival
+    def __init__(self, registration: Registration, options: Options, log: Log) -> None:
+        self._db = db = registration.db
+        self._runner = runner = registration.runner
+        self._clock = clock = registration.clock
+        self._wakeup_pipe = registration.wakeup_pipe
+        self._absence = registration.downtime  # why any slots that are now late were missed
         self._options = options
         self._log = log
         self._signals = Signals()
         self._systemd = Systemd()
-        self._workload = Workload(self._db.spool, self._me.id, self._clock, log)
-        self._task = task_of(options, self._db, self._me, self._workload)
-        self._upkeep = Upkeep(arrival, self._workload, log)
-        self._asking = Asking(self._doorbell.ring)
-        self._errands = Errands(log, self._systemd, options.file, self._me.id)
-        self._sleeper = Sleeper(self._clock, self._doorbell, self._workload, self._systemd, log)
-        self._listening: int | None = None
+        self._in_flight = InFlight(db.spool, runner.id, clock, log)
+        self._mode = choose_mode(options, db, runner, self._in_flight)
+        self._maintenance = Maintenance(registration, self._in_flight, options.intervals, log)
+        self._providers = ProviderPool(self._wakeup_pipe.ring, log)
+        self._reloader = Reloader(options.file, runner.id, self._systemd, log)
+        self._notifier = Notifier(log)
+        self._sleeper = Sleeper(clock, self._wakeup_pipe, self._in_flight, self._systemd, log)
+        self._notification_fd: int | None = None
         self._failing_since: Instant | None = None
-        self._next_slot: Instant | None = None
-        self._crowd = 0
         self._stopping: OnStop | None = None
-        self._is_done = self._needs_room = False
+        self._must_check_reboot_schedules = True
+        self._is_done = False
 
     def run(self) -> None:
         self._systemd.ready()
         while True:
-            self._gather()
-            wait = self._work_safely()
-            if self._stopping == "leave" or (self._is_done and not self._task.awaited()):
+            self._handle_wakeups()
+            seconds = self._try_to_work()
+            if self._stopping is OnStop.LEAVE or (self._is_done and not self._mode.awaited_keys()):
                 break
-            watched: list[Readable | int] = [self._signals, *self._errands.running()]
-            watched += [] if self._listening is None else [self._listening]
-            self._absence = self._sleeper.sleep(wait, watched, needs_room=self._needs_room) or self._absence
-        self._leave()
+            sources: list[Readable | int | None] = [self._signals, self._notification_fd]
+            sources += [self._reloader.process, self._notifier.process]
+            gap = self._sleeper.sleep(seconds, [source for source in sources if source is not None])
+            self._absence = gap or self._absence
+        self._shut_down()
 
-    def _gather(self) -> None:
-        self._doorbell.answer()
-        for number in self._signals.received():
+    def _handle_wakeups(self) -> None:
+        self._wakeup_pipe.answer()
+        for number in self._signals.take():
             if number == signal.SIGHUP:
-                self._errands.want_sync()
+                self._reloader.request()
             else:
-                self._stop("kill" if self._stopping else self._options.on_stop)
-        self._asking.gather()
-        self._errands.gather()
+                self._begin_stop(OnStop.KILL if self._stopping else self._options.on_stop)
+        self._providers.collect()
+        self._must_check_reboot_schedules |= self._reloader.poll()
+        self._notifier.poll()
         self._systemd.feed_watchdog()
 
-    def _stop(self, how: OnStop) -> None:
+    def _begin_stop(self, how: OnStop) -> None:
         self._stopping = how
-        self._task.scope = self._task.scope._replace(settles=False, starts=False, hooks=how != "leave")
+        self._mode.scope = self._mode.scope._replace(settles=False, starts=False, hooks=how != OnStop.LEAVE)
         self._systemd.stopping()
-        going = self._task.awaited()
-        if going and how == "wait":
-            self._log.say("runner.stopping", f"waiting for {plural(len(going), 'job')}; signal again to kill")
-        elif going and how == "kill":
-            self._log.say("runner.stopping", f"stopping {plural(len(going), 'job')}")
-            self._workload.stop(going)
+        keys = self._mode.awaited_keys()
+        if keys and how is OnStop.WAIT:
+            self._log.write(
+                "runner.stopping", f"waiting for {plural(len(keys), 'job')}; signal again to kill"
+            )
+        elif keys and how is OnStop.KILL:
+            self._log.write("runner.stopping", f"stopping {plural(len(keys), 'job')}")
+            self._in_flight.stop(keys)
 
-    def _work_safely(self) -> float:
+    def _try_to_work(self) -> float:
         """Returns the seconds to sleep. Whatever fails, outcomes are kept, and it is all tried again."""
         try:
-            wait = self._work()
+            seconds = self._work()
         except Refused:
             raise  # a newer recur has migrated the state
         except Exception as error:
-            outage.tell_of_failure(self._log, error)
+            self._log_failure(error)
             self._failing_since = self._failing_since or self._clock.now()
-            self._listening = None
-            self._upkeep.lost_touch()
+            self._notification_fd = None
+            self._maintenance.note_disconnection()
             self._db.close()
-            self._workload.gather()
+            self._in_flight.collect()
             self._is_done = bool(self._stopping)  # the spool keeps what we could not record
-            is_hopeless = self._clock.now() > self._failing_since + _GIVE_UP_AFTER
-            if is_hopeless and not (self._task.is_endless or self._task.awaited()):
+            is_overdue = self._clock.now() > self._failing_since + _GIVE_UP_SECONDS
+            if is_overdue and not (self._mode.runs_forever or self._mode.awaited_keys()):
                 raise
-            return outage.RETRY
+            return STATE_RETRY_SECONDS
         self._failing_since = None
-        outage.tell_of_recovery(self._log)
-        return wait
+        self._log.recovered("state", STATE_RECOVERED)
+        return seconds
+
+    def _log_failure(self, error: Exception) -> None:
+        if not isinstance(error, _ENVIRONMENT_ERRORS):
+            self._log.bug("".join(traceback.format_exception(error)))
+        cause = error.cause if isinstance(error, RecurError) else f"{type(error).__name__}: {error}"
+        self._log.failing("state", f"{cause}; jobs go on, and nothing new starts until this passes")
 
     def _work(self) -> float:
-        db, task = self._db, self._task
-        self._listening = db.listen()
+        db, mode = self._db, self._mode
+        self._notification_fd = db.listen()
         db.heard()
-        self._upkeep.keep_in_touch(adopts=not self._stopping)
-        self._workload.gather()  # after adoption: a run that ended unseen must not block today's slots
-        self._absence = self._clock.lapse() or self._absence
+        self._maintenance.before_step(may_adopt=not self._stopping)
+        self._in_flight.collect()  # after adoption: a run that ended unseen must not block today's slots
+        self._absence = self._clock.check_for_gap() or self._absence
         if self._failing_since:
             self._absence = {"kind": "outage", "from": self._failing_since, "to": self._clock.now()}
-        if self._errands.owes_boot and task.scope.settles:
-            step.boot(db, self._me, boot_id())
-            self._errands.owes_boot = False
-        scope, ahead = self._scope(), self._ahead()
-        try:
-            done = self._step(scope, ahead)
-        except head_start.Overtaken:
-            return 0
-        self._needs_room = done.needs_room
-        agenda = done.agenda
-        self._next_slot = task.next_slot(agenda)
-        # A long head start would hold up runs that wait for room, and keep peers from recording their ends.
-        self._crowd = 1 if done.needs_room or agenda.has_peers else agenda.crowd
-        is_done = bool(self._stopping) or (task.is_done(done, agenda) and not self._asking.is_busy)
-        self._is_done = is_done and not self._workload.ended
-        wait = min(
-            self._until_next_step(done, was_early=bool(ahead)),
-            self._upkeep.tend(agenda, keeps_schedules=task.is_endless and not self._stopping),
-            self._errands.deliver(None if agenda.alert is None else agenda.alert - self._clock.now()),
+        if self._must_check_reboot_schedules and mode.scope.settles:
+            step.boot(db, self._runner, boot_id())
+            self._must_check_reboot_schedules = False
+        result = self._step(self._scope())
+        is_done = bool(self._stopping) or (mode.is_done(result) and not self._providers.is_busy)
+        self._is_done = is_done and not self._in_flight.ended
+        next_alert = result.agenda.alert
+        seconds = min(
+            self._seconds_to_next_step(result),
+            self._maintenance.after_step(result.agenda, full=mode.runs_forever and not self._stopping),
+            math.inf if next_alert is None else self._notifier.start_if_due(next_alert - self._clock.now()),
         )
-        return 0 if db.heard() else wait
+        return 0 if db.heard() else seconds
 
     def _scope(self) -> Scope:
-        scope = self._task.scope
-        if self._workload.rest():
+        scope = self._mode.scope
+        if self._in_flight.backoff_left():
             scope = scope._replace(starts=False, hooks=False)
-        # Overlap is not judged while ends are unrecorded: ours, or those of others who were away with us.
-        is_just_back = 0 <= self._clock.now() - self._absence.get("to", 0) < _REGROUPING
-        if len(self._workload.ended) > _MOST_ENDS or (is_just_back and self._upkeep.has_company):
+        # Overlap can't be judged while ends are unrecorded: ours, or those of peers after a shared outage.
+        is_just_back = 0 <= self._clock.now() - self._absence.get("to", 0) < _PEER_RECOVERY_SECONDS
+        if len(self._in_flight.ended) > _MOST_ENDS_PER_STEP or (is_just_back and self._maintenance.has_peers):
             scope = scope._replace(settles=False)
         return scope
 
-    def _ahead(self) -> Ahead | None:
-        slot, crowd = self._next_slot, self._crowd
-        if slot is None or self._stopping or not 0 < slot - self._clock.now() <= head_start.lead(crowd):
-            return None
-        return Ahead(slot, crowd, partial(head_start.await_commit, slot, self._clock, self._signals))
-
-    def _step(self, scope: Scope, ahead: Ahead | None) -> Step:
-        workload, began = self._workload, uptime()
-        ended = workload.ended[:_MOST_ENDS]
-        done = step.step(
+    def _step(self, scope: Scope) -> Step:
+        in_flight, began = self._in_flight, uptime()
+        ended = in_flight.ended[:_MOST_ENDS_PER_STEP]
+        result = step.step(
             self._db,
-            self._me,
-            workload.new_key,
+            self._runner,
+            in_flight.new_key,
             ended=ended,
-            running=workload.running,
-            answers=self._asking.answers,
+            running=in_flight.running_attempts(),
+            answers=self._providers.results,
             absence=self._absence,
             scope=scope,
-            ahead=ahead,
         )
-        head_start.await_slot(done.now, self._clock)
         if self._db.shared and uptime() - began > presence.SILENT_AFTER:
-            for order in done.orders:  # we were frozen, and may have been given up on
-                workload.never_started(order.ticket)
+            for request in result.orders:  # we were frozen for so long that our runs may have been released
+                in_flight.give_back(request.ticket)
         else:
-            workload.start(done.orders)
-        workload.stop(done.stops)
-        workload.committed(len(ended))
+            in_flight.start(result.orders)
+        in_flight.stop(result.stops)
+        in_flight.forget_committed(len(ended))
         self._log.events(
-            one for one in done.events if not (one.run in workload.thwarted and one.kind == "run.started")
+            event
+            for event in result.events
+            if not (event.kind == "run.started" and event.run in in_flight.deferred_runs)
         )
-        if scope.settles and not done.contended:
-            self._asking.answers.clear()
-        self._asking.ask(done.questions)
-        return done
+        if scope.settles and not result.contended:
+            self._providers.results.clear()
+        self._providers.submit(result.questions)
+        return result
 
-    def _until_next_step(self, done: Step, *, was_early: bool) -> float:
-        slot, now = self._next_slot, self._clock.now()
-        if done.more or self._workload.ended:
+    def _seconds_to_next_step(self, result: Step) -> float:
+        slot, now = self._mode.next_slot(result), self._clock.now()
+        if result.more or self._in_flight.ended:
             return 0
-        if done.contended or (slot is not None and slot <= done.now):
-            return 0 if done.orders or was_early else _CONTENDED  # a start lets a backlog move on
-        waits = [self._workload.rest() or float("inf")]
+        if result.contended or (slot is not None and slot <= result.now):
+            return 0 if result.orders else _CONTENTION_RETRY_SECONDS  # a start lets a backlog move on
+        waits = [self._in_flight.backoff_left() or math.inf]
         if slot is not None:
-            waits.append(slot - head_start.lead(self._crowd) - now)
-        if done.agenda.retry is not None and self._task.scope.starts:
-            waits.append(done.agenda.retry - now)
+            waits.append(slot - now)
+        if result.agenda.retry is not None and self._mode.scope.starts:
+            waits.append(result.agenda.retry - now)
         return min(waits)
 
-    def _leave(self) -> None:
+    def _shut_down(self) -> None:
         with suppress(Unavailable):
             if self._options.once and not self._stopping:
-                self._upkeep.prune_if_due()
-        self._upkeep.sign_off()
+                self._maintenance.prune_if_due()
+        self._maintenance.deregister()
         with suppress(Unavailable):
-            self._errands.finish(self._db, wait=self._stopping != "leave")
+            self._notifier.finish(self._db, wait=self._stopping is not OnStop.LEAVE)
         self._db.close()

@@ -1,31 +1,51 @@
-"""How a runner is asked for, and the command line that starts one in a lean interpreter."""
+"""A runner's options, and the command line that starts one with them."""
 
 import json
-import sys
-from typing import Literal, NamedTuple
+import os
+from dataclasses import asdict, dataclass
+from enum import StrEnum
 
-OnStop = Literal["wait", "leave", "kill"]
-ShownLog = Literal["text", "json"]
-LogFormat = ShownLog | Literal["none"]
+import msgspec
+
+from recur.process.spec import ExecSpec, module_spec
 
 
-class Options(NamedTuple):
+class OnStop(StrEnum):
+    WAIT = "wait"
+    LEAVE = "leave"
+    KILL = "kill"
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Intervals:
+    heartbeat_seconds: float = 3  # on a shared state
+    peer_check_seconds: float = 1  # between looks at other runners, and copies of live output
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
     """The state is not here: it is RECUR_DB, which keeps a password out of the process's arguments."""
 
     file: str | None = None  # to sync on SIGHUP
     fingerprint: str | None = None  # of that file as it is now
     queues: list[str] | None = None
     once: bool = False
-    only: int | None = None  # see this run through, and take on no slot
-    on_stop: OnStop = "wait"
-    log_format: LogFormat = "text"
-    exit_status: int = 0  # when all goes well from here on
+    only_run: int | None = None  # finish this run, and schedule no slot
+    on_stop: OnStop = OnStop.WAIT
+    log_format: LogFormat | None = LogFormat.TEXT  # None logs nothing
+    exit_status: int = 0  # unless something fails later
+    intervals: Intervals = Intervals()
 
-    def command(self) -> list[str]:
-        given = {key: value for key, value in self._asdict().items() if value != self._field_defaults[key]}
-        return module_command("recur.runner", json.dumps(given))
+    @staticmethod
+    def from_json(text: str) -> "Options":
+        return msgspec.convert(json.loads(text), Options)
 
-
-def module_command(module: str, *arguments: str) -> list[str]:
-    # -P keeps a stray `json.py` in the current folder from being imported.
-    return [sys.executable, "-P", "-m", module, *arguments]
+    def exec_spec(self) -> ExecSpec:
+        defaults = asdict(Options())
+        given = {name: value for name, value in asdict(self).items() if value != defaults[name]}
+        return module_spec("recur.runner", json.dumps(given), env=os.environ)

@@ -3,7 +3,7 @@
 from recur.model.outcome import Output
 from recur.model.recorded import Attempt
 from recur.ops.engine.claim import Ticket
-from recur.runner.spool import read_output
+from recur.process.spool import read_output
 from recur.store import attempts
 from recur.store.database import Database
 

@@ -1,6 +1,7 @@
 """systemd's notify protocol: readiness, reloads and the watchdog."""
 
 import os
+import socket
 import time
 from contextlib import suppress
 
@@ -10,12 +11,10 @@ class Systemd:
         self._address = os.environ.get("NOTIFY_SOCKET", "")
         microseconds = os.environ.get("WATCHDOG_USEC", "")
         is_ours = os.environ.get("WATCHDOG_PID", str(os.getpid())) == str(os.getpid())
-        self.watchdog = int(microseconds) / 3e6 if microseconds.isdigit() and is_ours else None
-        self._fed = 0.0
+        self.watchdog_seconds = int(microseconds) / 3e6 if microseconds.isdigit() and is_ours else None
+        self._fed_at = 0.0
         self._is_stopping = False
         if self._address:
-            import socket
-
             # Opened now, so that running out of descriptors later can't starve the watchdog.
             self._socket = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
             self._socket.setblocking(False)
@@ -33,8 +32,8 @@ class Systemd:
         self._send("STOPPING=1")
 
     def feed_watchdog(self) -> None:
-        if self.watchdog and time.monotonic() - self._fed >= self.watchdog / 2:
-            self._fed = time.monotonic()
+        if self.watchdog_seconds and time.monotonic() - self._fed_at >= self.watchdog_seconds / 2:
+            self._fed_at = time.monotonic()
             self._send("WATCHDOG=1")
 
     def _send(self, message: str) -> None:

@@ -52,7 +52,11 @@ def output(db: Database, run: int, number: int) -> Output:
 
 def put_outputs(db: Database, outputs: Iterable[tuple[int, str, Output]]) -> None:
     """Each with its run's id and its process's key. Less output never replaces more."""
-    if rows := [(*output, run, key, output.size) for run, key, output in outputs if output.size]:
+    if rows := [
+        (output.head, output.tail, output.size, run, key, output.size)
+        for run, key, output in outputs
+        if output.size
+    ]:
         db.execute_many(
             "UPDATE attempts SET output_head = ?, output_tail = ?, output_size = ?"
             " WHERE run = ? AND key = ? AND output_size <= ?",

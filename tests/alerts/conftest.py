@@ -1,6 +1,6 @@
 import pytest
 
-from recur.runner.courier import Courier
+from recur.runner.notifier import OutboxWorker
 from recur.store import alerts
 from tests.alerts.receiver import Receiver
 from tests.support.command import recur, recur_on_each_store  # noqa: F401
@@ -13,7 +13,7 @@ class Post:
     def __init__(self, world, **options):
         self.db = world.another_session().db
         self.log = []
-        self.courier = Courier(self.db, lambda _, message, __: self.log.append(message), **options)
+        self.courier = OutboxWorker(self.db, lambda _, message, __: self.log.append(message), **options)
 
     def step(self):
         self.courier.wait(0)

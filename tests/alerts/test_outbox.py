@@ -128,7 +128,7 @@ def test_a_hurry_gives_each_untried_alert_one_try(world, fail, post, receiver, o
     fail("a", "elsewhere").later("2s")
     post.deliver()
     fail("b")
-    post.courier.hurry()
+    post.courier.begin_shutdown()
     post.deliver()
     assert [request.json["count"] for request in receiver.tried] == [1, 2]
     assert len(other_receiver.tried) == 1

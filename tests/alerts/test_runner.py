@@ -24,7 +24,7 @@ def couriers(recur):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            is_courier = b"recur.runner.courier" in (process / "cmdline").read_bytes()
+            is_courier = b"recur.runner.notifier" in (process / "cmdline").read_bytes()
             if is_courier and f"RECUR_DB={recur.location}\0".encode() in (process / "environ").read_bytes():
                 found.append(int(process.name))
     return found
@@ -114,7 +114,7 @@ def test_notify_test_tries_each_distinct_target_once(recur, receiver):
     assert recur("notify-test", status=1).stdout == (
         "sent    http://127.0.0.1/*** (a, spare)\n"
         "failed  command echo (b): it exited with status 2\n"
-        "        its last words were: *** is revoked\n"
+        "        last output: *** is revoked\n"
     )
     assert receiver.titles() == ["test alert"]
     assert [(one["used_by"], one["delivered"]) for one in recur.json("notify-test", "a")] == [(["a"], True)]

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from recur.extras import missing_extra
-from recur.runner.unfilled import unfilled
+from recur.runner.sync import missing_variables
 from tests.support.waiting import eventually
 from tests.support.world import World
 
@@ -40,7 +40,7 @@ def sync(inline, tmp_path, monkeypatch):
 )
 def test_which_variables_are_unfilled(tmp_path, shared, own, expected):
     (tmp_path / "vars").write_text("IN_FILE=x")
-    assert unfilled([(shared | {"cwd": str(tmp_path)}, own)], {"IN_SHELL": "x"}) == expected
+    assert missing_variables([(shared | {"cwd": str(tmp_path)}, own)], {"IN_SHELL": "x"}) == expected
 
 
 def test_a_runner_warns_of_unset_variables_at_start_and_on_reload(recur_on_each_store):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.processes.conftest import small_disk  # noqa: F401
+from tests.process.conftest import small_disk  # noqa: F401
 from tests.runner.site import Site
 
 

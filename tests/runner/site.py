@@ -9,9 +9,9 @@ from recur.ops import files
 from recur.ops.shared import find
 from recur.ops.shared.session import Session
 from recur.ops.trigger import trigger
+from recur.process.providers import ask
 from recur.runner.options import Options
 from recur.runner.output import output_of
-from recur.runner.sessions import ask
 from recur.store import attempts, events, runs
 from recur.store.location import open_state
 from tests.support.command import Recur
@@ -49,7 +49,7 @@ class Site(Recur):
 
     def launch(self, *, host=None, env=None, wrapper=(), constants=None, popen=None, **options):
         """The process that `recur run` becomes. `constants` shortens its waits, as {"module.NAME": value}."""
-        command = Options(**options).command()
+        command = Options(**options).exec_spec().argv
         if constants:
             changes = [(*name.rsplit(".", 1), value) for name, value in constants.items()]
             script = "".join(

@@ -3,7 +3,7 @@
 import time
 
 from recur.ops.cancel import cancel_run
-from tests.processes.harness import is_alive, kill
+from tests.process.harness import is_alive, kill
 from tests.support.waiting import eventually
 
 

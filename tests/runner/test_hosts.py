@@ -10,10 +10,11 @@ import pytest
 from recur.errors import RecurError
 from recur.ops.engine import presence
 from recur.ops.reports import invariants
+from recur.runner.options import Intervals
 from recur.store import ranges
 from recur.store.location import open_state
 from soak.forwarder import Forwarder
-from tests.processes.harness import is_alive
+from tests.process.harness import is_alive
 from tests.support.waiting import eventually
 
 FILE = """
@@ -23,7 +24,6 @@ FILE = """
       tick: {every: 1s, command: echo $RECUR_SLOT >> slots}
 """
 HASTY = {
-    "recur.ops.engine.presence.HEARTBEAT": 0.5,
     "recur.ops.engine.presence.SILENT_AFTER": 2,
     "recur.store.postgres.FROZEN_AFTER": 1,
 }
@@ -55,9 +55,9 @@ def test_a_change_wakes_runners_that_would_otherwise_sleep_on(site_on_each_store
     """Whichever of the two makes the run, only one serves its queue."""
     site = site_on_each_store
     site.define("{queues: {far: 1}, schedules: {job: {$NEVER, queue: far, command: 'true'}}}")
-    drowsy = {"recur.runner.upkeep._ROUND": 999, "recur.ops.engine.presence.HEARTBEAT": 999}
-    site.runner(host="near", queues=["default"], constants=drowsy)
-    site.runner(host="far", queues=["far"], constants=drowsy)
+    drowsy = Intervals(heartbeat_seconds=999, peer_check_seconds=999)
+    site.runner(host="near", queues=["default"], intervals=drowsy)
+    site.runner(host="far", queues=["far"], intervals=drowsy)
     assert site.ended(site.trigger("job"))[0] == "succeeded"
     site.define("{queues: {far: 1}, schedules: {job: {every: 1s, queue: far, command: 'true'}}}")
     site.succeeds("job")
@@ -69,7 +69,7 @@ def test_a_connection_that_hangs_is_given_up(shared_site, postgres_server):
     site.define(FILE)
     with closing(Forwarder(site.folder, postgres_server.folder)) as forwarder:
         forwarded = {"RECUR_DB": site.location.replace(postgres_server.folder, str(site.folder))}
-        runner = site.runner(env=forwarded, constants=HASTY)
+        runner = site.runner(env=forwarded, constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5))
         run, *_ = site.held()
         forwarder.stall()
         site.release()
@@ -90,15 +90,17 @@ def test_a_writer_that_freezes_within_a_batch_is_evicted(shared_site):
         line.send_flush_request()
         line.flush()
         line.get_result()
-        site.runner(constants=HASTY)
+        site.runner(constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5))
         site.succeeds("tick")
 
 
 def test_a_silent_host_keeps_its_locks_and_returns_with_the_truth(shared_site):
     site = shared_site
     site.define(FILE)
-    near = site.runner(host="near", queues=["default"], constants=HASTY)
-    far = site.runner(host="far", queues=["far"], constants=HASTY)
+    near = site.runner(
+        host="near", queues=["default"], constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5)
+    )
+    far = site.runner(host="far", queues=["far"], constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5))
     run, pid, supervisor = site.held()
     assert site("logs", run, env=site.on("near")).stdout == f"{pid} {supervisor}\n"
     far.send_signal(signal.SIGSTOP)

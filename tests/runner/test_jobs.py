@@ -8,7 +8,7 @@ from pathlib import Path
 from recur.ops.cancel import cancel_run
 from recur.ops.reports import invariants
 from recur.store import attempts
-from tests.processes.harness import is_alive, marked
+from tests.process.harness import is_alive, marked
 from tests.support.waiting import eventually
 
 

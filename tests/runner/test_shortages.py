@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 import pytest
 
 from recur.ops.reports import invariants
-from tests.processes.harness import is_alive, limited
+from tests.process.harness import is_alive, limited
 from tests.runner.site import Site
 from tests.support.command import PROGRAM
 from tests.support.waiting import eventually

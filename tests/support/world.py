@@ -5,14 +5,14 @@ import textwrap
 from datetime import datetime
 from itertools import count
 
-from recur.model.outcome import Outcome, Output
+from recur.model.outcome import Ending, Outcome, Output
 from recur.model.recorded import Runner
 from recur.ops import files
 from recur.ops.engine import presence, step
 from recur.ops.shared import find
 from recur.ops.shared.change import changing
 from recur.ops.shared.session import Session, answer
-from recur.runner.sessions import ask
+from recur.process.providers import ask
 from recur.store import events, ranges, runs
 from recur.store.doorbell import Doorbell
 from recur.store.location import open_state
@@ -115,7 +115,9 @@ class World:
             key = order.ticket.key
             del self.going[key]
             printed = Output(output, b"", len(output))
-            ended.append((order.ticket, Outcome(key, ending, None, self.now, code, None, printed)))
+            ended.append(
+                (order.ticket, Outcome(key, Ending(ending), ended=self.now, exit_code=code, output=printed))
+            )
         return self.step(ended, db)
 
     def work_off(self, **how):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from recur.ops.shared.session import Session
-from recur.runner.sessions import ask
+from recur.process.providers import ask
 from recur.store.location import open_state
 from recur.web.server import listen, server
 from recur.web.site import Site

@@ -11,7 +11,7 @@ import typer
 
 from recur.cli import replies, state
 from recur.cli.options import DryRun, IfVersion, Json, Name, Yes
-from recur.cli.stand_in import StandIn, signals_as_exits
+from recur.cli.temporary_runner import TemporaryRunner, signals_as_exits
 from recur.cli.terminal import Screen, confirm, note, print_json, say
 from recur.model.recorded import RunState
 from recur.ops.backfill import backfill
@@ -79,18 +79,18 @@ def _wait_and_report(db: Database, name: str, ids: range, *, as_json: bool) -> N
 
 def _seen_through(db: Database, ids: range, show: Callable[[Counts], None]) -> Counts:
     """A stand-in ends with its own run. If an earlier one outlasts that, another takes over."""
-    stand_in = StandIn(db)
+    runner = TemporaryRunner(db)
     try:
         while last := measures.last_unfinished_between(db, ids[0], ids[-1]):
-            stand_in = StandIn(db)
+            runner = TemporaryRunner(db)
             while (run := runs.get(db, last.id)) and run.unfinished:
                 began = time.monotonic()
-                stand_in.tend(run)
+                runner.start_if_needed(run)
                 show(measures.states_between(db, ids[0], ids[-1]))
                 time.sleep(max(_QUICKEST, 10 * (time.monotonic() - began)))
-            stand_in.wait()
+            runner.wait()
     except (KeyboardInterrupt, SystemExit):
-        stand_in.stop()
+        runner.stop()
         note("the runs that have not started stay pending, for a runner to take")
         raise
     show(counts := measures.states_between(db, ids[0], ids[-1]))

@@ -16,7 +16,7 @@ from recur.model.declared import Keys
 from recur.model.recorded import Alert
 from recur.ops.alerts import addressing, digest, outbox
 from recur.ops.alerts.addressing import Address
-from recur.runner import sending
+from recur.runner import deliver
 from recur.units import plural
 
 _AT_ONCE = 16
@@ -78,9 +78,9 @@ def _tried(test: Alert, address: Address, users: list[str], *, is_ping: bool) ->
     result = {"target": address.label, "used_by": users, "delivered": True, "error": None, "fix": None}
     try:
         if is_ping:
-            sending.ping(address, "log", test.body, None)
+            deliver.ping(address, "log", test.body, None)
         else:
-            sending.send(address, digest.compose([test], {test.kind: 1}, test.created))
+            deliver.send(address, digest.compose([test], {test.kind: 1}, test.created))
     except RecurError as error:
         result |= {"delivered": False, "error": error.cause, "fix": error.fix}
     return result

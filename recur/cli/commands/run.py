@@ -1,12 +1,26 @@
-"""recur run"""
+"""recur run: sync the file, and then become a runner."""
 
+import os
+import signal
+import sys
+from functools import partial
 from typing import Annotated
 
 import typer
 
+from recur.cli import schedules_file, state
 from recur.cli.options import Queues
-from recur.cli.starting import start
-from recur.runner.options import OnStop, ShownLog
+from recur.cli.terminal import complain
+from recur.errors import Unavailable, nearest
+from recur.ops import files
+from recur.ops.engine.claim import served
+from recur.ops.shared.session import Session
+from recur.runner.log import Log
+from recur.runner.options import LogFormat, OnStop, Options
+from recur.runner.startup import retry_until_available
+from recur.runner.sync import log_sync, warn_of_missing_variables
+from recur.runner.wakeup import block_signals
+from recur.store import jobs, meta
 
 
 def command(
@@ -22,11 +36,11 @@ def command(
             case_sensitive=False,
             help="On SIGTERM or Ctrl-C: wait for jobs, leave them running, or kill them.",
         ),
-    ] = "wait",
+    ] = OnStop.WAIT,
     log_format: Annotated[
-        ShownLog,
+        LogFormat,
         typer.Option(metavar="text|json", case_sensitive=False, help="One line for each event."),
-    ] = "text",
+    ] = LogFormat.TEXT,
 ) -> None:
     """Sync the file, then run the schedules until stopped. SIGHUP syncs again.
 
@@ -36,4 +50,60 @@ def command(
       recur run
       recur run --queue heavy --log-format json
     """
-    start(once=once, no_sync=no_sync, queue=queue, on_stop=on_stop, log_format=log_format)
+    # The runner unblocks them once it handles them, so that one sent during the sync is not lost.
+    signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
+    log = Log(log_format)
+    prepare = partial(_prepare, log, queue or [], sync=not no_sync)
+    path, synced = prepare() if once else retry_until_available(prepare, log)
+    if given := schedules_file.given():
+        os.environ["RECUR_FILE"] = given  # made absolute: jobs inherit it, and start in other folders
+    runner = Options(
+        file=path,
+        fingerprint=synced.fingerprint if synced else None,
+        queues=queue or None,
+        once=once,
+        on_stop=on_stop,
+        log_format=log_format,
+        exit_status=synced.refusal.exit_status if once and synced and synced.refusal else 0,
+    ).exec_spec()
+    log.flush(timeout=1)
+    block_signals()
+    # A fresh interpreter frees the memory of the sync, and takes a password in --db out of `ps`.
+    os.execve(runner.program, list(runner.argv), runner.env)
+
+
+def _prepare(log: Log, queues: list[str], *, sync: bool) -> tuple[str | None, files.RunnerSync | None]:
+    """Returns the file's path, and how its sync went."""
+    path, synced = _sync(log) if sync else (None, None)
+    with state.opened() as session:
+        _warn_of_unknown_queues(session, queues, log)
+        warn_of_missing_variables(session.db, log.write)
+        return path or schedules_file.given() or files.last_synced(session.db), synced
+
+
+def _sync(log: Log) -> tuple[str, files.RunnerSync]:
+    with state.opened_if_any() as session:
+        path = schedules_file.find(session, prefer_synced=True)
+        if session is None:
+            copy = files.read(path)
+            plan = schedules_file.first_sync(copy)
+            warnings = files.warnings_of(copy, plan)
+            result = files.RunnerSync(copy.stamp["fingerprint"], plan, warnings)
+        else:
+            result = files.sync_for_runner(session, path)
+            if result.refusal and (isinstance(result.refusal, Unavailable) or not jobs.names(session.db)):
+                raise result.refusal
+    # The log has the refusal too, so don't print it twice to one place.
+    if result.refusal and not os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):
+        complain(str(result.refusal))
+    log_sync(result, path, log.write)
+    return path, result
+
+
+def _warn_of_unknown_queues(session: Session, queues: list[str], log: Log) -> None:
+    known = served(meta.settings(session.db), None)
+    for queue in queues:
+        if queue not in known:
+            close = nearest(queue, known)
+            advice = f"did you mean {close}?" if close else "nothing will run in it until the file defines it"
+            log.write("queue.unknown", f"there is no queue named {queue!r}; {advice}", "warning")

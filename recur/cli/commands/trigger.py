@@ -55,19 +55,19 @@ def command(
 def _seen_through(db: Database, run: Run, *, to_stderr: bool) -> Run:
     from recur.cli.following import follow
     from recur.cli.job_output import Relay
-    from recur.cli.stand_in import StandIn, signals_as_exits
+    from recur.cli.temporary_runner import TemporaryRunner, signals_as_exits
 
     if run.line == "waiting":
         note(f"run {run.id} waits its turn behind an earlier run")
-    stand_in = StandIn(db)
+    runner = TemporaryRunner(db)
     try:
         with signals_as_exits(), Relay(sys.stderr if to_stderr else sys.stdout) as relay:
-            run = follow(db, run.id, relay, tend=stand_in.tend)
+            run = follow(db, run.id, relay, tend=runner.start_if_needed)
     except (KeyboardInterrupt, SystemExit):
-        stand_in.stop()
+        runner.stop()
         db.close()  # a query may have been cut short
         if (run := find.run(db, run.id)).unfinished:
             note(f"run {run.id} is still {run.state}; `recur cancel {run.id}` ends it")
         raise
-    stand_in.wait()
+    runner.wait()
     return run

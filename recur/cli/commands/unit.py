@@ -13,8 +13,8 @@ from recur.cli.terminal import print_lines, warn
 from recur.cli.views.unit import unit_lines
 from recur.config.load import load
 from recur.errors import InvalidFile
-from recur.runner.environment import inherited_environment
-from recur.runner.unfilled import unfilled
+from recur.process.environment import inherited_environment
+from recur.runner.sync import missing_variables
 from recur.store.location import is_url
 
 
@@ -61,4 +61,6 @@ def _needed_by_targets(path: str) -> list[str]:
         return []
     laid_over = [(config.jobs[one.job], one.job_keys) for one in config.schedules.values()]
     used = {one.job for one in config.schedules.values()}
-    return unfilled([*laid_over, *((keys, {}) for name, keys in config.jobs.items() if name not in used)], {})
+    return missing_variables(
+        [*laid_over, *((keys, {}) for name, keys in config.jobs.items() if name not in used)], {}
+    )

@@ -2,7 +2,7 @@
 
 from recur.errors import NotFound, Refused
 from recur.model.declared import Instant
-from recur.model.outcome import Outcome
+from recur.model.outcome import Ending, Outcome
 from recur.model.recorded import Attempt, Runner
 from recur.ops.alerts import health
 from recur.ops.engine import results
@@ -90,7 +90,7 @@ def _release(change: Change, left: list[Attempt], why: str) -> None:
     endings = [
         (
             Ticket.of(attempt),
-            Outcome(attempt.key, "interrupted", detail=f"{attempt.host} went silent, and {why}"),
+            Outcome(attempt.key, Ending.INTERRUPTED, detail=f"{attempt.host} went silent, and {why}"),
         )
         for attempt in left
     ]

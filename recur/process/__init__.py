@@ -1,0 +1,1 @@
+"""Starting processes and learning how they ended. Nothing here knows of the state."""

@@ -1,0 +1,182 @@
+"""A warm interpreter that forks once for each call. ../supervisor/forkservers.py is the other side."""
+
+from __future__ import annotations
+
+import errno
+import gc
+import marshal
+import os
+import select
+import signal
+import socket
+import sys
+import time
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any, NoReturn
+
+    from recur.process.child.call import call_for_status, without_our_frames
+    from recur.process.child.protocol import REPORT, REQUEST, Report
+
+UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+def stamp(path: str, with_contents: bool) -> tuple[int, ...]:
+    try:
+        stat = os.stat(path)
+    except OSError:
+        return ()
+    return (stat.st_dev, stat.st_ino, stat.st_ctime_ns if with_contents else stat.st_mode)
+
+
+class LoadedFiles:
+    """The files that this interpreter has read, to tell when a new one would differ from it."""
+
+    def __init__(self, cwd: str, loading_began_ns: int) -> None:
+        # Jobs write into their own folders, so those count only when a link swaps them.
+        paths = {path: path.endswith("-packages") for path in (cwd, *sys.path) if path}
+        paths[sys.executable] = True
+        for module in list(sys.modules.values()):
+            if isinstance(module, type(sys)):
+                # Plain attribute access would make a lazy module load itself.
+                file = object.__getattribute__(module, "__dict__").get("__file__")
+                if isinstance(file, str):
+                    paths[file] = True
+        self._stamps = {entry: stamp(*entry) for entry in paths.items()}
+        now_ns = time.time_ns()
+        self._changed_while_loading = self._stamps[cwd, paths[cwd]] != stamp(".", paths[cwd]) or any(
+            with_contents and file_stamp and loading_began_ns <= file_stamp[2] <= now_ns
+            for (_, with_contents), file_stamp in self._stamps.items()
+        )
+
+    def have_changed(self) -> bool:
+        return self._changed_while_loading or any(stamp(*entry) != old for entry, old in self._stamps.items())
+
+
+class Server:
+    def __init__(self, cwd: str, preload: Sequence[str], limit: float) -> None:
+        self._checked_at = time.clock_gettime(UPTIME_CLOCK)
+        loading_began_ns = time.time_ns()
+        self._socket = socket.socket(fileno=os.dup(0))
+        null = os.open(os.devnull, os.O_RDONLY)
+        os.dup2(null, 0)
+        os.close(null)
+        signal.setitimer(signal.ITIMER_REAL, limit)  # ends us even if the supervisor has died
+        for module in preload:
+            __import__(module)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        sys.stdout.flush()  # or every child would print it again
+        sys.stderr.flush()
+        self._socket.setblocking(True)
+        self._files = LoadedFiles(cwd, loading_began_ns)
+        self._is_stale = False
+        self._signals, self._signals_writer = os.pipe()
+        os.set_blocking(self._signals_writer, False)
+        self._job_wakeup_fd = signal.set_wakeup_fd(self._signals_writer, warn_on_full_buffer=False)
+        self._job_sigchld_handler = signal.signal(signal.SIGCHLD, lambda *_: None)
+
+    def serve(self) -> list[int]:
+        """Returns only in a child, with its socket to the supervisor and its output."""
+        poll = select.poll()
+        poll.register(self._signals, select.POLLIN)
+        poll.register(self._socket, select.POLLIN)
+        gc.freeze()  # a child's collections would otherwise copy every page
+        self._report(Report.READY)
+        while True:
+            for fd, _ in poll.poll():
+                if fd == self._signals:
+                    self._report_exits()
+                elif child_fds := self._handle_request():
+                    return child_fds
+
+    def _handle_request(self) -> list[int] | None:
+        try:
+            request, fds, _, _ = socket.recv_fds(self._socket, REQUEST.size, 2)
+        except ConnectionError:
+            request = b""
+        if not request:
+            os._exit(0)
+        # One check serves every call that was requested before it.
+        if not self._is_stale and REQUEST.unpack(request)[0] > self._checked_at:
+            self._checked_at = time.clock_gettime(UPTIME_CLOCK)
+            self._is_stale = self._files.have_changed()
+            if self._is_stale:
+                self._report(Report.STALE)
+        if fds and not self._is_stale:
+            try:
+                if len(fds) < 2:
+                    raise OSError(errno.EMFILE, "")
+                pid = os.fork()
+            except OSError as error:
+                self._report(Report.FORKED, 0, error.errno or 0)
+            else:
+                if not pid:
+                    self._become_job()
+                    return fds
+                self._report(Report.FORKED, pid)
+        for fd in fds:
+            os.close(fd)
+        return None
+
+    def _become_job(self) -> None:
+        os.setsid()
+        signal.set_wakeup_fd(self._job_wakeup_fd)
+        signal.signal(signal.SIGCHLD, self._job_sigchld_handler or signal.SIG_DFL)
+        self._socket.close()
+        os.close(self._signals)
+        os.close(self._signals_writer)
+
+    def _report_exits(self) -> None:
+        os.read(self._signals, 4096)
+        try:
+            # Report, then reap: if we are killed in between, the supervisor inherits the status.
+            while child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                code = child.si_status if child.si_code == os.CLD_EXITED else -child.si_status
+                self._report(Report.EXITED, child.si_pid, code)
+                os.waitpid(child.si_pid, 0)
+        except ChildProcessError:
+            pass
+
+    def _report(self, report: Report, pid: int = 0, number: int = 0) -> None:
+        try:
+            self._socket.sendall(REPORT.pack(report, pid, number))
+        except ConnectionError:
+            os._exit(0)
+
+
+def read_call(connection: int) -> Any:
+    """It is sent once our pid is on record. If it never comes, exit: the call has not begun."""
+    try:
+        with open(connection, "rb") as file:
+            return marshal.loads(file.read())
+    except (EOFError, OSError, ValueError):
+        os._exit(1)
+
+
+def run_call(target: str, arguments: object, variables: dict[str, str]) -> int:
+    os.environ.update(variables)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()  # unlike `random`, it would repeat itself in every child
+    return call_for_status(target, arguments)
+
+
+def main(cwd: str, preload: Sequence[str], limit: float) -> NoReturn:
+    try:
+        server = Server(cwd, preload, limit)
+    except Exception as error:
+        without_our_frames(sys.excepthook)(type(error), error, error.__traceback__)
+        os._exit(1)  # a thread that the preload started must not keep us alive
+    real_cwd = os.getcwd()
+    connection, output = server.serve()
+    call = read_call(connection)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    sys.path_importer_cache.pop(real_cwd, None)  # files may have been added since the server listed it
+    try:
+        sys.exit(run_call(**call))
+    finally:
+        if preload:  # the job may have left objects in those modules, which the shutdown must finalise
+            gc.unfreeze()

@@ -1,0 +1,20 @@
+"""The messages between a supervisor and a fork server. Both sides load this module.
+
+They have a fixed size and hold only numbers, because the server may belong to a less trusted user.
+"""
+
+import enum
+import struct
+
+REQUEST = struct.Struct("d")
+"""The uptime as of which the server's code must be current. With two descriptors, it asks for a fork."""
+
+REPORT = struct.Struct("iii")
+"""A Report, a pid and a number."""
+
+
+class Report(enum.IntEnum):
+    READY = 1  # the preload is done
+    STALE = 2  # a file that it has loaded has changed, so it will fork no more
+    FORKED = 3  # the child's pid; or 0, and the errno
+    EXITED = 4  # the child's pid, and its exit code, which is negative after a signal

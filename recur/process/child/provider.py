@@ -1,0 +1,76 @@
+"""Asking a provider for slots. The last line printed is `slots` and their instants, or `fault` and why."""
+
+from __future__ import annotations
+
+import inspect
+import math
+import os
+import signal
+from datetime import datetime
+from zoneinfo import TZPATH, ZoneInfo, reset_tzpath
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from typing import NoReturn
+
+    from recur.process.child.call import find_function
+
+
+class BadAnswer(Exception):
+    pass
+
+
+def answers(target: str, zone: ZoneInfo, after: float) -> Iterator[int]:
+    provider = find_function(target)
+    loop = None
+    while True:
+        moment = datetime.fromtimestamp(after, zone)
+        answer = provider(moment)
+        if inspect.isawaitable(answer):
+            import asyncio
+
+            loop = loop or asyncio.new_event_loop()  # one for all, since a provider may keep a connection
+            answer = loop.run_until_complete(answer)
+        if answer is None:
+            return
+        if not isinstance(answer, datetime):
+            raise BadAnswer(f"returned {answer!r:.100}, which is not a datetime")
+        if answer.utcoffset() is None:
+            raise BadAnswer(f"returned {answer.isoformat()}, which has no time zone")
+        if answer.timestamp() <= moment.timestamp():
+            raise BadAnswer(f"returned {answer.isoformat()}, which is not later than {moment.isoformat()}")
+        after = slot = math.ceil(answer.timestamp())
+        if answer.year == datetime.max.year:  # no later date could be shown or computed from it
+            raise BadAnswer(f"returned {answer.isoformat()}, which is too far off; None ends a series")
+        yield slot
+
+
+def main(
+    target: str,
+    zone: str,
+    zone_folders: list[str],
+    after: float,
+    through: float,
+    at_least: int,
+    at_most: int,
+    limit: float,
+) -> NoReturn:
+    signal.alarm(math.ceil(limit) + 1)  # the parent kills us sooner, unless it has died
+    reply = os.dup(1)
+    os.dup2(2, 1)
+    slots = []
+    try:
+        reset_tzpath([*zone_folders, *TZPATH])
+        for slot in answers(target, ZoneInfo(zone), after):
+            slots.append(slot)
+            if len(slots) >= at_most or (len(slots) >= at_least and slot > through):
+                break
+        line = " ".join(["slots", *map(str, slots)])
+    except BadAnswer as error:
+        line = f"fault {error}"
+    except BaseException as error:  # the provider is users' code
+        line = f"fault raised {type(error).__name__}: {error!s:.500}".removesuffix(": ")
+    with open(reply, "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write("\n" + " ".join(line.split()))
+    os._exit(0)  # a thread that it started must not keep the runner waiting

@@ -1,0 +1,66 @@
+"""The variables that a job inherits, and those that its files add."""
+
+import io
+import os
+import re
+import stat
+from contextlib import suppress
+
+from dotenv.parser import parse_stream
+
+from recur.errors import RecurError
+
+_LARGEST_ENV_FILE_BYTES = 1_000_000
+SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+_RUN_VARIABLES = "SCHEDULE|JOB|RUN_ID|ORIGIN|SLOT|SINCE|MISSED|ATTEMPT|RUN_COUNT|EXIT_CODE|REASON|OUTPUT"
+_WITHHELD = rf"NOTIFY_SOCKET|WATCHDOG_(PID|USEC)|LISTEN_(PID|PIDFDID|FDS|FDNAMES)|RECUR_({_RUN_VARIABLES})|"
+
+
+class CannotStart(RecurError):
+    """Something that a job names is missing or unusable."""
+
+
+def inherited_environment() -> dict[str, str]:
+    """The runner's environment, less what is meant for the runner alone."""
+    env = {name: value for name, value in os.environ.items() if not re.fullmatch(_WITHHELD, name)}
+    if env.get("RECUR_DB", "").strip().lower().startswith(("postgres://", "postgresql://")):
+        env["RECUR_DB"] = _without_password(env["RECUR_DB"])
+        env.pop("PGPASSWORD", None)
+    return env
+
+
+def _without_password(url: str) -> str:
+    url = re.sub(r"(://[^:/]*):[^/]*@", r"\1@", url, count=1)
+    address, _, query = url.partition("?")
+    kept = [pair for pair in query.split("&") if pair and not pair.partition("=")[0].endswith("password")]
+    return f"{address}?{'&'.join(kept)}" if kept else address
+
+
+def read_env_file(path: str) -> dict[str, str]:
+    """Raises OSError if it can't be read. No message quotes the file, which holds secrets."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise CannotStart(f"env_file {path} is not a regular file")
+    with open(path, "rb") as file:
+        data = file.read(_LARGEST_ENV_FILE_BYTES + 1)
+    if len(data) > _LARGEST_ENV_FILE_BYTES:
+        raise CannotStart(f"env_file {path} is larger than the limit of 1 MB")
+    if b"\0" in data:
+        raise CannotStart(f"env_file {path} is not UTF-8 text; save it as UTF-8")
+    values = {}
+    # dotenv_values() would skip a line that it can't parse, and the job would run without that value.
+    for entry in parse_stream(io.StringIO(data.decode("utf-8-sig", "surrogateescape"), newline=None)):
+        if entry.error:
+            text = entry.original.string
+            line = entry.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise CannotStart(f"line {line} of env_file {path} is not NAME=value")
+        if entry.key and entry.value is not None:
+            values[entry.key] = entry.value
+    return values
+
+
+def read_env_file_if_possible(path: str) -> dict[str, str]:
+    """For alerts: a job that failed because of this file must still be able to report that."""
+    with suppress(OSError, CannotStart):
+        return read_env_file(path)
+    return {}

@@ -1,0 +1,168 @@
+"""From a job and a run's variables to what is executed, or to why it can't be."""
+
+import os
+import pwd
+import stat
+import sys
+from functools import cache
+
+from recur.model.declared import Job
+from recur.process import child
+from recur.process.environment import SYSTEM_PATH, CannotStart, inherited_environment, read_env_file
+from recur.process.spec import Call, ExecSpec, Identity, JobSpec, is_shortage, script_interpreter
+
+_LONGEST_VARIABLE_CHARS = 32_000  # Linux takes 128 KiB
+
+# What an interpreter, its C library or a launcher such as pyenv reads before a fork server could change it.
+_READ_AT_START = (
+    *("PYTHON", "PYENV_", "COVERAGE_", "LD_", "DYLD_", "MALLOC_", "GLIBC_", "OPENSSL_"),
+    *("LANG", "LC_", "LOCPATH", "TZ", "HOME", "PATH", "PWD"),
+)
+
+
+def prepare(job: Job, variables: dict[str, str], inherited: dict[str, str]) -> JobSpec:
+    """Raises CannotStart, or OSError when the machine is short of a resource."""
+    identity, base_env = _account(job.user, inherited) if job.user else (None, inherited)
+    job_env = _job_environment(job)
+    # A hook's RECUR_OUTPUT can hold anything, but an environment can't.
+    run_env = {name: value[-_LONGEST_VARIABLE_CHARS:].replace("\0", "") for name, value in variables.items()}
+    search_path = job_env.get("PATH", base_env.get("PATH", SYSTEM_PATH))
+    in_shell = isinstance(job.command, str)
+    if job.call:
+        program = _find_program("interpreter", job.python or sys.executable, search_path, job.cwd)
+        argv = [program, *child.ARGUMENTS]
+        # Preloaded modules may read any variable, so only jobs that agree on all of them share a server.
+        env = base_env | {
+            name: value for name, value in job_env.items() if job.preload or name.startswith(_READ_AT_START)
+        }
+        after_fork = {name: value for name, value in job_env.items() if env.get(name) != value} | run_env
+        call = Call(target=job.call, arguments=job.args, variables=after_fork, preload=tuple(job.preload))
+    else:
+        argv = _command_line(job)
+        program = _find_program("shell" if in_shell else "program", argv[0], search_path, job.cwd)
+        env, call = base_env | job_env | run_env, None
+    return JobSpec(
+        exec=ExecSpec(program=program, argv=argv, env=env, cwd=job.cwd, identity=identity),
+        call=call,
+        in_shell=in_shell,
+        timeout=job.timeout,
+        log_limit=job.log_limit,
+    )
+
+
+def faults(job: Job) -> list[str]:
+    """Everything that would keep the job from starting now. Nothing is run."""
+    causes: list[str] = []
+    inherited = inherited_environment()
+
+    def check(variant: Job) -> ExecSpec | None:
+        try:
+            return prepare(variant, {}, inherited).exec
+        except (CannotStart, OSError) as error:
+            causes.append(str(error))
+            return None
+
+    # `prepare` stops at the first fault, so check the parts alone, and then the job without the faulty ones.
+    bare = Job(command=[sys.executable], cwd=job.cwd)
+    user = job.user if check(bare._replace(user=job.user)) else None
+    env_files = [path for path in job.env_file if check(bare._replace(env_file=[path]))]
+    spec = check(job._replace(user=user, env_file=env_files))
+    identity = _account(user, inherited)[0] if user else None
+    if not os.path.isdir(job.cwd):
+        causes.append(f"the folder {job.cwd} does not exist")
+    elif not _may_execute(job.cwd, identity):
+        causes.append(f"{user or 'this user'} may not enter the folder {job.cwd}")
+    if spec:
+        if not _may_execute(spec.program, identity):
+            causes.append(f"{user or 'this user'} may not execute {spec.program}")
+        interpreter = script_interpreter(spec.program)
+        if interpreter and not os.path.exists(os.path.join(job.cwd, interpreter)):
+            causes.append(f"the #! line of {spec.program} names {interpreter!r}, which does not exist")
+    return causes
+
+
+def _job_environment(job: Job) -> dict[str, str]:
+    env: dict[str, str] = {}
+    for name in job.env_file:
+        path = os.path.join(job.cwd, name)
+        try:
+            env |= read_env_file(path)
+        except OSError as error:
+            if is_shortage(error):
+                raise
+            raise CannotStart(f"can't read env_file {path}: {error.strerror}") from None
+    env |= job.env
+    env["PWD"] = job.cwd
+    for name, value in env.items():
+        if not name or "=" in name or "\0" in name + value:
+            raise CannotStart(f"the variable {name!r} can't be set: it holds a NUL, or its name a '='")
+    return env
+
+
+def _command_line(job: Job) -> list[str]:
+    args = [str(arg) for arg in job.args or ()]
+    if isinstance(job.command, str):
+        shell = job.shell or _default_shell()
+        return [*shell, "-c", job.command, *([shell[0], *args] if args else ())]
+    if not job.command:
+        raise CannotStart("it has no command")
+    return [*job.command, *args]
+
+
+@cache
+def _default_shell() -> list[str]:
+    """Found on the runner's PATH, so that a job may narrow its own."""
+    try:
+        bash = _find_program("shell", "bash", f"{os.environ.get('PATH', '/bin')}:{SYSTEM_PATH}", "/")
+    except CannotStart:
+        return ["/bin/sh", "-e"]
+    return [bash, "-e", "-o", "pipefail"]
+
+
+def _find_program(role: str, name: str, search_path: str, cwd: str) -> str:
+    if "/" in name:
+        path = os.path.join(cwd, name.removeprefix("./"))
+        if os.path.exists(path) or not os.path.isdir(cwd):  # a missing folder is the better explanation
+            return path
+        raise CannotStart(f"the {role} {path} does not exist")
+    for folder in search_path.split(":"):
+        path = os.path.join(cwd, folder, name)
+        if "\0" not in path and os.access(path, os.X_OK) and os.path.isfile(path):
+            return path
+    raise CannotStart(f"the {role} {name!r} was not found; PATH was {search_path}")
+
+
+def _account(user: str, inherited: dict[str, str]) -> tuple[Identity | None, dict[str, str]]:
+    """The identity to take, unless it is ours already, and that user's clean environment."""
+    try:
+        entry = pwd.getpwuid(int(user)) if user.isdecimal() else pwd.getpwnam(user)
+    except (KeyError, ValueError, OverflowError):
+        os.close(os.open(os.devnull, os.O_RDONLY))  # with no descriptor free, every user seems unknown
+        raise CannotStart(f"there is no user {user!r}") from None
+    env = {"HOME": entry.pw_dir, "USER": entry.pw_name, "LOGNAME": entry.pw_name, "PATH": SYSTEM_PATH}
+    env["SHELL"] = entry.pw_shell or "/bin/sh"
+    if "LANG" in inherited:
+        env["LANG"] = inherited["LANG"]
+    if entry.pw_uid == os.geteuid():
+        return None, env
+    if os.geteuid():
+        raise CannotStart(f"only a runner started by root can run a job as {user!r}")
+    return Identity(entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(entry.pw_name, entry.pw_gid))), env
+
+
+def _may_execute(path: str, identity: Identity | None) -> bool:
+    """For another user this goes by permission bits, and so overlooks access control lists."""
+    if not identity or not os.access(path, os.X_OK):
+        return os.access(path, os.X_OK)
+    for step in (os.path.abspath(path), os.path.realpath(path)):
+        while step != "/":
+            if not _has_execute_bit(os.stat(step), identity):
+                return False
+            step = os.path.dirname(step)
+    return True
+
+
+def _has_execute_bit(file: os.stat_result, identity: Identity) -> bool:
+    if file.st_uid == identity.user:
+        return bool(file.st_mode & stat.S_IXUSR)
+    return bool(file.st_mode & (stat.S_IXGRP if file.st_gid in identity.extra_groups else stat.S_IXOTH))

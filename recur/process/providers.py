@@ -1,0 +1,66 @@
+"""Asking a `provider` for slots, in a process of its own."""
+
+import os
+
+import tzdata  # type: ignore[import-untyped, unused-ignore]
+
+from recur.errors import ProviderFailed
+from recur.model.declared import Instant, Job, Slot, Timing
+from recur.process import child
+from recur.process.environment import CannotStart
+from recur.process.oneshot import run_once
+from recur.process.system import describe_exit
+from recur.timing.zones import zone_data_version
+
+TIME_LIMIT_SECONDS = 10
+MOST_SLOTS = 100_000
+_LARGEST_REPLY_BYTES = 20 * MOST_SLOTS
+
+
+def ask(
+    job: Job,
+    timing: Timing,
+    after: Instant,
+    through: Instant,
+    at_least: int = 1,
+    *,
+    limit: float = TIME_LIMIT_SECONDS,
+) -> list[Slot]:
+    """The slots later than `after`: `at_least` of them, and up to the first that is later than `through`.
+
+    The list stops short where the provider ends the series, and at MOST_SLOTS. Blocks; safe in any thread.
+    """
+    subject = f"the provider {timing.provider}"
+    request = child.bundle(
+        child.read_sources("call", "provider"),
+        target=timing.provider,
+        zone=timing.timezone,
+        zone_folders=_zone_folders(),
+        after=after,
+        through=through,
+        at_least=at_least,
+        at_most=MOST_SLOTS,
+        limit=limit,
+    )
+    interpreter = job._replace(command=None, call=timing.provider, args=None, log_limit=_LARGEST_REPLY_BYTES)
+    try:
+        result = run_once(interpreter, stdin=request, timeout=limit)
+    except CannotStart as error:
+        raise ProviderFailed(f"{subject} could not be started: {error}") from None
+    if result.status is None:
+        raise ProviderFailed(f"{subject} took longer than the limit of {limit:g} s")
+    verb, _, reply = result.stdout.decode(errors="replace").rpartition("\n")[2].partition(" ")
+    if verb == "slots" and result.status == 0:
+        return [int(word) for word in reply.split()]
+    if verb == "fault":
+        raise ProviderFailed(f"{subject} {reply}")
+    last_line = child.last_line(result.stderr)
+    raise ProviderFailed(
+        f"{subject} {describe_exit(result.status)}" + (f": {last_line}" if last_line else "")
+    )
+
+
+def _zone_folders() -> list[str]:
+    """Where the provider should look before the system's zone data, to agree with the runner."""
+    in_use = zone_data_version() == tzdata.IANA_VERSION
+    return [os.path.join(os.path.dirname(tzdata.__file__), "zoneinfo")] if in_use else []

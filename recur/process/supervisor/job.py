@@ -1,0 +1,254 @@
+"""One job's process, from the claim on its key to its recorded end."""
+
+import fcntl
+import os
+import signal
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from recur.model.outcome import Ending, Outcome
+from recur.process import spool, system
+from recur.process.event_loop import EventLoop
+from recur.process.messages import Timeouts
+from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture, open_output_pipe
+from recur.process.record import Record, Stage
+from recur.process.spec import JobSpec, explain_failure, is_shortage
+from recur.process.supervisor.children import Children, Drains
+
+POLL_SECONDS = 0.02
+
+_OUTPUT_DELAY_SECONDS = 0.1  # how far the spool may lag behind the output
+_SAVE_RETRY_SECONDS = 0.5
+_SHELL_STATUSES = {126: "could not be executed", 127: "was not found"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Context:
+    """What a supervisor's jobs and fork servers share."""
+
+    folder: str
+    number: int
+    timeouts: Timeouts
+    loop: EventLoop
+    children: Children
+    drains: Drains
+    report: Callable[[Outcome], None]
+    unsaved: set[str] = field(default_factory=set)  # keys whose records the spool could not take
+
+    def explain_spool_failure(self, error: OSError) -> str:
+        return f"can't prepare its record in {self.folder}: {error.strerror}"
+
+
+class JobProcess:
+    def __init__(self, context: Context, key: str, spec: JobSpec) -> None:
+        """Claims the key. Raises FileExistsError if it was claimed before."""
+        self.key = key
+        self.spec = spec
+        self.capture = Capture(spec.log_limit)
+        self.finished = False
+        self.resubmissions = 0  # after fork servers that died before they had forked it
+        self._context = context
+        self._loop = context.loop
+        self._detail = ""
+        self._pipe: int | None = None
+        self._exited = False
+        self._killed = False
+        path, boot = f"{context.folder}/{key}", system.boot_id()
+        fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        context.children.reserve_descriptors(fd)
+        self.record = Record(
+            fd, supervisor=context.number, boot=boot, limit=spec.log_limit, born_after=system.uptime()
+        )
+        try:
+            if spec.call:  # a command's record is saved at once, by `spawn`
+                self.record.save()
+        except OSError:
+            os.close(fd)
+            os.unlink(path)
+            raise
+        if spec.timeout is not None:
+            self._loop.call_later(spec.timeout, self._time_out)
+
+    def spawn(self) -> None:
+        """Start a command. A call is started by its fork server."""
+        context, record = self._context, self.record
+        with ExitStack() as cleanup:
+            try:
+                stdin_path = spool.stdin_path(context.folder, context.number)
+                stdin = os.open(stdin_path, os.O_RDONLY | os.O_CREAT, 0o444)
+                cleanup.callback(os.close, stdin)
+                output = self.open_output()
+                cleanup.callback(os.close, output)
+                # If we die before the pid is on record, this lock shows whether the job is running.
+                fcntl.flock(stdin, fcntl.LOCK_SH)
+                cleanup.callback(fcntl.flock, stdin, fcntl.LOCK_UN)
+                record.stage, record.started = Stage.SPAWNING, time.time()
+                record.save()
+            except OSError as error:
+                self.finish(Ending.UNBEGUN, context.explain_spool_failure(error))
+                return
+            try:
+                pid = context.children.spawn(self.spec.exec, stdin, output, self.on_exit)
+            except (OSError, ValueError, MemoryError) as error:
+                self.fail_to_start(error)
+            else:
+                self.record_pid(pid)
+
+    def open_output(self) -> int:
+        """Returns the end to write to, which the caller closes."""
+        self._close_output()
+        self._pipe, writer = open_output_pipe(self.spec.exec.identity)
+        self.record.pipe_inode = os.fstat(self._pipe).st_ino
+        try:
+            self._loop.watch(self._pipe, self._on_output)
+        except OSError:
+            os.close(writer)
+            raise
+        return writer
+
+    def record_pid(self, pid: int) -> bool:
+        """Returns whether it reached the spool."""
+        record = self.record
+        record.stage, record.pid, record.born_before = Stage.RUNNING, pid, system.uptime()
+        record.started = record.started or time.time()
+        return self._save()
+
+    def fail_to_start(self, error: Exception) -> None:
+        ending = Ending.UNBEGUN if is_shortage(error) else Ending.START
+        self.finish(ending, explain_failure(error, self.spec.exec))
+
+    def stop(self, reason: Ending) -> None:
+        """Send its process group SIGTERM, and SIGKILL after the grace."""
+        record, call = self.record, self.spec.call
+        if self.finished or record.stop_reason:
+            return
+        if not record.pid:
+            awaited = f"preload of {', '.join(call.preload)}" if call and call.preload else "its start"
+            self.finish(reason, f"it was still waiting for {awaited}")
+        elif not system.has_ended(record.pid):
+            record.stop_reason = reason
+            self._save()
+            system.become_subreaper()  # or unreaped members would make the group seem alive
+            self._signal(signal.SIGTERM)
+            self._loop.call_later(self._context.timeouts.stop_grace_seconds, self._kill)
+
+    def on_exit(self, code: int | None) -> None:
+        """The main process is gone. `code` is negative after a signal, and None if it is unknown."""
+        if self.finished:
+            return
+        self._exited = True
+        if code is not None:
+            self.record.exit_code = code if code >= 0 else 128 - code
+        if self.record.stop_reason:
+            self._await_group()
+        elif code is None:
+            self.finish(Ending.INTERRUPTED, "its fork server died, so its exit status is unknown")
+        elif code < 0:
+            self.finish(Ending.SIGNAL, f"killed by {system.signal_name(-code)}")
+        elif self.spec.in_shell and code in _SHELL_STATUSES:
+            path = self.spec.exec.env.get("PATH", "not set")
+            meaning = f"status {code} usually means that a program {_SHELL_STATUSES[code]}"
+            self.finish(Ending.EXIT, f"{meaning}; PATH was {path}")
+        else:
+            self.finish(Ending.EXIT)
+
+    def finish(self, ending: Ending, detail: str = "") -> None:
+        if self.finished:
+            return
+        self.finished = True
+        self._loop.cancel(self._time_out, self._kill, self._await_group)
+        for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):  # a background process may never stop printing
+            if not self._read_output():
+                break
+        if self._pipe is not None:
+            self._context.drains.add(self._pipe)
+            self._pipe = None
+        record = self.record
+        record.stage, record.ended = ending, time.time()
+        if ending in (Ending.START, Ending.UNBEGUN):
+            record.started = 0
+        self._detail = detail.encode(errors="backslashreplace").decode()
+        self._save()
+        self._context.report(record.outcome(self.key, self._detail, self.capture.output()))
+
+    def _time_out(self) -> None:
+        self.stop(Ending.TIMEOUT)
+
+    def _kill(self) -> None:
+        self._killed = True
+        self._signal(signal.SIGKILL)
+
+    def _signal(self, number: int) -> None:
+        if not system.signal_group(self.record.pid, number) and not self._exited:
+            system.signal_process(self.record.pid, number)  # a call that was just forked has no group yet
+
+    def _await_group(self) -> None:
+        group, reason = self.record.pid, self.record.stop_reason
+        assert reason
+        has_members = system.signal_group(group, 0)
+        if has_members and self._killed:
+            try:  # zombies don't count
+                has_members = any(process.group == group for process in system.living())
+            except OSError:
+                has_members = True
+        if has_members:
+            self._loop.call_later(POLL_SECONDS * (10 if self._killed else 1), self._await_group)
+        else:
+            self.finish(reason, "it ignored SIGTERM, and was killed" if self._killed else "")
+
+    def _on_output(self) -> None:
+        if self._read_output() and not self._loop.is_scheduled(self._save_later):
+            self._loop.call_later(_OUTPUT_DELAY_SECONDS, self._save_later)
+
+    def _read_output(self) -> bool:
+        """Returns whether there was any."""
+        if self._pipe is None:
+            return False
+        try:
+            data = os.read(self._pipe, CHUNK_BYTES)
+        except BlockingIOError:
+            return False
+        if data:
+            self.capture.add(data)
+        else:
+            self._close_output()
+        return bool(data)
+
+    def _close_output(self) -> None:
+        if self._pipe is not None:
+            self._loop.unwatch(self._pipe)
+            os.close(self._pipe)
+            self._pipe = None
+
+    def _save(self) -> bool:
+        """Bring the spool up to date. Returns False if that failed, and will be tried again."""
+        record = self.record
+        try:
+            try:
+                record.save_output(self.capture)
+                if self.finished:
+                    record.save_detail(self._detail)
+                    record.complete = True
+            finally:
+                record.save()  # the header is rewritten in place, so it fits on a full disk
+        except OSError:
+            self._loop.call_later(_SAVE_RETRY_SECONDS, self._save_later)
+            self._context.unsaved.add(self.key)
+            return False
+        self._context.unsaved.discard(self.key)
+        if self.finished:
+            self._close_record()
+        return True
+
+    def _save_later(self) -> None:
+        if self.finished and not os.fstat(self.record.fd).st_nlink:  # the runner has committed the outcome
+            self._context.unsaved.discard(self.key)
+            self._close_record()
+        else:
+            self._save()
+
+    def _close_record(self) -> None:
+        self._loop.cancel(self._save_later)
+        os.close(self.record.fd)

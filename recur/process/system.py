@@ -1,0 +1,123 @@
+"""What the kernel knows about processes, and how to signal them."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+
+HAS_PROC = os.path.realpath("/proc/self") == f"/proc/{os.getpid()}"  # and not that of another namespace
+
+_TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
+_UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+_PR_SET_CHILD_SUBREAPER = 36
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    """A process as /proc shows it."""
+
+    pid: int
+    ended: bool
+    parent: int
+    group: int
+    session: int
+    born: float  # on the clock of `uptime`, rounded down to a tick
+
+    def born_between(self, earliest: float, latest: float) -> bool:
+        return earliest - _TICK_SECONDS <= self.born <= latest
+
+
+def read_status(pid: int) -> Status:
+    """Raises FileNotFoundError or ProcessLookupError when there is no such process."""
+    with open(f"/proc/{pid}/stat", "rb") as file:
+        fields = file.read().rpartition(b")")[2].split()
+    return Status(
+        pid=pid,
+        ended=fields[0] in b"ZX" and fields[17] == b"1",  # other threads may outlive the first
+        parent=int(fields[1]),
+        group=int(fields[2]),
+        session=int(fields[3]),
+        born=int(fields[19]) * _TICK_SECONDS,
+    )
+
+
+def status(pid: int) -> Status | None:
+    try:
+        return read_status(pid)
+    except (FileNotFoundError, ProcessLookupError, PermissionError):
+        return None
+
+
+def has_ended(pid: int) -> bool:
+    """False when that is not known."""
+    try:
+        os.kill(pid, 0)
+        return HAS_PROC and read_status(pid).ended
+    except (ProcessLookupError, FileNotFoundError):
+        return True
+    except OSError:
+        return False
+
+
+def living() -> list[Status]:
+    processes = (status(int(name)) for name in (os.listdir("/proc") if HAS_PROC else ()) if name.isdigit())
+    return [process for process in processes if process and not process.ended]
+
+
+def uptime() -> float:
+    """Seconds since boot, including any suspend."""
+    return time.clock_gettime(_UPTIME_CLOCK)
+
+
+@cache
+def boot_id() -> str:
+    """Empty where the system has none."""
+    try:
+        with open("/proc/sys/kernel/random/boot_id", "rb") as file:
+            return file.read().strip().decode()
+    except FileNotFoundError:
+        return ""
+
+
+def signal_group(group: int, number: int) -> bool:
+    """Returns whether the group had any member to signal."""
+    try:
+        os.killpg(group, number)
+        if number == signal.SIGTERM:
+            os.killpg(group, signal.SIGCONT)  # a suspended process can't act on SIGTERM
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
+
+
+def signal_process(pid: int, number: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.kill(pid, number)
+
+
+def signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def describe_exit(code: int) -> str:
+    """`code` is negative after a signal."""
+    return f"was killed by {signal_name(-code)}" if code < 0 else f"exited with status {code}"
+
+
+def become_subreaper() -> None:
+    """Become the parent of any descendant that loses its own, where the system allows it."""
+    with suppress(ImportError, AttributeError, OSError):
+        import ctypes  # some builds of Python lack it
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
+
+
+def set_process_name(name: str) -> None:
+    """The name that `top` and `ps -e` show in place of "python". Linux keeps 15 bytes of it."""
+    with suppress(OSError), open("/proc/self/comm", "w") as file:
+        file.write(name)

@@ -1,0 +1,192 @@
+"""What a runner does between steps: heartbeats, adopting dead runners' jobs, warming up, and pruning."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+
+from recur.errors import Unavailable
+from recur.model.declared import Instant
+from recur.ops.engine import presence, retention, silence
+from recur.ops.engine.step import Agenda, actor_of, coming_jobs
+from recur.ops.shared.change import changing
+from recur.process import spool
+from recur.runner.in_flight import InFlight
+from recur.runner.log import Log
+from recur.runner.options import Intervals
+from recur.runner.startup import Registration
+from recur.store import attempts, doorbell, meta, runners
+
+_LOCAL_HEARTBEAT_SECONDS = 300  # on SQLite a heartbeat only dates a crash
+_WARM_AHEAD_SECONDS = 10
+_UNCERTAIN_COMMIT_SECONDS = 60  # for how long a commit that seemed to fail may still land
+_PIPE_RESTORE_SECONDS = 5  # for other runners to find their pipes deleted too, and restore them
+_PRUNE_PAUSE_SECONDS = 0.005  # between batches
+_PRUNE_SLOT_MARGIN_SECONDS = 0.05  # no batch begins this close to a slot,
+_PRUNE_LONGEST_PAUSE_SECONDS = 0.25  # unless the last one was this long ago
+_NEVER = -math.inf
+
+
+class Maintenance:
+    """Its timers are on the monotonic clock."""
+
+    def __init__(
+        self, registration: Registration, in_flight: InFlight, intervals: Intervals, log: Log
+    ) -> None:
+        self.has_peers = True  # another runner is up, or has left work behind
+        self._db = registration.db
+        self._runner = registration.runner
+        self._clock = registration.clock
+        self._wakeup_pipe = registration.wakeup_pipe
+        self._in_flight = in_flight
+        self._intervals = intervals
+        self._log = log
+        self._heartbeat_seconds = intervals.heartbeat_seconds if self._db.shared else _LOCAL_HEARTBEAT_SECONDS
+        self._heartbeat_at = self._connected_since = time.monotonic()
+        self._peers_checked_at = self._warmed_at = self._pruned_at = self._pipe_restored_at = _NEVER
+        self._uncertain_until = _NEVER
+        self._has_swept = False
+        self._pruning: Iterator[None] | None = None
+
+    def note_disconnection(self) -> None:
+        self._connected_since = time.monotonic()
+        self._uncertain_until = self._connected_since + _UNCERTAIN_COMMIT_SECONDS
+        self._heartbeat_at = self._peers_checked_at = _NEVER
+        self._pruning = None
+
+    def before_step(self, *, may_adopt: bool) -> None:
+        """The work that can't wait, however busy the runner is."""
+        if self._wakeup_pipe.rehang():
+            self._pipe_restored_at = time.monotonic()
+            self.note_disconnection()  # without the pipe, we may have been taken for dead
+        monotonic = time.monotonic()
+        if monotonic >= self._heartbeat_at + self._heartbeat_seconds:
+            self._send_heartbeat()
+            self._heartbeat_at = monotonic
+        if monotonic >= self._next_peer_check():
+            if may_adopt and monotonic > self._pipe_restored_at + _PIPE_RESTORE_SECONDS:
+                self._adopt_from_dead_runners()
+            if monotonic < self._uncertain_until:
+                self._reconcile_claims()
+            if self._db.shared:
+                self._copy_live_output()
+                self._handle_silent_runners()
+            self._peers_checked_at = monotonic
+
+    def after_step(self, next_wake: Agenda, *, full: bool) -> float:
+        """With `full`, also warm up and prune. Returns the seconds until more maintenance is due."""
+        self.has_peers |= next_wake.has_peers
+        due = min(self._heartbeat_at + self._heartbeat_seconds, self._next_peer_check())
+        waits = [due - time.monotonic()]
+        if full:
+            now = self._clock.now()
+            waits += [self._warm_up(next_wake.slot, now), self._prune_a_batch(next_wake, now)]
+        return min(waits)
+
+    def prune_if_due(self) -> None:
+        now = self._clock.now()
+        if retention.next_pass(self._db, meta.settings(self._db).keep, now) <= now:
+            list(retention.prune(self._db, actor_of(self._runner)))
+
+    def deregister(self) -> None:
+        db, in_flight = self._db, self._in_flight
+        with suppress(Unavailable):
+            with changing(db, actor_of(self._runner)) as change:
+                presence.leave(change, self._runner, in_flight.running_attempts())
+            self._log.events(change.events)
+            if not in_flight.keys():  # otherwise the pipe, with no reader, tells the next runner to adopt
+                self._wakeup_pipe.take_down()
+        in_flight.supervisor.close()
+        self._wakeup_pipe.close()
+        doorbell.ring_all(db.folder)
+
+    def _send_heartbeat(self) -> None:
+        presence.beat(self._db, self._runner)
+        self._clock.synchronise()
+        if time.monotonic() > self._heartbeat_at + 2 * self._heartbeat_seconds:
+            self._connected_since = time.monotonic()
+
+    def _next_peer_check(self) -> float:
+        is_needed = self.has_peers or self._db.shared or time.monotonic() < self._uncertain_until
+        return self._peers_checked_at + self._intervals.peer_check_seconds if is_needed else math.inf
+
+    def _adopt_from_dead_runners(self) -> None:
+        """Of this host only: the spool is what tells how their jobs end."""
+        db = self._db
+        peers = presence.accountable(db) - {self._runner.id}
+        if dead := {peer for peer in peers if presence.is_dead_here(db, peer)}:
+            with changing(db, actor_of(self._runner)) as change:
+                orphans = presence.adopt(change, self._runner, dead)
+            self._log.events(change.events)
+            for orphan in orphans:
+                self._in_flight.adopt(orphan)
+            for runner_id in dead:
+                doorbell.take_down(db.folder, runner_id)
+        self.has_peers = bool(peers - dead)
+        if dead or not self._has_swept:
+            self._sweep_spool()
+
+    def _sweep_spool(self) -> None:
+        owners = spool.owners(self._db.spool)  # first, so that a runner that starts meanwhile is spared
+        with self._db.reading():
+            keys = {orphan.ticket.key for _, orphan in presence.in_flight(self._db)}
+            owners -= {runner.id for runner in runners.unstopped(self._db)}
+        self._in_flight.supervisor.sweep(keys, owners)
+        self._has_swept = True
+
+    def _reconcile_claims(self) -> None:
+        """A commit may have landed although we were told that it failed."""
+        known_keys = self._in_flight.keys()
+        for runner_id, orphan in presence.in_flight(self._db):
+            if runner_id == self._runner.id and orphan.ticket.key not in known_keys:
+                if orphan.ticket.owner == self._runner.id:
+                    self._in_flight.give_back(orphan.ticket)
+                else:
+                    self._in_flight.adopt(orphan)
+
+    def _copy_live_output(self) -> None:
+        """Other hosts can't read our spool."""
+        if outputs := self._in_flight.take_new_output():
+            with self._db.writing(alone=False):
+                attempts.put_outputs(self._db, outputs)
+
+    def _handle_silent_runners(self) -> None:
+        # After an outage every runner looks silent, until it has had time to reconnect too.
+        if time.monotonic() - self._connected_since <= presence.SILENT_AFTER:
+            return
+        now = self._clock.now()
+        if any(silence.needs_attention(*stranded, now) for stranded in silence.stranded(self._db, now)):
+            with changing(self._db, actor_of(self._runner)) as change:
+                silence.attend_to_silent(change)
+            self._log.events(change.events)
+
+    def _warm_up(self, slot: Instant | None, now: Instant) -> float:
+        """Start the supervisor and the fork servers that the next slots need. Returns the seconds to wait."""
+        if slot is None:
+            return math.inf
+        seconds = max(
+            slot - now - _WARM_AHEAD_SECONDS, self._warmed_at + _WARM_AHEAD_SECONDS - time.monotonic()
+        )
+        if seconds > 0:
+            return seconds
+        jobs = coming_jobs(self._db, self._runner, now + 2 * _WARM_AHEAD_SECONDS)
+        one_of_each_kind = {(job.call and (job.python, job.cwd, job.user, *job.preload)): job for job in jobs}
+        for job in one_of_each_kind.values():
+            self._in_flight.supervisor.warm(job)
+        self._warmed_at = time.monotonic()
+        return _WARM_AHEAD_SECONDS
+
+    def _prune_a_batch(self, next_wake: Agenda, now: Instant) -> float:
+        """Returns the seconds to wait."""
+        if self._pruning is None:
+            if next_wake.pruning > now:
+                return next_wake.pruning - now
+            self._pruning = retention.prune(self._db, actor_of(self._runner))
+        is_slot_near = next_wake.slot is not None and next_wake.slot - now <= _PRUNE_SLOT_MARGIN_SECONDS
+        if not is_slot_near or time.monotonic() - self._pruned_at > _PRUNE_LONGEST_PAUSE_SECONDS:
+            self._pruned_at = time.monotonic()
+            try:
+                next(self._pruning)
+            except StopIteration:
+                self._pruning = None
+        return _PRUNE_PAUSE_SECONDS

@@ -1,0 +1,55 @@
+"""A real runner, around a slot, and when recur has a bug."""
+
+import sys
+import time
+
+from recur.ops.shared import find
+from tests.support.waiting import eventually
+
+BUGGY_RUNNER = """
+import os
+from recur.ops.engine import step
+
+def buggy(*args, real=step.step, **keywords):
+    return real(*args, **keywords) if os.path.exists(os.environ["FIXED"]) else None.attribute
+
+step.step = buggy
+import recur.runner.__main__
+"""
+
+
+def due_in(site, seconds, count=1):
+    slot = round(time.time()) + seconds
+    entry = f"{{cron: '{time.strftime('%S %M %H %d %m *', time.gmtime(slot))}', command: date +%s.%N}}"
+    site.define(
+        "defaults: {timezone: UTC}\nschedules:\n" + "".join(f"  s{n}: {entry}\n" for n in range(count))
+    )
+    return slot
+
+
+def test_a_crowd_starts_once_each_and_none_early(site_on_each_store):
+    site = site_on_each_store
+    slot = due_in(site, 3, count=150)
+    site.runner()
+    eventually(lambda: len(site.runs(state="succeeded")) == 150)
+    assert len(site.runs()) == 150
+    assert min(float(site.output(run.id)) for run in site.runs()) >= slot
+
+
+def test_a_timings_library_is_loaded_before_its_first_slot(site):
+    due_in(site, 10)
+    runner = site.launch(env={"PYTHONPROFILEIMPORTTIME": "1"})
+    site.says(runner, "croniter")
+    assert not site.runs() and find.schedule(site.db, "s0").cursor > time.time()
+
+
+def test_a_bug_logs_its_traceback_once_and_the_step_is_tried_again(site):
+    site.define("schedules: {quick: {$NEVER, command: 'true'}}")
+    env = {"FIXED": str(site.folder / "fixed")}
+    runner = site.start(sys.executable, "-c", BUGGY_RUNNER, "{}", env=env, executable="env")
+    site.says(runner, "nothing new starts")
+    run = site.trigger("quick")
+    (site.folder / "fixed").touch()
+    assert site.ended(run)[0] == "succeeded"
+    log = runner.log.read_text()
+    assert log.count("Traceback (most recent call last)") == 1 and "in buggy" in log
