@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recur.model.recorded import Attempt, Schedule
-from recur.ops.reports import invariants
+from recur.queries import invariants
+from recur.render.doctor import violation_text
 from recur.store import attempts, ranges, runs, schedules
 from recur.store.database import Database
 from recur.units import format_utc, parse_duration
@@ -56,7 +57,7 @@ class Judge:
             *self._early_starts(),
             *(finding for schedule in self._schedules for finding in self._unaccounted(schedule)),
             *self._false_results(),
-            *invariants.violations(self._db),
+            *map(violation_text, invariants.violations(self._db)),
         ]
 
     def figures(self) -> Counter[str]:

@@ -2,6 +2,8 @@
 
 from recur.api.arguments import ScheduleKeys
 from recur.api.client import Recur
-from recur.api.values import Attempt, Run, Schedule
+from recur.queries.records import AttemptRecord as Attempt
+from recur.queries.records import RunRecord as Run
+from recur.queries.records import ScheduleRecord as Schedule
 
 __all__ = ["Attempt", "Recur", "Run", "Schedule", "ScheduleKeys"]

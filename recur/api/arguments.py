@@ -1,4 +1,4 @@
-"""Python values, turned into the text that a user would write. One reader then judges both."""
+"""Python values, turned into the text that a user would write. One reader then checks both."""
 
 import json
 import math
@@ -11,8 +11,11 @@ from zoneinfo import ZoneInfo
 from recur.config.limits import MAX_DEPTH
 from recur.config.values import read_text
 from recur.errors import Invalid
-from recur.model.declared import JOB_KEYS, MISFIRE_KEYS, Misfire
+from recur.model.declared import JOB_KEYS, MISFIRE_KEYS, Calendar, Misfire
 from recur.ops.reschedule import Flags
+from recur.ops.shared.session import Session
+from recur.queries.details import holiday_calendars
+from recur.render.keys import excluded_days
 
 Duration = str | timedelta
 Moment = str | date | datetime | timedelta
@@ -33,9 +36,9 @@ class ScheduleKeys(TypedDict, total=False):
     until: str | date | datetime | None
     max_runs: int | None
     first_run: Moment | time | None
-    exclude: str | date | Collection[str | date] | None
+    exclude: str | date | Collection[str | date] | Mapping[str, Any] | None
     shift: Literal["next", "previous"] | None
-    jitter: Duration | None
+    jitter: Duration | int | None
     misfire: Misfire
     grace: Duration
     max_age: Duration | None
@@ -43,9 +46,39 @@ class ScheduleKeys(TypedDict, total=False):
     overflow: Literal["halt", "drop-oldest"]
 
 
-def as_flags(keys: Mapping[str, object]) -> Flags:
-    """None, or an empty list, unsets a key."""
+def as_flags(session: Session, keys: Mapping[str, object]) -> Flags:
+    """None, or an empty list, unsets a key. The values of `Schedule.timing` are accepted too."""
+    keys = dict(keys)
+    if isinstance(calendar := keys.get("exclude"), Mapping):
+        keys["exclude"] = _calendar_words(session, calendar)
+    if type(keys.get("jitter")) is int:
+        keys["jitter"] = f"{keys['jitter']}s"
     return {key: _as_flag(key, value) for key, value in keys.items()}
+
+
+def _calendar_words(session: Session, calendar: Mapping[str, Any]) -> list[str]:
+    """Only a named calendar can give holidays, so the file's that fit stand for them."""
+    if written := calendar.get("written"):
+        return list(written)
+    try:
+        Calendar(**calendar)
+        days = excluded_days(calendar)
+        named = holiday_calendars(session.db, calendar) if calendar.get("holidays") else {}
+    except (TypeError, ValueError, LookupError):
+        raise Invalid(
+            f"`exclude` can't be {calendar!r:.80}",
+            "give a list of calendars, weekdays and dates",
+            key="exclude",
+        ) from None
+    if missing := set(calendar.get("holidays", ())).difference(
+        *(part["holidays"] for part in named.values())
+    ):
+        raise Invalid(
+            f"no calendar of the file has just the holidays of {', '.join(sorted(missing))}",
+            "define one under `calendars`, and give its name",
+            key="exclude",
+        )
+    return [*named, *days]
 
 
 def _as_flag(key: str, value: object) -> str | list[str]:

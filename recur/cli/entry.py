@@ -2,11 +2,11 @@
 
 import io
 import os
+import pwd
 import signal
 import sys
 from collections.abc import Sequence
 
-from recur.cli.account import account_name
 from recur.cli.terminal import complain
 from recur.errors import InvalidFile, ProviderFailed, RecurError
 
@@ -28,19 +28,9 @@ def run_process() -> int:
 
 def run(arguments: Sequence[str]) -> int:
     try:
-        status = _dispatch(arguments)
+        status = _invoke(arguments)
         sys.stdout.flush()
         return status
-    except InvalidFile as error:
-        for problem in error.problems:
-            complain(str(problem))
-        return error.exit_status
-    except ProviderFailed as error:
-        complain(error.cause, error.fix or "mend the provider's code, then run this again")
-        return error.exit_status
-    except RecurError as error:
-        complain(error.cause, error.fix)
-        return error.exit_status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
@@ -48,25 +38,45 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("RECUR_DEBUG") and not isinstance(error, OSError):
             raise
-        complain(*_explained(error))
+        _report_unexpected(error)
         return 1
 
 
-def _dispatch(arguments: Sequence[str]) -> int:
-    from recur.cli.app import invoke
+def _invoke(arguments: Sequence[str]) -> int:
+    from recur.cli.app import invoke  # here, so that Ctrl-C during the import is handled
 
-    return invoke(arguments)
+    try:
+        return invoke(arguments)
+    except InvalidFile as error:
+        for problem in error.problems:
+            complain(str(problem))
+        return error.exit_status
+    except ProviderFailed as error:
+        complain(error.cause, error.fix or "fix the provider's code, then run this again")
+        return error.exit_status
+    except RecurError as error:
+        complain(error.cause, error.fix)
+        return error.exit_status
 
 
-def _explained(error: Exception) -> tuple[str, str]:
+def _report_unexpected(error: Exception) -> None:
     if isinstance(error, ImportError | PermissionError) and not os.access(sys.executable, os.X_OK):
-        return (
-            f"this recur's Python can't be read by {account_name()}, who owns the state",
-            "use that user's own recur, or install one where every user can read it",
+        # Without colour, since rich can't be imported either.
+        cause = f"this recur's Python can't be read by {account_name()}, who owns the state"
+        fix = "use that user's own recur, or install one where every user can read it"
+        print(f"error: {cause}\n  fix: {fix}", file=sys.stderr)
+    elif isinstance(error, OSError):
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error))
+    else:
+        complain(
+            f"recur itself failed: {type(error).__name__}: {error}",
+            "please report it, with the traceback that RECUR_DEBUG=1 shows",
         )
-    if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), ""
-    return (
-        f"recur itself failed: {type(error).__name__}: {error}",
-        "please report it, with the traceback that RECUR_DEBUG=1 shows",
-    )
+
+
+def account_name() -> str:
+    """Of the user that this command runs as; its number, where it has no name."""
+    try:
+        return pwd.getpwuid(os.geteuid()).pw_name
+    except KeyError:
+        return str(os.geteuid())

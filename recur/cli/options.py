@@ -1,23 +1,49 @@
-"""The arguments and options that several verbs take."""
+"""The arguments and options that several commands take."""
 
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Annotated, TypeVar
 
 import typer
 
-from recur.errors import Invalid, RecurError
+from recur.errors import RecurError
+
+Value = TypeVar("Value", bound=str)
 
 
 def complete_name(ctx: typer.Context, incomplete: str) -> list[str]:
     from recur.cli import state
-    from recur.store import schedules
+    from recur.queries.selector import schedule_names
 
     try:
         with state.opened() as session:
-            return [
-                name for name in schedules.names(session.db, removed=False) if name.startswith(incomplete)
-            ]
+            return schedule_names(session.db, incomplete)
     except RecurError:
         return []
+
+
+def whole_number(least: int = 0, most: int = 10**9) -> Callable[[str], int]:
+    """A parser for an option."""
+
+    def parse(text: str) -> int:
+        with suppress(ValueError):
+            if least <= (number := int(text)) <= most:
+                return number
+        raise typer.BadParameter(f"{text!r} is not a whole number from {least:,} to {most:,}")
+
+    return parse
+
+
+def choice(values: Sequence[Value]) -> Callable[[str], Value]:
+    """A parser for an option. It ignores case."""
+
+    def parse(text: str) -> Value:
+        for value in values:
+            if value == text.lower():
+                return value
+        raise typer.BadParameter(f"{text!r} is not one of {', '.join(values)}")
+
+    return parse
 
 
 def not_empty(value: str | None) -> str | None:
@@ -48,21 +74,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]
 IfVersion = Annotated[
-    int | None, typer.Option(metavar="N", help="Refuse unless the schedule is still at this version.")
+    int | None,
+    typer.Option(
+        metavar="N", parser=whole_number(), help="Refuse unless the schedule is still at this version."
+    ),
 ]
 Since = Annotated[
     str | None,
     typer.Option(metavar="T", help="From this time on: 2027-03-10, 'monday 09:00', or 2h for ago."),
 ]
 Queues = Annotated[list[str] | None, typer.Option(metavar="Q", help="Serve only this queue. Repeatable.")]
-
-
-def names_or_all(names: list[str] | None, every: bool, if_version: int | None) -> list[str] | None:
-    """None for --all."""
-    if bool(names) == every:
-        raise Invalid(
-            "names and --all were both given" if every else "no schedule was named", "give names, or --all"
-        )
-    if every and if_version is not None:
-        raise Invalid("--if-version needs a schedule's name", "leave it out, or leave --all out")
-    return names or None

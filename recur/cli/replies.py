@@ -1,22 +1,23 @@
-"""What an acting command prints."""
+"""What a command prints after an action."""
 
 from recur.cli.terminal import print_json, say
-from recur.ops.reports import shapes
-from recur.ops.reports.overview import overview_of
 from recur.ops.shared.reply import Reply
-from recur.store.database import Database
+from recur.ops.shared.session import Session
+from recur.queries.records import run_records, schedule_records
+from recur.render.json import schedule_json
 
 
-def of_runs(db: Database, reply: Reply, *, as_json: bool) -> None:
+def of_runs(session: Session, reply: Reply, *, as_json: bool) -> None:
     if as_json:
-        print_json(shapes.runs_json(db, reply.runs))
+        print_json(run_records(session.db, reply.runs))
     else:
         say(reply.message)
 
 
-def of_schedules(db: Database, reply: Reply, *, as_json: bool) -> None:
+def of_schedules(session: Session, reply: Reply, *, as_json: bool) -> None:
     if as_json:
-        print_json(shapes.schedules_json(db, overview_of(db, reply.schedules).schedules))
+        now = session.db.now()
+        print_json([schedule_json(record, now) for record in schedule_records(session.db, reply.schedules)])
     else:
         say(reply.message)
 

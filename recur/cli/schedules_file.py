@@ -31,10 +31,10 @@ def given() -> str | None:
 
 
 def in_folder(folder: str) -> str | None:
-    found = [path for name in NAMES if os.path.lexists(path := os.path.join(folder, name))]
-    if len(found) > 1:
-        raise Invalid(f"both {found[0]} and {found[1]} exist", "remove one, or choose with --file")
-    return absolute(found[0]) if found else None
+    paths = [path for name in NAMES if os.path.lexists(path := os.path.join(folder, name))]
+    if len(paths) > 1:
+        raise Invalid(f"both {paths[0]} and {paths[1]} exist", "remove one, or choose with --file")
+    return absolute(paths[0]) if paths else None
 
 
 def find(session: Session | None, *, prefer_synced: bool = False) -> str:
@@ -77,7 +77,9 @@ def first_sync(copy: files.Copy, *, dry_run: bool = False) -> Plan:
     config = copy.config
     # A file that was read can be refused only for a timing with nothing left, so just those are tried out.
     tried = {
-        name: one for name, one in config.schedules.items() if dry_run or one.timing.keys() & _MAY_HAVE_ENDED
+        name: definition
+        for name, definition in config.schedules.items()
+        if dry_run or definition.timing.keys() & _MAY_HAVE_ENDED
     }
     if tried or dry_run:
         with state.scratch() as session:

@@ -4,24 +4,15 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from recur.errors import Invalid, NotFound
+from recur.errors import NotFound
 from recur.ops.shared.session import Session
+from recur.queries.location import locate_as_owner
 from recur.runner.sessions import open_session
-from recur.store.location import become_owner, locate
-
-
-def location() -> str:
-    """Its URL or absolute path. Root becomes its owner here, before anything is opened."""
-    found = os.environ["RECUR_DB"] = locate()  # for child processes; and the default differs by user
-    if os.path.isdir(found):
-        raise Invalid(f"{found} is a folder, not a state", "give the path of the state's file")
-    become_owner(found)
-    return found
 
 
 @contextmanager
 def opened(*, create: bool = False) -> Iterator[Session]:
-    session = open_session(location(), create=create)
+    session = open_session(locate_as_owner(), create=create)
     with session.db:
         yield session
 
@@ -29,7 +20,7 @@ def opened(*, create: bool = False) -> Iterator[Session]:
 @contextmanager
 def opened_if_any() -> Iterator[Session | None]:
     try:
-        session = open_session(location())
+        session = open_session(locate_as_owner())
     except NotFound:
         session = None
     try:

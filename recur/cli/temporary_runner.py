@@ -8,11 +8,11 @@ from subprocess import DEVNULL
 
 from recur.errors import Unavailable
 from recur.model.recorded import Run
-from recur.ops.engine.presence import live_runners
+from recur.ops.shared.session import Session
 from recur.process.spec import Child, spawn
+from recur.queries.health import live_runners
+from recur.queries.history import get_run
 from recur.runner.options import OnStop, Options
-from recur.store import runs
-from recur.store.database import Database
 
 
 @contextmanager
@@ -31,8 +31,8 @@ def signals_as_exits() -> Iterator[None]:
 
 
 class TemporaryRunner:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, session: Session) -> None:
+        self._db = session.db
         self._process: Child | None = None
 
     def is_needed(self, run: Run) -> bool:
@@ -46,7 +46,9 @@ class TemporaryRunner:
                 options = Options(only_run=run.id, log_format=None, on_stop=OnStop.KILL)
                 self._process = spawn(options.exec_spec(), stdin=DEVNULL, stdout=DEVNULL, stderr=None)
         elif (
-            self._process.poll() is not None and (latest := runs.get(self._db, run.id)) and latest.unfinished
+            self._process.poll() is not None
+            and (latest := get_run(self._db, run.id))
+            and latest.is_unfinished
         ):
             raise Unavailable(
                 f"the runner that was started for run {run.id} ended before it did",

@@ -1,82 +1,53 @@
-"""Writing for people and for scripts. Users' text passes through `paint`, which makes it harmless.
+"""What a command prints: results on standard output, and everything else on standard error."""
 
-A runner has this module loaded for all its life, so what is heavy is imported where it is used.
-"""
-
-import json
-import os
 import re
 import sys
 from collections.abc import Iterable
-from functools import cached_property
-from typing import Any, Literal, TextIO
 
 from recur.errors import Refused
 from recur.ops.shared.wording import printable
+from recur.render import blocks
+from recur.render.blocks import Block, Line, Screen, Span, Style
 
-Style = Literal["", "bold", "dim", "good", "warning", "bad", "accent", "marked"]
-
-_CODES: dict[Style, str] = {
-    "bold": "1",
-    "dim": "2",
-    "good": "32",
-    "warning": "33",
-    "bad": "1;31",
-    "accent": "36",
-    "marked": "1;7;36",
-}
 _PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/@\s]*:).*(?=@)|(password=)[^&\s'\"]+", re.IGNORECASE)
 
 
-class Screen:
-    """What a stream can show. One that is not a terminal gets plain text, cut to no width."""
-
-    def __init__(self, stream: TextIO | None = None) -> None:
-        stream = stream or sys.stdout
-        self.is_terminal = stream.isatty()
-        self.has_colour = (
-            self.is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        )
-        self.has_symbols = self.is_terminal and stream.encoding.lower() == "utf-8"
-
-    @cached_property
-    def width(self) -> int | None:
-        import shutil
-
-        return shutil.get_terminal_size().columns if self.is_terminal else None
-
-    def paint(self, text: str, style: Style = "") -> str:
-        text = printable(text)
-        return f"\x1b[{_CODES[style]}m{text}\x1b[0m" if style and text and self.has_colour else text
+def screen() -> Screen:
+    return Screen.of(sys.stdout)
 
 
-def print_lines(lines: Iterable[str]) -> None:
-    """Lines that are already painted."""
-    sys.stdout.write("".join(f"{line}\n" for line in lines))
+def print_blocks(page: Iterable[Block]) -> None:
+    blocks.write(page, sys.stdout)
 
 
 def say(text: str) -> None:
-    print_lines(map(printable, text.split("\n")))
+    print(*map(printable, text.split("\n")), sep="\n")
 
 
-def print_json(value: Any, *, one_line: bool = False) -> None:
-    print(json.dumps(value, indent=2 if sys.stdout.isatty() and not one_line else None))
+def print_json(value: object, *, one_line: bool = False) -> None:
+    from recur.render.json import dumps
+
+    print(dumps(value, indent=2 if sys.stdout.isatty() and not one_line else None))
 
 
-def note(text: str, label: str = "", style: Style = "") -> None:
-    """On standard error, out of the way of what a script reads."""
-    screen = Screen(sys.stderr)
-    text = _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", text)
-    lines = "\n".join(screen.paint(line, "" if label else "dim") for line in text.split("\n"))
-    print(f"{screen.paint(f'{label}:', style)} {lines}" if label else lines, file=sys.stderr)
+def note(text: str) -> None:
+    _to_stderr(text, Style.DIM, ("", Style.PLAIN))
 
 
 def warn(text: str) -> None:
-    note(text, "warning", "warning")
+    _to_stderr(text, Style.PLAIN, ("warning: ", Style.WARNING))
 
 
 def complain(cause: str, fix: str = "") -> None:
-    note(f"{cause}\n  fix: {fix}" if fix else cause, "error", "bad")
+    _to_stderr(f"{cause}\n  fix: {fix}" if fix else cause, Style.PLAIN, ("error: ", Style.BAD))
+
+
+def _to_stderr(text: str, style: Style, label: Span) -> None:
+    lines = _PASSWORD.sub(lambda match: f"{match[1] or match[2]}***", text).split("\n")
+    blocks.write(
+        (Line((line, style), "" if index else label, wraps=False) for index, line in enumerate(lines)),
+        sys.stderr,
+    )
 
 
 def confirm(question: str, *, yes: bool) -> None:

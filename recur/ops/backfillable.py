@@ -10,8 +10,9 @@ from recur.errors import Refused
 from recur.model.declared import Slot
 from recur.model.recorded import Range, Schedule
 from recur.ops.engine import course
-from recur.ops.reports import repairs
 from recur.ops.shared.change import Change
+from recur.ops.shared.wording import with_offset
+from recur.rules import repairs
 from recur.rules.stretch import Stretch, stretch, stretch_of
 from recur.store import accounts, ranges, runs
 from recur.timing import search
@@ -72,7 +73,7 @@ def _slot_of(candidate: Candidate) -> Slot:
 
 
 def _too_many(schedule: Schedule, fitting_end: Slot) -> Refused:
-    end = repairs.typed(fitting_end, schedule.zone)
+    end = with_offset(fitting_end, schedule.zone)
     return Refused(
         f"that time holds more than {MOST_SLOTS:,} slots to run, which is the limit for one backfill",
         f"do it in parts: --to {end} fits, and the next part is --from {end}",

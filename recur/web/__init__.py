@@ -1,1 +1,1 @@
-"""The dashboard: pages rendered on the server, over the same ops as the commands."""
+"""The dashboard: pages rendered on the server, over the same actions and queries as the commands."""

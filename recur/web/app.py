@@ -12,10 +12,10 @@ from starlette.types import ASGIApp
 from recur.errors import Invalid, NotFound, RecurError, Unavailable
 from recur.ops.shared.session import Session
 from recur.web import actions, pages, rescheduling
+from recur.web.config import ServerConfig
+from recur.web.context import Notices, RequestContext
 from recur.web.guard import Guard
-from recur.web.rendering import STATIC, STATIC_FILES, render
-from recur.web.site import Site
-from recur.web.visit import Notices, Visit
+from recur.web.templating import STATIC, STATIC_FILES, render
 
 View = Callable[..., Response]
 
@@ -44,7 +44,7 @@ _ROUTES: list[tuple[str, str, View]] = [
 _STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
 
 
-def create_app(site: Site, open_session: Callable[[], Session]) -> ASGIApp:
+def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASGIApp:
     notices = Notices()
 
     def endpoint(view: View) -> View:
@@ -52,20 +52,20 @@ def create_app(site: Site, open_session: Callable[[], Session]) -> ASGIApp:
             # Requests run on a pool of threads, and a connection belongs to one thread.
             session = open_session()
             with session.db:
-                return view(Visit(request, site, session, notices), **request.path_params)
+                return view(RequestContext(request, config, session, notices), **request.path_params)
 
         return respond
 
     def explain(request: Request, error: Exception) -> Response:
         if not isinstance(error, RecurError):
             error = NotFound("there is no such page")
-        return render(site, "error.html", status=_STATUSES.get(type(error), 409), error=error)
+        return render(config, "error.html", status_code=_STATUSES.get(type(error), 409), error=error)
 
     routes = [Route(path, endpoint(view), methods=[method]) for method, path, view in _ROUTES]
     routes += [Route(f"/static/{name}", _static(name)) for name in STATIC_FILES]
     app = Starlette(routes=routes, exception_handlers={RecurError: explain, 404: explain})
     app.router.redirect_slashes = False  # it would lose the prefix
-    return Guard(app, site)
+    return Guard(app, config)
 
 
 def _static(name: str) -> View:

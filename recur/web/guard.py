@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from recur.web.rendering import STATIC_FILES, render
-from recur.web.site import Origin, Site
+from recur.web.config import Origin, ServerConfig
+from recur.web.templating import STATIC_FILES, render
 
 _LONGEST_FORM = 64_000
 _HEADERS = {
@@ -27,9 +27,9 @@ _HEADERS = {
 class Guard:
     """Lets a request through with its form, if it has one, in `request.state.form`."""
 
-    def __init__(self, app: ASGIApp, site: Site) -> None:
+    def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
         self._app = app
-        self._site = site
+        self._config = config
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -40,49 +40,49 @@ class Guard:
             await send(message)
 
         # The path may come with the prefix or without, as the proxy likes.
-        prefix = self._site.prefix
+        prefix = self._config.prefix
         if f"{scope['path']}/".startswith(f"{prefix}/"):
             scope["path"] = scope["path"].removeprefix(prefix) or "/"
-        answer = await self._turn_away(Request(scope, receive)) or self._app
+        answer = await self._intercept(Request(scope, receive)) or self._app
         await answer(scope, receive, send_with_headers)
 
-    async def _turn_away(self, request: Request) -> Response | None:
-        site, path = self._site, request.scope["path"]
-        origin = site.origin_of(request.headers.get("host", ""))
+    async def _intercept(self, request: Request) -> Response | None:
+        config, path = self._config, request.scope["path"]
+        origin = config.origin_of(request.headers.get("host", ""))
         if origin is None:
             return _refusal(421, "does not answer to this host name", "start it with --public-url")
-        looks = request.method in ("GET", "HEAD")
+        is_read = request.method in ("GET", "HEAD")
         sender = request.headers.get("origin")
-        if sender != str(origin) and (sender or not looks):
+        if sender != str(origin) and (sender or not is_read):
             fix = "behind a proxy, pass the Host header on, and start it with --public-url"
             return _refusal(403, "takes requests only from its own pages", fix)
-        if looks and path.removeprefix("/static/") in STATIC_FILES:
+        if is_read and path.removeprefix("/static/") in STATIC_FILES:
             return None
-        if looks and "token" in request.query_params:
+        if is_read and "token" in request.query_params:
             return self._sign_in(request.query_params["token"], origin)
-        if not looks:
+        if not is_read:
             request.state.form = await _read_form(request)
             if request.state.form is None:
                 return _refusal(413, f"takes forms of up to {_LONGEST_FORM:,} bytes", "send less")
             if path == "/sign-in":
                 pasted = request.state.form.get("token", "")
                 return self._sign_in(pasted.strip().rpartition("token=")[2], origin)
-        if not site.is_token(request.cookies.get(_cookie_name(origin), "")):
-            return render(site, "locked.html", status=401)
-        if site.read_only and not looks:
+        if not config.is_token(request.cookies.get(_cookie_name(origin), "")):
+            return render(config, "locked.html", status_code=401)
+        if config.read_only and not is_read:
             return _refusal(403, "is read-only", "start it without --read-only")
         return None
 
     def _sign_in(self, token: str, origin: Origin) -> Response:
-        site = self._site
-        if not site.is_token(token):
-            return render(site, "locked.html", status=401, wrong_token=True)
-        response = RedirectResponse(f"{site.prefix}/", 303)
+        config = self._config
+        if not config.is_token(token):
+            return render(config, "locked.html", status_code=401, wrong_token=True)
+        response = RedirectResponse(f"{config.prefix}/", 303)
         # A strict cookie would be withheld after a click on the link in another site's page.
         response.set_cookie(
             _cookie_name(origin),
             token,
-            path=site.prefix or "/",
+            path=config.prefix or "/",
             secure=origin.scheme == "https",
             httponly=True,
             samesite="lax",

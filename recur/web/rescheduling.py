@@ -9,26 +9,25 @@ from starlette.responses import Response
 from recur.errors import RecurError
 from recur.model.declared import TIMING_KINDS
 from recur.model.recorded import Schedule
-from recur.ops.reports.activity import known_slots
 from recur.ops.reschedule import reschedule
 from recur.ops.shared import find
+from recur.queries.upcoming import known_slots
+from recur.render.keys import value_text
 from recur.rules.merge import CADENCE_KEYS
-from recur.timing.phrases import short_time
-from recur.web import phrases
-from recur.web.rendering import url
-from recur.web.visit import Notice, Visit
+from recur.web.context import Notice, RequestContext
+from recur.web.templating import url
 
 _KEYS = (*CADENCE_KEYS, "timezone", "start", "until")
 _PREVIEWED_SLOTS = 5
 
 
-def show(visit: Visit, name: str) -> Response:
-    schedule = find.schedule(visit.db, name)
-    return _form(visit, schedule, fields_of(schedule) | {"version": str(schedule.version)})
+def show(context: RequestContext, name: str) -> Response:
+    schedule = find.schedule(context.db, name)
+    return _form(context, schedule, fields_of(schedule) | {"version": str(schedule.version)})
 
 
-def submit(visit: Visit, name: str) -> Response:
-    schedule, form = find.schedule(visit.db, name), visit.given
+def submit(context: RequestContext, name: str) -> Response:
+    schedule, form = find.schedule(context.db, name), context.params
     reset, rebase = "reset" in form, "rebase" in form
     flags = {} if reset else changed_flags(fields_of(schedule), form)
     asked = json.dumps([flags, reset, rebase])
@@ -36,27 +35,26 @@ def submit(visit: Visit, name: str) -> Response:
     applies = "apply" in form and form.get("previewed") == asked
     try:
         reply = reschedule(
-            visit.session,
+            context.session,
             name,
             flags,
             reset=reset,
             rebase=rebase,
             dry_run=not applies,
-            if_version=visit.number("version"),
+            if_version=context.number("version"),
         )
     except RecurError as error:
-        return _form(visit, schedule, form, error=error, status=422)
+        return _form(context, schedule, form, error=error, status_code=422)
     if applies:
-        return visit.redirect(url("", "schedules", name), Notice(reply.message))
-    slots = known_slots(visit.session, reply.schedules[0], _PREVIEWED_SLOTS)
-    return _form(visit, schedule, form, preview=reply, slots=slots, previewed=asked)
+        return context.redirect(url("", "schedules", name), Notice(text=reply.message))
+    slots = known_slots(context.session, reply.schedules[0], _PREVIEWED_SLOTS)
+    return _form(context, schedule, form, preview=reply, slots=slots, previewed=asked)
 
 
 def fields_of(schedule: Schedule) -> dict[str, str]:
     timing = schedule.timing | {"timezone": schedule.zone}
-    timing["at"] = list(map(short_time, timing.get("at", ())))
     kind = next((kind for kind in TIMING_KINDS if kind in timing), "every")
-    fields = {key: phrases.value(timing.get(key, "")) for key in _KEYS}
+    fields = {key: value_text(key, timing.get(key, "")) for key in _KEYS}
     return fields | {"kind": kind, "rule": timing.get(kind, "")}
 
 
@@ -69,6 +67,6 @@ def changed_flags(before: Mapping[str, str], form: Mapping[str, str]) -> dict[st
     return flags
 
 
-def _form(visit: Visit, schedule: Schedule, form: Mapping[str, str], **context: Any) -> Response:
-    context = {"error": None, "preview": None} | context
-    return visit.render("reschedule.html", schedule=schedule, form=form, **context)
+def _form(context: RequestContext, schedule: Schedule, form: Mapping[str, str], **values: Any) -> Response:
+    values = {"error": None, "preview": None} | values
+    return context.render("reschedule.html", schedule=schedule, form=form, **values)

@@ -8,8 +8,8 @@ import uvicorn
 from recur.errors import Refused
 from recur.ops.shared.session import Session
 from recur.web.app import create_app
-from recur.web.rendering import templates
-from recur.web.site import Site
+from recur.web.config import ServerConfig
+from recur.web.templating import templates
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,12 +27,12 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
-def server(site: Site, open_session: Callable[[], Session]) -> uvicorn.Server:
-    environment = templates(site.prefix, site.read_only)
+def server(config: ServerConfig, open_session: Callable[[], Session]) -> uvicorn.Server:
+    environment = templates(config.prefix, config.read_only)
     for name in environment.list_templates():
         environment.get_template(name)  # compiled now, and not at someone's first click
-    config = uvicorn.Config(
-        create_app(site, open_session),
+    settings = uvicorn.Config(
+        create_app(config, open_session),
         access_log=False,  # it would hold the token
         log_level="warning",
         lifespan="off",
@@ -41,4 +41,4 @@ def server(site: Site, open_session: Callable[[], Session]) -> uvicorn.Server:
         server_header=False,
         timeout_graceful_shutdown=5,
     )
-    return uvicorn.Server(config)
+    return uvicorn.Server(settings)

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from recur.ops.alerts import outbox
-from recur.ops.reports.overview import overview
 from recur.ops.trigger import trigger
+from recur.queries.status import status
+from recur.render.problems import problem_cause
 from recur.store import alerts
 from tests.support.waiting import eventually
 
@@ -32,7 +33,9 @@ def fail(world, receiver, other_receiver):
 
 
 def troubles(world):
-    return [trouble.cause for trouble in overview(world.db).troubles if trouble.kind == "alerts"]
+    return [
+        problem_cause(problem, world.now) for problem in status(world.db).problems if problem.kind == "alerts"
+    ]
 
 
 def test_a_lone_alert_waits_two_seconds_for_company(world, fail, post, receiver):

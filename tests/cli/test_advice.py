@@ -73,7 +73,7 @@ def test_a_signal_stops_the_runner_that_a_wait_started(recur, line, number):
     recur.sync("schedules: {a: {every: day, command: touch began; sleep 60}}")
     waiter = recur.start(*line.split(), "--wait", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
     eventually((recur.folder / "began").exists)
-    assert "no runner is up to stay" in recur("status").stdout
+    assert "only a temporary runner is up" in recur("status").stdout
     assert recur.stop(waiter, number) == 128 + number
     assert recur.json("runners") == [] and recur.json("history", "--state", "RUNNING") == []
 
@@ -186,8 +186,8 @@ def test_a_refusal_is_printed_once_where_both_streams_meet(recur):
         ("show a", 0, "0 scheduled runs"),
         ("why --help", 0, " [T]"),
         ("run --help", 0, "--on-stop wait|leave|kill"),
-        ("next p", 1, "fix: mend the provider"),
-        ("reevaluate p", 1, "fix: mend the provider"),
+        ("next p", 1, "fix: fix the provider"),
+        ("reevaluate p", 1, "fix: fix the provider"),
     ],
 )
 def test_wording(inline, sync, line, status, expected):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from recur.cli.app import load
-from recur.cli.verbs import VERBS
+from recur.cli.commands import COMMANDS
 
 PAGE = Path(__file__).parents[2] / "docs" / "commands.md"
 
@@ -20,7 +20,7 @@ def flags_in(text):
     return set(re.findall(r"(?<![\w-])--[a-z][a-z-]*", text))
 
 
-@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("verb", COMMANDS)
 def test_the_page_names_every_verb_and_flag(verb):
     page = sections()
     taken = {flag for one in load(verb).params for flag in one.opts if flag.startswith("--")}
@@ -32,7 +32,7 @@ def test_the_page_names_every_verb_and_flag(verb):
     assert flags_in(usage) <= taken
 
 
-@pytest.mark.parametrize("verb", VERBS)
+@pytest.mark.parametrize("verb", COMMANDS)
 def test_help_has_examples_that_use_real_flags(inline, verb):
     examples = re.split(r"Examples?:", inline(verb, "--help").out)[1]
     lines = re.findall(rf"recur {verb}\b([^|>\n]*)", examples)

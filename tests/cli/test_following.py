@@ -5,10 +5,6 @@ import signal
 import subprocess
 from functools import partial
 
-from recur.model.recorded import Event
-from recur.ops.reports.feed import Feed
-from recur.store import events
-from recur.store.location import open_state
 from tests.support.waiting import eventually
 from tests.support.world import World
 
@@ -93,22 +89,3 @@ def test_a_silent_runner_is_listed_and_released(postgres_server, tmp_path, monke
     assert inline("runners", "--release", "test").out == "test is released, with 1 run (1).\n"
     assert inline("show", 1, "--json").json["reason"] == "interrupted"
     assert inline("runners", "--json").json == []
-
-
-def test_an_event_that_commits_late_is_not_lost(postgres_server):
-    def add(db, kind):
-        events.TABLE.add(db, [Event(0, 0, kind, "info", None, None, "test", "", {})])
-
-    url = postgres_server.new_database()
-    with open_state(url, create=True) as db, open_state(url) as slow, open_state(url) as slower:
-        with slower.writing(alone=False):
-            add(slower, "begun before the feed")
-            add(db, "old")
-            feed = Feed(db, partial(events.newest, db))
-            with slow.writing(alone=False):
-                add(slow, "late")
-                add(db, "prompt")
-                assert [event.kind for event in feed.news()] == ["prompt"]
-            assert [event.kind for event in feed.news()] == ["late"]
-        assert [event.kind for event in feed.news()] == ["begun before the feed"]
-        assert feed.news() == []

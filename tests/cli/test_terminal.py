@@ -1,4 +1,3 @@
-import io
 import os
 import pty
 import re
@@ -6,7 +5,6 @@ from contextlib import suppress
 
 import pytest
 
-from recur.cli.job_output import Relay
 from tests.support.waiting import eventually
 
 LONG = "tenant:acme-corporation-international.weekly-usage-export"
@@ -53,8 +51,9 @@ def test_users_text_is_spelt_out(troubled, inline, line):
 def test_status_puts_trouble_first_and_needs_no_colour(troubled, inline):
     page = inline("status", columns=80).out
     assert page.index("fix: recur logs 5; recur requeue 5") < page.index("NAME")
-    assert re.search(r"\nbackup +failing .* failed \d+d ago +✓✓✗\n", page)
-    assert re.search(rf"\n{LONG}\n +failing .*\nidle +paused ", page)
+    assert re.search(r"\nbackup +failing .* failed \d+d ago +✓✓✗ *\n", page)
+    start, rest = re.search(r"\n(tenant:\S+) +failing .*\n((?:\S+ *\n)+)idle +paused ", page).groups()
+    assert start + "".join(rest.split()) == LONG
 
 
 def test_piped_status_has_a_whole_line_for_each_schedule(troubled, inline):
@@ -70,29 +69,6 @@ def test_a_damaged_schedule_is_still_shown(troubled, inline):
     for line in ("status", "show backup", "show backup --json"):
         assert "broken" in inline(*line.split(), columns=80).out
     assert inline("next", "backup", "--json").json == []
-
-
-@pytest.mark.parametrize(
-    ("output", "shown"),
-    [
-        (b"\x1b[1;31mred\x1b[0m\n", "\x1b[1;31mred\x1b[0m\n"),
-        (b"\x1b[38;5;208m\xc3\xa9\t\n", "\x1b[38;5;208mé\t\n"),
-        (b"a\x1b[2J\x1b[H\x1b[8m\x1b[6n\x1b[?1049hb\n", "ab\n"),
-        (b"\x1b]52;c;aGk=\x07\n", "\\x1b]52;c;aGk=\\x07\n"),
-        (b"1%\r9%\r\n", "1%\n9%\n"),
-        (b"a\x08\xc2\x9b2J\xff\n", "a\\x08\\x9b2J\\xff\n"),
-    ],
-)
-@pytest.mark.parametrize("piece", [1, 100])
-def test_a_jobs_output_keeps_only_its_colours(monkeypatch, output, shown, piece):
-    monkeypatch.setenv("TERM", "xterm")
-    monkeypatch.delenv("NO_COLOR", raising=False)
-    terminal = io.TextIOWrapper(io.BytesIO(), encoding="utf-8")
-    terminal.isatty = lambda: True
-    with Relay(terminal) as relay:
-        for start in range(0, len(output), piece):
-            relay.write(output[start : start + piece])
-    assert terminal.buffer.getvalue().decode() == shown + "\x1b[0m"
 
 
 def test_cancelling_a_series_asks_first_on_a_terminal(troubled, recur):

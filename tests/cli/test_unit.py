@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from recur.cli.views.unit import unit_lines
+from recur.render.unit import unit_lines
 from tests.support.command import PROGRAM
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from recur.ops.reports.invariants import violations
 from recur.ops.requeue import requeue
+from recur.queries.invariants import violations
 from recur.store import attempts, schedules
 from recur.store.schema import MIGRATIONS
 from tests.support.world import World

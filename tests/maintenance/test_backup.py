@@ -6,8 +6,8 @@ import pytest
 
 from recur.errors import Invalid, Refused, Unavailable
 from recur.ops import copying
-from recur.ops.reports import invariants
 from recur.ops.trigger import trigger
+from recur.queries import invariants
 from recur.store.location import open_state
 from tests.support.command import PROGRAM
 

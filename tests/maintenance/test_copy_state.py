@@ -6,9 +6,9 @@ from recur.errors import Refused
 from recur.model.outcome import Output
 from recur.ops import copying
 from recur.ops.engine import presence
-from recur.ops.reports import invariants
 from recur.ops.shared.change import changing
 from recur.ops.trigger import trigger
+from recur.queries import invariants
 from recur.store import attempts, doorbell, meta, runners, schema, transfer
 from recur.store.location import open_state
 from tests.support.world import World

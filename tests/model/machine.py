@@ -13,11 +13,11 @@ from recur.ops import pausing, reschedule
 from recur.ops.cancel import cancel_run, cancel_series
 from recur.ops.engine import presence
 from recur.ops.engine.step import Ahead
-from recur.ops.reports.invariants import violations
 from recur.ops.requeue import requeue
 from recur.ops.restart import restart
 from recur.ops.shared.change import changing
 from recur.ops.trigger import trigger
+from recur.queries.invariants import violations
 from recur.rules.stretch import stretch_of
 from recur.store import doorbell, ranges
 from tests.support.world import World

@@ -5,10 +5,10 @@ import pytest
 from recur.errors import NotFound, Refused
 from recur.ops import dynamic, pausing, reschedule
 from recur.ops.cancel import cancel_series
-from recur.ops.reports.invariants import violations
 from recur.ops.requeue import requeue, requeue_failed
 from recur.ops.restart import restart
 from recur.ops.trigger import trigger
+from recur.queries.invariants import violations
 
 FILE = """
 jobs: {clean: {call: 'app:clean'}}

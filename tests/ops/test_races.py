@@ -7,10 +7,10 @@ import pytest
 
 from recur.errors import Refused
 from recur.ops.cancel import cancel_series
-from recur.ops.reports.invariants import violations
 from recur.ops.requeue import requeue
 from recur.ops.reschedule import reschedule
 from recur.ops.restart import restart
+from recur.queries.invariants import violations
 
 both_orders = pytest.mark.parametrize("order", [1, -1], ids=["as-written", "reversed"])
 

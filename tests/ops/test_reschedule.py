@@ -5,10 +5,10 @@ import pytest
 
 from recur.errors import Invalid, Refused
 from recur.model.declared import Timing
-from recur.ops.reports import upcoming
-from recur.ops.reports.invariants import violations
-from recur.ops.reports.overview import overview
 from recur.ops.reschedule import reevaluate, reschedule, skip
+from recur.queries import upcoming
+from recur.queries.invariants import violations
+from recur.queries.status import status
 from recur.timing import search
 from recur.timing.timeline import timeline
 from recur.timing.zones import to_local
@@ -236,9 +236,9 @@ def test_reevaluate_mends_what_a_clock_in_2098_left(world):
     define(world, "every: day, at: 09:00")
     world.at("2098-01-01T12:00Z").work_off()
     world.at("2027-03-12T12:00Z")
-    assert [trouble.kind for trouble in overview(world.db).schedules[0].troubles] == ["clock"]
+    assert [problem.kind for problem in status(world.db).schedules[0].record.problems] == ["clock"]
     reevaluate(world.session, "job")
-    assert (world.cursor("job"), overview(world.db).schedules[0].troubles) == ("2027-03-13T09:00Z", [])
+    assert (world.cursor("job"), status(world.db).schedules[0].record.problems) == ("2027-03-13T09:00Z", ())
     [order] = world.at("2027-03-13T09:00Z").step()
     assert order.variables["RECUR_SINCE"] == "2027-03-12T09:00:00+00:00"
     assert violations(world.db) == []

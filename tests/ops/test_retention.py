@@ -2,7 +2,7 @@ import os
 
 from recur.ops import dynamic
 from recur.ops.engine import retention
-from recur.ops.reports.invariants import violations
+from recur.queries.invariants import violations
 from recur.store import schedules
 from tests.support.world import World
 

@@ -6,8 +6,8 @@ import pytest
 from recur.errors import InvalidFile, Refused
 from recur.ops import dynamic, files, pausing, reschedule
 from recur.ops.cancel import cancel_series
-from recur.ops.reports.invariants import violations
 from recur.ops.trigger import trigger
+from recur.queries.invariants import violations
 from recur.store import jobs, meta, schedules
 from tests.support.waiting import eventually
 from tests.support.world import World

@@ -10,8 +10,8 @@ from recur.ops.shared import find
 from recur.ops.shared.session import Session
 from recur.ops.trigger import trigger
 from recur.process.providers import ask
+from recur.queries.history import attempt_output
 from recur.runner.options import Options
-from recur.runner.output import output_of
 from recur.store import attempts, events, runs
 from recur.store.location import open_state
 from tests.support.command import Recur
@@ -91,7 +91,7 @@ class Site(Recur):
     def pids(self, run):
         def printed():
             attempt = attempts.get(self.db, run, self.run(run).attempts)
-            return attempt and output_of(self.db, attempt).since().split()
+            return attempt and attempt_output(self.db, attempt.run, attempt.number).output.since().split()
 
         return map(int, eventually(printed, what="the job to start")[:2])
 

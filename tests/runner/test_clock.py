@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from recur.ops.reports import invariants
+from recur.queries import invariants
 from recur.store import ranges
 from recur.units import DAY, HOUR
 from soak.hosts import FAKETIME, faked_clock

@@ -9,7 +9,7 @@ import pytest
 
 from recur.errors import RecurError
 from recur.ops.engine import presence
-from recur.ops.reports import invariants
+from recur.queries import invariants
 from recur.runner.options import Intervals
 from recur.store import ranges
 from recur.store.location import open_state

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from recur.ops.cancel import cancel_run
-from recur.ops.reports import invariants
+from recur.queries import invariants
 from recur.store import attempts
 from tests.process.harness import is_alive, marked
 from tests.support.waiting import eventually

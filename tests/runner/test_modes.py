@@ -2,7 +2,7 @@
 
 import time
 
-from recur.ops.reports import invariants
+from recur.queries import invariants
 
 
 def test_a_backlog_is_worked_off_in_order(site_on_each_store):

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from recur.ops.reports import invariants
+from recur.queries import invariants
 from tests.process.harness import is_alive, limited
 from tests.runner.site import Site
 from tests.support.command import PROGRAM

@@ -4,8 +4,8 @@ import pytest
 
 from recur.errors import NotFound, Refused
 from recur.ops.engine import presence, silence
-from recur.ops.reports import invariants
 from recur.ops.shared.change import changing
+from recur.queries import invariants
 from recur.store import alerts, attempts, doorbell
 from tests.support.world import World
 

@@ -25,8 +25,8 @@ def serve():
 
     started = []
 
-    def start(world, **site):
-        started.append(Dashboard(world, **site))
+    def start(world, **config):
+        started.append(Dashboard(world, **config))
         return started[-1]
 
     yield start

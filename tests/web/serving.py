@@ -10,8 +10,8 @@ from urllib.parse import urlencode, urlsplit
 from recur.ops.shared.session import Session
 from recur.process.providers import ask
 from recur.store.location import open_state
+from recur.web.config import ServerConfig
 from recur.web.server import listen, server
-from recur.web.site import Site
 from tests.support.waiting import eventually
 
 
@@ -41,16 +41,16 @@ def request(port, method, path, body=None, **headers):
 
 
 class Dashboard:
-    def __init__(self, world, **site):
+    def __init__(self, world, **config):
         def open_session():
             return Session(open_state(world.location, clock=lambda: world.now), "tester (dashboard)", ask)
 
-        self.site = Site(**site)
+        self.config = ServerConfig(**config)
         listener = listen("127.0.0.1", 0)
         self.port = listener.getsockname()[1]
         self.origin = f"http://127.0.0.1:{self.port}"
-        self.cookie = f"recur-{self.port}={self.site.token}"
-        self._server = server(self.site, open_session)
+        self.cookie = f"recur-{self.port}={self.config.token}"
+        self._server = server(self.config, open_session)
         self._thread = threading.Thread(target=self._server.run, args=([listener],))
         self._thread.start()
 

@@ -6,7 +6,7 @@ import pytest
 
 from recur.ops import pausing
 from recur.ops.trigger import trigger
-from recur.web.site import read_public_url
+from recur.web.config import read_public_url
 from tests.support.waiting import eventually
 from tests.web.serving import start_dashboard
 
@@ -64,7 +64,7 @@ def open_page(browser):
 
 
 def link_of(dashboard):
-    return dashboard.site.link(dashboard.port)
+    return dashboard.config.link(dashboard.port)
 
 
 def click(page, name, role="button"):
@@ -198,7 +198,7 @@ def test_a_token_in_the_fragment_signs_in_and_is_in_no_address(small_world, serv
     expect(page.get_by_role("heading")).to_have_text("Open the link")
     sent = []
     page.on("request", lambda request: sent.append(request.url + request.headers.get("referer", "")))
-    page.goto(f"{dashboard.origin}/recur/#token={dashboard.site.token}")
+    page.goto(f"{dashboard.origin}/recur/#token={dashboard.config.token}")
     expect(page.get_by_role("link", name="backup")).to_be_visible()
     assert page.url == f"{dashboard.origin}/recur/"
-    assert sent and not any(dashboard.site.token in address for address in sent)
+    assert sent and not any(dashboard.config.token in address for address in sent)

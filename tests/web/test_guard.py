@@ -6,7 +6,7 @@ import pytest
 
 from recur.errors import Invalid
 from recur.web.app import _ROUTES
-from recur.web.site import Site, read_public_url
+from recur.web.config import ServerConfig, read_public_url
 
 TRIGGER = "/schedules/backup/trigger"
 ROUTES = [(method, re.sub("{run.*}", "1", path).replace("{name}", "backup")) for method, path, _ in _ROUTES]
@@ -23,14 +23,14 @@ def ask(dashboard, method, path, **headers):
 
 
 def test_the_link_becomes_a_cookie_and_leaves_the_address(dashboard):
-    answer = dashboard.get(f"/?token={dashboard.site.token}", Cookie=None)
+    answer = dashboard.get(f"/?token={dashboard.config.token}", Cookie=None)
     assert (answer.status, answer.headers["location"]) == (303, "/")
     assert answer.headers["set-cookie"] == f"{dashboard.cookie}; HttpOnly; Path=/; SameSite=lax"
-    assert dashboard.site.token not in dashboard.page("/").body
+    assert dashboard.config.token not in dashboard.page("/").body
 
 
 def test_nothing_is_served_or_done_without_the_token(dashboard, small_world):
-    token = dashboard.site.token
+    token = dashboard.config.token
     for cookie in (None, f"recur-{dashboard.port}=", dashboard.cookie[:-1], f"recur-1={token}", "recur=é"):
         for method, path in [*ROUTES, ("GET", "/nowhere"), ("GET", "/static/../")]:
             answer = ask(dashboard, method, path, Cookie=cookie)
@@ -46,7 +46,7 @@ def test_a_wrong_token_gets_no_cookie(dashboard):
 
 
 def test_the_link_or_its_token_may_be_pasted(dashboard):
-    for pasted in (dashboard.site.token, f" {dashboard.site.link(dashboard.port)}\n"):
+    for pasted in (dashboard.config.token, f" {dashboard.config.link(dashboard.port)}\n"):
         answer = dashboard.post("/sign-in", {"token": pasted}, Cookie=None)
         assert answer.headers["set-cookie"].startswith(dashboard.cookie)
 
@@ -64,7 +64,7 @@ def test_actions_come_only_from_its_own_origin(dashboard, small_world):
 
 def test_a_foreign_host_is_refused_even_with_the_token(dashboard):
     host = f"other.example:{dashboard.port}"
-    for method, path in [*ROUTES, ("GET", f"/?token={dashboard.site.token}")]:
+    for method, path in [*ROUTES, ("GET", f"/?token={dashboard.config.token}")]:
         assert ask(dashboard, method, path, Host=host, Origin=f"http://{host}").status == 421
 
 
@@ -85,11 +85,11 @@ def test_a_foreign_host_is_refused_even_with_the_token(dashboard):
     ],
 )
 def test_host_names(listens_on, header, answers):
-    assert bool(Site(listens_on).origin_of(header)) == answers
+    assert bool(ServerConfig(host=listens_on).origin_of(header)) == answers
 
 
 def test_through_a_tunnel_the_cookie_is_named_by_the_near_port(dashboard):
-    signed_in = dashboard.get(f"/?token={dashboard.site.token}", Host="localhost:9000", Cookie=None)
+    signed_in = dashboard.get(f"/?token={dashboard.config.token}", Host="localhost:9000", Cookie=None)
     cookie = signed_in.headers["set-cookie"].partition(";")[0]
     assert cookie.startswith("recur-9000=")
     answer = dashboard.post(TRIGGER, Host="localhost:9000", Origin="http://localhost:9000", Cookie=cookie)
@@ -99,8 +99,8 @@ def test_through_a_tunnel_the_cookie_is_named_by_the_near_port(dashboard):
 def test_behind_a_proxy_with_a_prefix(small_world, serve):
     public, prefix = read_public_url("https://Ops.example.org:443/tools/recur/")
     dashboard = serve(small_world, public=public, prefix=prefix)
-    token = dashboard.site.token
-    assert dashboard.site.link(1) == f"https://ops.example.org/tools/recur/#token={token}"
+    token = dashboard.config.token
+    assert dashboard.config.link(1) == f"https://ops.example.org/tools/recur/#token={token}"
 
     proxied = {"Host": "ops.example.org", "Origin": "https://ops.example.org", "Cookie": f"recur-443={token}"}
     answer = dashboard.post(f"{prefix}/sign-in", {"token": token}, **proxied | {"Cookie": None})

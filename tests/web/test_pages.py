@@ -5,12 +5,14 @@ import re
 
 import pytest
 
-from recur.model.outcome import Output
+from recur.model.recorded import Runner
 from recur.ops import pausing
 from recur.ops.cancel import cancel_series
-from recur.ops.reports import invariants
+from recur.ops.engine.boot import owe_boot_runs
+from recur.ops.shared.change import changing
+from recur.ops.shared.wording import relative
 from recur.ops.trigger import trigger
-from recur.web.output import MOST_SHOWN, excerpt
+from recur.queries import invariants
 from recur.web.rescheduling import changed_flags
 
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -59,7 +61,7 @@ def test_a_failure_and_a_gap_are_told_with_no_secret_and_no_markup(dashboard, wo
         "backup run 1 failed (exit 3) At 02:00 every day in 21h30m Thu 11 Mar, 02:00 CET" in pages["/"].text
     )
     assert 'aria-label="1 failed; the newest failed"' in pages["/"].body
-    assert "PASSWORD: ***" in pages["/schedules/backup"].text
+    assert "PASSWORD=***" in pages["/schedules/backup"].text
     assert re.search("3 slots : missed .*no runner.* recur backfill rollup", pages["/schedules/rollup"].text)
     assert f"{MARKUP}\ufffd" in pages["/runs/1"].text
     whole = dashboard.page("/runs/1/output.txt")
@@ -101,7 +103,10 @@ def test_every_state_can_be_shown_and_no_look_runs_a_provider(world, serve, tmp_
     for name in ("halted", "finished", "cancelled", "removed"):
         assert f"{name} {name.capitalize()}" in pages[f"/schedules/{name}"].text
     assert "damaged Broken" in pages["/schedules/damaged"].text
-    assert "Its next attempt is due in 30s" in pages[f"/runs/{world.runs('retrying')[0].id}"].text
+    assert (
+        "It will be tried again at 2027-03-10 01:00:30 UTC, in 30s."
+        in pages[f"/runs/{world.runs('retrying')[0].id}"].text
+    )
     assert "Wed 10 Mar, 02:00:30 UTC" in pages["/schedules/provided"].text
     assert not (tmp_path / "asked").exists()
 
@@ -142,7 +147,7 @@ def test_reschedule_applies_only_what_was_previewed(dashboard, world):
     assert world.schedule("backup").version == 1
 
     form = {"version": 1, "at": "04:00", "apply": "", "previewed": edited.field("previewed")}
-    assert "at 04:00:00 instead of 02:00:00" in dashboard.press(RESCHEDULE, **form).text
+    assert "at 04:00 instead of 02:00" in dashboard.press(RESCHEDULE, **form).text
     assert world.schedule("backup").overrides == {"at": ["04:00:00"]}
     assert "someone else has changed it" in dashboard.press(RESCHEDULE, **form | {"at": "05:00"}).text
 
@@ -213,21 +218,6 @@ def test_output_goes_on_from_an_offset(dashboard, world):
     assert more == {"text": "two", "offset": 7, "clipped": False, "ended": True}
 
 
-def test_output_that_arrives_byte_by_byte_reads_as_it_does_whole():
-    printed = "é \x1b[1;31m漢\x1b[0m 🙂\n".encode() + b"\xff\xe6"
-    text, offset = "", 0
-    for size in range(len(printed) + 1):
-        more = excerpt(Output(printed[:size], b"", size), offset, ended=size == len(printed))
-        text, offset = text + more.text, more.offset
-    assert text == "é 漢 🙂\n\ufffd\ufffd"
-
-
-def test_long_output_is_shown_from_its_end():
-    printed = b"a" * MOST_SHOWN + b"end"
-    shown = excerpt(Output(printed, b"", len(printed)), 0, ended=True)
-    assert (len(shown.text), shown.text[-3:], shown.clipped) == (MOST_SHOWN, "end", True)
-
-
 def test_a_failing_schedule_is_not_badged_active(dashboard, world):
     world.later("1h").step()
     world.end(code=1)
@@ -238,3 +228,19 @@ def test_the_timeline_favours_no_zone_and_hides_no_brief_run(dashboard, world):
     world.later("1h").work_off()
     text = dashboard.page("/timeline").text
     assert "Europe/Rome" not in text and "UTC" in text and "under 0.1 at the busiest" in text
+
+
+def test_jitter_and_calendars_read_as_the_commands_give_them(small_world, serve):
+    world, keys = small_world, "jitter: 9h, command: 'true'"
+    world.sync(f"""
+        schedules:
+          backup: {{every: day, exclude: [sat, sun, 2027-12-24..2027-12-26], {keys}}}
+          boot: {{cron: '@reboot', {keys}}}
+    """)
+    with changing(world.db, "runner@test") as change:
+        owe_boot_runs(change, Runner("r", "test", 1, 0, 0, {}), "boot-1")
+    schedule, dashboard = world.schedule("backup"), serve(world)
+    assert "It is waiting for its jitter, and starts at 2027-03-10" in dashboard.page("/runs/1").text
+    for path in ("/", "/schedules/backup"):
+        assert relative(schedule.cursor + schedule.jitter_offset, world.now) in dashboard.page(path).text
+    assert "exclude sat, sun, 2027-12-24..2027-12-26" in dashboard.page("/schedules/backup").text

@@ -1,33 +1,55 @@
-"""recur history"""
+"""Commands that show what has happened: runs, their output, and events."""
 
-from typing import Annotated
+import sys
+import time
+from collections.abc import Sequence
+from typing import Annotated, get_args
 
 import typer
 
-from recur.cli import limits, state
-from recur.cli.options import Json, OptionalName, Since
-from recur.cli.terminal import Screen, print_json, print_lines, say
-from recur.cli.views.runs import history_lines
-from recur.cli.zones import read_time, zone_of
+from recur.cli import state
+from recur.cli.options import Json, NameOrId, OptionalName, Since, choice, whole_number
+from recur.cli.terminal import note, print_blocks, print_json, say, screen
+from recur.errors import nearest
 from recur.model.recorded import RunState
-from recur.ops.reports import lookup, shapes
-from recur.ops.shared.wording import local
-from recur.store import runs
+from recur.ops.shared import find
+from recur.ops.shared.wording import printable
+from recur.queries import history as queries
+from recur.queries.events import EventFeed, EventFilter, list_events, recorded_kinds
+from recur.queries.records import EventRecord
+from recur.queries.selector import read_time, zone_of
+from recur.render.output import JsonRelay, Relay
+from recur.render.runs import event_blocks, history_blocks
+
+_TERMINAL_LIMIT, _PIPE_LIMIT = 20, 1000
+_POLL_SECONDS = 0.2
+
+Limit = Annotated[
+    int | None,
+    typer.Option(
+        "--limit",
+        "-n",
+        metavar="N",
+        parser=whole_number(),
+        help="The newest N, or 0 for all. "
+        f"Without --since: {_TERMINAL_LIMIT} on a terminal, else {_PIPE_LIMIT}.",
+    ),
+]
 
 
-def command(
+def history(
     name: OptionalName = None,
     run_state: Annotated[
         RunState | None,
         typer.Option(
             "--state",
             metavar="S",
-            case_sensitive=False,
+            parser=choice(get_args(RunState)),
             help="pending, running, succeeded, failed, cancelled or skipped.",
         ),
     ] = None,
     since: Since = None,
-    limit: limits.Limit = None,
+    limit: Limit = None,
     as_json: Json = False,
 ) -> None:
     """List runs, newest first: of all schedules, or of one schedule or job.
@@ -36,24 +58,111 @@ def command(
       recur history backup
       recur history --state failed --since 7d
     """
-    with state.opened() as session, session.db.reading():
+    with state.opened() as session:
+        listed = queries.history(session.db, name, state=run_state, since=since, limit=_limit(limit, since))
+    if as_json:
+        print_json(listed.runs)
+    else:
+        print_blocks(history_blocks(screen(), listed, is_filtered=run_state is not None))
+    _note_if_cut(limit, since, len(listed.runs))
+
+
+def logs(
+    target: NameOrId,
+    follows: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing, through retries, until the run ends.")
+    ] = False,
+    attempt: Annotated[
+        int | None, typer.Option(metavar="N", parser=whole_number(1), help="This attempt, not the last.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Print a run's output. A name stands for its latest run that has started.
+
+    A pipe gets the exact bytes. A terminal gets text and colours, and no other control codes.
+
+    Examples:
+      recur logs backup --follow
+      recur logs 412 --attempt 1
+    """
+    with state.opened() as session:
         db = session.db
-        schedule, job = lookup.schedule_or_job(db, name) if name else (None, None)
-        start = read_time(db, since, name)
-        found = runs.history(
-            db,
-            schedule=schedule,
-            job=job,
-            state=run_state,
-            since=start,
-            limit=limits.chosen(limit, since),
-        )
+        is_id = find.is_run_id(target)
+        run = find.run(db, int(target)) if is_id else queries.latest_run(db, target, pending_too=follows)
+        number = attempt or max(run.attempts, 1)
+        with JsonRelay(sys.stdout, run.id, number) if as_json else Relay(sys.stdout) as relay:
+            if follows and run.unfinished and number <= run.attempts + 1:
+                from recur.cli.waiting import follow
+
+                follow(session, run.id, relay, attempt=number)
+                return
+            output = queries.attempt_output(db, run.id, number).output
+            relay.write(output.since())
+    if sys.stdout.isatty() and not output.size:
+        note(f"run {run.id} has printed nothing")
+
+
+def events(
+    name: OptionalName = None,
+    kind: Annotated[
+        str | None, typer.Option(metavar="K", help="Such as run.failed; or run, for every kind under it.")
+    ] = None,
+    since: Since = None,
+    limit: Limit = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", "-f", help="Keep printing new ones, until Ctrl-C.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """List what happened and who did it, oldest first.
+
+    Examples:
+      recur events backup --since yesterday
+      recur events --kind run.failed --follow --json
+    """
+    wanted = EventFilter(
+        schedule=name, kind=kind and printable(kind)
+    )  # the databases refuse a lone surrogate
+    with state.opened() as session:
+        db = session.db
+        start, zone = read_time(db, since, name), zone_of(db, name)
+        if follow:
+            feed = EventFeed(db, wanted, since=start, limit=_limit(limit, since))
+            _print_events(feed.earlier, zone, named=not name, as_json=as_json)
+            while True:
+                time.sleep(_POLL_SECONDS)
+                _print_events(feed.poll(), zone, named=not name, as_json=as_json)
+        listed = list_events(db, wanted, since=start, limit=_limit(limit, since))
         if as_json:
-            print_json(shapes.runs_json(db, found))
-        elif found:
-            print_lines(history_lines(Screen(), db, found, named=not schedule))
-        elif start is not None:
-            say(f"No run matches since {local(start, zone_of(db, name))}.")
+            print_json(listed)
+        elif listed:
+            _print_events(listed, zone, named=not name, as_json=False)
         else:
-            say("No run matches." if run_state else "There are no runs yet.")
-    limits.note_if_reached(limit, since, len(found))
+            close = nearest(kind, recorded_kinds(db)) if kind else None
+            say(
+                "No event matches."
+                + (f" The nearest kind on record is {close}." if close not in (None, kind) else "")
+            )
+    _note_if_cut(limit, since, len(listed))
+
+
+def _print_events(listed: Sequence[EventRecord], zone: str, *, named: bool, as_json: bool) -> None:
+    if as_json:
+        for event in listed:
+            print_json(event, one_line=True)
+    elif listed:
+        print_blocks(event_blocks(screen(), listed, zone, named=named))
+    sys.stdout.flush()
+
+
+def _limit(given: int | None, since: str | None) -> int | None:
+    """None is no limit."""
+    if given is not None or since:
+        return given or None
+    return _TERMINAL_LIMIT if sys.stdout.isatty() else _PIPE_LIMIT
+
+
+def _note_if_cut(given: int | None, since: str | None, count: int) -> None:
+    if given is None and count == _limit(given, since):
+        sys.stdout.flush()
+        note(f"These are the newest {count:,}; --limit or --since gives more.")

@@ -9,18 +9,17 @@ from typing import Annotated
 import typer
 
 from recur.cli import schedules_file, state
-from recur.cli.options import Queues
+from recur.cli.options import Queues, choice
 from recur.cli.terminal import complain
 from recur.errors import Unavailable, nearest
 from recur.ops import files
-from recur.ops.engine.claim import served
 from recur.ops.shared.session import Session
+from recur.queries.selector import job_names, queue_names
 from recur.runner.log import Log
 from recur.runner.options import LogFormat, OnStop, Options
 from recur.runner.startup import retry_until_available
 from recur.runner.sync import log_sync, warn_of_missing_variables
 from recur.runner.wakeup import block_signals
-from recur.store import jobs, meta
 
 
 def command(
@@ -33,13 +32,13 @@ def command(
         OnStop,
         typer.Option(
             metavar="wait|leave|kill",
-            case_sensitive=False,
+            parser=choice(list(OnStop)),
             help="On SIGTERM or Ctrl-C: wait for jobs, leave them running, or kill them.",
         ),
     ] = OnStop.WAIT,
     log_format: Annotated[
         LogFormat,
-        typer.Option(metavar="text|json", case_sensitive=False, help="One line for each event."),
+        typer.Option(metavar="text|json", parser=choice(list(LogFormat)), help="One line for each event."),
     ] = LogFormat.TEXT,
 ) -> None:
     """Sync the file, then run the schedules until stopped. SIGHUP syncs again.
@@ -91,7 +90,7 @@ def _sync(log: Log) -> tuple[str, files.RunnerSync]:
             result = files.RunnerSync(copy.stamp["fingerprint"], plan, warnings)
         else:
             result = files.sync_for_runner(session, path)
-            if result.refusal and (isinstance(result.refusal, Unavailable) or not jobs.names(session.db)):
+            if result.refusal and (isinstance(result.refusal, Unavailable) or not job_names(session.db)):
                 raise result.refusal
     # The log has the refusal too, so don't print it twice to one place.
     if result.refusal and not os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):
@@ -101,7 +100,7 @@ def _sync(log: Log) -> tuple[str, files.RunnerSync]:
 
 
 def _warn_of_unknown_queues(session: Session, queues: list[str], log: Log) -> None:
-    known = served(meta.settings(session.db), None)
+    known = queue_names(session.db)
     for queue in queues:
         if queue not in known:
             close = nearest(queue, known)

@@ -1,31 +1,39 @@
-"""recur status"""
+"""Commands that show how schedules and runners stand now."""
 
+import signal
 import sys
 import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Annotated, NoReturn
 
 import typer
 
 from recur.cli import state
-from recur.cli.options import Json, Names
-from recur.cli.terminal import Screen, print_json, print_lines
-from recur.cli.views.status import check_lines, status_lines
+from recur.cli.options import Json, NameOrId, Names
+from recur.cli.terminal import print_blocks, print_json, say, screen
 from recur.errors import Invalid, Unavailable
-from recur.model.declared import Keys
-from recur.ops.reports import lookup, shapes
-from recur.ops.reports.overview import Overview, overview
-from recur.store.database import Database
+from recur.ops.shared import find
+from recur.ops.shared.session import Session
+from recur.queries import status as queries
+from recur.queries.history import run_details
+from recur.queries.selector import Scope, Selector
+from recur.render.blocks import Block, Line, Style
+from recur.render.json import status_json
+from recur.render.runs import run_blocks
+from recur.render.status import check_blocks, runners_blocks, status_blocks
+from recur.units import plural
 
-_REFRESH = 1.0
+_REFRESH_SECONDS = 1.0
 
 
-def command(
+def status(
     names: Names = None,
     check: Annotated[
         bool, typer.Option("--check", help="Print only trouble, and exit 1 if there is any.")
     ] = False,
     watch: Annotated[bool, typer.Option("--watch", "-w", help="Keep it up to date, until Ctrl-C.")] = False,
-    removed: Annotated[
+    everything: Annotated[
         bool, typer.Option("--all", "-a", help="List every schedule, even removed ones.")
     ] = False,
     as_json: Json = False,
@@ -38,46 +46,117 @@ def command(
     """
     if check and watch:
         raise Invalid("--check exits and --watch does not", "give one of them")
+    selector, scope = Selector(tuple(names or ())), Scope.ALL if everything else Scope.LISTED
     with state.opened() as session:
-        db = session.db
-        names = lookup.expanded(db, names or [], lambda one: removed or not one.removed)
         if watch:
-            _watch(db, names, removed=removed, as_json=as_json)
-        found = overview(db, names, removed=removed)
+            _watch(session, selector, scope, as_json=as_json)
+        current = queries.status(session.db, selector, scope)
         if as_json:
-            print_json(_json(db, found))
+            print_json(status_json(current))
         elif check:
-            print_lines(check_lines(Screen(), found))
+            print_blocks(check_blocks(screen(), current))
         else:
-            print_lines(status_lines(Screen(), db, found, everything=removed))
-    if check and found.all_troubles:
+            print_blocks(
+                status_blocks(screen(), current, queries.changed_file(session.db), everything=everything)
+            )
+    if check and not current.is_healthy:
         raise typer.Exit(1)
 
 
-def _json(db: Database, found: Overview) -> Keys:
-    return {
-        "runners": list(map(shapes.runner_json, found.runners)),
-        "schedules": shapes.schedules_json(db, found.schedules),
-        "trouble": list(map(shapes.trouble_json, found.all_troubles)),
-    }
-
-
-def _watch(db: Database, names: list[str], *, removed: bool, as_json: bool) -> NoReturn:
-    from recur.cli.live import live_page
-
-    with live_page(redraws=not as_json) as show:
+def _watch(session: Session, selector: Selector, scope: Scope, *, as_json: bool) -> NoReturn:
+    db = session.db
+    with _pages(redraws=sys.stdout.isatty() and not as_json) as show_page:
         while True:
-            began, screen = time.monotonic(), Screen()
+            began = time.monotonic()
             try:
-                found = overview(db, names, removed=removed)
+                current = queries.status(db, selector, scope)
                 if as_json:
-                    print_json(_json(db, found), one_line=True)
+                    print_json(status_json(current), one_line=True)
                 else:
-                    show(status_lines(screen, db, found, everything=removed))
+                    show_page(
+                        status_blocks(
+                            screen(), current, queries.changed_file(db), everything=scope is Scope.ALL
+                        )
+                    )
             except Unavailable as error:
                 if as_json:
                     raise
-                show([screen.paint(error.cause, "bad")])
+                show_page([Line((error.cause, Style.BAD))])
             sys.stdout.flush()
-            # A large state is looked at less often, so that watching it never takes much of a core.
-            time.sleep(max(_REFRESH, 4 * (time.monotonic() - began)))
+            # A large state is read less often, so that watching it never takes much of a core.
+            time.sleep(max(_REFRESH_SECONDS, 4 * (time.monotonic() - began)))
+
+
+@contextmanager
+def _pages(*, redraws: bool) -> Iterator[Callable[[Iterable[Block]], None]]:
+    """Gives a function that shows a page: in place of the last, or after it."""
+    if not redraws:
+        yield lambda page: print_blocks([*page, ""])
+        return
+    from recur.render.terminal import live_screen
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # the terminal must be put back
+    with live_screen(sys.stdout, "There is more; name the schedules to watch.") as show_page:
+        yield show_page
+
+
+def show(target: NameOrId, as_json: Json = False) -> None:
+    """Show one schedule or one run in full. `env` values and alert targets are masked.
+
+    Examples:
+      recur show backup
+      recur show 412 --json
+    """
+    from recur.queries.details import schedule_details
+    from recur.render.details import details_blocks, details_json
+
+    with state.opened() as session:
+        if find.is_run_id(target):
+            run = run_details(session.db, int(target))
+            if as_json:
+                print_json(run.run)
+            else:
+                print_blocks(run_blocks(run))
+        elif as_json:
+            print_json(details_json(schedule_details(session, target)))
+        else:
+            print_blocks(details_blocks(screen(), schedule_details(session, target)))
+
+
+def runners(
+    release: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ID|HOST", help="Give up on a silent runner: its runs end, and free their locks."
+        ),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the runners that are up, are silent, or have left jobs behind.
+
+    Release a runner only when its host is surely down: a job that still lives there could be overlapped.
+
+    Examples:
+      recur runners
+      recur runners --release web-2
+    """
+    with state.opened() as session:
+        if release is not None:
+            _release(session, release, as_json=as_json)
+            return
+        current = queries.status_of(session.db, [])
+    if as_json:
+        print_json(current.runners)
+    else:
+        print_blocks(runners_blocks(current.runners, current.now))
+
+
+def _release(session: Session, runner: str, *, as_json: bool) -> None:
+    from recur.ops.engine import silence
+
+    run_ids = silence.release(session, runner)
+    if as_json:
+        print_json({"released": runner, "runs": run_ids})
+    else:
+        ids = f" ({', '.join(map(str, run_ids))})" if run_ids else ""
+        say(f"{runner} is released, with {plural(len(run_ids), 'run')}{ids}.")

@@ -1,4 +1,4 @@
-"""recur sync"""
+"""The command that merges the file into the state."""
 
 from typing import Annotated
 
@@ -6,13 +6,13 @@ import typer
 
 from recur.cli import schedules_file, state
 from recur.cli.options import DryRun, Json
-from recur.cli.terminal import Screen, print_json, print_lines, warn
-from recur.cli.views.plan import plan_json, plan_lines
+from recur.cli.terminal import print_blocks, print_json, warn
 from recur.ops import files
-from recur.ops.engine.presence import live_runners
+from recur.queries.health import live_runners
+from recur.render.plan import plan_blocks, plan_json
 
 
-def command(
+def sync(
     dry_run: DryRun = False,
     rebase: Annotated[
         bool,
@@ -41,4 +41,4 @@ def command(
     if as_json:
         print_json(plan_json(plan))
     else:
-        print_lines(plan_lines(Screen(), plan, copy.config.path, dry_run=dry_run, has_runner=has_runner))
+        print_blocks(plan_blocks(plan, copy.config.path, dry_run=dry_run, has_runner=has_runner))

@@ -22,6 +22,11 @@ def local(instant: Instant, zone: str) -> str:
     return f"{moment.isoformat(' ')[: 19 if moment.second else 16]} {moment.tzname()}"
 
 
+def with_offset(slot: int, zone: str) -> str:
+    """For a command to paste: it means the same in a repeated hour, and after a change of zone."""
+    return in_zone(slot, zone).isoformat().replace("+00:00", "Z")
+
+
 def relative(instant: Instant, now: Instant, *, parts: int = 2) -> str:
     if abs(instant - now) < 1:
         return "now"

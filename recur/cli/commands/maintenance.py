@@ -1,0 +1,88 @@
+"""Commands that check or copy the state."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from recur.cli import state
+from recur.cli.options import Json
+from recur.cli.terminal import print_blocks, print_json, say
+from recur.errors import RecurError
+from recur.ops import copying
+from recur.units import plural
+
+
+def doctor(as_json: Json = False) -> None:
+    """Check the state, the file, the clock, zone data, permissions, disk space, and what each job needs.
+
+    Exits 1 on any fault. It looks for programs on this shell's PATH, which may not be the runner's.
+
+    Examples:
+      recur doctor
+      recur doctor --json
+    """
+    from recur.queries.doctor import Severity, examine, unopened
+    from recur.render.doctor import checkup_blocks, checkup_json
+
+    try:
+        with state.opened() as session:
+            checkup = examine(session.db)
+    except RecurError as error:
+        checkup = unopened(error)
+    if as_json:
+        print_json(checkup_json(checkup))
+    else:
+        print_blocks(checkup_blocks(checkup))
+    if checkup.count(Severity.FAULT):
+        raise typer.Exit(1)
+
+
+def backup(
+    destination: Annotated[str, typer.Argument(metavar="FILE", help="The SQLite file to write.")],
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Copy one moment of the state to a file that only you can read. Runners may be up.
+
+    The copy is itself a state: `recur --db FILE status` reads it.
+
+    Examples:
+      recur backup /var/backups/recur.db --force
+    """
+    with state.opened() as session:
+        path = copying.backup(session.db, destination, force=force)
+    size = os.path.getsize(path)
+    if as_json:
+        print_json({"path": path, "bytes": size})
+    else:
+        say(f"Backed up {session.db.label} to {path} ({size / 1e6:,.1f} MB).")
+
+
+def copy_state(
+    destination: Annotated[
+        str, typer.Argument(metavar="URL|PATH", help="An empty PostgreSQL database, or a new SQLite file.")
+    ],
+    force: Annotated[
+        bool, typer.Option("--force", help="Copy runs that are recorded as running, as a backup's may be.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Copy the whole state to another store, history and ids included. Stop the runners first.
+
+    The original is left as it is. Keep a password out of the command line with PGPASSWORD or ~/.pgpass.
+
+    Examples:
+      recur copy-state postgresql://recur@db.example.org/recur
+      recur --db postgresql://recur@db.example.org/recur copy-state state.db
+    """
+    with state.opened() as session:
+        label, counts = copying.copy_state(session.db, destination, force=force)
+    if as_json:
+        print_json({"from": session.db.label, "to": label, "rows": counts})
+    else:
+        what = f"{plural(counts['schedules'], 'schedule')} and {plural(counts['runs'], 'run')}"
+        say(
+            f"Copied {what} to {label}.\n"
+            "Point RECUR_DB there, and start the runners. One started on the old state would run slots twice."
+        )

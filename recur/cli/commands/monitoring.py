@@ -1,0 +1,212 @@
+"""Commands for watching recur from outside: metrics, the dashboard, and a test of the alerts."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from recur.cli import state
+from recur.cli.options import Json, OptionalName, whole_number
+from recur.cli.terminal import note, print_blocks, print_json, say, warn
+from recur.errors import Invalid, NotFound, RecurError, Refused
+from recur.extras import missing_extra
+from recur.model.recorded import Alert
+from recur.ops.alerts import addressing, digest, outbox
+from recur.ops.alerts.addressing import Address
+from recur.queries.location import locate_as_owner
+from recur.queries.metrics import samples
+from recur.render.blocks import Block, Line, Style
+from recur.render.metrics import OPENING, metrics_text
+from recur.render.words import some_of
+from recur.runner.sessions import open_session
+from recur.units import plural
+
+_TESTS_AT_ONCE = 16
+
+
+def metrics(
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Replace this file atomically, for node_exporter."
+        ),
+    ] = None,
+) -> None:
+    """Print the state as Prometheus metrics.
+
+    Examples:
+      recur metrics
+      recur metrics --output /var/lib/prometheus/node-exporter/recur.prom
+    """
+    with state.opened() as session:
+        text = metrics_text(samples(session.db))
+    if output is None or output == "-":
+        sys.stdout.buffer.write(text.encode())
+    else:
+        write_metrics(text, output)
+
+
+def write_metrics(text: str, path: str) -> None:
+    """A reader sees the old file or the new one, never a part. Anyone may read it, as an exporter must."""
+    target = os.path.realpath(path)
+    if os.path.exists(target) and not _holds_metrics(target):
+        raise Refused(
+            f"{target} exists, and is not a file of recur's metrics", "name another, such as recur.prom"
+        )
+    try:
+        # node_exporter reads only names that end in .prom.
+        descriptor, draft = tempfile.mkstemp(".tmp", ".recur-", os.path.dirname(target))
+        try:
+            with open(descriptor, "w", encoding="utf-8") as file:
+                file.write(text)
+            os.chmod(draft, 0o644)
+            os.replace(draft, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)
+    except OSError as error:
+        raise Refused(
+            f"can't write {path}: {error.strerror}", "its folder must exist, and be writable by this user"
+        ) from None
+
+
+def _holds_metrics(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(OPENING)) in (b"", OPENING.encode())
+
+
+def dashboard(
+    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[
+        int,
+        typer.Option(metavar="N", parser=whole_number(0, 65535), help="The port; 0 takes any that is free."),
+    ] = 8377,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Show all, and change nothing.")] = False,
+    public_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="Where a reverse proxy shows it, with any path.")
+    ] = None,
+) -> None:
+    """Serve a web page of the schedules, until stopped, and print the link that opens it.
+
+    Whoever has the link can run your jobs. Each start makes a new one.
+
+    Examples:
+      recur dashboard
+      recur dashboard --read-only --public-url https://example.org/recur
+    """
+    if not all(map(find_spec, ("jinja2", "starlette", "uvicorn"))):
+        raise missing_extra("web", "the dashboard")
+    from recur.web.config import ServerConfig, read_public_url
+    from recur.web.server import listen, server
+
+    public, prefix = read_public_url(public_url) if public_url else (None, "")
+    config = ServerConfig(host=host, read_only=read_only, public=public, prefix=prefix)
+    with state.opened() as session:
+        actor = f"{session.actor} (dashboard)"
+    with listen(host, port) as listener:
+        serving = server(config, partial(open_session, locate_as_owner(), actor=actor))
+        port = listener.getsockname()[1]
+        if not config.is_loopback:
+            warn(f"{host} is open to other machines, in plain HTTP; an SSH tunnel or a TLS proxy is safer")
+        may = "see your jobs and their output" if read_only else "run your jobs"
+        note(f"Listening on {host}, port {port}. Whoever has this link can {may}:")
+        say(config.link(port))
+        sys.stdout.flush()
+        serving.run([listener])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestResult:
+    target: str
+    used_by: list[str]
+    delivered: bool
+    error: str | None = None
+    fix: str | None = None
+
+
+def notify_test(
+    name: OptionalName = None,
+    pings: Annotated[
+        bool, typer.Option("--pings", help="Test `ping` URLs instead, at /log, which changes no check.")
+    ] = False,
+    discard: Annotated[
+        bool, typer.Option("--discard", help="Send nothing, and give up on the alerts that keep failing.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Send a test alert to each target, now, and say how it went. Exits 1 if any fails.
+
+    A ${VARIABLE} is filled from this shell's environment, which may not be the runner's.
+
+    Examples:
+      recur notify-test
+      recur notify-test backup
+    """
+    if discard:
+        if name or pings:
+            raise Invalid("--discard is for the whole state", "give it alone")
+        _discard(as_json=as_json)
+        return
+    with state.opened() as session:
+        addresses = addressing.users(session.db, name, pings=pings)
+        body = f"This is a test, sent by {session.actor}."
+        test = Alert(0, session.db.now(), 0, "test", name, None, {}, {}, "test alert", body)
+    if not addresses:
+        key = "ping" if pings else "notify"
+        raise NotFound(
+            f"{name} has no `{key}`" if name else f"no job has a `{key}`",
+            "add one in the file, and run `recur sync`",
+        )
+    with ThreadPoolExecutor(_TESTS_AT_ONCE) as pool:
+        results = list(pool.map(lambda pair: _send_test(test, *pair, is_ping=pings), addresses))
+    if as_json:
+        print_json(results)
+    else:
+        print_blocks(_result_blocks(results))
+    if not all(result.delivered for result in results):
+        raise typer.Exit(1)
+
+
+def _discard(*, as_json: bool) -> None:
+    with state.opened() as session:
+        count = outbox.discard_undelivered(session)
+    if as_json:
+        print_json({"discarded": count})
+    else:
+        say(f"{plural(count, 'undelivered alert')} discarded.")
+
+
+def _send_test(test: Alert, address: Address, users: list[str], *, is_ping: bool) -> TestResult:
+    from recur.runner import deliver
+
+    try:
+        if is_ping:
+            deliver.ping(address, "log", test.body, None)
+        else:
+            deliver.send(address, digest.compose([test], {test.kind: 1}, test.created))
+    except RecurError as error:
+        return TestResult(
+            target=address.label, used_by=users, delivered=False, error=error.cause, fix=error.fix
+        )
+    return TestResult(target=address.label, used_by=users, delivered=True)
+
+
+def _result_blocks(results: list[TestResult]) -> Iterator[Block]:
+    for result in results:
+        text = f"{result.target} ({some_of(result.used_by)})"
+        if result.delivered:
+            yield Line(text, ("sent    ", Style.GOOD))
+        else:
+            yield Line(f"{text}: {result.error}", ("failed  ", Style.BAD))
+        if result.fix:
+            yield Line((result.fix, Style.DIM), " " * 8)

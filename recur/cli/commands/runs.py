@@ -1,0 +1,207 @@
+"""Commands that start runs, or end them."""
+
+import sys
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from recur.cli import replies, state
+from recur.cli.options import DryRun, IfVersion, Json, Name, NameOrId, Since, Yes, complete_name, not_empty
+from recur.cli.terminal import confirm, note, print_json, say
+from recur.errors import Invalid, Refused
+from recur.ops.backfill import backfill as backfill_slots
+from recur.ops.cancel import cancel_run, cancel_series
+from recur.ops.requeue import requeue as requeue_runs
+from recur.ops.requeue import requeue_failed
+from recur.ops.shared import find
+from recur.ops.shared.reply import Reply
+from recur.ops.shared.session import Session
+from recur.ops.trigger import trigger as trigger_run
+from recur.queries import history
+from recur.queries.records import run_records
+from recur.queries.selector import read_time
+from recur.render.output import Relay
+from recur.render.problems import wait_phrase
+from recur.render.runs import attempt_ending, state_counts
+from recur.rules.waiting import BehindLock
+from recur.units import plural
+
+_MOST_WITHOUT_ASKING = 100
+
+
+def trigger(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A schedule, or a job.", autocompletion=complete_name)
+    ],
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Show its output, and exit with the job's status.")
+    ] = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Run a schedule or a job now. Its next run stays where it is.
+
+    With --wait and no runner up, this command runs the job itself.
+
+    Examples:
+      recur trigger backup
+      recur trigger backup --wait
+    """
+    with state.opened() as session:
+        reply = trigger_run(session, name, if_version=if_version)
+        if wait:
+            _wait_for_trigger(session, reply, as_json=as_json)
+        else:
+            replies.of_runs(session, reply, as_json=as_json)
+
+
+def _wait_for_trigger(session: Session, reply: Reply, *, as_json: bool) -> None:
+    from recur.cli.waiting import wait_for_run
+
+    db = session.db
+    [run] = run_records(db, reply.runs)
+    if isinstance(run.waiting, BehindLock):
+        note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
+    wait_for_run(session, run.id, Relay(sys.stderr if as_json else sys.stdout))
+    [run] = run_records(db, [find.run(db, run.id)])
+    if as_json:
+        print_json([run])
+    if run.state != "succeeded":
+        last = run.last_attempt
+        note(
+            f"run {run.id} "
+            + (f"failed ({attempt_ending(last)})" if last and run.state == "failed" else "was cancelled")
+        )
+        raise typer.Exit((last and last.exit_code) or 1)
+
+
+def requeue(
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="ID|NAME",
+            help="Runs' ids; or with --failed, one schedule's name.",
+            autocompletion=complete_name,
+        ),
+    ] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Every failed run, oldest first.")] = False,
+    since: Since = None,
+    force: Annotated[bool, typer.Option("--force", help="Even a run that succeeded.")] = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Run failed, cancelled or skipped runs again, with the same ids and slots, and their retries renewed.
+
+    Examples:
+      recur requeue 412 415
+      recur requeue --failed backup --since 2d
+    """
+    targets = targets or []
+    with state.opened() as session:
+        if failed:
+            name = _one_name(targets, if_version)
+            start = read_time(session.db, since, name)
+            reply = requeue_failed(session, name, since=start, if_version=if_version)
+        elif since is not None:
+            raise Invalid("--since chooses among failed runs", "add --failed")
+        else:
+            reply = requeue_runs(session, _ids(targets), force=force, if_version=if_version)
+        replies.of_runs(session, reply, as_json=as_json)
+
+
+def _one_name(targets: list[str], if_version: int | None) -> str | None:
+    if len(targets) > 1 or any(map(find.is_run_id, targets)):
+        raise Invalid("--failed takes one schedule's name, or none", "for runs by id, leave --failed out")
+    if if_version is not None and not targets:
+        raise Invalid("--if-version needs a schedule's name", "name one, or leave it out")
+    return not_empty(targets[0]) if targets else None
+
+
+def _ids(targets: list[str]) -> list[int]:
+    if not targets:
+        raise Invalid("no run was given", "give ids from `recur history`, or --failed")
+    for name in targets:
+        if not find.is_run_id(name):
+            raise Refused(
+                f"requeue takes a run's id, not a name such as {name!r}",
+                f"`recur requeue --failed {name}` repeats its failed runs; "
+                f"`recur trigger {name}` makes a new one",
+            )
+    return list(map(int, targets))
+
+
+def backfill(
+    name: Name,
+    start: Annotated[
+        str, typer.Option("--from", metavar="T", help="The first time, in the schedule's zone.")
+    ],
+    end: Annotated[str, typer.Option("--to", metavar="T", help="The end, which is left out; or now.")],
+    dry_run: DryRun = False,
+    force: Annotated[bool, typer.Option("--force", help="Include slots that may already have run.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for the runs; exit 1 unless all succeed.")
+    ] = False,
+    yes: Yes = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Run past slots that have no run, oldest first, up to 100,000 at a time.
+
+    Those are the slots that were missed or discarded, and those from before the schedule was added.
+    With --wait and no runner up, this command runs them itself.
+
+    Examples:
+      recur backfill report --from 2027-03-01 --to 2027-03-08 --dry-run
+      recur backfill report --from 7d --to now --wait
+    """
+    with state.opened() as session:
+        act = partial(backfill_slots, session, name, start, end, force=force, if_version=if_version)
+        if (
+            not (dry_run or yes)
+            and sys.stdin.isatty()
+            and len((plan := act(dry_run=True)).runs) > _MOST_WITHOUT_ASKING
+        ):
+            confirm(" ".join([*plan.message.split("\n"), "Go ahead?"]), yes=yes)
+        reply = act(dry_run=dry_run)
+        if dry_run or not (wait and reply.runs):
+            replies.of_runs(session, reply, as_json=as_json)
+        else:
+            note(reply.message.rpartition("\n")[0])  # less when it starts, which this command now sees to
+            _wait_for_backfill(session, name, range(reply.runs[0].id, reply.runs[-1].id + 1), as_json=as_json)
+
+
+def _wait_for_backfill(session: Session, name: str, ids: range, *, as_json: bool) -> None:
+    from recur.cli.waiting import wait_for_runs
+
+    counts = wait_for_runs(session, ids)
+    if as_json:
+        print_json(history.runs_in(session.db, ids))
+    else:
+        say(f"{plural(len(ids), 'run')}: {state_counts(counts)}.")
+    if counts.keys() - {"succeeded"}:
+        note(f"`recur gaps {name}` lists those that did not succeed")
+        raise typer.Exit(1)
+
+
+def cancel(
+    target: NameOrId,
+    kill: Annotated[bool, typer.Option("--kill", help="With a name: stop its running run too.")] = False,
+    yes: Yes = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Cancel one run, stopping it if it is running; or end a schedule's series, until `recur restart`.
+
+    Examples:
+      recur cancel 412
+      recur cancel trial-reminder --kill
+    """
+    with state.opened() as session:
+        if find.is_run_id(target):
+            replies.of_runs(session, cancel_run(session, int(target), if_version=if_version), as_json=as_json)
+            return
+        if find.schedule(session.db, target).state not in ("cancelled", "removed"):
+            confirm(f"Cancel {target}? It won't run again until `recur restart {target}`.", yes=yes)
+        reply = cancel_series(session, target, kill=kill, if_version=if_version)
+        replies.of_schedules(session, reply, as_json=as_json)

@@ -1,0 +1,210 @@
+"""Commands that change schedules."""
+
+from typing import Annotated
+
+import typer
+
+from recur.cli import replies, state, timing_flags
+from recur.cli.options import DryRun, IfVersion, Json, Name, Names, whole_number
+from recur.config.flags import read_arg
+from recur.config.values import read_text
+from recur.errors import Invalid
+from recur.ops import dynamic, pausing
+from recur.ops import reschedule as retiming
+from recur.ops.restart import restart as restart_series
+from recur.ops.shared.session import Session
+from recur.queries.selector import Scope, Selector, is_function, select
+from recur.units import parse_duration
+
+
+@timing_flags.with_flags()
+def reschedule(
+    name: Name,
+    rebase: Annotated[
+        bool, typer.Option("--rebase", help="Keep its place: today's run is neither repeated nor dropped.")
+    ] = False,
+    reset: Annotated[
+        bool, typer.Option("--reset", help="Drop its overrides, and go back to the file.")
+    ] = False,
+    dry_run: DryRun = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+    **flags: timing_flags.Value,
+) -> None:
+    """Change when a schedule fires. Each flag overrides that key of the file; `none` unsets one.
+
+    Without --rebase, the next run is the first slot after now, and slots that were owed are discarded.
+
+    Examples:
+      recur reschedule daily-report --at 10:00 --rebase
+      recur reschedule cleanup --cron '0 */6 * * *' --dry-run
+      recur reschedule daily-report --reset
+    """
+    with state.opened() as session:
+        changes = timing_flags.given(flags)
+        reply = retiming.reschedule(
+            session, name, changes, rebase=rebase, reset=reset, dry_run=dry_run, if_version=if_version
+        )
+    replies.of_data(reply, as_json=as_json)
+
+
+def reevaluate(
+    name: Name, dry_run: DryRun = False, if_version: IfVersion = None, as_json: Json = False
+) -> None:
+    """Work out a schedule's next run afresh from now, discarding any slots that it owes.
+
+    Use it when a provider's source has changed, or after the clock was wrong.
+    A changed calendar needs only `recur sync`, which follows it.
+
+    Example:
+      recur reevaluate market-open
+    """
+    with state.opened() as session:
+        reply = retiming.reevaluate(session, name, dry_run=dry_run, if_version=if_version)
+    replies.of_data(reply, as_json=as_json)
+
+
+def pause(
+    names: Names = None,
+    every: Annotated[bool, typer.Option("--all", help="Every schedule that is active or halted.")] = False,
+    span: Annotated[
+        str | None, typer.Option("--for", metavar="DURATION", help="Resume after this long.")
+    ] = None,
+    until: Annotated[str | None, typer.Option(metavar="T", help="Resume at this time.")] = None,
+    reason: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Recorded, for whoever wonders why.")
+    ] = None,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Stop schedules from starting runs. Those that are going finish.
+
+    On resuming, the misfire policy meets the slots that came due meanwhile.
+
+    Examples:
+      recur pause backup --for 2h --reason 'disk swap'
+      recur pause --all --until 'monday 06:00'
+    """
+    _require_names_or_all(names, every, if_version)
+    if span is not None and until is not None:
+        raise Invalid("--for and --until were both given", "give one of them")
+    try:
+        end = until if span is None else f"{parse_duration(span)}s"
+    except Invalid as error:
+        raise Invalid(f"--for: {error.cause}", error.fix) from None
+    with state.opened() as session:
+        selected = _selected(session, names, Scope.PAUSABLE)
+        reply = pausing.pause(session, selected, until=end, reason=reason, if_version=if_version)
+        replies.of_schedules(session, reply, as_json=as_json)
+
+
+def resume(
+    names: Names = None,
+    every: Annotated[bool, typer.Option("--all", help="Those that `pause --all` paused.")] = False,
+    skip: Annotated[bool, typer.Option("--skip", help="Discard what came due meanwhile.")] = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Release a pause or a halt, and say what will now run.
+
+    Examples:
+      recur resume backup
+      recur resume --all --skip
+    """
+    _require_names_or_all(names, every, if_version)
+    with state.opened() as session:
+        selected = _selected(session, names, Scope.RESUMABLE)
+        reply = pausing.resume(session, selected, skip=skip, if_version=if_version)
+        replies.of_schedules(session, reply, as_json=as_json)
+
+
+def _require_names_or_all(names: list[str] | None, every: bool, if_version: int | None) -> None:
+    if bool(names) == every:
+        raise Invalid(
+            "names and --all were both given" if every else "no schedule was named", "give names, or --all"
+        )
+    if every and if_version is not None:
+        raise Invalid("--if-version needs a schedule's name", "leave it out, or leave --all out")
+
+
+def _selected(session: Session, names: list[str] | None, scope: Scope) -> list[str] | None:
+    """None for --all."""
+    return (
+        [schedule.name for schedule in select(session.db, Selector(tuple(names)), scope)] if names else None
+    )
+
+
+def skip(
+    name: Name,
+    count: Annotated[
+        int, typer.Option("--count", "-n", metavar="N", parser=whole_number(), help="How many slots.")
+    ] = 1,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+) -> None:
+    """Discard a schedule's next slot, or its next few.
+
+    Examples:
+      recur skip backup
+      recur skip daily-report -n 5
+    """
+    with state.opened() as session:
+        replies.of_schedules(
+            session, retiming.skip(session, name, count, if_version=if_version), as_json=as_json
+        )
+
+
+def restart(name: Name, if_version: IfVersion = None, as_json: Json = False) -> None:
+    """Begin a new series of a cancelled or finished schedule. Its count starts again; its history stays.
+
+    Example:
+      recur restart trial-reminder
+    """
+    with state.opened() as session:
+        replies.of_schedules(session, restart_series(session, name, if_version=if_version), as_json=as_json)
+
+
+@timing_flags.with_flags()
+def add(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="The new schedule's name.")],
+    job: Annotated[str, typer.Option("--job", metavar="JOB", help="A job of the file.")],
+    arg: Annotated[
+        list[str] | None, typer.Option(metavar="VALUE", help="An argument for the job. Repeatable.")
+    ] = None,
+    env: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the job. Repeatable.")
+    ] = None,
+    if_version: IfVersion = None,
+    as_json: Json = False,
+    **flags: timing_flags.Value,
+) -> None:
+    """Add a schedule outside the file, or replace one that was added before. Syncs leave it alone.
+
+    Example:
+      recur add report-acme --job report --every day --at 07:00 --arg acme
+    """
+    variables = dict(map(_variable, env or ()))
+    with state.opened() as session:
+        # As in the file: a function gets numbers and booleans, and a command gets the text as typed.
+        args = list(map(read_arg if is_function(session.db, job) else read_text, arg or ()))
+        reply = dynamic.add(
+            session, name, job, timing_flags.given(flags), args=args, env=variables, if_version=if_version
+        )
+        replies.of_schedules(session, reply, as_json=as_json)
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise Invalid("a value of --env has no `=`", "write --env NAME=VALUE")  # it may be a secret
+    return name, value
+
+
+def remove(name: Name, if_version: IfVersion = None, as_json: Json = False) -> None:
+    """Remove a schedule that `recur add` made, and cancel its pending runs. Its history stays.
+
+    Example:
+      recur remove report-acme
+    """
+    with state.opened() as session:
+        replies.of_schedules(session, dynamic.remove(session, name, if_version=if_version), as_json=as_json)

@@ -1,0 +1,189 @@
+"""Commands that write or check the schedules file, or the unit that runs it."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from typing import Annotated
+
+import typer
+
+from recur.cli import schedules_file
+from recur.cli.entry import account_name
+from recur.cli.options import Json, Queues, choice
+from recur.cli.terminal import print_json, say, warn
+from recur.config.load import load
+from recur.config.starter import host_zone, starter_text
+from recur.errors import Invalid, InvalidFile, Problem, Refused
+from recur.model.declared import Config
+from recur.process.environment import inherited_environment
+from recur.queries.location import is_url, locate_as_owner
+from recur.render.output import Relay
+from recur.render.unit import unit_lines
+from recur.timing.anchors import end_of
+from recur.timing.clock import clock_of
+from recur.units import plural
+
+
+def init(as_json: Json = False) -> None:
+    """Write a commented starter file in the current folder, with this machine's time zone.
+
+    Examples:
+      recur init
+      recur init --file ~/.config/recur/schedules.yaml
+    """
+    path = (
+        schedules_file.given() or schedules_file.in_folder(".") or schedules_file.absolute("schedules.yaml")
+    )
+    zone = host_zone()
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    try:
+        with open(path, "x", encoding="utf-8") as file:
+            file.write(starter_text(zone))
+    except FileExistsError:
+        raise Refused(f"{path} already exists", "edit it, or give another path with --file") from None
+    if as_json:
+        print_json({"path": path, "timezone": zone})
+    else:
+        say(f"Wrote {path}, in the zone {zone}.\nEdit it, then start its schedules with `recur run`.")
+
+
+def validate(as_json: Json = False) -> None:
+    """Check the file, and report everything that is wrong with it. Exits 2 if it is invalid.
+
+    Examples:
+      recur validate
+      recur validate --file deploy/schedules.yaml
+    """
+    path = schedules_file.find_alone()
+    try:
+        config = load(path)
+    except InvalidFile as error:
+        if as_json:
+            _print_verdict(path, error.problems, ())
+        raise
+    warnings = sorted([*config.warnings, *_past_ends(config)])
+    if as_json:
+        _print_verdict(path, (), warnings)
+        return
+    for warning in warnings:
+        warn(str(warning))
+    counted = f", {plural(len(warnings), 'warning')}" if warnings else ""
+    say(f"{path} is valid: {plural(len(config.schedules), 'schedule')}{counted}.")
+
+
+def _past_ends(config: Config) -> Iterator[Problem]:
+    for definition in config.schedules.values():
+        until = definition.timing.get("until")
+        if until and end_of(until, clock_of(definition.timing.get("timezone", "UTC"))) <= time.time():
+            cause = f"`until` ({until}) is past, so `recur sync` refuses {definition.name} where it is new"
+            yield Problem(definition.path, definition.line, cause, "move `until`, or leave the schedule out")
+
+
+def _print_verdict(path: str, errors: Sequence[Problem], warnings: Sequence[Problem]) -> None:
+    print_json(
+        {
+            "path": path,
+            "valid": not errors,
+            "errors": [problem._asdict() for problem in errors],
+            "warnings": [problem._asdict() for problem in warnings],
+        }
+    )
+
+
+def schema() -> None:
+    """Print the file's JSON Schema, with which editors complete and check it.
+
+    Example:
+      recur schema > recur.schema.json
+    """
+    from recur.config.schema import json_schema
+
+    print(json.dumps(json_schema(), indent=2))
+
+
+def import_(
+    source: Annotated[
+        str, typer.Argument(metavar="crontab", parser=choice(["crontab"]), help="The format to read.")
+    ],
+    path: Annotated[str, typer.Argument(metavar="FILE", help="The crontab; - is standard input.")] = "-",
+    system: Annotated[
+        bool, typer.Option("--system", help="It has a user column, as /etc/crontab and /etc/cron.d do.")
+    ] = False,
+) -> None:
+    """Print a schedules file that means what a crontab means.
+
+    Whatever can't be carried over is reported by line, on standard error.
+
+    Examples:
+      crontab -l | recur import crontab > schedules.yaml
+      recur import crontab /etc/cron.d/certbot --system
+    """
+    from recur.config.crontab import import_crontab
+    from recur.config.crontab.convert import MAX_CRONTAB_BYTES
+
+    if path == "-" and sys.stdin.isatty():
+        raise Invalid("no crontab was given", "name a file, or run: crontab -l | recur import crontab")
+    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
+        data = file.read(MAX_CRONTAB_BYTES + 1)
+    imported = import_crontab(
+        data,
+        name=source if path == "-" else path,
+        system=system,
+        zone=host_zone(),
+        home=os.path.expanduser("~"),
+        user=account_name(),
+    )
+    with Relay(sys.stdout) as relay:
+        relay.write(imported.yaml.encode())
+    for problem in imported.problems:
+        warn(str(problem))
+
+
+def unit(
+    user: Annotated[bool, typer.Option("--user", help="For your own systemd, not the system's.")] = False,
+    queue: Queues = None,
+) -> None:
+    """Print a systemd unit that runs this file on this state, with today's PATH.
+
+    Examples:
+      recur unit | sudo tee /etc/systemd/system/recur.service
+      recur unit --user > ~/.config/systemd/user/recur.service
+    """
+    location = locate_as_owner()
+    path = schedules_file.find_alone()
+    if not os.path.exists(path):
+        warn(f"{path} does not exist")
+    public_location = inherited_environment()["RECUR_DB"]
+    has_password = is_url(location) and (public_location != location or "PGPASSWORD" in os.environ)
+    runner = [schedules_file.absolute(sys.argv[0]), "run", "--db", public_location, "--file", path]
+    runner += ["--on-stop", "leave", *(word for name in queue or () for word in ("--queue", name))]
+    folders = filter(os.path.isabs, os.get_exec_path())
+    variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
+    # Commands and the runner must agree on this host's name, and on where its spool is.
+    shared = ["RECUR_HOST", *(["RECUR_SPOOL", "XDG_STATE_HOME"] if is_url(location) else [])]
+    variables |= {name: os.environ[name] for name in shared if name in os.environ}
+    lines = unit_lines(
+        runner,
+        variables,
+        is_system=not user,
+        user=None if user or os.geteuid() == 0 else account_name(),
+        secrets=[*(["PGPASSWORD"] if has_password else []), *_needed_by_targets(path)],
+    )
+    print(*lines, sep="\n")
+
+
+def _needed_by_targets(path: str) -> list[str]:
+    """The variables of `notify` and `ping` that no job's `env` or `env_file` gives."""
+    from recur.runner.sync import missing_variables
+
+    try:
+        config = load(path)
+    except InvalidFile:
+        return []
+    definitions = config.schedules.values()
+    scheduled = [(config.jobs[definition.job], definition.job_keys) for definition in definitions]
+    unused = config.jobs.keys() - {definition.job for definition in definitions}
+    return missing_variables([*scheduled, *((config.jobs[name], {}) for name in unused)], {})

@@ -1,0 +1,102 @@
+"""Waiting for runs to end, with their output or a progress bar."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+
+from recur.cli.temporary_runner import TemporaryRunner, signals_as_exits
+from recur.cli.terminal import note
+from recur.model.recorded import Run, RunState
+from recur.ops.shared import find
+from recur.ops.shared.session import Session
+from recur.queries import history
+from recur.render.output import Relay
+from recur.render.runs import attempt_ending, state_counts
+
+Counts = Mapping[RunState, int]
+
+_FASTEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.01, 0.2
+_BACKFILL_POLL_SECONDS = 0.1
+
+
+def follow(
+    session: Session,
+    run_id: int,
+    relay: Relay,
+    *,
+    attempt: int = 1,
+    on_poll: Callable[[Run], None] | None = None,
+) -> None:
+    """Relay a run's output from one attempt on, until the run ends."""
+    offset, pause = 0, _FASTEST_POLL_SECONDS
+    while True:
+        progress = history.progress(session.db, run_id, attempt)
+        run, output = progress.run, progress.output
+        if output.size > offset:
+            relay.write(output.since(offset))
+            offset, pause = output.size, _FASTEST_POLL_SECONDS
+        if progress.ended:
+            relay.finish()
+            if run.unfinished or run.attempts > attempt:
+                how = attempt_ending(progress.ended) or "succeeded"
+                note(f"attempt {attempt} ended ({how}); another follows")
+            attempt, offset = attempt + 1, 0
+        elif not run.unfinished:
+            return
+        else:
+            if on_poll:
+                on_poll(run)
+            time.sleep(pause)
+            pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)
+
+
+def wait_for_run(session: Session, run_id: int, relay: Relay) -> None:
+    """If no runner would take it, a temporary one is started."""
+    db = session.db
+    runner = TemporaryRunner(session)
+    try:
+        with signals_as_exits(), relay:
+            follow(session, run_id, relay, on_poll=runner.start_if_needed)
+    except (KeyboardInterrupt, SystemExit):
+        runner.stop()
+        db.close()  # a query may have been cut short
+        if (run := find.run(db, run_id)).unfinished:
+            note(f"run {run.id} is still {run.state}; `recur cancel {run.id}` ends it")
+        raise
+    runner.wait()
+
+
+def wait_for_runs(session: Session, ids: range) -> Counts:
+    """A temporary runner ends with the last run. If an earlier one outlasts that, another is started."""
+    db = session.db
+    runner = TemporaryRunner(session)
+    with signals_as_exits(), _progress_bar(len(ids)) as show:
+        try:
+            while last := history.last_unfinished(db, ids):
+                runner = TemporaryRunner(session)
+                while run := history.last_unfinished(db, range(last.id, last.id + 1)):
+                    began = time.monotonic()
+                    runner.start_if_needed(run)
+                    show(history.count_states(db, ids))
+                    time.sleep(max(_BACKFILL_POLL_SECONDS, 10 * (time.monotonic() - began)))
+                runner.wait()
+        except (KeyboardInterrupt, SystemExit):
+            runner.stop()
+            note("the runs that have not started stay pending, for a runner to take")
+            raise
+        show(counts := history.count_states(db, ids))
+        return counts
+
+
+@contextmanager
+def _progress_bar(total: int) -> Iterator[Callable[[Counts], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from recur.render.terminal import progress_bar
+
+    with progress_bar(sys.stderr, total) as update:
+        yield lambda counts: update(
+            total - counts.get("pending", 0) - counts.get("running", 0), state_counts(counts)
+        )

@@ -1,0 +1,271 @@
+"""Checks a state, and the machine that its jobs need. Nothing is changed, and no job's code is run."""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import StrEnum, auto
+
+from recur.config.presence import Presence
+from recur.errors import RecurError, Refused
+from recur.model.declared import Job
+from recur.model.problem import Late, Problem, WrongClock
+from recur.model.recorded import UNREADABLE_DEFINITION
+from recur.ops.shared import roster
+from recur.ops.shared.roster import Runnable
+from recur.process import prepare
+from recur.queries import health, invariants
+from recur.queries.invariants import Violation
+from recur.queries.status import ChangedFile, changed_file
+from recur.rules.health import CLOCK_TOLERANCE_SECONDS
+from recur.store import meta, soundness
+from recur.store.database import Database
+from recur.timing.timeline import timeline_of
+from recur.timing.zones import zone_data_version
+
+_DISK_FAULT_BYTES, _DISK_WARNING_BYTES = 50_000_000, 500_000_000
+_MOST_SKEW_SECONDS = 5
+
+
+class Check(StrEnum):
+    STORAGE = auto()
+    HISTORY = auto()
+    DEFINITIONS = auto()
+    FILE = auto()
+    JOBS = auto()
+    RUNNERS = auto()
+    CLOCK = auto()
+    ZONES = auto()
+    PERMISSIONS = auto()
+    DISK = auto()
+
+
+class Severity(StrEnum):
+    FAULT = auto()
+    WARNING = auto()
+
+
+class Defect(StrEnum):
+    """Each comment says what a `Symptom`'s subject and amount are."""
+
+    DAMAGED_FILE = auto()  # what SQLite reports
+    UNSAFE_SETTING = auto()  # its name
+    CHECK_CRASHED = auto()  # the exception
+    UNREADABLE = auto()  # the cause
+    UNREADABLE_DYNAMIC = auto()  # the cause
+    CANNOT_START = auto()  # the cause
+    LATE = auto()
+    WRITTEN_IN_FUTURE = auto()
+    CLOCK_SKEW = auto()  # seconds ahead of the database
+    ZONES_NEWER = auto()  # the version at the last sync
+    ZONES_OLDER = auto()  # the version at the last sync
+    ZONES_OUTDATED = auto()  # the version in use
+    OPEN_TO_OTHERS = auto()  # a path, and its mode
+    NOT_WRITABLE = auto()  # a path
+    FOLDER_OPEN_TO_ALL = auto()  # a path
+    LOW_DISK = auto()  # a folder, and the free bytes
+
+
+@dataclass(frozen=True)
+class Symptom:
+    defect: Defect
+    subject: str = ""
+    amount: float = 0
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error of a lower layer, in its own words."""
+
+    cause: str
+    fix: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    what: Symptom | Failure | Violation | ChangedFile | Problem
+    names: tuple[str, ...] = ()  # the schedules or jobs that it is about
+
+
+@dataclass(frozen=True)
+class Checkup:
+    now: float
+    findings: Mapping[Check, list[Finding]]
+
+    def count(self, severity: Severity) -> int:
+        return sum(
+            finding.severity is severity for findings in self.findings.values() for finding in findings
+        )
+
+
+def examine(db: Database, *, lock_timeout_seconds: float = 5) -> Checkup:
+    """Findings that differ only in their names are merged."""
+    db.patience = lock_timeout_seconds
+    db.close()  # a connection takes its timeout as it opens
+    return Checkup(time.time(), {check: _run_check(function, db) for check, function in _CHECKS.items()})
+
+
+def unopened(error: RecurError) -> Checkup:
+    """For a state that could not be opened."""
+    return Checkup(time.time(), {Check.STORAGE: [_failure(error)]})
+
+
+def _failure(error: RecurError) -> Finding:
+    if "recur doctor" in error.fix:
+        return _fault(Defect.DAMAGED_FILE, error.cause)
+    return Finding(Severity.FAULT, Failure(error.cause, error.fix))
+
+
+def _fault(defect: Defect, subject: str = "", amount: float = 0, *, of: str | None = None) -> Finding:
+    return Finding(Severity.FAULT, Symptom(defect, subject, amount), (of,) if of else ())
+
+
+def _run_check(check: Callable[[Database], Iterable[Finding]], db: Database) -> list[Finding]:
+    names: dict[Finding, list[str]] = {}
+    try:
+        for finding in check(db):
+            names.setdefault(replace(finding, names=()), []).extend(finding.names)
+    except RecurError as error:
+        names[_failure(error)] = []
+    except Exception as error:  # damage can cause any error, and the other checks may explain it
+        names[_fault(Defect.CHECK_CRASHED, f"{type(error).__name__}: {error}")] = []
+    return [replace(finding, names=tuple(about)) for finding, about in names.items()]
+
+
+def _storage(db: Database) -> Iterator[Finding]:
+    for damage in soundness.corruption(db):
+        yield _fault(Defect.DAMAGED_FILE, " ".join(damage.split()))
+    for name in soundness.unsafe_settings(db):
+        yield Finding(Severity.WARNING, Symptom(Defect.UNSAFE_SETTING, name))
+    with db.writing(alone=False):
+        pass  # a write lock that is never released stops every runner
+
+
+def _history(db: Database) -> Iterator[Finding]:
+    for violation in invariants.violations(db):
+        yield Finding(Severity.FAULT, violation)
+
+
+def _definitions(db: Database) -> Iterator[Finding]:
+    for runnable in roster.everything(db):
+        if cause := _why_unreadable(runnable):
+            is_dynamic = runnable.schedule and runnable.schedule.source == "dynamic"
+            yield _fault(
+                Defect.UNREADABLE_DYNAMIC if is_dynamic else Defect.UNREADABLE, cause, of=runnable.name
+            )
+
+
+def _why_unreadable(runnable: Runnable) -> str | None:
+    schedule = runnable.schedule
+    if schedule and (cause := schedule.damage):
+        return cause
+    try:
+        runnable.job()
+        if schedule:
+            timeline_of(schedule.timing).after(schedule.cursor or schedule.began)
+    except RecurError as error:
+        return error.cause
+    except Exception:  # whatever a damaged row leads to
+        return UNREADABLE_DEFINITION
+    return None
+
+
+def _file(db: Database) -> Iterator[Finding]:
+    if changed := changed_file(db):
+        yield Finding(Severity.WARNING, changed)
+
+
+def _jobs(db: Database) -> Iterator[Finding]:
+    presence = Presence()
+    checked: dict[str, list[Finding]] = {}
+    for runnable in roster.everything(db):
+        try:
+            job = runnable.job()._replace(args=None)
+        except Refused:
+            continue  # it is reported with the definitions
+        provider = runnable.schedule.timing.get("provider") if runnable.schedule else None
+        if (key := repr((job, provider))) not in checked:
+            checked[key] = _check_job(job, provider, presence)
+        yield from (replace(finding, names=(runnable.name,)) for finding in checked[key])
+
+
+def _check_job(job: Job, provider: str | None, presence: Presence) -> list[Finding]:
+    if causes := prepare.faults(job):
+        return [_fault(Defect.CANNOT_START, cause) for cause in causes]
+    # The shell or the interpreter would start. These are what it would then fail to find.
+    keys = job._asdict() | {"provider": provider}
+    return [Finding(Severity.FAULT, Failure(cause, fix)) for _, cause, fix in presence.check(keys)]
+
+
+def _runners(db: Database) -> Iterator[Finding]:
+    for problem in health.state_problems(db, health.runner_statuses(db, db.now())):
+        yield Finding(Severity.WARNING, problem)
+    yield from (_fault(Defect.LATE, of=name) for name in _schedules_with(Late, db))
+
+
+def _clock(db: Database) -> Iterator[Finding]:
+    before, now, after = time.time(), db.now(), time.time()
+    if (skew := max(before - now, now - after)) > _MOST_SKEW_SECONDS and db.shared:
+        severity = Severity.WARNING if skew < CLOCK_TOLERANCE_SECONDS else Severity.FAULT
+        yield Finding(severity, Symptom(Defect.CLOCK_SKEW, amount=skew if before > now else -skew))
+    yield from (_fault(Defect.WRITTEN_IN_FUTURE, of=name) for name in _schedules_with(WrongClock, db))
+
+
+def _schedules_with(kind: type[Problem], db: Database) -> list[str]:
+    with db.reading():
+        judged = health.health_of(db, roster.live_schedules(db), health.live_runners(db), db.now())
+    return [entry.schedule.name for entry in judged if kind in map(type, entry.problems)]
+
+
+def _zones(db: Database) -> Iterator[Finding]:
+    in_use, synced = zone_data_version(), meta.get(db, "zone_data")
+    if synced not in (None, in_use):
+        yield Finding(
+            Severity.WARNING, Symptom(Defect.ZONES_NEWER if synced < in_use else Defect.ZONES_OLDER, synced)
+        )
+    if int(in_use[:4]) < time.gmtime(db.now()).tm_year - 1:
+        yield Finding(Severity.WARNING, Symptom(Defect.ZONES_OUTDATED, in_use))
+
+
+def _permissions(db: Database) -> Iterator[Finding]:
+    state = os.path.realpath(db.label)
+    files = [] if db.shared else [state, f"{state}-wal", f"{state}-shm"]
+    for path in filter(os.path.exists, [*files, db.folder]):
+        if (mode := stat.S_IMODE(os.stat(path).st_mode)) & 0o077:
+            yield _fault(Defect.OPEN_TO_OTHERS, path, mode)
+        if not os.access(path, os.R_OK | os.W_OK):
+            yield _fault(Defect.NOT_WRITABLE, path)
+    folder = _nearest_existing(os.path.dirname(db.folder))
+    mode = os.stat(folder).st_mode
+    if mode & stat.S_IWOTH and not mode & stat.S_ISVTX:
+        yield _fault(Defect.FOLDER_OPEN_TO_ALL, folder)
+    if not os.access(folder, os.W_OK):
+        yield _fault(Defect.NOT_WRITABLE, folder)
+
+
+def _disk(db: Database) -> Iterator[Finding]:
+    folder = _nearest_existing(db.folder)
+    if (free := shutil.disk_usage(folder).free) < _DISK_WARNING_BYTES:
+        severity = Severity.FAULT if free < _DISK_FAULT_BYTES else Severity.WARNING
+        yield Finding(severity, Symptom(Defect.LOW_DISK, folder, free))
+
+
+def _nearest_existing(path: str) -> str:
+    return path if os.path.exists(path) else _nearest_existing(os.path.dirname(path))
+
+
+_CHECKS: dict[Check, Callable[[Database], Iterable[Finding]]] = {
+    Check.STORAGE: _storage,
+    Check.HISTORY: _history,
+    Check.DEFINITIONS: _definitions,
+    Check.FILE: _file,
+    Check.JOBS: _jobs,
+    Check.RUNNERS: _runners,
+    Check.CLOCK: _clock,
+    Check.ZONES: _zones,
+    Check.PERMISSIONS: _permissions,
+    Check.DISK: _disk,
+}

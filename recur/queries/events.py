@@ -1,0 +1,72 @@
+"""Events: those on record, and new ones as they are committed."""
+
+from dataclasses import dataclass
+
+from recur.model.declared import Instant
+from recur.ops.shared import find
+from recur.queries.records import EventRecord, event_record
+from recur.store import event_ids, event_kinds, events
+from recur.store.database import Database
+
+_LONGEST_TRANSACTION_SECONDS = 300
+_MOST_IN_FLIGHT = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventFilter:
+    schedule: str | None = None
+    kind: str | None = None  # `run` matches `run.failed`, and every other kind under it
+
+
+def list_events(
+    db: Database, wanted: EventFilter, *, since: Instant | None = None, limit: int | None = None
+) -> list[EventRecord]:
+    """The newest `limit`, oldest first."""
+    if wanted.schedule:
+        find.schedule(db, wanted.schedule)
+    matching = events.newest(db, schedule=wanted.schedule, kind=wanted.kind, since=since, limit=limit)
+    return list(map(event_record, matching))
+
+
+def recorded_kinds(db: Database) -> set[str]:
+    """Each kind on record, and the word before its dot."""
+    return {word for kind in event_kinds.recorded(db) for word in (kind, kind.partition(".")[0])}
+
+
+class EventFeed:
+    """Gives each matching event once, starting with those that `list_events` gives.
+
+    On PostgreSQL an id is taken before its transaction commits, so a lower id can appear after a higher
+    one. Missing ids are therefore looked for again, until no transaction can still hold them.
+    """
+
+    def __init__(
+        self, db: Database, wanted: EventFilter, *, since: Instant | None = None, limit: int | None = None
+    ) -> None:
+        self._db = db
+        self._wanted = wanted
+        self._missing: dict[int, Instant] = {}  # each with the time to give up on it
+        with db.reading():
+            self.earlier = list_events(db, wanted, since=since, limit=limit)
+            self._highest = max(event_ids.newest(db) - _MOST_IN_FLIGHT, 0)
+            self._take_new_ids()
+
+    def poll(self) -> list[EventRecord]:
+        """Those committed since the last poll."""
+        db, wanted = self._db, self._wanted
+        with db.reading():
+            if not (new := self._take_new_ids()):
+                return []
+            matching = events.newest(db, schedule=wanted.schedule, kind=wanted.kind, after_id=min(new) - 1)
+        return [event_record(event) for event in matching if event.id in new]
+
+    def _take_new_ids(self) -> set[int]:
+        db, now = self._db, self._db.now()
+        new = event_ids.after(db, self._highest) | event_ids.among(db, self._missing)
+        highest = max(self._highest, *new, 0)
+        if db.shared:
+            passed = range(max(self._highest, highest - _MOST_IN_FLIGHT) + 1, highest)
+            missing = self._missing | dict.fromkeys(passed, now + _LONGEST_TRANSACTION_SECONDS)
+            self._missing = {id_: end for id_, end in missing.items() if end > now and id_ not in new}
+        self._highest = highest
+        return new

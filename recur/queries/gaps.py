@@ -1,0 +1,254 @@
+"""The slots that no successful run stands for, and how to repair each."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from math import ceil, floor
+from typing import TypeVar
+
+from recur.model.declared import Instant, Keys, Slot
+from recur.model.problem import Blocker
+from recur.model.recorded import Attempt, Range, RangeReason, Run, RunState, Schedule
+from recur.ops.shared import find
+from recur.queries import health
+from recur.queries.status import status_of
+from recur.queries.upcoming import known_timeline, owed_slots
+from recur.rules import repairs
+from recur.rules.health import blocker_of
+from recur.rules.repairs import Backfill, Repair, Requeue, RequeueFailed, Unrepairable
+from recur.rules.stretch import Stretch, stretch_of
+from recur.store import accounts, activity, attempts, runs, schedules
+from recur.store.database import Database
+
+Record = TypeVar("Record", Run, Range)
+
+_MOST_IDS_PREFERRED = 10  # more failed runs than this are named by their schedule, where that is exact
+_MOST_IDS = 1000  # a longer command could not be pasted
+_MOST_RECENT_RUNS = 1500
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndedRuns:
+    """Runs that ended in one state, for one reason."""
+
+    ids: tuple[int, ...]
+    state: RunState
+    reason: str | None
+    blocker: int | None  # if they all have the same
+    failure: Attempt | None  # the last, if they failed
+    stood_for_others: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlotsNotRun:
+    reason: RangeReason
+    cause: Keys
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gap:
+    """Consecutive slots with one fate."""
+
+    schedule: str
+    zone: str
+    first: Slot
+    last: Slot
+    count: int
+    exact: bool  # otherwise `count` is a lower bound
+    cause: EndedRuns | SlotsNotRun | Blocker  # slots with a blocker are still owed
+    repair: Repair | Unrepairable | None
+
+    @property
+    def reason(self) -> str:
+        """A fate, or the kind of blocker."""
+        match self.cause:
+            case EndedRuns(state=state):
+                return state
+            case SlotsNotRun(reason=reason):
+                return reason
+        return str(self.cause.kind)
+
+
+def gaps(db: Database, name: str | None = None, since: Instant | None = None) -> list[Gap]:
+    """By schedule, then oldest first. Cancelled and removed series are left out unless `name` is given."""
+    with db.reading():
+        return gaps_of(db, schedules.every(db) if name is None else [find.schedule(db, name)], name, since)
+
+
+def gaps_of(
+    db: Database, selected: Sequence[Schedule], name: str | None = None, since: Instant | None = None
+) -> list[Gap]:
+    search = _GapSearch(db, selected, name, None if since is None else ceil(since))
+    return sorted(
+        [*search.of_runs(), *search.of_ranges(), *search.owed()],
+        key=lambda gap: (gap.schedule, gap.first, gap.last),
+    )
+
+
+def catching_up(db: Database, name: str | None = None) -> list[str]:
+    """The schedules whose missed slots are being run now."""
+    with db.reading():
+        busy = health.owners_of(db, runs.unfinished_of(db, [name]) if name else runs.unfinished(db))
+        return [
+            row.record.name
+            for row in status_of(
+                db, [schedule for schedule in busy.values() if name or not schedule.removed]
+            ).schedules
+            if row.is_catching_up or any(run.origin in ("catch-up", "backfill") for run in row.unfinished)
+        ]
+
+
+def recent_start(db: Database, name: str, earliest: Instant) -> Instant:
+    """`earliest`, or later if the schedule has had too many runs since then to search quickly."""
+    limit = activity.nth_newest(db, name, _MOST_RECENT_RUNS, earliest)
+    return limit[1] if limit else earliest
+
+
+class _GapSearch:
+    def __init__(
+        self, db: Database, selected: Sequence[Schedule], name: str | None, since: Slot | None
+    ) -> None:
+        self._db = db
+        self._now = db.now()
+        self._schedules: dict[str | None, Schedule] = {schedule.name: schedule for schedule in selected}
+        self._name = name
+        self._since = since
+
+    def of_runs(self) -> Iterator[Gap]:
+        db = self._db
+        ended = self._wanted(accounts.ended_badly(db, self._schedules.get(self._name), self._since))
+        stood_for = accounts.ranges_of_runs(db, (run.id for run in ended if run.missed))
+        groups = _grouped(ended, _run_follows)
+        tried = attempts.of_runs(db, (group[-1].id for group in groups if group[-1].state == "failed"))
+        for group in groups:
+            schedule = self._schedules[group[0].schedule]
+            for part, requeue in self._requeues(schedule, group):
+                first, last = part[0], part[-1]
+                others = self._clipped(
+                    schedule, [slots for run in part for slots in stood_for.get(run.id, ())]
+                )
+                yield Gap(
+                    schedule=schedule.name,
+                    zone=schedule.zone,
+                    first=min([first.slot, *(slots.first for slots in others)]),
+                    last=last.slot,
+                    count=len(part) + sum(slots.size for slots in others),
+                    exact=all(slots.exact for slots in others),
+                    cause=EndedRuns(
+                        ids=tuple(run.id for run in part),
+                        state=last.state,
+                        reason=last.reason,
+                        blocker=last.blocker if all(run.blocker == last.blocker for run in part) else None,
+                        failure=tried[last.id][-1] if last.id in tried else None,
+                        stood_for_others=bool(others),
+                    ),
+                    repair=repairs.rerun(schedule, first.series, requeue),
+                )
+
+    def _requeues(
+        self, schedule: Schedule, group: list[Run]
+    ) -> Iterator[tuple[list[Run], Requeue | RequeueFailed]]:
+        if len(group) > _MOST_IDS_PREFERRED and group[0].state == "failed":
+            since = floor(min(run.created for run in group))
+            if accounts.count_failed(self._db, schedule.name, since) == len(group):
+                yield group, RequeueFailed(schedule=schedule.name, since=since)
+                return
+        for start in range(0, len(group), _MOST_IDS):
+            part = group[start : start + _MOST_IDS]
+            yield part, Requeue(tuple(run.id for run in part))
+
+    def of_ranges(self) -> Iterator[Gap]:
+        recorded = self._wanted(accounts.ranges_without_a_run(self._db, self._name, self._since))
+        for group in _grouped(recorded, _range_follows):
+            schedule = self._schedules[group[0].schedule]
+            if not (past := self._clipped(schedule, group)):
+                continue
+            head, first, last = past[0], past[0].first, past[-1].last
+            cause = head.cause if all(slots.cause == head.cause for slots in past) else _undated(head.cause)
+            if during := cause.get("during"):
+                cause = cause | {"during": _undated(during)}
+            yield Gap(
+                schedule=schedule.name,
+                zone=schedule.zone,
+                first=first,
+                last=last,
+                count=sum(slots.size for slots in past),
+                exact=all(slots.exact for slots in past),
+                cause=SlotsNotRun(reason=head.reason, cause=cause),
+                repair=repairs.rerun(
+                    schedule, head.series, Backfill(schedule=schedule.name, first=first, last=last)
+                ),
+            )
+
+    def owed(self) -> Iterator[Gap]:
+        live = health.live_runners(self._db)
+        for schedule in self._schedules.values():
+            through = self._now - schedule.jitter_offset
+            if schedule.cursor is None or schedule.cursor > through:
+                continue
+            blocker = blocker_of(schedule, runners=live, now=self._now)
+            if blocker and (slots := self._from_since(owed_slots(self._db, schedule, through))):
+                count, exact = slots.tally()
+                yield Gap(
+                    schedule=schedule.name,
+                    zone=schedule.zone,
+                    first=slots.first,
+                    last=slots.last,
+                    count=count,
+                    exact=exact and known_timeline(schedule) is not None,
+                    cause=blocker,
+                    repair=repairs.why_unrepairable(schedule, schedule.series) or repairs.repair_for(blocker),
+                )
+
+    def _wanted(self, records: Iterable[Record]) -> list[Record]:
+        return [
+            record
+            for record in records
+            if (schedule := self._schedules.get(record.schedule))
+            and (self._name or not repairs.why_unrepairable(schedule, record.series))
+        ]
+
+    def _from_since(self, slots: Stretch | None) -> Stretch | None:
+        return slots.after(self._since - 1) if slots and self._since is not None else slots
+
+    def _clipped(self, schedule: Schedule, ranges: list[Range]) -> list[Range]:
+        """Less the slots before `since`, and those that are still to come."""
+        kept = []
+        for recorded in ranges:
+            reach = repairs.reach(schedule, recorded.series, self._now)
+            if recorded.last <= reach and (self._since is None or recorded.first >= self._since):
+                kept.append(recorded)
+            elif slots := self._from_since(stretch_of(recorded).through(reach)):
+                size, exact = slots.tally()
+                kept.append(recorded._replace(first=slots.first, last=slots.last, size=size, exact=exact))
+        return kept
+
+
+def _grouped(records: list[Record], follows: Callable[[Record, Record], bool]) -> list[list[Record]]:
+    """Each record joins its schedule's latest group if it follows on from that, or else begins one."""
+    groups: list[list[Record]] = []
+    latest: dict[str | None, list[Record]] = {}
+    for record in records:
+        group = latest.get(record.schedule)
+        if group and follows(group[-1], record):
+            group.append(record)
+        else:
+            group = latest[record.schedule] = [record]
+            groups.append(group)
+    return groups
+
+
+def _run_follows(earlier: Run, later: Run) -> bool:
+    is_alike = (earlier.series, earlier.state, earlier.reason) == (later.series, later.state, later.reason)
+    return is_alike and later.since == earlier.slot
+
+
+def _range_follows(earlier: Range, later: Range) -> bool:
+    return (
+        (earlier.series, earlier.reason, earlier.timing) == (later.series, later.reason, later.timing)
+        and _undated(earlier.cause) == _undated(later.cause)
+        and stretch_of(earlier).line.after(earlier.last) == later.first
+    )
+
+
+def _undated(cause: Keys) -> Keys:
+    return {key: value for key, value in cause.items() if key not in ("from", "to")}

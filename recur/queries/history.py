@@ -1,0 +1,153 @@
+"""Runs: lists of them, one in full, and their output."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from recur.errors import NotFound
+from recur.model.declared import Instant, Keys
+from recur.model.outcome import Output
+from recur.model.recorded import Attempt, Run, RunState
+from recur.ops.engine.claim import Ticket
+from recur.ops.shared import find
+from recur.process.spool import read_output
+from recur.queries.records import AttemptRecord, RunRecord, run_records
+from recur.queries.selector import Owner, owner_named, zone_of
+from recur.store import attempts, measures, runs
+from recur.store.database import Database
+from recur.timing.moments import read_moment
+from recur.units import plural
+
+_PAGE_SIZE = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class History:
+    now: Instant
+    owner: Owner
+    since: Instant | None
+    zone: str  # that `since` was read in
+    runs: list[RunRecord]  # newest first
+
+
+@dataclass(frozen=True, kw_only=True)
+class AttemptOutput:
+    number: int
+    has_ended: bool
+    ran: Keys
+    output: Output
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunDetails:
+    now: Instant
+    run: RunRecord
+    shown: AttemptOutput | None  # None if it has not started
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """A run as someone who follows one of its attempts sees it."""
+
+    run: Run
+    ended: AttemptRecord | None  # that attempt, once it has ended
+    output: Output
+
+
+def history(
+    db: Database,
+    name: str | None = None,
+    *,
+    state: RunState | None = None,
+    since: str | None = None,
+    before_id: int | None = None,
+    limit: int | None = None,
+    default_zone: str | None = None,
+) -> History:
+    """`name` is a schedule's or a job's. `since` is read in the schedule's zone, or in `default_zone`."""
+    with db.reading():
+        now, owner, zone = db.now(), owner_named(db, name), zone_of(db, name, default_zone)
+        start = None if since is None else read_moment(since, zone, now=now)
+        matching = runs.history(
+            db,
+            schedule=owner.schedule,
+            job=owner.job,
+            state=state,
+            since=start,
+            before_id=before_id,
+            limit=limit,
+        )
+        return History(now=now, owner=owner, since=start, zone=zone, runs=run_records(db, matching))
+
+
+def get_run(db: Database, run_id: int) -> RunRecord | None:
+    with db.reading():
+        run = runs.get(db, run_id)
+        return run_records(db, [run])[0] if run else None
+
+
+def latest_run(db: Database, name: str, *, pending_too: bool = False) -> Run:
+    """The newest that has started. With `pending_too`, one that is about to start comes first."""
+    owner, before = owner_named(db, name), None
+    while page := runs.history(
+        db, schedule=owner.schedule, job=owner.job, before_id=before, limit=_PAGE_SIZE
+    ):
+        for run in page:
+            if run.attempts or (pending_too and run.line == "turn"):
+                return run
+        before = page[-1].id
+    raise NotFound(f"no run of {name} has started", f"`recur trigger {name} --wait` runs it now")
+
+
+def run_details(db: Database, run_id: int, attempt: int | None = None) -> RunDetails:
+    """With the output of that attempt, or of the last."""
+    with db.reading():
+        [run] = run_records(db, [find.run(db, run_id)])
+        shown = attempt_output(db, run_id, attempt) if run.attempts else None
+        return RunDetails(now=db.now(), run=run, shown=shown)
+
+
+def attempt_output(db: Database, run_id: int, number: int | None = None) -> AttemptOutput:
+    """Of that attempt, or of the last."""
+    with db.reading():
+        run = find.run(db, run_id)
+        if not (attempt := attempts.get(db, run_id, number or run.attempts)):
+            had = f"it has had {plural(run.attempts, 'attempt')}" if run.attempts else "it has not started"
+            raise NotFound(
+                f"run {run_id} has no attempt {number or 1}: {had}", f"`recur show {run_id}` gives its state"
+            )
+        return AttemptOutput(
+            number=attempt.number,
+            has_ended=attempt.ended is not None,
+            ran=attempt.ran,
+            output=_output_of(db, attempt),
+        )
+
+
+def progress(db: Database, run_id: int, number: int) -> Progress:
+    """That attempt may not have started yet."""
+    with db.reading():
+        run, attempt = find.run(db, run_id), attempts.get(db, run_id, number)
+        if attempt is None:
+            return Progress(run=run, ended=None, output=Output())
+        ended = None if attempt.ended is None else run_records(db, [run])[0].attempts[number - 1]
+        return Progress(run=run, ended=ended, output=_output_of(db, attempt))
+
+
+def _output_of(db: Database, attempt: Attempt) -> Output:
+    """From this host's spool while it runs here; otherwise from the state."""
+    live = None if attempt.ended is not None else read_output(db.spool, Ticket.of(attempt).owner, attempt.key)
+    return live or attempts.output(db, attempt.run, attempt.number)
+
+
+def runs_in(db: Database, ids: range) -> list[RunRecord]:
+    """Oldest first."""
+    with db.reading():
+        return run_records(db, [run for _, run in sorted(runs.by_id(db, ids).items())])
+
+
+def count_states(db: Database, ids: range) -> Mapping[RunState, int]:
+    return measures.states_between(db, ids[0], ids[-1])
+
+
+def last_unfinished(db: Database, ids: range) -> Run | None:
+    return measures.last_unfinished_between(db, ids[0], ids[-1])

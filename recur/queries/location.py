@@ -1,0 +1,37 @@
+"""Where the state is, and whether this process may use it."""
+
+import os
+
+from recur.errors import Invalid, Refused, Unavailable
+from recur.store import meta, schema
+from recur.store.database import Database
+from recur.store.location import become_owner, is_url, locate
+
+__all__ = ["is_connected", "is_url", "locate", "locate_as_owner", "require_not_root_guest"]
+
+
+def locate_as_owner() -> str:
+    """For a command: the state's URL or absolute path. Root becomes its owner, before anything is opened."""
+    location = os.environ["RECUR_DB"] = locate()  # for child processes; and the default differs by user
+    if os.path.isdir(location):
+        raise Invalid(f"{location} is a folder, not a state", "give the path of the state's file")
+    become_owner(location)
+    return location
+
+
+def require_not_root_guest(location: str) -> None:
+    """For the API, which can't change its application's user as a command does."""
+    if os.geteuid() == 0 and not is_url(location) and os.path.exists(location) and os.stat(location).st_uid:
+        raise Refused(
+            f"the state at {location} belongs to another user, whose providers would run as root",
+            "run this program as that user",
+        )
+
+
+def is_connected(db: Database) -> bool:
+    """Raises Refused if a newer version has upgraded the state since it was opened."""
+    try:
+        schema.require_known(db, meta.get(db, "format"))
+    except Unavailable:
+        return False
+    return True

@@ -1,0 +1,88 @@
+"""The state as samples for monitoring."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recur.model.declared import Instant
+from recur.ops.shared.view import View
+from recur.queries import gaps, health
+from recur.queries.selector import EVERY_SCHEDULE, select
+from recur.rules.health import RunnerStatus, live_runners
+from recur.store import alerts, measures, runs
+from recur.store.database import Database
+
+
+class Metric(StrEnum):
+    GENERATED = "recur_generated_timestamp_seconds"
+    RUNNERS_UP = "recur_runners_up"
+    RUNNERS = "recur_runners"
+    TROUBLE = "recur_trouble"
+    ALERTS_UNDELIVERED = "recur_alerts_undelivered"
+    QUEUE_RUNS = "recur_queue_runs"
+    SCHEDULE_STATE = "recur_schedule_state"
+    SCHEDULE_TROUBLE = "recur_schedule_trouble"
+    RUNS_TOTAL = "recur_schedule_runs_total"
+    CONSECUTIVE_FAILURES = "recur_schedule_consecutive_failures"
+    GAP_SLOTS = "recur_schedule_gap_slots"
+    NEXT_RUN = "recur_schedule_next_run_timestamp_seconds"
+    LAST_SUCCESS = "recur_schedule_last_success_timestamp_seconds"
+    LAST_DURATION = "recur_schedule_last_duration_seconds"
+    EXPECT_SUCCESS_EVERY = "recur_schedule_expect_success_every_seconds"
+
+
+@dataclass(frozen=True)
+class Sample:
+    metric: Metric
+    labels: Mapping[str, str]
+    value: float
+
+
+def samples(db: Database) -> list[Sample]:
+    with db.reading():
+        now = db.now()
+        runners = health.runner_statuses(db, now)
+        return [*_of_state(db, runners, now), *_of_schedules(db, runners, now)]
+
+
+def _of_state(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> Iterator[Sample]:
+    yield Sample(Metric.GENERATED, {}, now)
+    yield Sample(Metric.RUNNERS_UP, {}, len(live_runners(runners)))
+    places = Counter(
+        (status.runner.host, status.state) for status in runners if status.runner.keeps_schedules
+    )
+    for (host, state), count in places.items():
+        yield Sample(Metric.RUNNERS, {"host": host, "state": state}, count)
+    for kind, count in Counter(problem.kind for problem in health.state_problems(db, runners)).items():
+        yield Sample(Metric.TROUBLE, {"kind": kind}, count)
+    yield Sample(Metric.ALERTS_UNDELIVERED, {}, alerts.undelivered(db)[0])
+    unfinished = Counter((run.queue, run.state) for run in runs.unfinished(db))
+    for queue in sorted({"default", *(queue for queue, _ in unfinished)}):
+        for stage in ("pending", "running"):
+            yield Sample(Metric.QUEUE_RUNS, {"queue": queue, "state": stage}, unfinished[queue, stage])
+
+
+def _of_schedules(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> Iterator[Sample]:
+    view = View(db, now)
+    listed = view.remember(select(db, EVERY_SCHEDULE))
+    durations, gap_slots = measures.last_durations(db), Counter[str]()
+    for gap in gaps.gaps_of(db, listed):
+        gap_slots[gap.schedule] += gap.count
+
+    for judged in health.health_of(db, listed, live_runners(runners), now):
+        schedule = judged.schedule
+        labels = {"schedule": schedule.name}  # `job` is Prometheus's own label
+        yield Sample(Metric.SCHEDULE_STATE, labels | {"state": schedule.state}, 1)
+        for kind, count in Counter(problem.kind for problem in judged.problems).items():
+            yield Sample(Metric.SCHEDULE_TROUBLE, labels | {"kind": kind}, count)
+        values = {
+            Metric.RUNS_TOTAL: schedule.run_count,
+            Metric.CONSECUTIVE_FAILURES: schedule.failures,
+            Metric.GAP_SLOTS: gap_slots[schedule.name],
+            Metric.NEXT_RUN: schedule.cursor,
+            Metric.LAST_SUCCESS: schedule.succeeded,
+            Metric.LAST_DURATION: durations.get(schedule.name),
+            Metric.EXPECT_SUCCESS_EVERY: view.job_if_any(schedule.job, schedule).expect_success_every,
+        }
+        yield from (Sample(metric, labels, value) for metric, value in values.items() if value is not None)

@@ -1,0 +1,279 @@
+"""What became of one slot, once `explain.py` has found it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recur.model.declared import Instant, Job, Keys, Misfire, Seconds, Slot
+from recur.model.problem import Blocker, Broken, NoRunner, Paused, SilentRunner
+from recur.model.recorded import Range, Run, Schedule
+from recur.ops.alerts.health import tail_of
+from recur.ops.shared import find
+from recur.ops.shared.view import View
+from recur.queries import health
+from recur.queries.records import RunRecord, run_records
+from recur.rules import repairs
+from recur.rules.health import LATE_SECONDS, RunnerState, blocker_of, missing_runner
+from recur.rules.repairs import Backfill, Repair, Requeue, RunDoctor, Unrepairable
+from recur.store import accounts, attempts, meta, runners, runs
+from recur.store.database import Database
+
+
+class Fate(StrEnum):
+    """The values are public. They are the states of runs, the reasons of ranges, and four more."""
+
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+    MISSED = "missed"
+    COALESCED = "coalesced"
+    EXPIRED = "expired"
+    OVERFLOW = "overflow"
+    DISCARDED = "discarded"
+    REMOVED = "removed"
+    FINISHED = "finished"
+    OWED = "owed"
+    UPCOMING = "upcoming"
+    PRUNED = "pruned"
+    BEFORE = "before"
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunReport:
+    """How a run has gone, whichever slot it is reported for."""
+
+    run: RunRecord
+    requeued_at: Instant | None = None  # if it has had no attempt since
+    absent: NoRunner | SilentRunner | None = None  # the runner that it needs
+    is_released: bool = False  # its host went silent, so its true end is unknown
+    blocker_owner: str | None = None  # the schedule or job of `run.blocker`, if it is another
+    cancelled_by: str | None = None
+    cancelled_with_series: bool = False
+    output: str = ""  # the end of a failure's, masked
+
+
+@dataclass(frozen=True, kw_only=True)
+class HasRun:
+    is_missed_exact: bool  # otherwise `run.missed` is a lower bound
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotRun:
+    recorded: Range
+    delay: Keys | None  # what kept this slot from running when it came due, where that is known
+
+
+@dataclass(frozen=True, kw_only=True)
+class Upcoming:
+    blocker: Blocker | None
+    runs_left: int | None  # set if `max_runs` may end the series first
+
+
+@dataclass(frozen=True, kw_only=True)
+class InJitter:
+    until: Instant
+    blocker: Blocker | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blocked:
+    blocker: Blocker
+    misfire: Misfire | None  # the policy that will meet it; None while it is within its grace
+    is_expired: bool  # older than `max_age`
+
+
+@dataclass(frozen=True)
+class InBacklog:
+    """It follows the reported run."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Due:
+    since: Instant
+    is_late: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pruned:
+    keep: Seconds
+    through: Slot
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeforeAdded:
+    added: Instant
+    may_be_pruned: bool  # a backfill of it may have left no record
+
+
+Detail = HasRun | NotRun | Upcoming | InJitter | Blocked | InBacklog | Due | Pruned | BeforeAdded
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlotOutcome:
+    fate: Fate
+    slot: Slot | None  # None where there is none, or it is no longer known
+    detail: Detail
+    report: RunReport | None = None  # of its run, the run that stands for it, or the one that it follows
+    repair: Repair | Unrepairable | None = None
+    earlier_series: int | None = None
+
+    @property
+    def run(self) -> RunRecord | None:
+        """Its own, or the one that stands for it."""
+        return self.report.run if self.report and not isinstance(self.detail, InBacklog) else None
+
+
+class Outcomes:
+    """Of one schedule's slots, at one instant."""
+
+    def __init__(self, db: Database, schedule: Schedule, now: Instant) -> None:
+        self._db = db
+        self._schedule = schedule
+        self._now = now
+
+    def of_run(self, run: Run) -> SlotOutcome:
+        stood_for = accounts.ranges_of_runs(self._db, [run.id]).get(run.id, []) if run.missed else []
+        report = self._report(run)
+        return SlotOutcome(
+            fate=Fate(run.state),
+            slot=run.slot,
+            detail=HasRun(is_missed_exact=all(recorded.exact for recorded in stood_for)),
+            report=report,
+            repair=self._repair_of(report),
+            earlier_series=self._if_earlier(run.series),
+        )
+
+    def of_range(self, recorded: Range, slot: Slot) -> SlotOutcome:
+        report = self._report(find.run(self._db, recorded.run)) if recorded.run else None
+        repair = None
+        if report:
+            repair = self._repair_of(report)
+        elif slot <= repairs.reach(self._schedule, recorded.series, self._now):
+            repair = self._backfill(recorded.series, slot)
+        cause = recorded.cause
+        delay = cause.get("during") if cause.get("kind") == "command" else cause
+        return SlotOutcome(
+            fate=Fate(recorded.reason),
+            slot=slot,
+            detail=NotRun(recorded=recorded, delay=None if delay is None else self._delay_of(slot, delay)),
+            report=report,
+            repair=repair,
+            earlier_series=self._if_earlier(recorded.series),
+        )
+
+    def of_unplanned(self, slot: Slot) -> SlotOutcome:
+        """A slot at or after the cursor."""
+        schedule, now = self._schedule, self._now
+        blocker = blocker_of(schedule, runners=health.live_runners(self._db), now=now)
+        due = slot + schedule.jitter_offset
+        if slot > now:
+            runs_left = None if slot == schedule.cursor else schedule.runs_left
+            return SlotOutcome(
+                fate=Fate.UPCOMING, slot=slot, detail=Upcoming(blocker=blocker, runs_left=runs_left)
+            )
+        if due > now:
+            return SlotOutcome(fate=Fate.OWED, slot=slot, detail=InJitter(until=due, blocker=blocker))
+        job = self._job()
+        if blocker:
+            is_missed = not isinstance(blocker, Broken) and now - due > job.grace
+            blocked = Blocked(
+                blocker=blocker,
+                misfire=job.misfire if is_missed else None,
+                is_expired=is_missed and job.max_age is not None and now - slot > job.max_age,
+            )
+            return SlotOutcome(fate=Fate.OWED, slot=slot, detail=blocked, repair=repairs.repair_for(blocker))
+        if schedule.awaiting is not None and job.misfire == "all":
+            report = self._report(find.run(self._db, schedule.awaiting))
+            return SlotOutcome(
+                fate=Fate.OWED, slot=slot, detail=InBacklog(), report=report, repair=self._repair_of(report)
+            )
+        is_late = now - due > LATE_SECONDS
+        return SlotOutcome(
+            fate=Fate.OWED,
+            slot=slot,
+            detail=Due(since=due, is_late=is_late),
+            repair=RunDoctor() if is_late else None,
+        )
+
+    def of_pruned(self, slot: Slot | None, through: Slot) -> SlotOutcome:
+        detail = Pruned(keep=meta.settings(self._db).keep, through=through)
+        return SlotOutcome(fate=Fate.PRUNED, slot=slot, detail=detail)
+
+    def of_before_added(self, slot: Slot | None) -> SlotOutcome:
+        """`slot` is one that its timing would have given, had the schedule existed."""
+        schedule = self._schedule
+        may_be_pruned = schedule.pruned is not None
+        return SlotOutcome(
+            fate=Fate.BEFORE,
+            slot=slot,
+            detail=BeforeAdded(added=schedule.created, may_be_pruned=may_be_pruned),
+            repair=None if slot is None or may_be_pruned else self._backfill(schedule.series, slot),
+        )
+
+    def _report(self, run: Run) -> RunReport:
+        db = self._db
+        [record] = run_records(db, [run], {self._schedule.name: self._schedule})
+        last = attempts.get(db, run.id, run.attempts)
+        is_retrying = run.state == "pending" and run.attempts > run.renewed
+        has_failed = run.state == "failed" or is_retrying
+        blocker = runs.get(db, run.blocker or 0)
+        cancellation = accounts.cancellation_of(db, run) if run.reason == "cancelled" else None
+        return RunReport(
+            run=record,
+            requeued_at=run.ready if last and run.state == "pending" and not is_retrying else None,
+            absent=self._absent_runner(run, last.runner if last else None),
+            is_released=bool(last and last.released),
+            blocker_owner=blocker.schedule or blocker.job
+            if blocker and blocker.schedule != run.schedule
+            else None,
+            cancelled_by=cancellation.actor if cancellation else None,
+            cancelled_with_series=cancellation is not None and cancellation.run is None,
+            output=tail_of(attempts.output(db, run.id, run.attempts), self._job()) if has_failed else "",
+        )
+
+    def _absent_runner(self, run: Run, follower: str | None) -> NoRunner | SilentRunner | None:
+        if run.state == "pending":
+            return missing_runner(health.live_runners(self._db), run.queue, run.host)
+        if run.state != "running":
+            return None
+        for status in health.runner_statuses(self._db, self._now):
+            if status.runner.id == follower and status.state is not RunnerState.STOPPED:
+                runner = status.runner
+                silent = SilentRunner(
+                    runner=runner.id, host=runner.host, seen=runner.seen, running=status.running
+                )
+                return silent if status.state is RunnerState.SILENT else None
+        return NoRunner()
+
+    def _repair_of(self, report: RunReport) -> Repair | Unrepairable | None:
+        run = report.run
+        if isinstance(run.waiting, Paused):
+            return repairs.repair_for(run.waiting)
+        if report.absent:
+            return repairs.repair_for(report.absent)
+        if run.is_unfinished or run.state == "succeeded":
+            return None
+        return repairs.rerun(self._schedule, run.series, Requeue((run.id,)))
+
+    def _backfill(self, series: int, slot: Slot) -> Repair | Unrepairable:
+        schedule = self._schedule
+        return repairs.rerun(schedule, series, Backfill(schedule=schedule.name, first=slot, last=slot))
+
+    def _delay_of(self, slot: Slot, cause: Keys) -> Keys | None:
+        """A range has one cause, but an outage may have come before a pause, or gone on after it."""
+        due = slot + self._schedule.jitter_offset
+        if (cause.get("from") or due) <= due <= cause.get("to", due):
+            return cause
+        if any(
+            runner.started <= due and runner.keeps_schedules for runner in runners.up_since(self._db, due)
+        ):
+            return None
+        return {"kind": "downtime"}
+
+    def _if_earlier(self, series: int) -> int | None:
+        return None if series == self._schedule.series else series
+
+    def _job(self) -> Job:
+        return View(self._db, self._now).job_if_any(self._schedule.job, self._schedule)

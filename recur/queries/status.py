@@ -1,0 +1,176 @@
+"""The state at a glance: runners, schedules, and what is wrong with either."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from math import ceil
+from typing import cast
+
+from recur.errors import Invalid
+from recur.model.declared import Instant
+from recur.model.problem import StateProblem
+from recur.model.recorded import Run, Schedule
+from recur.ops.shared import find
+from recur.queries import health, records
+from recur.queries.health import ScheduleHealth
+from recur.queries.records import RunnerRecord, ScheduleRecord
+from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, select
+from recur.rules.health import CLOCK_TOLERANCE_SECONDS, LATE_SECONDS, live_runners
+from recur.store import listing, meta, schedules
+from recur.store.database import Database
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleStatus:
+    record: ScheduleRecord
+    stored: Schedule
+    unfinished: Sequence[Run]
+    is_catching_up: bool  # a runner is working through its missed slots, one run after another
+
+    @property
+    def next_start(self) -> Instant | None:
+        """Its next run, with jitter."""
+        cursor = self.stored.cursor
+        return None if cursor is None else cursor + self.stored.jitter_offset
+
+    @property
+    def running(self) -> list[Run]:
+        return [run for run in self.unfinished if run.state == "running"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Status:
+    now: Instant
+    runners: list[RunnerRecord]
+    schedules: list[ScheduleStatus]  # those with a problem first
+    problems: list[StateProblem]
+
+    @property
+    def is_healthy(self) -> bool:
+        return not self.problems and not any(row.record.problems for row in self.schedules)
+
+
+class Group(StrEnum):
+    ALL = "all"  # less removed ones
+    TROUBLE = "trouble"
+    RUNNING = "running"
+    PAUSED = "paused"
+    ENDED = "ended"
+    REMOVED = "removed"
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusPage:
+    status: Status
+    counts: Mapping[Group, int]  # of the schedules that match the search
+    number: int  # from 1
+    pages: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ChangedFile:
+    path: str
+    has_includes: bool  # the change may be in one of those
+
+
+def status(db: Database, selector: Selector = EVERY_SCHEDULE, scope: Scope = Scope.LISTED) -> Status:
+    with db.reading():
+        return status_of(db, select(db, selector, scope))
+
+
+def status_of(db: Database, selected: Sequence[Schedule]) -> Status:
+    with db.reading():
+        now = db.now()
+        runners = health.runner_statuses(db, now)
+        live = live_runners(runners)
+        judged = sorted(health.health_of(db, selected, live, now), key=lambda entry: not entry.problems)
+        rows = [
+            ScheduleStatus(
+                record=record,
+                stored=entry.schedule,
+                unfinished=entry.unfinished,
+                is_catching_up=bool(live) and _has_backlog(entry, now),
+            )
+            for entry, record in zip(judged, records.records_of_judged(db, judged), strict=True)
+        ]
+        return Status(
+            now=now,
+            runners=list(map(records.runner_record, runners)),
+            schedules=rows,
+            problems=health.state_problems(db, runners),
+        )
+
+
+def _has_backlog(entry: ScheduleHealth, now: Instant) -> bool:
+    schedule = entry.schedule
+    return (
+        any(run.id == schedule.awaiting for run in entry.unfinished)
+        and schedule.state == "active"
+        and schedule.cursor is not None
+        and schedule.cursor + schedule.jitter_offset <= now
+    )
+
+
+def get_schedule(db: Database, name: str) -> ScheduleRecord | None:
+    """Even a removed one."""
+    with db.reading():
+        schedule = find.schedule_if_any(db, name)
+        return records.schedule_records(db, [schedule])[0] if schedule else None
+
+
+def list_schedules(db: Database, scope: Scope, *, job: str | None = None) -> list[ScheduleRecord]:
+    """By name."""
+    with db.reading():
+        selected = [schedule for schedule in select(db, EVERY_SCHEDULE, scope) if job in (None, schedule.job)]
+        return records.schedule_records(db, selected)
+
+
+def status_page(
+    db: Database, *, search: str = "", group: Group = Group.ALL, number: int = 1, size: int
+) -> StatusPage:
+    """`search` is any part of a schedule's name or its job's. A page past the end gives the last.
+
+    Only the schedules on the page, and those that show a sign of trouble, are loaded.
+    """
+    with db.reading():
+        now, live = db.now(), health.live_runners(db)
+        served = [runner.queues for runner in live]
+        limits = listing.Limits(
+            now,
+            now + CLOCK_TOLERANCE_SECONDS,
+            now - LATE_SECONDS
+            if live and all(runner.started < now - LATE_SECONDS for runner in live)
+            else None,
+            None if None in served else [queue for queues in served for queue in queues or ()],
+        )
+        counts = {Group(name): count for name, count in listing.counts(db, search, limits).items()}
+        pages = max(ceil(counts[group] / size), 1)
+        number = min(max(number, 1), pages)
+        names = listing.names(db, search, cast(listing.Group, group), limits, size, (number - 1) * size)
+        shown = status_of(db, schedules.named(db, names))
+        return StatusPage(status=shown, counts=counts, number=number, pages=pages)
+
+
+def changed_file(db: Database) -> ChangedFile | None:
+    """None also if the file can't be read from here, or if a refused sync already reports it."""
+    synced = meta.get(db, "file") or {}
+    if "fingerprint" not in synced or meta.get(db, "refusal"):
+        return None
+    path, includes = synced["path"], synced["includes"]
+    try:
+        times = os.stat(path)
+        if not includes and times.st_mtime == synced["modified"] and times.st_ctime < synced["time"]:
+            return None
+        from recur.config import sources
+
+        paths = [path, *(included for pattern in includes for included in sources.matching(pattern))]
+        # On a host that missed a deploy, a sync would undo the deploy.
+        is_behind = db.shared and max(map(os.path.getmtime, paths)) < synced["modified"]
+    except (OSError, Invalid):
+        return None
+    if is_behind or not all(os.access(each, os.R_OK) for each in paths):
+        return None
+    if sources.fingerprint(path, includes) == synced["fingerprint"]:
+        return None
+    return ChangedFile(path=path, has_includes=bool(includes))

@@ -1,0 +1,160 @@
+"""What some schedules did, and will do, in the hours around now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recur.errors import RecurError
+from recur.model.declared import Instant, Seconds, Slot
+from recur.model.recorded import Schedule
+from recur.ops.engine import course
+from recur.ops.engine.presence import standing
+from recur.ops.shared.session import Session
+from recur.ops.shared.view import View
+from recur.queries.status import ScheduleStatus
+from recur.queries.upcoming import known_slots
+from recur.store import activity, runners
+from recur.store.activity import Bunch as RunGroup
+from recur.store.activity import Passed as RangeOutline
+from recur.store.database import Database
+from recur.timing import search
+from recur.timing.timeline import Timeline
+
+__all__ = ["Activity", "Lane", "LaneLimits", "Period", "RunGroup", "Window", "activity_of"]
+
+_STEPS = 72  # on each side of now
+
+Period = tuple[Instant, Instant]
+
+
+@dataclass(frozen=True)
+class Window:
+    now: Instant
+    reach: Seconds  # each way
+
+    @property
+    def start(self) -> Instant:
+        return self.now - self.reach
+
+    @property
+    def end(self) -> Instant:
+        return self.now + self.reach
+
+    @property
+    def resolution(self) -> Seconds:
+        """Things closer together than this are drawn as one."""
+        return self.reach // _STEPS
+
+
+@dataclass(frozen=True, kw_only=True)
+class LaneLimits:
+    single_runs: int = 100  # a lane with this many has its runs grouped
+    grouped_runs: int = 12_000  # shared by those lanes: a day of eight every-minute schedules
+    ranges: int = 50
+
+
+_LIMITS = LaneLimits()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lane:
+    row: ScheduleStatus
+    runs: list[RunGroup]
+    cut: Instant | None  # runs or ranges before this are left out, because there are too many
+    not_run: list[RangeOutline]
+    owed: Slot | None  # slots from here to now are due, and nothing has been decided about them
+    coming: list[Period]  # single slots, and stretches of slots closer than the resolution
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activity:
+    window: Window
+    lanes: list[Lane]
+    outages: list[Period]  # when no runner was up
+
+
+def activity_of(
+    session: Session, rows: Sequence[ScheduleStatus], window: Window, limits: LaneLimits = _LIMITS
+) -> Activity:
+    db = session.db
+    with db.reading():
+        names = [row.record.name for row in rows]
+        dense = {name for name in names if activity.nth_newest(db, name, limits.single_runs, window.start)}
+        share = limits.grouped_runs // max(len(dense), 1)
+        lanes = [
+            _lane(session, row, window, limits, share if row.record.name in dense else None) for row in rows
+        ]
+        return Activity(window=window, lanes=lanes, outages=_outages(db, window))
+
+
+def _lane(
+    session: Session, row: ScheduleStatus, window: Window, limits: LaneLimits, share: int | None
+) -> Lane:
+    """`share` is how many runs it may have, if it has too many to draw singly."""
+    db, schedule, state = session.db, row.stored, row.record.state
+    runs, cut = _runs(db, row, window, limits, share)
+    not_run = activity.passed(db, schedule.name, window.start, window.end, limits.ranges)
+    if len(not_run) == limits.ranges:
+        cut = max(cut or 0, min(not_run[-1].first, window.now))
+    start = row.next_start if state in ("active", "paused", "halted") else None
+    try:
+        coming = _coming(session, schedule, window) if state == "active" else []
+    except (RecurError, TypeError, ValueError):
+        coming = []  # it is broken, though no runner has found that out yet
+    owed = schedule.cursor if start is not None and start < window.now - 1 else None
+    return Lane(row=row, runs=runs, cut=cut, not_run=not_run, owed=owed, coming=coming)
+
+
+def _runs(
+    db: Database, row: ScheduleStatus, window: Window, limits: LaneLimits, share: int | None
+) -> tuple[list[RunGroup], Instant | None]:
+    name, now = row.record.name, window.now
+    limit = activity.nth_newest(db, name, share, window.start) if share else None
+    # The last run from before the window is wanted too, since it may have gone on into it.
+    first_id, cut = limit or (activity.one_before(db, row.stored, window.start), None)
+    if share:
+        groups = activity.bunched(db, name, first_id, now, window.resolution)
+    else:
+        groups = activity.singly(db, name, first_id, now)
+    older = [run for run in row.unfinished if run.id < first_id][: limits.single_runs]
+    groups += [RunGroup(run.id, 1, run.state, run.ready, None, now, now - run.ready) for run in older]
+    return [group for group in groups if group.ended >= window.start], cut
+
+
+def _coming(session: Session, schedule: Schedule, window: Window) -> list[Period]:
+    if schedule.cursor is None or schedule.cursor > window.end:
+        return []
+    if schedule.timing.keys() & {"provider", "max_runs"}:
+        return [(slot, slot) for slot in known_slots(session, schedule, 2 * _STEPS) if slot <= window.end]
+    start = max(window.now, schedule.cursor - 1)
+    line = course.course_of(View(session.db, window.now), schedule, start, start).line
+    periods: list[Period] = []
+    slot = line.after(start)
+    while slot is not None and slot <= window.end:
+        last, following = slot, line.after(slot)
+        if following is not None and following - slot < window.resolution:
+            last, following = _end_of_dense(line, slot, window)
+        periods.append((slot, last))
+        slot = following
+    return periods
+
+
+def _end_of_dense(line: Timeline, last: Slot, window: Window) -> tuple[Slot, Slot | None]:
+    """Jumps ahead by the resolution while slots stay close. Returns the last of them, and the next slot."""
+    while True:
+        jump = min(last + window.resolution - 1, window.end)
+        following = line.after(jump)
+        if following is None or following > window.end or following - last >= 2 * window.resolution:
+            return search.latest(line, last, jump) or last, following
+        last = following
+
+
+def _outages(db: Database, window: Window) -> list[Period]:
+    """Since the first runner on record."""
+    permanent = [runner for runner in runners.up_since(db, 0) if runner.keeps_schedules]
+    periods, covered = [], permanent[0].started if permanent else window.now
+    for runner in permanent:
+        periods.append((covered, runner.started))
+        is_up = standing(db, runner, window.now) == "up"
+        covered = max(covered, window.now if is_up else runner.stopped or runner.seen)
+    periods.append((covered, window.now))
+    return [(start, end) for start, end in periods if end - start >= 1 and end > window.start]

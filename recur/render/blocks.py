@@ -1,0 +1,132 @@
+"""Text before layout: lines and tables of styled spans. A pipe gets them padded; `terminal.py` draws them.
+
+Both spell out control characters, so that users' text can't steer a terminal or forge a line.
+"""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Self, TextIO
+
+from recur.ops.shared.wording import printable
+
+COLUMN_GAP = 2
+
+
+class Style(StrEnum):
+    """The values are rich's."""
+
+    PLAIN = ""
+    BOLD = "bold"
+    DIM = "dim"
+    GOOD = "green"
+    WARNING = "yellow"
+    BAD = "bold red"
+    ACCENT = "cyan"
+    MARKED = "bold reverse cyan"
+
+
+Span = tuple[str, Style]
+Text = str | Span | list[Span]
+
+
+@dataclass(frozen=True)
+class Line:
+    text: Text
+    lead: Text = ""  # opens the first line; if the text wraps, the rest are indented as far
+    indent: int = 0  # of wrapped lines, where there is no lead
+    wraps: bool = True  # a command does not, so that it can be pasted
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str = ""
+    is_optional: bool = False  # it is left out on a narrow terminal
+    wraps: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[Text]]
+
+    def used_columns(self) -> list[int]:
+        """Columns that are empty throughout are left out."""
+        return [index for index in range(len(self.columns)) if any(plain(row[index]) for row in self.rows)]
+
+
+Block = str | Line | Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Screen:
+    """What a stream can show."""
+
+    width: int | None = None  # None if it is not a terminal
+    has_colour: bool = False
+    has_symbols: bool = False
+
+    @classmethod
+    def of(cls, stream: TextIO) -> Self:
+        if not stream.isatty():
+            return cls()
+        return cls(
+            width=shutil.get_terminal_size().columns,
+            has_colour=not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",
+            has_symbols=stream.encoding.lower() == "utf-8",
+        )
+
+    @property
+    def is_terminal(self) -> bool:
+        return self.width is not None
+
+
+def spans(text: Text) -> list[Span]:
+    return [(text, Style.PLAIN)] if isinstance(text, str) else [text] if isinstance(text, tuple) else text
+
+
+def plain(text: Text) -> str:
+    if isinstance(text, list):
+        return printable("".join(part for part, _ in text))
+    return printable(text if isinstance(text, str) else text[0])
+
+
+def fix_line(command: str) -> Line:
+    return Line((command, Style.ACCENT), ("  fix: ", Style.DIM), wraps=False)
+
+
+def facts(pairs: Iterable[tuple[str, str | Span | None]]) -> Iterator[Line]:
+    """Labels with their values, less those that have none. A value may have several lines."""
+    given = [(label, spans(value)[0]) for label, value in pairs if value and plain(value)]
+    width = max((len(label) for label, _ in given), default=0) + COLUMN_GAP
+    for label, (text, style) in given:
+        for index, line in enumerate(text.rstrip("\n").split("\n")):
+            yield Line((line, style), (f"  {'' if index else label:{width}}", Style.DIM))
+
+
+def plain_lines(blocks: Iterable[Block]) -> Iterator[str]:
+    """With no colour and no wrapping, and with every column."""
+    for block in blocks:
+        if isinstance(block, Table):
+            yield from _padded(block)
+        else:
+            yield plain(block.lead) + plain(block.text) if isinstance(block, Line) else printable(block)
+
+
+def _padded(table: Table) -> Iterator[str]:
+    used = table.used_columns()
+    titles = [table.columns[index].title for index in used]
+    rows = [titles] * any(titles) + [[plain(row[index]) for index in used] for row in table.rows]
+    widths = [max(map(len, column)) + COLUMN_GAP for column in zip(*rows, strict=True)]
+    return ("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def write(blocks: Iterable[Block], stream: TextIO) -> None:
+    if stream.isatty():
+        from recur.render import terminal  # rich is slow to import, and a pipe has no use for it
+
+        terminal.draw(blocks, stream)
+    else:
+        stream.write("".join(f"{line}\n" for line in plain_lines(blocks)))

@@ -1,0 +1,95 @@
+"""One schedule in full."""
+
+from collections.abc import Iterator
+
+from recur.ops.shared.wording import what_next
+from recur.queries.details import ScheduleDetails, TrackRecord
+from recur.queries.records import ScheduleRecord
+from recur.render.blocks import Block, Line, Screen, Style, facts
+from recur.render.json import JsonObject, schedule_json
+from recur.render.keys import brief_timing, clock_note, job_facts, overrides_text, timing_text
+from recur.render.runs import runs_table
+from recur.render.status import problem_blocks, state_span
+from recur.render.words import local, local_and_relative
+from recur.units import format_elapsed, plural
+
+_LAST_RUNS = 5
+
+
+def details_json(details: ScheduleDetails) -> JsonObject:
+    timing, now = details.row.stored.timing, details.status.now
+    return schedule_json(details.row.record, now) | {
+        "description": timing_text(timing),
+        "clock_change": clock_note(timing, now),
+        "job_keys": details.job_keys,
+        "success_rate": details.track_record.success_rate,
+        "typical_duration": details.track_record.typical_seconds,
+    }
+
+
+def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
+    row, now = details.row, details.status.now
+    schedule, timing = row.record, row.stored.timing
+    yield Line([(f"{schedule.name}  ", Style.BOLD), state_span(row)])
+    if problems := problem_blocks(screen, details.status, named=False):
+        yield ""
+        yield from (line for lines in problems for line in lines)
+    yield ""
+    slots = "\n".join(local_and_relative(slot, schedule.timezone, now) for slot in details.next_slots)
+    yield from facts(
+        [
+            ("when", timing_text(timing)),
+            ("written", None if "every" in timing else brief_timing(timing)),
+            ("overridden", (_overrides(schedule), Style.WARNING)),
+            ("paused", (_pause(schedule), Style.WARNING)),
+            ("next", slots or what_next(row.stored, now)),
+            ("note", clock_note(timing, now)),
+            ("job", schedule.job if schedule.job != schedule.name else None),
+            *job_facts(details.job_keys | details.policies),
+            ("succeeded", _successes(details)),
+            ("takes", _durations(details.track_record)),
+            ("source", _source(schedule)),
+        ]
+    )
+    if details.recent_runs:
+        yield ""
+        yield runs_table(screen, details.recent_runs[:_LAST_RUNS], now, named=False)
+
+
+def _overrides(schedule: ScheduleRecord) -> str:
+    undo = f"to undo: recur reschedule {schedule.name} --reset"
+    return f"{overrides_text(schedule.overrides)}\n{undo}" if schedule.overrides else ""
+
+
+def _pause(schedule: ScheduleRecord) -> str:
+    if not (pause := schedule.pause):
+        return ""
+    text = f"by {pause.by}, from {local(pause.since, schedule.timezone)}"
+    text += f" until {local(pause.until, schedule.timezone)}" if pause.until else ""
+    return text + (f": {pause.reason}" if pause.reason else "")
+
+
+def _successes(details: ScheduleDetails) -> str | None:
+    schedule, record = details.row.record, details.track_record
+    if record.success_rate is None:
+        return None
+    judged = plural(record.succeeded + record.failed, "run")
+    text = f"{record.success_rate:.0%}, {record.succeeded} of the last {judged}"
+    if schedule.last_success:
+        text += (
+            f"\nlast on {local_and_relative(schedule.last_success, schedule.timezone, details.status.now)}"
+        )
+    return text
+
+
+def _durations(record: TrackRecord) -> str | None:
+    if record.typical_seconds is None or record.longest_seconds is None:
+        return None
+    typical, longest = map(format_elapsed, (record.typical_seconds, record.longest_seconds))
+    return f"typically {typical}, at most {longest}"
+
+
+def _source(schedule: ScheduleRecord) -> str:
+    source = "the file" if schedule.source == "file" else "`recur add`"
+    count = plural(schedule.run_count, "scheduled run")
+    return f"{source}; version {schedule.version}, series {schedule.series}, {count}"

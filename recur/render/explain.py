@@ -1,0 +1,306 @@
+"""The answer of `recur why`, in sentences."""
+
+from collections.abc import Iterator
+from typing import assert_never
+
+from recur.model.declared import Instant, Keys
+from recur.model.problem import Blocker, NoRunner, Paused, ProviderFailing, SilentRunner
+from recur.ops.shared.wording import circumstances, utc_or_none, what_next
+from recur.queries.explain import Cancelled, Explanation, NotASlot, Removed
+from recur.queries.outcomes import (
+    BeforeAdded,
+    Blocked,
+    Due,
+    Fate,
+    HasRun,
+    InBacklog,
+    InJitter,
+    NotRun,
+    Pruned,
+    RunReport,
+    Upcoming,
+)
+from recur.queries.records import AttemptRecord, RunRecord
+from recur.render.blocks import Block, Line, Style, fix_line
+from recur.render.gaps import cancelled_text, not_run_text
+from recur.render.json import JsonObject
+from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text, wait_phrase
+from recur.render.runs import attempt_ending, attempt_seconds
+from recur.render.words import When, counted, local, relative
+from recur.rules.repairs import Unrepairable
+from recur.units import format_duration, format_utc, plural
+
+_ONCE_UNBLOCKED = {
+    "once": "one run will stand for all that is owed",
+    "all": "the owed slots will run, oldest first",
+    "skip": "it will be recorded as missed, and can be backfilled",
+}
+
+
+class ExplanationText:
+    def __init__(self, explanation: Explanation) -> None:
+        self._explanation = explanation
+        self._outcome = outcome = explanation.outcome
+        self._schedule = explanation.schedule
+        self._zone = explanation.schedule.zone
+        self._now = explanation.now
+        self.preface = list(self._preface(explanation.not_a_slot)) if explanation.not_a_slot else []
+        self.body = list(self._body())
+        self.outlook = list(self._outlook())
+        self.output = outcome.report.output if outcome.report and outcome.run else ""
+        self.command = command_if_any(outcome.repair, self._zone)
+
+    def __str__(self) -> str:
+        return " ".join([*self.preface, *self.body, *self.outlook])
+
+    def _local(self, when: When) -> str:
+        return local(when, self._zone)
+
+    def _preface(self, facts: NotASlot) -> Iterator[str]:
+        """About a time that is not a slot."""
+        explanation, name, exclusion = self._explanation, self._schedule.name, facts.exclusion
+        is_excluded = explanation.is_time_given and exclusion and exclusion.time == explanation.time
+        if explanation.is_time_given and facts.is_unknown:
+            until = "its provider is asked" if "provider" in self._schedule.timing else "it is repaired"
+            last_known = self._local(self._outcome.slot or explanation.time)
+            yield f"Its slots after {last_known} are not known until {until}."
+        elif explanation.is_time_given:
+            reason = f": its calendar excludes it ({exclusion.reason})" if exclusion and is_excluded else ""
+            yield f"{self._local(explanation.time)} is not a slot of {name}{reason}."
+            yield from self._nearest()
+            if facts.fits_new_timing:
+                since = self._local(self._schedule.timing_since)
+                yield f"Today's timing would give it, but holds only since {since}."
+        if exclusion and not is_excluded:
+            yield f"Its calendar excludes {self._local(exclusion.time)} ({exclusion.reason})."
+        match facts.stopped:
+            case Removed(at):
+                yield f"{name} was removed" + ("." if at is None else f" at {self._local(at)}.")
+            case Cancelled(at):
+                yield f"{name} was cancelled at {self._local(at)}."
+            case ProviderFailing(error=error):
+                yield f"No slot is known yet: {error}."
+
+    def _nearest(self) -> Iterator[str]:
+        earlier = None if self._outcome.fate is Fate.BEFORE else self._outcome.slot
+        later = self._explanation.next_slot
+        if earlier is not None and later is not None:
+            yield f"The nearest are {self._local(earlier)} and {self._local(later)}."
+        elif later is not None:
+            yield f"The next one is {self._local(later)}."
+        elif earlier is not None:
+            yield f"The last before it is {self._local(earlier)}."
+
+    def _body(self) -> Iterator[str]:
+        outcome, schedule = self._outcome, self._schedule
+        yield from self._about_slot()
+        if outcome.report:
+            yield from self._about_run(outcome.report)
+        if isinstance(outcome.repair, Unrepairable):
+            yield f"That is {unrepairable_text(outcome.repair, schedule.name)}."
+        if isinstance(outcome.detail, HasRun) and (run := outcome.run):
+            yield from {"catch-up": ["It is a catch-up run."], "backfill": ["It is a backfill."]}.get(
+                run.origin, []
+            )
+            if run.missed:
+                slots = counted(run.missed, "earlier slot", exact=outcome.detail.is_missed_exact)
+                yield f"It also stands for {slots}."
+        if outcome.earlier_series:
+            began = f"series {schedule.series} began at {self._local(schedule.began)}"
+            yield f"That was in series {outcome.earlier_series}; {began}."
+
+    def _outlook(self) -> Iterator[str]:
+        has_ended = self._schedule.state in ("cancelled", "removed")
+        if not (self._explanation.is_time_given or self._outcome.fate is Fate.OWED or has_ended):
+            yield what_next(self._schedule, self._now)
+
+    def _about_slot(self) -> Iterator[str]:
+        outcome, now = self._outcome, self._now
+        slot, detail, report = outcome.slot or 0, outcome.detail, outcome.report
+        the_slot = f"The slot of {self._local(slot)}"
+        match detail:
+            case HasRun():
+                assert report
+                yield f"{the_slot} {_verdict(report.run)}."
+            case NotRun():
+                verdict = (
+                    "will not run" if slot > now else "had no run of its own" if report else "did not run"
+                )
+                yield f"{the_slot} {verdict}."
+                yield from self._not_run(detail)
+            case Upcoming():
+                yield f"{the_slot} is still to come, {relative(slot, now)}."
+                yield from self._as_things_stand(detail.blocker)
+                if detail.runs_left is not None:
+                    left = plural(detail.runs_left, "more run")
+                    yield f"The series may end before then: max_runs allows {left}."
+            case InJitter():
+                yield f"{the_slot} has not run yet."
+                yield f"Jitter puts it at {self._local(detail.until)}."
+                yield from self._as_things_stand(detail.blocker)
+            case Blocked():
+                why = blocker_text(detail.blocker, self._zone, now)
+                yield f"{the_slot} has not run, and is still owed: {why}."
+                yield from _prospect(detail)
+            case InBacklog():
+                assert report
+                yield f"{the_slot} has not run yet."
+                yield f"It is in a backlog, which moves on when run {report.run.id} starts."
+            case Due(is_late=True):
+                yield f"{the_slot} was due {relative(detail.since, now)}, and no runner has taken it."
+            case Due():
+                yield f"{the_slot} is due, and a runner is about to take it."
+            case Pruned():
+                yield f"The record of {f'the slot of {self._local(slot)}' if slot else 'that time'} is gone."
+                kept = format_duration(detail.keep)
+                yield f"History is kept for {kept}, and is pruned through {self._local(detail.through)}."
+            case BeforeAdded():
+                yield from self._before_added(detail)
+            case _:
+                assert_never(detail)
+
+    def _as_things_stand(self, blocker: Blocker | None) -> Iterator[str]:
+        if blocker:
+            yield f"As things stand, {blocker_text(blocker, self._zone, self._now)}."
+
+    def _not_run(self, detail: NotRun) -> Iterator[str]:
+        recorded = detail.recorded
+        reason, cause = recorded.reason, recorded.cause
+        if cause.get("kind") == "command":
+            how = not_run_text(reason, cause, circumstances(cause, self._zone))
+            yield f"It was {how}, at {self._local(recorded.recorded)}."
+            if cause.get("during"):
+                yield f"It had come due {self._delay(detail.delay)}."
+        else:
+            yield f"It was {not_run_text(reason, cause, self._delay(detail.delay))}."
+        if run := self._outcome.run:
+            yield f"Run {run.id}, for {self._local(run.slot)}, stands for it."
+        elif recorded.size > 1:
+            count = counted(recorded.size, "such slot", exact=recorded.exact)
+            yield f"It is one of {count}, from {self._local(recorded.first)} to {self._local(recorded.last)}."
+
+    def _delay(self, cause: Keys | None) -> str:
+        return "along with other slots that were owed" if cause is None else circumstances(cause, self._zone)
+
+    def _before_added(self, detail: BeforeAdded) -> Iterator[str]:
+        name, slot, added = (
+            self._schedule.name,
+            self._outcome.slot,
+            f"was added at {self._local(detail.added)}",
+        )
+        if slot is None:
+            yield f"{name} has no earlier slot: it {added}."
+        elif detail.may_be_pruned:
+            yield f"{self._local(slot)} is before {name} {added}."
+            yield "If it was backfilled, that record is pruned."
+        else:
+            yield f"Nothing ran for {self._local(slot)}, which is before {name} {added}."
+
+    def _about_run(self, report: RunReport) -> Iterator[str]:
+        run = report.run
+        last = run.last_attempt
+        if run.waiting:
+            yield from self._pending(report)
+        elif last and run.state == "running":
+            yield from self._running(report, last)
+        elif last and run.state == "succeeded":
+            yield f"{self._started(run, last)}, and succeeded {_took(last, self._now)}."
+        elif last and run.state == "failed":
+            yield f"{self._started(run, last)}, and failed {_took(last, self._now)} ({attempt_ending(last)})."
+            if report.is_released:
+                yield f"Its true end is unknown: check on {last.host} before a requeue."
+        elif run.state == "skipped":
+            yield f"Run {run.id} was skipped: {other_run(run.blocker, report.blocker_owner)} had not ended."
+        else:
+            how = cancelled_text(run.reason, run.blocker)
+            how += f" by {report.cancelled_by}" if report.cancelled_by else ""
+            how += ", along with its series," if report.cancelled_with_series else ""
+            stage = "" if last else ", before it started"
+            yield f"Run {run.id} was {how} at {self._local(run.ended or 0)}{stage}."
+
+    def _pending(self, report: RunReport) -> Iterator[str]:
+        run = report.run
+        last, reason = run.last_attempt, run.waiting
+        assert reason
+        if report.requeued_at is not None:
+            yield f"Run {run.id} was requeued at {self._local(report.requeued_at)}."
+        elif last:
+            yield f"Attempt {last.number} of run {run.id} failed ({attempt_ending(last)})."
+        wait = wait_phrase(reason, self._zone, self._now)
+        if isinstance(report.absent, NoRunner) and not isinstance(reason, NoRunner | Paused):
+            wait += f", but {blocker_text(report.absent, self._zone, self._now)}"
+        yield f"{'It' if last else f'Run {run.id}'} {wait}."
+
+    def _running(self, report: RunReport, last: AttemptRecord) -> Iterator[str]:
+        yield f"{self._started(report.run, last)}, {relative(last.started, self._now)}."
+        if report.run.stopping:
+            yield "It has been asked to stop."
+        if isinstance(report.absent, SilentRunner):
+            yield (
+                f"{last.host} has been silent since {self._local(report.absent.seen)}, so the run may have "
+                "stopped. It keeps its lock; release it only if the host is gone for good."
+            )
+        elif report.absent:
+            yield f"Its runner has stopped; the next one on {last.host} will record how it ends."
+
+    def _started(self, run: RunRecord, attempt: AttemptRecord) -> str:
+        which = f"Attempt {attempt.number} of run" if attempt.number > 1 else "Run"
+        return f"{which} {run.id} started on {attempt.host} at {self._local(attempt.started)}"
+
+
+def _verdict(run: RunRecord) -> str:
+    return {
+        "succeeded": "ran",
+        "failed": "ran, and failed",
+        "running": "is running",
+        "pending": "is to run again" if run.attempts else "has not run yet",
+    }.get(run.state, "ran, and was stopped" if run.attempts else "did not run")
+
+
+def _took(attempt: AttemptRecord, now: Instant) -> str:
+    seconds = attempt_seconds(attempt, now)
+    return f"after {format_duration(seconds, parts=2)}" if seconds >= 1 else "within a second"
+
+
+def _prospect(blocked: Blocked) -> Iterator[str]:
+    """What the misfire policy will make of an owed slot."""
+    if blocked.is_expired:
+        yield "It is older than max_age, so it will be recorded as missed, and can then be backfilled."
+    elif blocked.misfire:
+        conditions: dict[type, str] = {NoRunner: "a runner is up", ProviderFailing: "it answers"}
+        once = conditions.get(type(blocked.blocker), "it is resumed")
+        yield f"Once {once}, {_ONCE_UNBLOCKED[blocked.misfire]} (misfire: {blocked.misfire})."
+
+
+def explanation_json(explanation: Explanation) -> JsonObject:
+    text, outcome = ExplanationText(explanation), explanation.outcome
+    exclusion = explanation.not_a_slot.exclusion if explanation.not_a_slot else None
+    return {
+        "schedule": explanation.schedule.name,
+        "time": format_utc(explanation.time),
+        "slot": utc_or_none(outcome.slot),
+        "next_slot": utc_or_none(explanation.next_slot),
+        "excluded": exclusion.reason if exclusion else None,
+        "fate": outcome.fate,
+        "run": outcome.run,
+        "explanation": str(text),
+        "output": text.output or None,
+        "command": text.command,
+    }
+
+
+def explanation_blocks(explanation: Explanation) -> Iterator[Block]:
+    text = ExplanationText(explanation)
+    if text.preface:
+        yield Line(" ".join(text.preface))
+        yield ""
+    yield Line((text.body[0], Style.BOLD))
+    yield from map(Line, text.body[1:])
+    if text.output:
+        yield Line(("Its output ended:", Style.DIM))
+        yield from (f"    {line.expandtabs()}" for line in text.output.split("\n"))
+    if text.command:
+        yield fix_line(text.command)
+    for sentence in text.outlook:
+        yield ""
+        yield Line(sentence)

@@ -1,0 +1,107 @@
+"""Gaps, and the words for slots that did not run."""
+
+from collections.abc import Iterator, Sequence
+
+from recur.model.declared import Instant, Keys
+from recur.model.recorded import RangeReason
+from recur.ops.shared.wording import circumstances, ending
+from recur.queries.gaps import EndedRuns, Gap, SlotsNotRun
+from recur.render.blocks import Block, Line, Style, fix_line
+from recur.render.json import JsonObject
+from recur.render.problems import blocker_text, command_if_any, unrepairable_text
+from recur.render.words import counted, local, some_of
+from recur.rules.repairs import Unrepairable
+from recur.units import format_utc, plural
+
+
+def not_run_text(reason: RangeReason, cause: Keys, how: str) -> str:
+    """To follow "was" or "were". `how` gives the circumstances."""
+    return {
+        "missed": f"missed {how}, and not made up for (misfire: skip)",
+        "coalesced": f"missed {how}",
+        "expired": f"missed {how}, and by then older than max_age",
+        "overflow": f"missed {how}, and dropped from a backlog longer than max_backlog",
+        "discarded": f"discarded {how}",
+        "removed": f"discarded {how}" if cause else "passed over while the schedule was removed",
+        "finished": "past the end of the schedule, until that end was moved",
+    }[reason]
+
+
+def cancelled_text(reason: str | None, blocker: int | None) -> str:
+    """To follow "was" or "were"."""
+    return {
+        "replaced": f"replaced by run {blocker} (overlap: replace)",
+        "discarded": "cancelled by `recur resume --skip`",
+        "removed": "cancelled when the schedule was removed",
+    }.get(reason or "", "cancelled")
+
+
+def gap_text(gap: Gap, now: Instant) -> str:
+    cause = gap.cause
+    if isinstance(cause, EndedRuns):
+        text = _runs_text(cause)
+    elif isinstance(cause, SlotsNotRun):
+        text = not_run_text(cause.reason, cause.cause, circumstances(cause.cause, gap.zone))
+        if during := cause.cause.get("during"):
+            text += f"; owed {circumstances(during, gap.zone)}"
+    else:
+        text = f"still owed: {blocker_text(cause, gap.zone, now)}"
+    if isinstance(gap.repair, Unrepairable):
+        text += f"; {unrepairable_text(gap.repair, gap.schedule)}"
+    return text
+
+
+def gap_command(gap: Gap) -> str | None:
+    return command_if_any(gap.repair, gap.zone)
+
+
+def _runs_text(runs: EndedRuns) -> str:
+    are_several = len(runs.ids) > 1
+    subject = f"{len(runs.ids):,} runs" if are_several else f"run {runs.ids[0]}"
+    subject += ", which stood for them," if runs.stood_for_others else ""
+    if runs.state == "failed":
+        which = "the last with " if are_several and runs.reason == "exit" else ""
+        return f"{subject} failed" + (f" ({which}{ending(runs.failure)})" if runs.failure else "")
+    if runs.state == "skipped":
+        how = f"skipped behind {f'run {runs.blocker}' if runs.blocker else 'earlier ones'}"
+    elif are_several and runs.reason == "replaced":
+        how = "replaced by later ones"
+    else:
+        how = cancelled_text(runs.reason, runs.blocker)
+    return f"{subject} {'were' if are_several else 'was'} {how}"
+
+
+def gap_json(gap: Gap, now: Instant) -> JsonObject:
+    return {
+        "schedule": gap.schedule,
+        "first": format_utc(gap.first),
+        "last": format_utc(gap.last),
+        "count": gap.count,
+        "exact": gap.exact,
+        "reason": gap.reason,
+        "explanation": gap_text(gap, now),
+        "command": gap_command(gap),
+        "runs": gap.cause.ids if isinstance(gap.cause, EndedRuns) else (),
+        "timezone": gap.zone,
+    }
+
+
+def gaps_blocks(gaps: Sequence[Gap], catching_up: Sequence[str], now: Instant) -> Iterator[Block]:
+    for gap in gaps:
+        when = local(gap.first, gap.zone)
+        if gap.count > 1 or not gap.exact:
+            through = f"to {local(gap.last, gap.zone)}" if gap.last > gap.first else "on"
+            when += f" {through}, {counted(gap.count, 'slot', exact=gap.exact)}"
+        yield Line(
+            [(f"{gap.schedule}  ", Style.BOLD), (f"{when}: {gap_text(gap, now)}", Style.PLAIN)], indent=2
+        )
+        if command := gap_command(gap):
+            yield fix_line(command)
+    if gaps:
+        total = counted(sum(gap.count for gap in gaps), "slot", exact=all(gap.exact for gap in gaps))
+        yield ""
+        yield Line((f"{plural(len(gaps), 'gap')}, of {total}", Style.DIM))
+    else:
+        yield "No gaps so far." if catching_up else "No gaps."
+    if catching_up:
+        yield f"Still catching up: {some_of(catching_up)}."

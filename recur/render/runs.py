@@ -1,0 +1,153 @@
+"""Runs, as a table or one in full, and events."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from recur.model.declared import Instant
+from recur.model.recorded import Level, RunState
+from recur.ops.shared.wording import ending_of, in_zone
+from recur.queries.history import History, RunDetails
+from recur.queries.records import AttemptRecord, EventRecord, RunRecord
+from recur.render.blocks import Block, Column, Line, Screen, Style, Table, Text, facts
+from recur.render.keys import job_facts
+from recur.render.output import quotable
+from recur.render.problems import wait_note, wait_phrase
+from recur.render.words import ago, local, local_and_relative, short_time
+from recur.units import format_elapsed, plural
+
+RUN_STYLES: Mapping[RunState, Style] = {
+    "succeeded": Style.GOOD,
+    "failed": Style.BAD,
+    "running": Style.ACCENT,
+    "pending": Style.ACCENT,
+    "cancelled": Style.WARNING,
+    "skipped": Style.WARNING,
+}
+_LEVEL_STYLES: Mapping[Level, Style] = {"info": Style.PLAIN, "warning": Style.WARNING, "error": Style.BAD}
+_COLUMNS = (
+    Column("ID"),
+    Column("SCHEDULE", wraps=True),
+    Column("SLOT"),
+    Column("STARTED", is_optional=True),
+    Column("STATE"),
+    Column("TOOK"),
+    Column("NOTE", wraps=True),
+)
+_LAST_LINES = 10
+_WIDTH_FOR_KINDS = 120
+
+
+def attempt_ending(attempt: AttemptRecord) -> str:
+    """How it ended. Empty if it succeeded, or has not ended."""
+    return ending_of(attempt.reason or "", attempt.exit_code, attempt.detail)
+
+
+def attempt_seconds(attempt: AttemptRecord, now: Instant) -> float:
+    return (attempt.ended.timestamp() if attempt.ended else now) - attempt.started.timestamp()
+
+
+def run_note(run: RunRecord, now: Instant) -> str:
+    """What its state alone doesn't say."""
+    if run.waiting:
+        return wait_note(run.waiting, now)
+    if run.is_unfinished:
+        return "being stopped" if run.stopping else ""
+    if run.blocker:
+        return f"{'behind' if run.state == 'skipped' else 'replaced by'} run {run.blocker}"
+    if run.state == "failed" and run.last_attempt:
+        return attempt_ending(run.last_attempt)
+    return "" if run.state in ("succeeded", run.reason) else run.reason or ""
+
+
+def run_outlook(run: RunRecord, now: Instant) -> str | None:
+    """A sentence on what an unfinished run waits for."""
+    if run.waiting:
+        return f"It {wait_phrase(run.waiting, run.timezone, now)}."
+    return "It has been asked to stop." if run.stopping else None
+
+
+def history_blocks(screen: Screen, history: History, *, is_filtered: bool) -> Iterator[Block]:
+    if history.runs:
+        yield runs_table(screen, history.runs, history.now, named=not history.owner.schedule)
+    elif history.since is not None:
+        yield f"No run matches since {local(history.since, history.zone)}."
+    else:
+        yield "No run matches." if is_filtered else "There are no runs yet."
+
+
+def runs_table(screen: Screen, runs: Sequence[RunRecord], now: Instant, *, named: bool) -> Table:
+    def cells(run: RunRecord) -> list[Text]:
+        last = run.last_attempt
+        return [
+            (str(run.id), Style.BOLD),
+            run.name if named else "",
+            short_time(screen, run.slot, run.timezone, now),
+            (ago(last.started, now) if last else "", Style.DIM),
+            (run.state, RUN_STYLES[run.state]),
+            format_elapsed(attempt_seconds(last, now)) if last else "",
+            ("; ".join(_remarks(run, now)), Style.DIM),
+        ]
+
+    return Table(_COLUMNS, list(map(cells, runs)))
+
+
+def _remarks(run: RunRecord, now: Instant) -> Iterator[str]:
+    if note := run_note(run, now):
+        yield note
+    if len(run.attempts) > 1:
+        yield plural(len(run.attempts), "attempt")
+    if run.origin != "schedule":
+        yield run.origin + (f" for {plural(run.missed + 1, 'slot')}" if run.missed else "")
+
+
+def run_blocks(details: RunDetails) -> Iterator[Block]:
+    run, now, shown = details.run, details.now, details.shown
+    zone, note = run.timezone, run_note(run, now)
+    state = run.state + (f" ({note})" if note else "")
+    yield Line([(f"run {run.id} of {run.name}  ", Style.BOLD), (state, RUN_STYLES[run.state])], indent=2)
+    yield ""
+    since = f", all after {local(run.since, zone)}" if run.since else ""
+    yield from facts(
+        [
+            ("slot", local_and_relative(run.slot, zone, now)),
+            ("stands for", f"{plural(run.missed + 1, 'slot')}{since}" if run.missed else None),
+            ("origin", run.origin),
+            ("series", str(run.series) if run.series > 1 else None),
+            ("job", run.job if run.job != run.schedule else None),
+            ("queue", run.queue if run.queue != "default" else None),
+            *(job_facts(shown.ran) if shown else ()),
+            *((f"attempt {attempt.number}", _attempt_text(attempt, zone, now)) for attempt in run.attempts),
+        ]
+    )
+    if shown and (lines := quotable(shown.output.since()).splitlines()):
+        yield ""
+        yield Line(("output" if len(lines) <= _LAST_LINES else "the end of its output", Style.DIM))
+        yield from (f"  {line}" for line in lines[-_LAST_LINES:])
+    commands = [f"recur logs {run.id}"] if shown else []
+    if run.state != "succeeded":
+        commands.append(f"recur {'cancel' if run.is_unfinished else 'requeue'} {run.id}")
+    if commands:
+        yield ""
+        yield Line(("; ".join(commands), Style.ACCENT), wraps=False)
+
+
+def _attempt_text(attempt: AttemptRecord, zone: str, now: Instant) -> str:
+    how = f"{attempt_ending(attempt) or 'succeeded'} after" if attempt.ended else "running for"
+    took = format_elapsed(attempt_seconds(attempt, now))
+    return f"{local(attempt.started, zone)} on {attempt.host}: {how} {took}"
+
+
+def state_counts(counts: Mapping[RunState, int]) -> str:
+    """Less pending runs."""
+    order: tuple[RunState, ...] = ("succeeded", "failed", "cancelled", "running")
+    return ", ".join(f"{counts[state]:,} {state}" for state in order if state in counts)
+
+
+def event_blocks(screen: Screen, events: Iterable[EventRecord], zone: str, *, named: bool) -> Iterator[Block]:
+    """Not a table, so that more can follow."""
+    is_narrow = screen.width is not None and screen.width < _WIDTH_FOR_KINDS
+    for event in events:
+        time, style = in_zone(event.time.timestamp(), zone), _LEVEL_STYLES[event.level]
+        stamp = f"{time:%b %d %H:%M:%S %Z}" if is_narrow else f"{time:%Y-%m-%d %H:%M:%S %Z}  {event.kind:21}"
+        text = f"{event.schedule}: {event.message}" if named and event.schedule else event.message
+        text += "" if event.is_by_runner else f" (by {event.actor})"
+        yield Line((text, style), [(stamp, Style.DIM), ("   " if event.level == "info" else " ! ", style)])

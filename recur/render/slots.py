@@ -1,0 +1,75 @@
+"""Slots to come: a list, an agenda, or month grids."""
+
+from calendar import Calendar
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+from itertools import zip_longest
+
+from recur.model.declared import REBOOT, Instant, Keys
+from recur.ops.shared.wording import in_zone
+from recur.queries.upcoming import UpcomingSlot
+from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text
+from recur.render.json import JsonObject
+from recur.render.keys import clock_note, timing_text
+from recur.render.words import local, relative
+from recur.units import format_utc
+
+_WEEKDAYS = "Mo Tu We Th Fr Sa Su "
+_BETWEEN_MONTHS = "    "
+_NO_SLOT = "No slot is to come."
+
+
+def slots_json(slots: Sequence[UpcomingSlot]) -> list[JsonObject]:
+    return [{"schedule": entry.schedule, "slot": format_utc(entry.slot)} for entry in slots]
+
+
+def heading_blocks(name: str | None, timing: Keys, start: Instant) -> Iterator[Block]:
+    yield Line([(f"{name}: " if name else "", Style.BOLD), (timing_text(timing), Style.PLAIN)], indent=2)
+    if note := clock_note(timing, start):
+        yield Line((f"note: {note}", Style.DIM), indent=2)
+    yield ""
+
+
+def slots_block(slots: Sequence[UpcomingSlot], timing: Keys, now: Instant) -> Block:
+    if not slots:
+        return "It has no slot on the clock." if timing.get("cron") == REBOOT else _NO_SLOT
+    return Table((Column(), Column()), [_time_cells(entry, now) for entry in slots])
+
+
+def agenda_block(slots: Sequence[UpcomingSlot], now: Instant) -> Block:
+    rows = [[*_time_cells(entry, now), (entry.schedule or "", Style.BOLD)] for entry in slots]
+    return Table((Column("SLOT"), Column(), Column("SCHEDULE", wraps=True)), rows) if rows else _NO_SLOT
+
+
+def _time_cells(entry: UpcomingSlot, now: Instant) -> list[Text]:
+    slot, zone = entry.slot, entry.zone
+    return [f"{in_zone(slot, zone):%a} {local(slot, zone)}", (relative(slot, now), Style.DIM)]
+
+
+def calendar_blocks(screen: Screen, months: Sequence[date], run_days: Collection[date]) -> Iterator[Block]:
+    across = max(((screen.width or 80) + len(_BETWEEN_MONTHS)) // len(_WEEKDAYS + _BETWEEN_MONTHS), 1)
+    blank = [(" " * len(_WEEKDAYS), Style.PLAIN)]
+    for start in range(0, len(months), across):
+        grids = [_grid(screen, month, run_days) for month in months[start : start + across]]
+        for weeks in zip_longest(*grids, fillvalue=blank):
+            row = [span for week in weeks for span in (*week, (_BETWEEN_MONTHS, Style.PLAIN))]
+            while not row[-1][0].strip():
+                row.pop()
+            yield Line(row, wraps=False)
+        yield ""
+    yield Line((f"Days with a slot are {'highlighted' if screen.has_colour else 'starred'}.", Style.DIM))
+
+
+def _grid(screen: Screen, month: date, run_days: Collection[date]) -> Iterator[list[Span]]:
+    def day_spans(day: int) -> tuple[Span, Span]:
+        if day and month.replace(day=day) in run_days:
+            return (f"{day:2}", Style.MARKED), (" " if screen.has_colour else "*", Style.PLAIN)
+        return (f"{day or '':>2}", Style.PLAIN), (" ", Style.PLAIN)
+
+    def line(text: str, style: Style) -> list[Span]:
+        return [(text.rstrip(), style), (" " * (len(_WEEKDAYS) - len(text.rstrip())), Style.PLAIN)]
+
+    yield line(f"{month:%B %Y}".center(len(_WEEKDAYS) - 1), Style.BOLD)
+    yield line(_WEEKDAYS, Style.DIM)
+    for week in Calendar().monthdayscalendar(month.year, month.month):
+        yield [span for day in week for span in day_spans(day)]

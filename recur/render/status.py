@@ -1,0 +1,205 @@
+"""The status of schedules and runners."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
+
+from recur.model.declared import REBOOT, Instant
+from recur.model.problem import ProviderFailing, WrongClock
+from recur.model.recorded import RESULT_LETTERS, RunState
+from recur.queries.records import RunnerRecord, RunRecord
+from recur.queries.status import ChangedFile, ScheduleStatus, Status
+from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text, fix_line
+from recur.render.keys import brief_timing
+from recur.render.problems import problem_cause, problem_fix
+from recur.render.runs import RUN_STYLES
+from recur.render.words import ago, relative, short_time
+from recur.rules.health import RunnerState
+from recur.rules.waiting import AwaitingRetry
+from recur.units import format_duration, plural
+
+_SCHEDULE_COLUMNS = (
+    Column("NAME", wraps=True),
+    Column("STATE"),
+    Column("TIMING", is_optional=True),
+    Column("NEXT RUN"),
+    Column(),
+    Column("LAST RUN"),
+    Column("RECENT"),
+)
+_RUNNER_COLUMNS = (
+    Column("ID"),
+    Column("HOST", wraps=True),
+    Column("PID"),
+    Column("STATE"),
+    Column("STARTED", is_optional=True),
+    Column("JOBS"),
+    Column("QUEUES"),
+    Column("NOTE", wraps=True),
+)
+_MOST_PROBLEMS = 10
+_MOST_HEALTHY = 30
+_MOST_RESULTS = 8
+_STATE_STYLES = {"active": Style.PLAIN, "running": Style.ACCENT, "paused": Style.WARNING}
+_STATE_OF_LETTER = {letter: state for state, letter in RESULT_LETTERS.items()}
+_SYMBOLS = {"succeeded": "✓", "failed": "✗", "skipped": "-", "cancelled": "c"}
+_ASCII_SYMBOLS = _SYMBOLS | {"succeeded": ".", "failed": "F"}
+
+
+def state_word(row: ScheduleStatus) -> str:
+    """Its state as people are shown it: for an active schedule, its worst problem."""
+    record = row.record
+    if record.state != "active":
+        return record.state
+    if record.problems:
+        worst = record.problems[0]
+        return "stuck" if isinstance(worst, ProviderFailing | WrongClock) else worst.kind.value
+    return "running" if row.running else "active"
+
+
+def state_span(row: ScheduleStatus) -> Span:
+    word = state_word(row)
+    return word, Style.BAD if row.record.problems else _STATE_STYLES.get(word, Style.DIM)
+
+
+def recent_results(row: ScheduleStatus) -> list[RunState]:
+    """Oldest first."""
+    return [_STATE_OF_LETTER[letter] for letter in row.stored.recent if letter in _STATE_OF_LETTER]
+
+
+def changed_file_text(changed: ChangedFile) -> str:
+    included = ", or a file that it includes," if changed.has_includes else ""
+    return f"{changed.path}{included} has changed since the last sync"
+
+
+def status_blocks(
+    screen: Screen, status: Status, changed: ChangedFile | None, *, everything: bool = False
+) -> Iterator[Block]:
+    yield from (_runner_line(screen, runner, status.now) for runner in status.runners)
+    if problems := problem_blocks(screen, status):
+        yield from [""] if status.runners else []
+        shown = problems[:_MOST_PROBLEMS] if screen.is_terminal else problems
+        yield from (line for lines in shown for line in lines)
+        if more := len(problems) - len(shown):
+            yield Line((f"  and {more:,} more; `recur status --check` lists them all", Style.DIM))
+    if changed:
+        yield ""
+        yield Line((f"{changed_file_text(changed)}; `recur sync` applies it", Style.WARNING))
+    yield ""
+    if not status.schedules:
+        yield "There are no schedules. Write some in the file, and run `recur sync`."
+        return
+
+    listed = status.schedules
+    if screen.is_terminal and not everything:
+        listed = list(islice(listed, sum(bool(row.record.problems) for row in listed) + _MOST_HEALTHY))
+    yield Table(_SCHEDULE_COLUMNS, [_schedule_cells(screen, row, status.now) for row in listed])
+    if more := len(status.schedules) - len(listed):
+        dots = "…" if screen.has_symbols else "..."
+        yield Line((f"{dots} and {more:,} more; `recur status --all` lists them", Style.DIM))
+    yield ""
+    yield Line((_summary(status.schedules), Style.DIM))
+    if any(row.record.overridden for row in listed):
+        yield Line(("* overridden by `recur reschedule`; `recur show NAME` says how", Style.DIM))
+
+
+def check_blocks(screen: Screen, status: Status) -> Iterator[Block]:
+    """A monitor shows the first line."""
+    if status.is_healthy:
+        up = sum(runner.state is RunnerState.UP for runner in status.runners)
+        yield f"ok: {plural(up, 'runner')} up; {_summary(status.schedules)}"
+    yield from (line for lines in problem_blocks(screen, status) for line in lines)
+
+
+def problem_blocks(screen: Screen, status: Status, *, named: bool = True) -> list[tuple[Line, Line]]:
+    """The cause and the fix of each problem, those of the state first."""
+    sign = ("✗ " if screen.has_symbols else "! ", Style.BAD)
+    entries = [("", problem_cause(problem, status.now), problem_fix(problem)) for problem in status.problems]
+    entries += [
+        (
+            f"{row.record.name}: " if named else "",
+            problem_cause(problem, status.now, row.record.timezone),
+            problem_fix(problem),
+        )
+        for row in status.schedules
+        for problem in row.record.problems
+    ]
+    return [
+        (Line([(name, Style.BOLD), (cause, Style.PLAIN)], sign), fix_line(fix))
+        for name, cause, fix in entries
+    ]
+
+
+def _runner_line(screen: Screen, runner: RunnerRecord, now: Instant) -> Line:
+    is_up = runner.state is RunnerState.UP
+    state = f"up {format_duration(now - runner.started.timestamp(), parts=2)}" if is_up else runner.state
+    text = f"runner {state} on {runner.host}, pid {runner.pid}"
+    text += f", serving {', '.join(runner.queues)}" if runner.queues else ""
+    text += f", only for run {runner.only_run}" if runner.only_run else ""
+    text += f", {plural(runner.running, 'job')} running" if runner.running else ""
+    sign = ("● ", Style.GOOD) if is_up else ("○ ", Style.WARNING)
+    return Line(text, sign if screen.has_symbols else "")
+
+
+def _schedule_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> list[Text]:
+    record = row.record
+    is_over = record.state in ("finished", "cancelled", "removed")
+    symbols = _SYMBOLS if screen.has_symbols else _ASCII_SYMBOLS
+    results = groupby(recent_results(row)[-_MOST_RESULTS:])
+    return [
+        (record.name + ("*" if record.overridden else ""), Style.DIM if is_over else Style.BOLD),
+        state_span(row),
+        (brief_timing(row.stored.timing), Style.DIM),
+        *_next_run_cells(screen, row, now),
+        _last_run_cell(record.last_run, now),
+        [(symbols[state] * len(list(alike)), RUN_STYLES[state]) for state, alike in results],
+    ]
+
+
+def _next_run_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> tuple[Text, Text]:
+    record, start = row.record, row.next_start
+    if record.state == "paused" and record.paused_until:
+        return ("resumes", Style.DIM), (relative(record.paused_until, now), Style.DIM)
+    if record.state != "active" or start is None:
+        at_boot = record.state == "active" and record.timing.get("cron") == REBOOT
+        return ("at boot" if at_boot else "-", Style.DIM), ""
+    if row.is_catching_up:
+        return ("catching up", Style.ACCENT), ""
+    style = Style.WARNING if start < now - 1 else Style.DIM
+    return short_time(screen, start, record.timezone, now), (relative(start, now, parts=1), style)
+
+
+def _last_run_cell(run: RunRecord | None, now: Instant) -> Span:
+    if run is None:
+        return "-", Style.DIM
+    if run.ended is None:
+        return "retrying" if isinstance(run.waiting, AwaitingRetry) else run.state, Style.ACCENT
+    return f"{'ok' if run.state == 'succeeded' else run.state} {ago(run.ended, now)}", RUN_STYLES[run.state]
+
+
+def _summary(rows: Sequence[ScheduleStatus]) -> str:
+    counts = ", ".join(f"{count:,} {word}" for word, count in Counter(map(state_word, rows)).most_common())
+    return plural(len(rows), "schedule") + (f": {counts}" if rows else "")
+
+
+def runners_blocks(runners: Sequence[RunnerRecord], now: Instant) -> Iterator[Block]:
+    if runners:
+        yield Table(_RUNNER_COLUMNS, [_runner_cells(runner, now) for runner in runners])
+    else:
+        yield "No runner is up; `recur run` starts one."
+
+
+def _runner_cells(runner: RunnerRecord, now: Instant) -> list[Text]:
+    notes = [f"last heard {relative(runner.seen, now)}"] if runner.state is RunnerState.SILENT else []
+    notes += ["its file differs"] if runner.file_differs else []
+    notes += [f"only for run {runner.only_run}"] if runner.only_run else []
+    return [
+        (runner.id, Style.BOLD),
+        runner.host,
+        str(runner.pid),
+        (runner.state, Style.GOOD if runner.state is RunnerState.UP else Style.BAD),
+        (relative(runner.started, now), Style.DIM),
+        str(runner.running),
+        ",".join(runner.queues or ["all"]),
+        ("; ".join(notes), Style.WARNING),
+    ]

@@ -1,0 +1,65 @@
+"""Times, counts and names as they are written everywhere."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from recur.model.declared import Instant
+from recur.ops.shared import wording
+from recur.ops.shared.wording import in_zone
+from recur.render.blocks import Screen
+from recur.units import DAY, format_duration, plural
+
+When = Instant | datetime
+
+_MOST_NAMES = 3
+
+
+def instant_of(when: When) -> Instant:
+    return when.timestamp() if isinstance(when, datetime) else when
+
+
+def local(when: When, zone: str) -> str:
+    """`2027-03-10 09:00 CET`"""
+    return wording.local(instant_of(when), zone)
+
+
+def relative(when: When, now: Instant, *, parts: int = 2) -> str:
+    """`in 1h30m`, or `2d ago`"""
+    return wording.relative(instant_of(when), now, parts=parts)
+
+
+def local_and_relative(when: When, zone: str, now: Instant) -> str:
+    return f"{local(when, zone)}, {relative(when, now)}"
+
+
+def ago(when: When, now: Instant) -> str:
+    return f"{format_duration(max(now - instant_of(when), 0), parts=1)} ago"
+
+
+def short_time(screen: Screen, when: When, zone: str, now: Instant) -> str:
+    """In full for a pipe. A terminal gets only as much of the date as it takes: `Tue 09:00 CET`."""
+    if not screen.is_terminal:
+        return local(when, zone)
+    then = in_zone(instant_of(when), zone)
+    if abs(instant_of(when) - now) > 300 * DAY:
+        return f"{then:%Y-%m-%d %H:%M}"
+    time = f"{then:%H:%M:%S %Z}" if then.second else f"{then:%H:%M %Z}"
+    days = abs((then.date() - in_zone(now, zone).date()).days)
+    return time if not days else f"{then:%a} {time}" if days < 7 else f"{then.day} {then:%b} {time}"
+
+
+def long_time(when: When, zone: str, now: Instant) -> str:
+    """`Wed 10 Mar, 09:00 CET`, with the year where it is another, and seconds where there are some."""
+    then = in_zone(instant_of(when), zone)
+    year = "" if then.year == in_zone(now, zone).year else " %Y"
+    return then.strftime(f"%a {then.day} %b{year}, %H:%M{':%S' if then.second else ''} %Z")
+
+
+def counted(count: int, noun: str, *, exact: bool) -> str:
+    return ("" if exact else "at least ") + plural(count, noun)
+
+
+def some_of(names: Sequence[str]) -> str:
+    """The first few of a list that may run to thousands."""
+    rest = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")

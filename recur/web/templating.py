@@ -1,0 +1,95 @@
+"""Templates, and the filters and links that they use."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from starlette.responses import HTMLResponse
+
+from recur.model.recorded import RunState, Schedule
+from recur.render import gaps, keys, problems, runs, status, words
+from recur.units import format_elapsed, format_utc, plural
+from recur.web import plots
+from recur.web.config import ServerConfig
+
+STATIC = Path(__file__).with_name("static")
+STATIC_FILES = frozenset(path.name for path in STATIC.iterdir())
+
+
+def url(prefix: str, /, *parts: object, **query: object) -> str:
+    """Parameters that are empty are left out."""
+    path = "/".join(quote(str(part), safe=":@") for part in parts)
+    given = {name: value for name, value in query.items() if value}
+    return f"{prefix}/{path}?{urlencode(given)}" if given else f"{prefix}/{path}"
+
+
+@cache
+def templates(prefix: str, read_only: bool) -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        auto_reload=False,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals.update(url=partial(url, prefix), read_only=read_only)
+    environment.filters.update(
+        relative=words.relative,
+        long_time=words.long_time,
+        instant=words.instant_of,
+        counted=words.counted,
+        utc=format_utc,
+        plural=plural,
+        grouped="{:,}".format,
+        duration=format_elapsed,
+        timing=_timing,
+        value=lambda value, key: keys.value_text(key, value),
+        cause=problems.problem_cause,
+        fix=problems.problem_fix,
+        gap_text=gaps.gap_text,
+        gap_command=gaps.gap_command,
+        state_word=status.state_word,
+        recent_results=status.recent_results,
+        ending=runs.attempt_ending,
+        seconds=runs.attempt_seconds,
+        note=runs.run_note,
+        outlook=runs.run_outlook,
+        prose=_prose,
+        results_label=_results_label,
+        strip=plots.strip,
+    )
+    return environment
+
+
+def render(config: ServerConfig, template: str, *, status_code: int = 200, **values: Any) -> HTMLResponse:
+    page = templates(config.prefix, config.read_only).get_template(template).render(values)
+    return HTMLResponse(page.encode(errors="replace"), status_code)
+
+
+def _timing(schedule: Schedule) -> str:
+    text = keys.timing_text(schedule.timing, with_zone=False)
+    return text[:1].upper() + text[1:]
+
+
+def _prose(text: str) -> Markup:
+    """Escaped, with what stands between backticks set as code."""
+    parts = text.split("`")
+    if len(parts) % 2 == 0:
+        return Markup.escape(text)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
+    )
+
+
+def _results_label(results: Sequence[RunState]) -> str:
+    """Screen-reader text for the result strip."""
+    if not results:
+        return "no results yet"
+    counts = ", ".join(f"{count} {state}" for state, count in Counter(results).items())
+    return f"{counts}; the newest {results[-1]}"

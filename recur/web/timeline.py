@@ -1,0 +1,171 @@
+"""The geometry of the timeline. Places and widths are percentages of the window."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from recur.model.declared import Instant
+from recur.ops.shared.wording import in_zone
+from recur.queries.status import ScheduleStatus
+from recur.queries.timeline import Activity, Lane, Period, RunGroup
+from recur.render.words import counted
+from recur.units import HOUR, MINUTE, format_elapsed, plural
+
+_THINNEST = 0.22
+_MOST_LINKS = 30  # in a lane; past that, only runs that did not succeed get a link and a title
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mark:
+    kind: str
+    x: float
+    width: float
+    title: str
+    run: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Track:
+    row: ScheduleStatus
+    paths: dict[str, str]  # by kind, for marks too many to be elements of their own
+    marks: list[Mark]
+    summary: str
+
+
+@dataclass(frozen=True)
+class Tick:
+    x: float
+    label: str
+    major: bool
+
+
+@dataclass(frozen=True)
+class Load:
+    path: str
+    peak: float
+
+
+class Chart:
+    def __init__(self, activity: Activity) -> None:
+        window, lanes = activity.window, activity.lanes
+        self._window = window
+        self._start, self._scale = window.start, 50 / window.reach
+        zones = Counter(lane.row.record.timezone for lane in lanes if lane.row.record.state != "broken")
+        commonest = [zone for zone, count in zones.items() if count == max(zones.values())]
+        self.zone = commonest[0] if len(commonest) == 1 else "UTC"
+        self.tracks = list(map(self._track, lanes))
+        self.outages = [
+            self._mark("outage", start, end, f"No runner from {self._span(start, end)}")
+            for start, end in activity.outages
+        ]
+        self.is_cut = any(lane.cut is not None for lane in lanes)
+        self.ticks = self._ticks()
+        self.load = self._load(lanes)
+
+    def _place(self, start: Instant, end: Instant) -> tuple[float, float]:
+        left = max((start - self._start) * self._scale, 0)
+        right = min((end - self._start) * self._scale, 100)
+        return left, max(right - left, _THINNEST)
+
+    def _mark(self, kind: str, start: Instant, end: Instant, title: str, run: int | None = None) -> Mark:
+        x, width = self._place(start, end)
+        return Mark(kind=kind, x=round(x, 2), width=round(width, 2), title=title, run=run)
+
+    def _time(self, instant: Instant) -> str:
+        return f"{in_zone(instant, self.zone):%a %H:%M}"
+
+    def _span(self, start: Instant, end: Instant) -> str:
+        return self._time(start) if start == end else f"{self._time(start)} to {self._time(end)}"
+
+    def _path(self, periods: Iterable[Period]) -> str:
+        """Level strokes, joined where they touch."""
+        joined: list[list[float]] = []
+        for start, end in sorted(periods):
+            if joined and (start - joined[-1][1]) * self._scale < _THINNEST:
+                joined[-1][1] = max(joined[-1][1], end)
+            else:
+                joined.append([start, end])
+        return "".join("M{:.2f} 12h{:.2f}".format(*self._place(start, end)) for start, end in joined)
+
+    def _track(self, lane: Lane) -> Track:
+        now = self._window.now
+        periods: dict[str, list[Period]] = {"waiting": [], "coming": lane.coming}
+        are_few = sum(group.size for group in lane.runs) <= _MOST_LINKS
+        linked = [group for group in lane.runs if are_few or group.state != "succeeded"][-_MOST_LINKS:]
+        links = {group.run for group in linked}
+        runs: Counter[str] = Counter()
+        for group in lane.runs:
+            runs[group.state] += group.size
+            start, end = self._extent(group)
+            if start - group.owed > self._window.resolution / 10:
+                periods["waiting"].append((group.owed, start))
+            if group.run not in links:
+                periods.setdefault(group.state, []).append((start, end))
+        marks = [*self._marks_without_runs(lane), *map(self._bar, linked)]
+        summary = [f"{count:,} {state}" for state, count in runs.items()]
+        summary += (
+            [f"{plural(sum(slots.size for slots in lane.not_run), 'slot')} not run"] if lane.not_run else []
+        )
+        summary += [f"next {self._time(max(lane.coming[0][0], now))}"] if lane.coming else []
+        paths = {kind: self._path(spans) for kind, spans in periods.items() if spans}
+        return Track(
+            row=lane.row, paths=paths, marks=marks, summary=", ".join(summary) or "nothing in this time"
+        )
+
+    def _extent(self, group: RunGroup) -> Period:
+        start = group.owed if group.state == "pending" else group.started or group.owed
+        return min(start, group.ended), group.ended
+
+    def _bar(self, group: RunGroup) -> Mark:
+        start, end = self._extent(group)
+        what = f"Run {group.run}" if group.size == 1 else plural(group.size, "run")
+        took = f", {format_elapsed(end - start)}" if group.started else ""
+        title = f"{what} {group.state}: {self._time(start)}{took}"
+        return self._mark(group.state, start, end, title, group.run)
+
+    def _marks_without_runs(self, lane: Lane) -> Iterable[Mark]:
+        if lane.cut is not None:
+            title = "Too much to draw it all: narrow the search, or the span"
+            yield self._mark("undrawn", self._start, lane.cut, title)
+        for first, last, size, exact, reason in lane.not_run:
+            title = f"{counted(size, 'slot', exact=exact)} {reason}: {self._span(first, last)}"
+            yield self._mark("missed", first, last, title)
+        if lane.owed is not None:
+            title = f"Owed since {self._time(lane.owed)}"
+            yield self._mark("owed", lane.owed, self._window.now, title)
+
+    def _ticks(self) -> list[Tick]:
+        window = self._window
+        step = window.reach // (4 if window.reach <= HOUR else 6 if window.reach <= 6 * HOUR else 8)
+        quarter = 15 * MINUTE  # every zone's offset is a multiple of it
+        ticks = []
+        for instant in range(int(window.start // quarter + 1) * quarter, int(window.end), quarter):
+            local = in_zone(instant, self.zone)
+            second = local.hour * HOUR + local.minute * MINUTE
+            if second % step == 0:
+                label = f"{local:%H:%M}" if second else f"{local:%a} {local.day}"
+                ticks.append(
+                    Tick(round(self._place(instant, instant)[0], 2), label, second % (4 * step) == 0)
+                )
+        return ticks
+
+    def _load(self, lanes: Sequence[Lane]) -> Load:
+        """How many runs were running or waiting, on average, in each step of time."""
+        resolution = self._window.resolution
+        steps = self._window.reach // resolution
+        means = [0.0] * steps
+        for lane in lanes:
+            for group in lane.runs:
+                start, end = (group.owed - self._start) / resolution, (group.ended - self._start) / resolution
+                if end <= start:
+                    continue
+                density = group.busy / resolution / (end - start)
+                for step in range(max(int(start), 0), min(int(end) + 1, steps)):
+                    means[step] += density * (min(end, step + 1) - max(start, step))
+        peak, width = max(means), 50 / steps
+        path = "".join(
+            f"M{(step + 0.5) * width:.2f} 40v{-max(36 * mean / max(peak, 1), 0.5):.1f}"
+            for step, mean in enumerate(means)
+            if mean
+        )
+        return Load(path, peak)

@@ -1,1 +1,0 @@
-from tests.support.command import recur, recur_on_each_store  # noqa: F401

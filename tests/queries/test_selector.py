@@ -1,0 +1,46 @@
+import pytest
+
+from recur.errors import NotFound
+from recur.ops import pausing
+from recur.ops.cancel import cancel_series
+from recur.queries.selector import Scope, Selector, select
+
+JOBS = "jobs: {shared: {command: 'true'}}\n"
+
+
+@pytest.fixture
+def db(world):
+    def sync(*names):
+        world.sync(
+            JOBS + "schedules:\n" + "".join(f"  {name}: {{every: day, job: shared}}\n" for name in names)
+        )
+
+    sync("active", "cancelled", "paused", "removed")
+    pausing.pause(world.session, ["cancelled", "paused"])
+    cancel_series(world.session, "cancelled")
+    sync("active", "cancelled", "paused")
+    return world.db
+
+
+def test_what_patterns_select(db):
+    for patterns, scope, names in [
+        ("", Scope.LISTED, "active cancelled paused"),
+        ("", Scope.ALL, "active cancelled paused removed"),
+        ("*ed", Scope.LISTED, "cancelled paused"),
+        ("*", Scope.PAUSABLE, "active"),
+        ("shared", Scope.PAUSABLE, "active"),
+        ("shared", Scope.RESUMABLE, "paused"),
+        ("removed paused [ap]*", Scope.LISTED, "removed paused active"),
+    ]:
+        selected = select(db, Selector(tuple(patterns.split())), scope)
+        assert [schedule.name for schedule in selected] == names.split(), (patterns, scope)
+
+
+def test_a_pattern_that_selects_nothing_is_refused(db):
+    for pattern, scope, words in [
+        ("activ", Scope.LISTED, "did you mean active"),
+        ("r*", Scope.LISTED, "stands for no schedule"),
+        ("p*", Scope.PAUSABLE, "no schedule that is active"),
+    ]:
+        with pytest.raises(NotFound, match=words):
+            select(db, Selector((pattern,)), scope)

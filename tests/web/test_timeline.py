@@ -1,0 +1,136 @@
+"""What the timeline is given to draw, and where it puts it."""
+
+from itertools import pairwise, takewhile
+
+import pytest
+
+from recur.model.declared import Timing
+from recur.ops import pausing
+from recur.ops.engine import presence
+from recur.ops.shared.change import changing
+from recur.ops.trigger import trigger
+from recur.queries.status import status
+from recur.queries.timeline import LaneLimits, Window, activity_of
+from recur.timing import search
+from recur.timing.timeline import timeline
+from recur.units import DAY, HOUR
+from recur.web.timeline import Chart
+from tests.support.world import short
+
+
+def activity(world, **limits):
+    return activity_of(
+        world.session, status(world.db).schedules, Window(world.now, DAY), LaneLimits(**limits)
+    )
+
+
+def lanes(world, **limits):
+    return {lane.row.record.name: lane for lane in activity(world, **limits).lanes}
+
+
+def chart(world, **limits):
+    return Chart(activity(world, **limits))
+
+
+def test_an_outage_with_its_missed_slots(world):
+    world.sync("schedules: {a: {every: hour, misfire: skip, command: 'true'}}")
+    world.at("2027-03-10T01:00Z").work_off()
+    with changing(world.db, "runner@test") as change:
+        presence.leave(change, world.runner, 0)
+    world.at("2027-03-10T06:30Z")
+    assert short(lanes(world)["a"].owed) == "2027-03-10T02:00Z"
+    world.at("2027-03-10T07:00Z").arrive()
+    world.work_off()
+
+    drawn = chart(world)
+    [outage], [track] = drawn.outages, drawn.tracks
+    assert (outage.x, outage.width, outage.title) == (37.5, 12.5, "No runner from Wed 01:00 to Wed 07:00")
+    assert [(mark.x, mark.title) for mark in track.marks] == [
+        (39.58, "5 slots missed: Wed 02:00 to Wed 06:00"),
+        (37.5, "Run 1 succeeded: Wed 01:00, 0ms"),
+        (50, "Run 2 succeeded: Wed 07:00, 0ms"),
+    ]
+
+
+def test_a_pile_up_shows_waiting_and_load(world):
+    keys = "{every: day, at: '01:00', lock: disk, overlap: queue, command: 'true'}"
+    world.sync(f"schedules: {{a: {keys}, b: {keys}, c: {keys}}}")
+    world.at("2027-03-10T01:00Z").step()
+    world.later("1h").end()
+    world.later("1h")
+    spans = [
+        (run.state, world.now - run.owed, run.started and world.now - run.started)
+        for lane in lanes(world).values()
+        for run in lane.runs
+    ]
+    assert spans == [
+        ("succeeded", 2 * HOUR, 2 * HOUR),
+        ("running", 2 * HOUR, HOUR),
+        ("pending", 2 * HOUR, None),
+    ]
+    assert chart(world).load.peak == pytest.approx(3)
+
+
+def test_runs_from_before_the_window_are_drawn_only_if_they_reach_into_it(world):
+    world.sync("schedules: {long: {every: month, command: 'true'}, short: {every: month, command: 'true'}}")
+    for name in ("long", "short"):
+        trigger(world.session, name)
+    world.end(world.step()[1])
+    world.later("30h").end()
+    assert {name: len(lane.runs) for name, lane in lanes(world).items()} == {"long": 1, "short": 0}
+
+
+def test_many_runs_are_grouped_and_too_many_are_cut(world):
+    world.sync("schedules: {a: {every: 1m, command: 'true'}}")
+    for minute in range(30):
+        world.later("1m").work_off(code=int(minute == 7))
+    lane = lanes(world, single_runs=10)["a"]
+    assert [(group.state, group.size) for group in lane.runs] == [
+        ("failed", 1),
+        ("succeeded", 18),
+        ("succeeded", 11),
+    ]
+    assert lane.cut is None
+
+    lane = lanes(world, single_runs=10, grouped_runs=15)["a"]
+    assert (sum(group.size for group in lane.runs), lane.cut) == (15, world.run(16).created)
+    assert chart(world, single_runs=10, grouped_runs=15).is_cut
+
+
+@pytest.mark.parametrize(
+    "timing",
+    [
+        "every: 6h",
+        "every: 20m",
+        "every: 19m",
+        "every: 1m",
+        "cron: '*/5 9-11,15 * * *'",
+        "cron: '0,1 * * * *'",
+    ],
+)
+def test_coming_stretches_cover_the_slots_and_no_long_gap(small_world, timing):
+    world = small_world
+    world.sync(f"schedules: {{backup: {{{timing}, command: 'true'}}}}")
+    window, coming = Window(world.now, DAY), lanes(world)["backup"].coming
+    line = timeline(Timing.from_keys(world.schedule("backup").timing))
+    slots = list(takewhile(lambda slot: slot <= window.end, search.slots(line, world.now)))
+    within = [[slot for slot in slots if first <= slot <= last] for first, last in coming]
+    assert [slot for stretch in within for slot in stretch] == slots
+    for (first, last), stretch in zip(coming, within, strict=True):
+        assert (stretch[0], stretch[-1]) == (first, last)
+        assert all(later - slot < 2 * window.resolution for slot, later in pairwise(stretch))
+
+
+def test_nothing_comes_past_max_runs_or_while_paused(small_world):
+    world, hourly = small_world, "every: hour, command: 'true'"
+    world.sync(f"schedules: {{backup: {{{hourly}}}, two: {{{hourly}, max_runs: 2}}}}")
+    pausing.pause(world.session, ["backup"])
+    assert {name: len(lane.coming) for name, lane in lanes(world).items()} == {"backup": 0, "two": 2}
+
+
+def test_ticks_follow_the_local_clock_through_a_change(small_world):
+    world = small_world
+    world.sync("schedules: {backup: {every: day, timezone: Europe/Rome, command: 'true'}}")
+    ticks = chart(world.at("2027-03-28T10:30Z")).ticks
+    midnights = [tick.x for tick in ticks if tick.label in ("Sun 28", "Mon 29")]
+    assert midnights[1] - midnights[0] == pytest.approx(100 * 23 / 48, abs=0.02)
