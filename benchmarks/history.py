@@ -1,8 +1,11 @@
 """States with a past, written straight into the tables, since to live a million runs would take too long."""
 
+from dataclasses import replace
+
 from benchmarks.contenders.recur import Recur
 from benchmarks.scratch import Scratch
-from recur.model.recorded import RESULT_LETTERS, Run, Schedule
+from recur.model.run import Run
+from recur.model.schedule import Schedule
 from recur.store import runs, schedules
 from recur.store.database import Database
 from recur.store.location import open_state
@@ -11,9 +14,10 @@ FAILING_EVERY = 53  # a prime, so that failures fall on every schedule in turn
 
 _RUNS = """
 WITH RECURSIVE numbers (number) AS (SELECT 1 UNION ALL SELECT number + 1 FROM numbers WHERE number < ?1),
-slots AS (SELECT name, job, number, cursor - (?1 + 1 - number) * ?2 AS slot FROM numbers CROSS JOIN schedules)
+slots AS (SELECT name, job, number, next_run - (?1 + 1 - number) * ?2 AS slot
+          FROM numbers CROSS JOIN schedules)
 INSERT INTO runs (schedule, series, job, slot, origin, created, number, missed, state, lock, queue,
-                  patient, ready, attempts, renewed, ended)
+                  always_queue, ready_at, attempts, attempts_before_requeue, ended)
 SELECT name, 1, job, slot, 'schedule', slot, number, 0, 'succeeded', job, 'default', 0, slot, 1, 0, slot + 1.5
 FROM slots
 """
@@ -56,30 +60,29 @@ def build(
         db.execute(_FAILURES, [failing_every])
         db.execute(_ATTEMPTS)
         db.execute(_EVENTS)
-        stored = {one.name: backdated(one, each * period, cursor=one.cursor) for one in schedules.every(db)}
+        stored = {schedule.name: backdated(schedule, each * period) for schedule in schedules.every(db)}
         for run in reversed(runs.history(db, limit=10 * count)):
             assert run.schedule
             stored[run.schedule] = _after(stored[run.schedule], run)
-        schedules.TABLE.put(db, stored.values())
+        schedules.save(db, stored.values())
 
 
 def opened(scratch: Scratch) -> Database:
     return open_state(scratch.env["RECUR_DB"])
 
 
-def backdated(schedule: Schedule, seconds: int, *, cursor: int | None) -> Schedule:
+def backdated(schedule: Schedule, seconds: int) -> Schedule:
     """As if it had been saved that much earlier."""
     then = schedule.created - seconds
-    return schedule._replace(created=then, began=then, timing_since=then, touched=then, cursor=cursor)
+    series, cursor = replace(schedule.series, started_at=then), replace(schedule.cursor, timing_since=then)
+    return replace(schedule, created=then, updated_at=then, series=series, cursor=cursor)
 
 
 def _after(schedule: Schedule, run: Run) -> Schedule:
-    noted = schedule._replace(
-        run_count=run.number,
-        accounted_through=run.slot,
-        last_run=run.id,
-        recent=schedule.recent + RESULT_LETTERS[run.state],
-    )
+    health = replace(schedule.health, last_run=run.id, recent=(*schedule.health.recent, run.state))
     if run.state == "failed":
-        return noted._replace(failures=schedule.failures + 1, failed_run=run.id)
-    return noted._replace(failures=0, failed_run=None, succeeded=run.ended)
+        health = replace(health, failures=health.failures + 1, failed_run=run.id)
+    else:
+        health = replace(health, failures=0, failed_run=None, last_success_at=run.ended)
+    series = replace(schedule.series, run_count=run.number)
+    return replace(schedule.accounting_for(run.slot), series=series, health=health)

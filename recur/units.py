@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime
 
 from recur.errors import Invalid
-from recur.model.declared import Instant, Seconds
+from recur.model.timing import Instant, Seconds
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
 LONGEST_DURATION = 36525 * DAY
@@ -53,6 +53,12 @@ def format_duration(seconds: float, *, parts: int = 4) -> str:
         if text and not (parts := parts - 1):
             break
     return text or "0s"
+
+
+def format_size(size: int) -> str:
+    """`64KB`, in the largest unit that keeps it exact."""
+    unit = next(unit for unit in ("MB", "KB", "B") if size % _BYTES_IN[unit.lower()] == 0)
+    return f"{size // _BYTES_IN[unit.lower()]}{unit}"
 
 
 def format_elapsed(seconds: float) -> str:

@@ -25,12 +25,12 @@ def faked_clock(**settings: str) -> dict[str, str]:
 
 def supervisors(mark: str) -> list[int]:
     """The living supervisors that have `mark` in their environment."""
-    found = []
+    pids = []
     for pid in marked(mark):
         with suppress(OSError):
             if b"recur.process.supervisor" in Path(f"/proc/{pid}/cmdline").read_bytes():
-                found.append(pid)
-    return found
+                pids.append(pid)
+    return pids
 
 
 class Host:

@@ -2,21 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
 
-from recur.model.recorded import Attempt, Schedule
+from recur.model.run import Attempt
+from recur.model.schedule import AnySchedule
 from recur.queries import invariants
 from recur.render.doctor import violation_text
-from recur.store import attempts, ranges, runs, schedules
+from recur.store import attempts, missed_slots, runs, schedules
 from recur.store.database import Database
 from recur.units import format_utc, parse_duration
 
 _CLOCKS_AGREE_WITHIN = 0.5
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True)
+class Entry:
     """A line of the ledger."""
 
     word: str  # start, clash or end
@@ -48,7 +50,9 @@ class Judge:
         self._schedules = schedules.every(db)
         self._runs = runs.history(db)
         tried = attempts.of_runs(db, (run.id for run in self._runs))
-        self._attempts = {(one.run, one.number): one for group in tried.values() for one in group}
+        self._attempts = {
+            (attempt.run, attempt.number): attempt for group in tried.values() for attempt in group
+        }
 
     def findings(self) -> list[str]:
         return [
@@ -62,17 +66,19 @@ class Judge:
 
     def figures(self) -> Counter[str]:
         figures = Counter(
-            f"attempts that ended in {one.reason or 'success'}" for one in self._attempts.values()
+            f"attempts that ended in {attempt.reason or 'success'}" for attempt in self._attempts.values()
         )
         figures["job starts"] = len(self._starts)
         figures["slots"] = sum(len(_slots_of(schedule)) for schedule in self._schedules)
         return figures
 
     def _doubles(self) -> Iterator[str]:
-        for (run, attempt), count in Counter((one.run, one.attempt) for one in self._starts).items():
+        for (run, attempt), count in Counter((start.run, start.attempt) for start in self._starts).items():
             if count > 1:
                 yield f"twice: attempt {attempt} of run {run} started {count} times"
-        slotted = {(one.schedule, one.slot, one.run) for one in self._starts if one.origin != "trigger"}
+        slotted = {
+            (start.schedule, start.slot, start.run) for start in self._starts if start.origin != "trigger"
+        }
         for (name, slot), count in Counter((name, slot) for name, slot, _ in slotted).items():
             if count > 1:
                 yield f"twice: {name}'s slot of {format_utc(slot)} had {count} runs"
@@ -87,11 +93,17 @@ class Judge:
             if float(start.detail) < start.slot:
                 yield f"early: run {start.run} started before its slot"
 
-    def _unaccounted(self, schedule: Schedule) -> Iterator[str]:
+    def _unaccounted(self, schedule: AnySchedule) -> Iterator[str]:
         name = schedule.name
         with_run = {run.slot for run in self._runs if run.schedule == name and run.origin != "trigger"}
-        started = {one.slot for one in self._starts if one.schedule == name and one.origin != "trigger"}
-        passed = {slot for one in ranges.touching(self._db, name) for slot in range(one.first, one.last + 1)}
+        started = {
+            start.slot for start in self._starts if start.schedule == name and start.origin != "trigger"
+        }
+        passed = {
+            slot
+            for missed in missed_slots.touching(self._db, name)
+            for slot in range(missed.first, missed.last + 1)
+        }
         for slot in _slots_of(schedule):
             if slot in started and slot in passed:
                 yield f"untrue: {name}'s slot of {format_utc(slot)} ran, and is recorded as not run"
@@ -102,7 +114,9 @@ class Judge:
         for start in self._starts:
             if (start.run, start.attempt) not in self._attempts:
                 yield f"untrue: attempt {start.attempt} of run {start.run} started, and is not on record"
-        statuses = {(one.run, one.attempt): int(one.detail) for one in self._ledger if one.word == "end"}
+        statuses = {
+            (entry.run, entry.attempt): int(entry.detail) for entry in self._ledger if entry.word == "end"
+        }
         for key, attempt in self._attempts.items():
             if fault := self._fault_of(attempt, statuses.get(key)):
                 yield f"untrue: attempt {attempt.number} of run {attempt.run} {fault}"
@@ -124,8 +138,8 @@ class Judge:
         return None
 
 
-def _slots_of(schedule: Schedule) -> range:
+def _slots_of(schedule: AnySchedule) -> range:
     """Those before its cursor."""
-    assert schedule.cursor is not None
-    period = parse_duration(schedule.timing["every"])
-    return range((int(schedule.began) // period + 1) * period, schedule.cursor, period)
+    assert schedule.next_run is not None and schedule.timing and schedule.timing.every
+    period = parse_duration(schedule.timing.every)
+    return range((int(schedule.series.started_at) // period + 1) * period, schedule.next_run, period)

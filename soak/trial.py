@@ -72,7 +72,7 @@ def _wind_down(db: Database, hosts: list[Host]) -> None:
 
     def has_recovered() -> bool:
         are_up = [host.is_up() for host in hosts]
-        return all(are_up) and all((one.cursor or 0) > calm_since for one in schedules.every(db))
+        return all(are_up) and all((schedule.next_run or 0) > calm_since for schedule in schedules.every(db))
 
     eventually(has_recovered, timeout=300, what="every schedule to catch up")
     for host in hosts:
@@ -91,5 +91,5 @@ def _misbehaviour(hosts: list[Host]) -> Iterator[str]:
         for line in host.log():
             kind, message = line["kind"], line["message"]
             is_bug = kind == "state.failing" and ("deadlock" in message or not message.startswith(_OUTAGES))
-            if is_bug or kind in ("stray", "errand.output", "schedule.broken"):
+            if is_bug or kind in ("stray", "child.output", "runner.bug", "schedule.error", "schedule.broken"):
                 yield f"the runner on {host.name} said: {message}"

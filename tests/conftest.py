@@ -3,10 +3,11 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("tests.model.machine", "tests.support")
+pytest.register_assert_rewrite("tests.scenarios.machine", "tests.support")
 
 from tests.support import postgres
 from tests.support.command import recur, recur_on_each_store  # noqa: F401
+from tests.support.states import contents, lived_in  # noqa: F401
 from tests.support.world import World
 
 

@@ -39,8 +39,8 @@ def downtime(_: Bench) -> Iterator[Row]:
         Recur().timed(scratch, "sync")
         with history.opened(scratch) as db, db.writing():
             stored = schedules.every(db)
-            earlier = [history.backdated(one, gap, cursor=one.cursor and one.cursor - gap) for one in stored]
-            schedules.TABLE.put(db, earlier)
+            earlier = [history.backdated(each, gap).moved_to(each.next_run - gap) for each in stored]
+            schedules.save(db, earlier)
         took = Recur().timed(scratch, "run", "--once")
         _expect("catch-up runs", len(scratch.starts()), 100)
         return took

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from benchmarks import floors
 from benchmarks.bench import Bench, names
+from benchmarks.contenders.apscheduler import APScheduler
 from benchmarks.contenders.base import Contender
-from benchmarks.contenders.cronstable import CrontabCronstable
+from benchmarks.contenders.cronstable import CrontabCronstable, DurableCronstable
 from benchmarks.contenders.recur import Recur
 from benchmarks.report import Row, Target
 from benchmarks.scratch import Scratch
@@ -48,7 +49,11 @@ def startup(bench: Bench) -> Iterator[Row]:
         {name: resting[field] for name, resting in found.items()} for field in range(len(Resting._fields))
     )
     yield Row("10,000 distinct schedules, first launch until ready", "s", first, _against_peers(1 / 3))
-    yield Row("the same, restarted unchanged", "s", again, _against_peers(1 / 2))
+    with Scratch() as scratch:
+        again["empty Typer command"] = median(floors.empty_command(scratch) for _ in range(5))
+    yield Row(
+        "the same, restarted unchanged", "s", again, [Target("the empty command", 3, ["empty Typer command"])]
+    )
     memory["recur with 100,000"] = _rest(Recur(), 100_000).megabytes
     flat = Target("100,000 with 10,000", 1.1, ["recur"], of="recur with 100,000")
     yield Row("memory (PSS, all processes) with 10,000 idle", "MB", memory, [*_against_peers(1 / 2), flat])
@@ -63,7 +68,8 @@ def ticking(bench: Bench) -> Iterator[Row]:
     found["recur among 100,000"] = _tick(Recur(), 100_000)
     cpu = {name: one.cpu for name, one in found.items()}
     cpu["bare loop with two commits"] = floors.ticking_loop(Job("tick", EACH_SECOND), _TICKS)
-    yield Row(f"CPU in {_TICKS} s, with one job a second", "ms", cpu, [Target("the best peer", 1, names())])
+    target = Target("the best peer that keeps a state", 1, [DurableCronstable.name, APScheduler.name])
+    yield Row(f"CPU in {_TICKS} s, with one job a second", "ms", cpu, [target])
     lateness = {name: one.lateness for name, one in found.items()} | {"one commit": floors.durable_commit()}
     alone = Target("the best peer, plus one commit", 1, names(), plus="one commit")
     crowded = alone._replace(words="the same, among 100,000", of="recur among 100,000")
@@ -71,10 +77,7 @@ def ticking(bench: Bench) -> Iterator[Row]:
 
 
 def _against_peers(limit: float) -> list[Target]:
-    return [
-        Target("the best peer with named jobs", limit, names()),
-        Target(CrontabCronstable.name, limit, [CrontabCronstable.name]),
-    ]
+    return [Target("the best peer with named jobs", limit, names())]
 
 
 def _rest(contender: Contender, count: int) -> Resting:

@@ -1,9 +1,8 @@
 """recur from Python: `Recur` does what the commands do. Its failures are those of `recur.errors`."""
 
-from recur.api.arguments import ScheduleKeys
 from recur.api.client import Recur
 from recur.queries.records import AttemptRecord as Attempt
 from recur.queries.records import RunRecord as Run
 from recur.queries.records import ScheduleRecord as Schedule
 
-__all__ = ["Attempt", "Recur", "Run", "Schedule", "ScheduleKeys"]
+__all__ = ["Attempt", "Recur", "Run", "Schedule"]

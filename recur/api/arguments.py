@@ -5,84 +5,63 @@ import math
 from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
-from typing import Any, Literal, TypedDict
 from zoneinfo import ZoneInfo
 
-from recur.config.limits import MAX_DEPTH
+from recur.config.flags import Flags
+from recur.config.nodes import MAX_DEPTH
 from recur.config.values import read_text
 from recur.errors import Invalid
-from recur.model.declared import JOB_KEYS, MISFIRE_KEYS, Calendar, Misfire
-from recur.ops.reschedule import Flags
-from recur.ops.shared.session import Session
+from recur.model.codec import Json, UnknownKey, from_json
+from recur.model.job import JOB_KEYS, MISFIRE_KEYS, Arguments
+from recur.model.keys import Syntax
+from recur.model.timing import TIMING_KEYS, Calendar
 from recur.queries.details import holiday_calendars
 from recur.render.keys import excluded_days
+from recur.session import Session
 
-Duration = str | timedelta
 Moment = str | date | datetime | timedelta
-
-
-class ScheduleKeys(TypedDict, total=False):
-    """The timing and misfire keys of the schedules file."""
-
-    cron: str
-    rrule: str
-    every: Duration
-    provider: str
-    at: str | time | Collection[str | time] | None
-    days: str | int | Collection[str | int] | None
-    months: str | int | Collection[str | int] | None
-    timezone: str | tzinfo
-    start: str | date | datetime | None
-    until: str | date | datetime | None
-    max_runs: int | None
-    first_run: Moment | time | None
-    exclude: str | date | Collection[str | date] | Mapping[str, Any] | None
-    shift: Literal["next", "previous"] | None
-    jitter: Duration | int | None
-    misfire: Misfire
-    grace: Duration
-    max_age: Duration | None
-    max_backlog: int
-    overflow: Literal["halt", "drop-oldest"]
+Scalar = str | int | date | time | timedelta | tzinfo
+KeyValue = Scalar | Collection[Scalar] | Mapping[str, Json] | None
+"""The value of a timing or misfire key: as the file has it, a Python value, or one from `Schedule.timing`."""
 
 
 def as_flags(session: Session, keys: Mapping[str, object]) -> Flags:
-    """None, or an empty list, unsets a key. The values of `Schedule.timing` are accepted too."""
-    keys = dict(keys)
-    if isinstance(calendar := keys.get("exclude"), Mapping):
-        keys["exclude"] = _calendar_words(session, calendar)
-    if type(keys.get("jitter")) is int:
-        keys["jitter"] = f"{keys['jitter']}s"
-    return {key: _as_flag(key, value) for key, value in keys.items()}
+    """None, or an empty list, unsets a key."""
+    return {name: _as_flag(name, _from_record(session, name, value)) for name, value in keys.items()}
 
 
-def _calendar_words(session: Session, calendar: Mapping[str, Any]) -> list[str]:
+def _from_record(session: Session, name: str, value: object) -> object:
+    """`Schedule.timing` has durations as seconds, and calendars as mappings."""
+    syntax = TIMING_KEYS[name].syntax if name in TIMING_KEYS else None
+    if syntax in (Syntax.DURATION, Syntax.PERIOD) and type(value) is int:
+        return f"{value}s"
+    if syntax is Syntax.CALENDAR and isinstance(value, Mapping):
+        return _calendar_words(session, name, value)
+    return value
+
+
+def _calendar_words(session: Session, name: str, value: object) -> list[str]:
     """Only a named calendar can give holidays, so the file's that fit stand for them."""
-    if written := calendar.get("written"):
-        return list(written)
     try:
-        Calendar(**calendar)
+        calendar = from_json(Calendar, value)
         days = excluded_days(calendar)
-        named = holiday_calendars(session.db, calendar) if calendar.get("holidays") else {}
-    except (TypeError, ValueError, LookupError):
-        raise Invalid(
-            f"`exclude` can't be {calendar!r:.80}",
-            "give a list of calendars, weekdays and dates",
-            key="exclude",
-        ) from None
-    if missing := set(calendar.get("holidays", ())).difference(
-        *(part["holidays"] for part in named.values())
-    ):
+        named = holiday_calendars(session.db, calendar) if calendar.holidays else {}
+    except (UnknownKey, ValueError, IndexError):
+        fix = "give a list of calendars, weekdays and dates"
+        raise Invalid(f"`{name}` can't be {value!r:.80}", fix, key=name) from None
+    if calendar.written:
+        return list(calendar.written)
+    if missing := set(calendar.holidays).difference(*(part.holidays for part in named.values())):
         raise Invalid(
             f"no calendar of the file has just the holidays of {', '.join(sorted(missing))}",
             "define one under `calendars`, and give its name",
-            key="exclude",
+            key=name,
         )
     return [*named, *days]
 
 
 def _as_flag(key: str, value: object) -> str | list[str]:
-    if key in JOB_KEYS - MISFIRE_KEYS:
+    if key in JOB_KEYS and key not in MISFIRE_KEYS:
         raise Invalid(f"`{key}` is a job's key, not a schedule's", "set it on the job, in the file", key=key)
     if isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping):
         return [as_text(key, item) for item in value] or "none"
@@ -122,7 +101,7 @@ def as_run_id(run_id: object) -> int:
     return run_id
 
 
-def as_args(args: object) -> list[Any] | dict[str, Any] | None:
+def as_args(args: object) -> Arguments | None:
     """A copy, as the job will get it."""
     if args is None:
         return None
@@ -130,7 +109,7 @@ def as_args(args: object) -> list[Any] | dict[str, Any] | None:
         raise Invalid(
             f"`args` is a list or a mapping, not {type(args).__name__}", "for one, write [value]", key="args"
         )
-    copy: list[Any] | dict[str, Any] = json.loads(json.dumps(_storable(args, "args", 1)))
+    copy: Arguments = json.loads(json.dumps(_storable(args, "args", 1)))
     return copy
 
 

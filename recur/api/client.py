@@ -3,26 +3,28 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, Unpack, get_args, overload
+from typing import Self, overload
 
-from recur.api.arguments import Moment, ScheduleKeys, as_args, as_flags, as_name, as_run_id, as_text
+from recur.actions import pause as pausing
+from recur.actions import reschedule, schedules
+from recur.actions.common import Result
+from recur.actions.revise import Action
+from recur.actions.runs import cancel_run, requeue, trigger
+from recur.actions.schedules import cancel_series, restart
+from recur.api.arguments import KeyValue, Moment, as_args, as_flags, as_name, as_run_id, as_text
 from recur.api.connection import Connection
 from recur.errors import Invalid
-from recur.model.recorded import RunState
-from recur.ops import dynamic, pausing, reschedule
-from recur.ops.cancel import cancel_run, cancel_series
-from recur.ops.requeue import requeue
-from recur.ops.restart import restart
-from recur.ops.shared.reply import Reply
-from recur.ops.shared.session import Session
-from recur.ops.shared.wording import printable
-from recur.ops.trigger import trigger
-from recur.queries import history, status
+from recur.model.event import Actor
+from recur.model.run import RunState
+from recur.queries import find, history, status
 from recur.queries.location import locate
 from recur.queries.records import RunRecord as Run
 from recur.queries.records import ScheduleRecord as Schedule
 from recur.queries.records import run_records, schedule_records
-from recur.queries.selector import Scope
+from recur.queries.selector import Scope, Selector
+from recur.render.replies import warnings_of_add
+from recur.session import Session
+from recur.wording import printable
 
 _log = logging.getLogger("recur")
 
@@ -36,22 +38,24 @@ class Recur:
     """
 
     def __init__(self, db: str | os.PathLike[str] | None = None, *, actor: str | None = None) -> None:
-        self._connection = Connection(locate(os.fspath(db or "")), actor and printable(actor))
+        self._connection = Connection(
+            locate(os.fspath(db or "")), Actor.user(printable(actor)) if actor else None
+        )
 
     def add(
         self,
         name: str,
         *,
         job: str,
-        args: Sequence[Any] | Mapping[str, Any] | None = None,
+        args: Sequence[object] | Mapping[str, object] | None = None,
         env: Mapping[str, str] | None = None,
         if_version: int | None = None,
-        **keys: Unpack[ScheduleKeys],
+        **keys: KeyValue,
     ) -> Schedule:
         """Add or replace a dynamic schedule of a job in the file. Adding the same again changes nothing."""
         with self._connection.session() as session:
             flags = as_flags(session, {key: value for key, value in keys.items() if value is not None})
-            reply = dynamic.add(
+            result = schedules.add(
                 session,
                 as_name(name),
                 as_name(job),
@@ -60,22 +64,21 @@ class Recur:
                 env=env,
                 if_version=if_version,
             )
-            schedule = _schedule_of(session, reply)
-        data = reply.data or {}
-        for warning in () if data["action"] == "kept" else data["warnings"]:
+            schedule = _schedule_of(session, result)
+        for warning in () if result.action is Action.KEPT else warnings_of_add(result):
             _log.warning("%s: %s", name, warning)
         return schedule
 
     def remove(self, name: str, *, if_version: int | None = None) -> Schedule:
         """Remove a dynamic schedule and cancel its pending runs. Its history stays."""
         with self._connection.session() as session:
-            return _schedule_of(session, dynamic.remove(session, as_name(name), if_version=if_version))
+            return _schedule_of(session, schedules.remove(session, as_name(name), if_version=if_version))
 
     def trigger(self, name: str, *, if_version: int | None = None) -> Run:
         """Ask for a run of a schedule, or of a job, now. It is pending until a runner starts it."""
         with self._connection.session() as session:
-            reply = trigger(session, as_name(name), if_version=if_version)
-            return _run_of(session, reply)
+            result = trigger(session, as_name(name), if_version=if_version)
+            return _run_of(session, result)
 
     def pause(
         self,
@@ -90,14 +93,16 @@ class Recur:
         with self._connection.session() as session:
             return _schedule_of(
                 session,
-                pausing.pause(session, [as_name(name)], until=end, reason=reason, if_version=if_version),
+                pausing.pause(
+                    session, _exactly(session, name), until=end, reason=reason, if_version=if_version
+                ),
             )
 
     def resume(self, name: str, *, skip: bool = False, if_version: int | None = None) -> Schedule:
         """Release a pause or a halt. What came due goes to the misfire policy; `skip` discards it."""
         with self._connection.session() as session:
             return _schedule_of(
-                session, pausing.resume(session, [as_name(name)], skip=skip, if_version=if_version)
+                session, pausing.resume(session, _exactly(session, name), skip=skip, if_version=if_version)
             )
 
     def reschedule(
@@ -108,11 +113,11 @@ class Recur:
         reset: bool = False,
         dry_run: bool = False,
         if_version: int | None = None,
-        **keys: Unpack[ScheduleKeys],
+        **keys: KeyValue,
     ) -> Schedule:
         """Override the keys given; None unsets one. `rebase` keeps the schedule's place in its period."""
         with self._connection.session() as session:
-            reply = reschedule.reschedule(
+            result = reschedule.reschedule(
                 session,
                 as_name(name),
                 as_flags(session, keys),
@@ -121,13 +126,13 @@ class Recur:
                 dry_run=dry_run,
                 if_version=if_version,
             )
-            return _schedule_of(session, reply)
+            return _schedule_of(session, result)
 
     def requeue(self, run_id: int, *, force: bool = False, if_version: int | None = None) -> Run:
         """Run a failed, cancelled or skipped run again; with `force`, one that succeeded."""
         with self._connection.session() as session:
-            reply = requeue(session, [as_run_id(run_id)], force=force, if_version=if_version)
-            return _run_of(session, reply)
+            result = requeue(session, [as_run_id(run_id)], force=force, if_version=if_version)
+            return _run_of(session, result)
 
     @overload
     def cancel(self, which: int, /, *, if_version: int | None = None) -> Run: ...
@@ -144,8 +149,8 @@ class Recur:
                 return _schedule_of(
                     session, cancel_series(session, as_name(which), kill=kill, if_version=if_version)
                 )
-            reply = cancel_run(session, as_run_id(which), if_version=if_version)
-            return _run_of(session, reply)
+            result = cancel_run(session, as_run_id(which), if_version=if_version)
+            return _run_of(session, result)
 
     def restart(self, name: str, *, if_version: int | None = None) -> Schedule:
         """Begin a new series of a cancelled or finished schedule."""
@@ -171,21 +176,21 @@ class Recur:
         self,
         name: str | None = None,
         *,
-        state: RunState | None = None,
+        state: RunState | str | None = None,
         since: Moment | None = None,
         before_id: int | None = None,
         limit: int | None = 100,
     ) -> list[Run]:
         """Runs of a schedule, a job or all, newest first. To page, give the last id as `before_id`."""
-        if state not in (None, *get_args(RunState)):
-            raise Invalid(f"{state!r} is not a run's state", f"use one of {', '.join(get_args(RunState))}")
+        if state not in (None, *RunState):
+            raise Invalid(f"{state!r} is not a run's state", f"use one of {', '.join(RunState)}")
         if limit is not None and limit < 1:
             raise Invalid(f"a limit of {limit} leaves no runs", "give 1 or more, or None for all")
         with self._connection.session() as session:
             return history.history(
                 session.db,
                 None if name is None else as_name(name),
-                state=state,
+                state=None if state is None else RunState(state),
                 since=None if since is None else as_text("since", since),
                 before_id=before_id,
                 limit=limit,
@@ -204,9 +209,14 @@ class Recur:
         self.close()
 
 
-def _schedule_of(session: Session, reply: Reply) -> Schedule:
-    return schedule_records(session.db, reply.schedules[:1])[0]
+def _exactly(session: Session, name: str) -> Selector:
+    """These methods return one schedule, so they take no job and no glob."""
+    return Selector((find.schedule(session.db, as_name(name)).name,))
 
 
-def _run_of(session: Session, reply: Reply) -> Run:
-    return run_records(session.db, reply.runs[:1])[0]
+def _schedule_of(session: Session, result: Result) -> Schedule:
+    return schedule_records(session.db, result.schedules[:1])[0]
+
+
+def _run_of(session: Session, result: Result) -> Run:
+    return run_records(session.db, result.runs[:1])[0]

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from weakref import WeakSet
 
-from recur.ops.shared.session import Session
+from recur.model.event import Actor
 from recur.queries.location import is_connected, require_not_root_guest
-from recur.runner.sessions import open_session
+from recur.session import Session, open_session
 
 
 class Connection:
-    def __init__(self, location: str, actor: str | None) -> None:
+    def __init__(self, location: str, actor: Actor | None) -> None:
         self._location = location
         self._actor = actor
         self._session: Session | None = None

@@ -13,7 +13,8 @@ from typer.core import TyperCommand, TyperGroup
 from recur.cli.commands import COMMANDS, SECTIONS
 from recur.cli.options import not_empty
 from recur.cli.terminal import complain
-from recur.errors import Invalid, nearest
+from recur.errors import Invalid, RecurError, nearest
+from recur.render.words import flag_of, with_flags
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
@@ -58,6 +59,19 @@ class _Command(TyperCommand):
         """Without Typer's braces around arguments, or their Python types."""
         text = re.sub(r"\{([\w|]+)\}", r"\1", super().get_help(ctx))
         return re.sub(r"(?m)^(  \S+) <\S+>", lambda match: match[1].ljust(len(match[0])), text)
+
+    def invoke(self, ctx: Any) -> Any:
+        """Messages name options in backticks. Those that this command has are spelt as its flags."""
+        try:
+            return super().invoke(ctx)
+        except RecurError as error:
+            flags = [flag for parameter in self.params for flag in parameter.opts if flag.startswith("--")]
+            options = {flag.removeprefix("--").replace("-", "_") for flag in flags}
+            error.cause, error.fix = with_flags(error.cause, options), with_flags(error.fix, options)
+            key = error.key if isinstance(error, Invalid) else None
+            if key and key in options and flag_of(key) not in error.cause:
+                error.cause = f"{flag_of(key)}: {error.cause}"
+            raise
 
 
 def _build(function: Callable[..., None], name: str = "") -> Any:

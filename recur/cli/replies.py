@@ -1,29 +1,32 @@
 """What a command prints after an action."""
 
+from recur.actions.common import Result
+from recur.actions.reschedule import Rescheduled
 from recur.cli.terminal import print_json, say
-from recur.ops.shared.reply import Reply
-from recur.ops.shared.session import Session
 from recur.queries.records import run_records, schedule_records
 from recur.render.json import schedule_json
+from recur.render.replies import describe_result
+from recur.session import Session
 
 
-def of_runs(session: Session, reply: Reply, *, as_json: bool) -> None:
+def of_runs(session: Session, result: Result, *, as_json: bool) -> None:
     if as_json:
-        print_json(run_records(session.db, reply.runs))
+        print_json(run_records(session.db, result.runs))
     else:
-        say(reply.message)
+        say(describe_result(session, result))
 
 
-def of_schedules(session: Session, reply: Reply, *, as_json: bool) -> None:
+def of_schedules(session: Session, result: Result, *, as_json: bool) -> None:
     if as_json:
-        now = session.db.now()
-        print_json([schedule_json(record, now) for record in schedule_records(session.db, reply.schedules)])
+        print_json(
+            [schedule_json(record, result.now) for record in schedule_records(session.db, result.schedules)]
+        )
     else:
-        say(reply.message)
+        say(describe_result(session, result))
 
 
-def of_data(reply: Reply, *, as_json: bool) -> None:
+def of_move(session: Session, result: Rescheduled, *, as_json: bool) -> None:
     if as_json:
-        print_json(reply.data)
+        print_json(result.facts)
     else:
-        say(reply.message)
+        say(describe_result(session, result))

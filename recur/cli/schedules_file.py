@@ -3,16 +3,16 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
+from recur.actions.sync import FileCopy, Plan, sync
 from recur.cli import state
 from recur.errors import Invalid
-from recur.ops import files
-from recur.ops.shared.session import Session
-from recur.ops.sync import Plan
+from recur.model.timing import Timing
+from recur.queries.location import last_synced
+from recur.session import Session
 
 NAMES = ("schedules.yaml", "schedules.yml")
-
-_MAY_HAVE_ENDED = {"until", "rrule", "provider"}
 
 
 def absolute(path: str) -> str:
@@ -38,7 +38,7 @@ def in_folder(folder: str) -> str | None:
 
 
 def find(session: Session | None, *, prefer_synced: bool = False) -> str:
-    synced = files.last_synced(session.db) if session else None
+    synced = last_synced(session.db) if session else None
     usable = synced if synced and os.path.exists(synced) else None
 
     def candidates() -> Iterator[str | None]:
@@ -72,19 +72,19 @@ def _standard_folders() -> list[str]:
     return [os.path.join(home, "recur"), "/etc/recur"]
 
 
-def first_sync(copy: files.Copy, *, dry_run: bool = False) -> Plan:
+def first_sync(copy: FileCopy, *, dry_run: bool = False) -> Plan:
     """Create the state, unless the file is refused or this is a dry run."""
     config = copy.config
     # A file that was read can be refused only for a timing with nothing left, so just those are tried out.
-    tried = {
-        name: definition
-        for name, definition in config.schedules.items()
-        if dry_run or definition.timing.keys() & _MAY_HAVE_ENDED
-    }
+    tried = {name: each for name, each in config.schedules.items() if dry_run or _may_have_ended(each.timing)}
     if tried or dry_run:
         with state.scratch() as session:
-            plan = files.sync(session, copy._replace(config=config._replace(schedules=tried)), dry_run=True)
+            plan = sync(session, replace(copy, config=replace(config, schedules=tried)), dry_run=True)
         if dry_run:
             return plan
     with state.opened(create=True) as session:
-        return files.sync(session, copy)
+        return sync(session, copy)
+
+
+def _may_have_ended(timing: Timing) -> bool:
+    return bool(timing.until or timing.rrule or timing.provider)

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from recur.errors import NotFound
-from recur.ops.shared.session import Session
 from recur.queries.location import locate_as_owner
-from recur.runner.sessions import open_session
+from recur.session import Session, open_session
 
 
 @contextmanager

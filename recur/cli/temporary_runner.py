@@ -7,12 +7,12 @@ from contextlib import contextmanager
 from subprocess import DEVNULL
 
 from recur.errors import Unavailable
-from recur.model.recorded import Run
-from recur.ops.shared.session import Session
+from recur.model.run import Run
 from recur.process.spec import Child, spawn
 from recur.queries.health import live_runners
 from recur.queries.history import get_run
 from recur.runner.options import OnStop, Options
+from recur.session import Session
 
 
 @contextmanager

@@ -5,9 +5,9 @@ import sys
 from collections.abc import Iterable
 
 from recur.errors import Refused
-from recur.ops.shared.wording import printable
 from recur.render import blocks
 from recur.render.blocks import Block, Line, Screen, Span, Style
+from recur.wording import printable
 
 _PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/@\s]*:).*(?=@)|(password=)[^&\s'\"]+", re.IGNORECASE)
 

@@ -1,91 +1,65 @@
-"""The file's timing and misfire keys as flags, declared once for the verbs that take them."""
+"""Flags for the timing and misfire keys, made from the table of keys."""
 
 import inspect
-import re
-from collections.abc import Callable, Collection
-from functools import wraps
-from typing import Annotated
+from collections.abc import Callable, Collection, Mapping
+from enum import StrEnum
+from typing import Annotated, get_args
 
 import typer
 
-from recur.errors import Invalid
+from recur.model.definition import KEYS
+from recur.model.job import MISFIRE_KEYS
+from recur.model.keys import Key, Syntax
+from recur.model.timing import TIMING_KEYS
+from recur.render.words import flag_of, with_flags
 
 Value = str | list[str] | None
 Function = Callable[..., None]
 
-TIMING = {
-    "cron": ("EXPR", "A cron expression."),
-    "rrule": ("RULE", "An RFC 5545 recurrence rule."),
-    "every": ("CADENCE", "15m, day, weekday, 2 weeks, month..."),
-    "provider": ("MODULE:FUNC", "A function that names each slot."),
-    "at": ("TIME", "With --every: a time of day. Repeatable."),
-    "days": ("DAYS", "With --every: mon-fri, 27, last, 1st mon... Repeatable."),
-    "months": ("MONTHS", "With --every: only these months. Repeatable."),
-    "timezone": ("ZONE", "An IANA zone, such as Europe/Rome."),
-    "start": ("DATE", "No slot before this."),
-    "until": ("DATE", "No slot at or after this time; a bare date is included."),
-    "max_runs": ("N", "Finish after this many runs."),
-    "first_run": ("WHEN", "The first slot: now, a delay or a time."),
-    "exclude": ("DAYS", "A calendar, weekday or date with no slot. Repeatable."),
-    "shift": ("next|previous", "Move an excluded slot to an open day."),
-    "jitter": ("DURATION", "Start up to this much later."),
+_METAVARS: Mapping[Syntax, str] = {
+    Syntax.CRON: "EXPR",
+    Syntax.RRULE: "RULE",
+    Syntax.FUNCTION: "MODULE:FUNC",
+    Syntax.TIMES: "TIME",
+    Syntax.START: "DATE",
+    Syntax.END: "DATE",
+    Syntax.FIRST_RUN: "WHEN",
+    Syntax.CALENDAR: "DAYS",
+    Syntax.COUNT: "N",
+    Syntax.PERIOD: "DURATION",
 }
-MISFIRE = {
-    "misfire": ("once|all|skip", "What missed slots get."),
-    "grace": ("DURATION", "How late a slot may start before it is missed."),
-    "max_age": ("DURATION", "Missed slots older than this are not run."),
-    "max_backlog": ("N", "The most runs that may be owed."),
-    "overflow": ("POLICY", "Past --max-backlog: halt or drop-oldest."),
-}
-_ALL = TIMING | MISFIRE
-_REPEATABLE = {"at", "days", "months", "exclude"}
+"""Any other syntax goes by its own name."""
+
+_REPEATABLE = {Syntax.TIMES, Syntax.DAYS, Syntax.MONTHS, Syntax.CALENDAR}
 
 
-def with_flags(keys: Collection[str] = _ALL) -> Callable[[Function], Function]:
+def takes(names: Collection[str] = (*TIMING_KEYS, *MISFIRE_KEYS)) -> Callable[[Function], Function]:
     """Show Typer one option for each key, in place of the function's `**flags`."""
 
     def declare(function: Function) -> Function:
-        @wraps(function)
-        def command(**arguments: object) -> None:
-            try:
-                function(**arguments)
-            except Invalid as error:
-                raise _about_flags(error, keys) from None
-
         signature = inspect.signature(function)
-        own = [one for one in signature.parameters.values() if one.kind is not one.VAR_KEYWORD]
-        command.__signature__ = signature.replace(parameters=[*own, *map(_parameter, keys)])  # type: ignore[attr-defined]
-        return command
+        own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+        flags = [_parameter(KEYS[name], names) for name in names]
+        function.__signature__ = signature.replace(parameters=[*own, *flags])  # type: ignore[attr-defined]
+        return function
 
     return declare
 
 
-def _flag(key: str) -> str:
-    return f"--{key.replace('_', '-')}"
+def _parameter(key: Key, names: Collection[str]) -> inspect.Parameter:
+    is_repeatable = key.syntax in _REPEATABLE
+    text = with_flags(key.doc, names) + (" Repeatable." if is_repeatable else "")
+    option = typer.Option(flag_of(key.name), metavar=_metavar(key), help=text)
+    annotation = Annotated[list[str] | None, option] if is_repeatable else Annotated[str | None, option]
+    return inspect.Parameter(key.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
 
 
-def _about_flags(error: Invalid, keys: Collection[str]) -> Invalid:
-    """The readers speak of the file's keys."""
-
-    def reworded(text: str) -> str:
-        if "provider" not in keys:
-            text = text.replace(", `every` or `provider`", " or `every`")
-        return re.sub(
-            rf"`({'|'.join(keys)})(?::( [^`]+))?`", lambda key: _flag(key[1]) + (key[2] or ""), text
-        )
-
-    cause = reworded(error.cause)
-    if error.key and error.key in keys and _flag(error.key) not in cause:
-        cause = f"{_flag(error.key)}: {cause}"
-    return Invalid(cause, reworded(error.fix))
+def _metavar(key: Key) -> str:
+    for member in get_args(key.type) or (key.type,):
+        if isinstance(member, type) and issubclass(member, StrEnum):
+            return "|".join(member)
+    return _METAVARS.get(key.syntax, key.syntax.name)
 
 
-def _parameter(key: str) -> inspect.Parameter:
-    metavar, text = _ALL[key]
-    option = typer.Option(_flag(key), metavar=metavar, help=text)
-    annotation = Annotated[list[str] | None, option] if key in _REPEATABLE else Annotated[str | None, option]
-    return inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-
-
-def given(flags: dict[str, Value]) -> dict[str, str | list[str]]:
-    return {key: value for key, value in flags.items() if value is not None and value != []}
+def given(flags: Mapping[str, Value]) -> dict[str, str | list[str]]:
+    return {name: value for name, value in flags.items() if value is not None and value != []}

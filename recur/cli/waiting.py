@@ -7,12 +7,11 @@ from contextlib import contextmanager
 
 from recur.cli.temporary_runner import TemporaryRunner, signals_as_exits
 from recur.cli.terminal import note
-from recur.model.recorded import Run, RunState
-from recur.ops.shared import find
-from recur.ops.shared.session import Session
-from recur.queries import history
+from recur.model.run import Run, RunState
+from recur.queries import find, history
 from recur.render.output import Relay
 from recur.render.runs import attempt_ending, state_counts
+from recur.session import Session
 
 Counts = Mapping[RunState, int]
 
@@ -38,11 +37,11 @@ def follow(
             offset, pause = output.size, _FASTEST_POLL_SECONDS
         if progress.ended:
             relay.finish()
-            if run.unfinished or run.attempts > attempt:
+            if run.is_unfinished or run.attempts > attempt:
                 how = attempt_ending(progress.ended) or "succeeded"
                 note(f"attempt {attempt} ended ({how}); another follows")
             attempt, offset = attempt + 1, 0
-        elif not run.unfinished:
+        elif not run.is_unfinished:
             return
         else:
             if on_poll:
@@ -61,7 +60,7 @@ def wait_for_run(session: Session, run_id: int, relay: Relay) -> None:
     except (KeyboardInterrupt, SystemExit):
         runner.stop()
         db.close()  # a query may have been cut short
-        if (run := find.run(db, run_id)).unfinished:
+        if (run := find.run(db, run_id)).is_unfinished:
             note(f"run {run.id} is still {run.state}; `recur cancel {run.id}` ends it")
         raise
     runner.wait()
@@ -98,5 +97,5 @@ def _progress_bar(total: int) -> Iterator[Callable[[Counts], None]]:
 
     with progress_bar(sys.stderr, total) as update:
         yield lambda counts: update(
-            total - counts.get("pending", 0) - counts.get("running", 0), state_counts(counts)
+            total - counts.get(RunState.PENDING, 0) - counts.get(RunState.RUNNING, 0), state_counts(counts)
         )

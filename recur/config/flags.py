@@ -1,58 +1,55 @@
 """Keys given on the command line or through the Python API, read as the file's are."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from types import MappingProxyType
-from typing import Any
+from dataclasses import replace
 
-from recur.config.report import unknown
-from recur.config.values import MISFIRE_READERS, is_none, listed, read_arg, read_env, read_name
+from recur.config.keys import Context, exclusion_words, read_key
+from recur.config.values import read_arg, read_env, read_name, unknown
 from recur.errors import Invalid
-from recur.model.declared import MISFIRE_KEYS, TIMING_KEYS, TIMING_KINDS, Keys
+from recur.model.definition import KEYS
+from recur.model.job import MISFIRE_KEYS
+from recur.model.keys import KeyValues, Syntax
+from recur.model.timing import TIMING_KEYS, Calendar
 
-__all__ = ["read_arg", "read_env", "read_flags", "read_name", "under_calendars"]
+__all__ = ["Flags", "read_arg", "read_env", "read_flags", "read_name", "under_calendars"]
 
-_CAN_BE_UNSET = (TIMING_KEYS - {*TIMING_KINDS, "timezone"}) | {"max_age"}
+Flags = Mapping[str, str | list[str]]
+"""Keys by name, as text. A flag that was given several times has a list."""
+
+_FLAG_KEYS = (*TIMING_KEYS, *MISFIRE_KEYS)
 
 
-def read_flags(
-    flags: Mapping[str, str | list[str]], calendars: Mapping[str, Keys] = MappingProxyType({})
-) -> Keys:
-    """Timing and misfire keys, each on its own: whether they fit together is the caller's question.
+def read_flags(flags: Flags, calendars: Mapping[str, Calendar] = {}) -> KeyValues:
+    """Timing and misfire keys, each on its own: the caller checks that they fit together.
 
     The text `none` gives None, for a key that can be unset.
     """
-    keys = {}
-    for key, value in flags.items():
-        try:
-            keys[key] = _read_flag(key, value, calendars)
-        except Invalid as error:
-            raise Invalid(error.cause, error.fix, key=key) from None
-    return keys
+    return KeyValues((name, _read_flag(name, value, calendars)) for name, value in flags.items())
 
 
-def _read_flag(key: str, value: str | list[str], calendars: Mapping[str, Keys]) -> Any:
-    if isinstance(value, list) and len(value) == 1:
-        value = value[0]
-    if key in _CAN_BE_UNSET and is_none(value):
-        return None
-    if key in MISFIRE_KEYS:
-        return MISFIRE_READERS[key](value)
-    if key not in TIMING_KEYS:
-        raise unknown("key", key, TIMING_KEYS | MISFIRE_KEYS, "give a timing key or a misfire key")
-
-    from recur.config import when  # commands that only read a name never load the timings
-
-    if key == "exclude":
-        words = [word for item in listed(value) for word in when.split_commas(item)]
-        folded = when.fold_exclusions(words, calendars)
-        return (folded or {}) | {"written": words} if calendars.keys() & words else folded
-    return when.read_timing_key(key, value)
+def _read_flag(name: str, written: str | list[str], calendars: Mapping[str, Calendar]) -> object:
+    if name not in _FLAG_KEYS:
+        error = unknown("key", name, _FLAG_KEYS, "give a timing key or a misfire key")
+        raise Invalid(error.cause, error.fix, key=name)
+    if isinstance(written, list) and len(written) == 1:
+        written = written[0]
+    value = read_key(name, written, Context(calendars=calendars))
+    if KEYS[name].syntax is Syntax.CALENDAR and calendars.keys() & (words := exclusion_words(written)):
+        return _remembering(words, value)
+    return value
 
 
-def under_calendars(keys: Keys, calendars: Mapping[str, Keys]) -> Keys:
-    """Keys from `read_flags`, read again under these calendars. If one is gone, they stay as they were."""
-    if words := (keys.get("exclude") or {}).get("written"):
-        with suppress(Invalid):
-            return keys | read_flags({"exclude": words}, calendars)
-    return keys
+def _remembering(words: tuple[str, ...], calendar: object) -> Calendar:
+    return replace(calendar if isinstance(calendar, Calendar) else Calendar(), written=words)
+
+
+def under_calendars(calendar: Calendar | None, calendars: Mapping[str, Calendar]) -> Calendar | None:
+    """A calendar from `read_flags`, read again under these named ones. If one is gone, it stays as it was."""
+    if not (calendar and calendar.written):
+        return calendar
+    try:
+        return _remembering(
+            calendar.written, Context(calendars=calendars).read_exclusions([*calendar.written])
+        )
+    except Invalid:
+        return calendar

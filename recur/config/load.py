@@ -2,18 +2,21 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from recur.config import shapes, sources
+import msgspec
+
+from recur.config import keys, sources
 from recur.config.assemble import Assembler
-from recur.config.document import Spent, parse
-from recur.config.entry import Entry, read_entry
-from recur.config.limits import MAX_BYTES, MAX_SCHEDULES, MAX_VALUES, TOO_MANY_SCHEDULES
-from recur.config.report import Place, Report
-from recur.config.tree import count_values
+from recur.config.entries import Entry, Place, Report, read_entry
+from recur.config.keys import Context, Fields
+from recur.config.nodes import MAX_BYTES, MAX_SCHEDULES, MAX_VALUES, TOO_MANY_SCHEDULES, count_values
 from recur.config.values import read_name, read_text
+from recur.config.yaml import Size, parse
 from recur.errors import Invalid, InvalidFile
-from recur.model.declared import Config, Settings
+from recur.model.definition import Config, Settings
+from recur.model.timing import Calendar
+from recur.timing.calendar import merge_calendars, read_exclusion
 
 
 def load(path: str) -> Config:
@@ -26,19 +29,22 @@ def load(path: str) -> Config:
         raise InvalidFile(report.errors)
 
     main = files.tops[0]
-    settings = Settings(
-        **{key: main.keys[key] for key in ("concurrency", "queues", "keep") if key in main.keys}
+    settings = msgspec.convert(main.only(keys.SETTING_FIELDS), Settings)
+    calendars = {
+        name: _calendar(name, entry, report)
+        for name, entry in files.entries("calendars", keys.CALENDAR_FIELDS, {})
+    }
+    context = Context(os.path.dirname(path), calendars)
+    defaults = read_entry(
+        keys.DEFAULT_FIELDS, main.section("defaults"), main.place("defaults"), context, report
     )
-    defaults = read_entry(shapes.DefaultKeys, main.keys.get("defaults", ""), main.place("defaults"), report)
     if count_values(defaults.node) * files.counts.total() > MAX_VALUES:
         cause = f"repeated for each entry, `defaults` is over the limit of {MAX_VALUES:,} values"
         raise report.stop(defaults.place(), cause, "move variables to an `env_file`")
     assembler = Assembler(defaults, None if "queues" in main.faulty else settings.queues, report)
-    for name, entry in files.entries("calendars", shapes.CalendarKeys):
-        assembler.add_calendar(name, entry)
-    for name, entry in files.entries("jobs", shapes.JobKeys):
+    for name, entry in files.entries("jobs", keys.JOB_FIELDS, calendars):
         assembler.add_job(name, entry)
-    for name, entry in files.entries("schedules", shapes.ScheduleKeys):
+    for name, entry in files.entries("schedules", keys.SCHEDULE_FIELDS, calendars):
         assembler.add_schedule(name, entry)
     assembler.finish()
     if report.errors:
@@ -46,12 +52,23 @@ def load(path: str) -> Config:
     return Config(
         path=path,
         settings=settings,
+        calendars=calendars,
         jobs=assembler.jobs,
         schedules=assembler.schedules,
-        warnings=sorted(report.warnings),
-        includes=list(files.patterns),
-        calendars=assembler.calendars,
+        places=assembler.places,
+        includes=tuple(files.patterns),
+        warnings=tuple(sorted(report.warnings)),
     )
+
+
+def _calendar(name: str, entry: Entry, report: Report) -> Calendar:
+    try:
+        read_exclusion(name)
+    except Invalid:
+        pass
+    else:
+        report.error(entry.place(), f"in `exclude`, {name!r} already means days", "rename the calendar")
+    return merge_calendars([part for part in entry.values.values() if isinstance(part, Calendar)])
 
 
 class _Files:
@@ -64,19 +81,22 @@ class _Files:
         self.whole = True
         self._seen: set[str] = set()
         self._room = MAX_BYTES
-        self._spent = Spent()
+        self._size = Size()
         self.counts: Counter[str] = Counter()
 
     def read_all(self, path: str) -> None:
-        self._read(path, shapes.FileKeys, (path, 0))
+        self._read(path, keys.FILE_FIELDS, (path, 0))
         for top in self.tops:  # grows as files are found
-            for index, written in enumerate(top.keys.get("include") or ()):
+            patterns = top.values.get("include")
+            for index, written in enumerate(patterns if isinstance(patterns, tuple) else ()):
                 self._include(written, top.place("include", index))
 
-    def entries(self, section: str, shape: type) -> Iterator[tuple[str, Entry]]:
+    def entries(
+        self, section: str, fields: Fields, calendars: Mapping[str, Calendar]
+    ) -> Iterator[tuple[str, Entry]]:
         seen: dict[str, Place] = {}
         for top in self.tops:
-            nodes = top.keys.get(section, {})
+            nodes, context = top.section(section), Context(os.path.dirname(top.path), calendars)
             for written, node in nodes.items():
                 name, place = written, (top.path, nodes.lines[written])
                 try:
@@ -89,7 +109,7 @@ class _Files:
                         place, f"{name!r} appears twice: here and at {other}", "rename or remove one"
                     )
                 seen[name] = place
-                yield name, read_entry(shape, node, place, self.report)
+                yield name, read_entry(fields, node, place, context, self.report)
 
     def _include(self, written: str, place: Place) -> None:
         pattern = sources.absolute_pattern(written, os.path.dirname(place[0]))
@@ -102,9 +122,9 @@ class _Files:
             self.report.error(place, f"include: {error.cause}", error.fix)
             return
         for path in paths:
-            self._read(path, shapes.IncludedKeys, place)
+            self._read(path, keys.INCLUDED_FIELDS, place)
 
-    def _read(self, path: str, shape: type, named_at: Place) -> None:
+    def _read(self, path: str, fields: Fields, named_at: Place) -> None:
         try:
             identity = os.path.realpath(_storable(path))
             if identity in self._seen:
@@ -116,13 +136,13 @@ class _Files:
             self.whole = self.whole and bool(self.tops)
             return
         self._room -= len(data)
-        node, self._spent = parse(data, path, self.report, self._spent)
+        node = parse(data, path, self.report, self._size)
         if node is None:
             self.whole = False
             return
-        top = read_entry(shape, node, (path, 1), self.report)
+        top = read_entry(fields, node, (path, 1), Context(), self.report)
         self.tops.append(top)
-        self.counts.update({section: len(top.keys.get(section, ())) for section in ("jobs", "schedules")})
+        self.counts.update({section: len(top.section(section)) for section in ("jobs", "schedules")})
         if self.counts["schedules"] > MAX_SCHEDULES:
             raise self.report.stop(top.place("schedules"), *TOO_MANY_SCHEDULES)
 

@@ -1,37 +1,54 @@
 """The file's JSON Schema, with which editors complete and check it."""
 
-from typing import Any
-
-from pydantic import TypeAdapter
-from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core import core_schema
-
-from recur.config.shapes import FileKeys
-from recur.config.values import LONGEST_NAME, NAME_PATTERN
-from recur.model.declared import TIMING_KINDS
+from recur.config import keys
+from recur.config.keys import FORMS, Field, Fields, Schema
+from recur.model.job import Retry
+from recur.model.keys import Syntax
+from recur.model.timing import TIMING_KINDS
+from recur.units import format_duration, format_size
 
 
-class _ForEditors(GenerateJsonSchema):
-    def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
-        return self.get_union_of_schemas(
-            [super().nullable_schema(schema), {"enum": ["none", "None", "NONE"]}]
-        )
-
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-
-def json_schema() -> dict[str, Any]:
-    schema = TypeAdapter(FileKeys).json_schema(schema_generator=_ForEditors)
-    for section in ("calendars", "jobs", "schedules", "queues"):
-        schema["properties"][section]["propertyNames"] = {
-            "pattern": f"^{NAME_PATTERN}$",
-            "maxLength": LONGEST_NAME,
-        }
-    schema["$defs"]["ScheduleKeys"]["oneOf"] = [{"required": [kind]} for kind in TIMING_KINDS]
-    return schema | {
-        "$schema": _ForEditors.schema_dialect,
+def json_schema() -> Schema:
+    return _mapping(keys.FILE_FIELDS) | {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "recur schedules",
         "type": ["object", "null"],
         "patternProperties": {"^x-": {"description": "Ignored by recur: a place for anchors."}},
+        "$defs": {
+            "ScheduleKeys": _mapping(keys.SCHEDULE_FIELDS)
+            | {"oneOf": [{"required": [kind]} for kind in TIMING_KINDS]},
+            "JobKeys": _mapping(keys.JOB_FIELDS),
+            "DefaultKeys": _mapping(keys.DEFAULT_FIELDS),
+            "CalendarKeys": _mapping(keys.CALENDAR_FIELDS),
+            "RetryKeys": _mapping(keys.RETRY_FIELDS) | {"required": ["times"]},
+            "HookKeys": _mapping(keys.HOOK_FIELDS),
+            "CommandTarget": _mapping(keys.TARGET_FIELDS) | {"required": ["command"]},
+        },
     }
+
+
+def _mapping(fields: Fields) -> Schema:
+    properties: Schema = {name: _property(field) for name, field in fields.items()}
+    return {"type": "object", "properties": properties, "additionalProperties": False}
+
+
+def _property(field: Field) -> Schema:
+    schema = field.form.schema
+    if field.unsettable:
+        schema = {"anyOf": [schema, {"enum": ["none", "None", "NONE", None]}]}
+    default = _written_default(field)
+    if default is None:
+        return schema | {"description": field.doc}
+    return schema | {"description": f"{field.doc} Default: {default}.", "default": default}
+
+
+def _written_default(field: Field) -> str | float | None:
+    """As a user would write it. None if there is none, or if the doc gives one that depends on the file."""
+    default = field.default.times if isinstance(field.default, Retry) else field.default
+    if "Default:" in field.doc or not isinstance(default, str | int | float):
+        return None
+    if isinstance(default, str):
+        return str(default)
+    if field.form in (FORMS[Syntax.DURATION], FORMS[Syntax.PERIOD]):
+        return format_duration(default)
+    return format_size(int(default)) if field.form is FORMS[Syntax.SIZE] else default

@@ -1,12 +1,12 @@
 """Which files make up the schedules, and whether any of them has changed."""
 
 import glob
+import hashlib
 import os
 import stat
 from collections.abc import Iterable
-from hashlib import blake2b
 
-from recur.config.limits import MAX_BYTES
+from recur.config.nodes import MAX_BYTES
 from recur.errors import Invalid
 
 
@@ -57,7 +57,7 @@ def read_bytes(path: str, room: int = MAX_BYTES) -> bytes:
 
 def fingerprint(path: str, includes: Iterable[str]) -> str:
     """A hash of the names and bytes of every file that `load` would read, given its last `includes`."""
-    digest = blake2b(digest_size=32)
+    digest = hashlib.blake2b(digest_size=32)
     for pattern in (None, *includes):
         try:
             for name in [os.path.abspath(path)] if pattern is None else matching(pattern):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from recur.errors import Invalid
-from recur.timing.keys import read_key
+from recur.timing.wallclock import read_zone
 
 _STARTER = """\
 # yaml-language-server: $schema=recur.schema.json
@@ -49,7 +49,7 @@ def host_zone() -> str:
     """This machine's IANA zone, or UTC where it has no name."""
     for name in _zone_names():
         with suppress(Invalid):
-            return str(read_key("timezone", name.rpartition("zoneinfo/")[2].removeprefix("posix/")))
+            return read_zone(name.rpartition("zoneinfo/")[2].removeprefix("posix/"))
     return "UTC"
 
 

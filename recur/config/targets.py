@@ -5,9 +5,8 @@ import re
 from collections.abc import Mapping
 from functools import lru_cache
 
-from recur.errors import Invalid
-from recur.extras import missing_extra
-from recur.model.declared import Keys
+from recur.errors import ErrorCode, Invalid, missing_extra
+from recur.model.job import Target
 
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]{0,30})://")
@@ -40,17 +39,19 @@ def fill(text: str, environ: Mapping[str, str]) -> str:
     def value(variable: re.Match[str]) -> str:
         if not environ.get(variable[1]):
             raise Invalid(
-                f"the variable {variable[1]} is not set", "set it in the job's `env_file`, or in the unit"
+                f"the variable {variable[1]} is not set",
+                f"set {variable[1]} in the job's `env_file`, or in the unit",
+                code=ErrorCode.UNSET_VARIABLE,
             )
         return environ[variable[1]]
 
     return VARIABLE.sub(value, text)
 
 
-def mask(target: str | Keys) -> str:
+def mask(target: Target) -> str:
     """Enough of a target to recognise it by."""
     if not isinstance(target, str):
-        command = target["command"]
+        command = target.command
         words = command.split() if isinstance(command, str) else command
         program = words[0] if words and re.fullmatch(r"[\w./~-]+", words[0]) else _HIDDEN
         return f"command {os.path.basename(program)}"
@@ -77,8 +78,8 @@ def mask_urls(text: str) -> str:
 
 
 def _scheme(url: str) -> str | None:
-    found = _SCHEME.match(url)
-    return found[1].lower() if found else None
+    match = _SCHEME.match(url)
+    return match[1].lower() if match else None
 
 
 def _checked_scheme(url: str) -> str | None:
@@ -110,7 +111,7 @@ def _check_web_address(url: str) -> None:
     if not usable:
         raise Invalid(
             f"{mask(url)} is not a valid web address",
-            "check its host and port, and percent-encode spaces and the signs in a password",
+            "check its host and port, and percent-encode spaces and the symbols in a password",
         )
 
 
@@ -127,11 +128,11 @@ def _check_with_apprise(url: str, scheme: str) -> None:
         raise Invalid(f"Apprise knows no service called {scheme!r}", "check the spelling of the URL's scheme")
     if VARIABLE.search(url):
         return
-    logger = logging.getLogger("apprise")  # its complaints quote the token
+    logger = logging.getLogger("apprise")  # its log messages quote the token
     was_disabled, logger.disabled = logger.disabled, True
     try:
         accepted = apprise.Apprise.instantiate(url) is not None
-    except Exception:  # each service has a parser of its own, and they raise what they like
+    except Exception:  # each service has a parser of its own, which may raise anything
         accepted = False
     finally:
         logger.disabled = was_disabled

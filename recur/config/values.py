@@ -1,29 +1,27 @@
-"""Readers of single values, shared by the file and the flags. Each returns the canonical form."""
+"""Readers of single values, shared by the file, the flags and the API. Each returns the canonical form."""
 
 import math
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from enum import StrEnum
 from functools import lru_cache
-from typing import Any, get_args
+from itertools import islice
+from typing import TypeVar
 
-from recur.config.limits import MAX_BYTES, MAX_ITEMS
-from recur.config.tree import ODD_SPACES, Quoted
+from recur.config.nodes import MAX_BYTES, MAX_ITEMS, ODD_SPACES, Entries, Quoted, Step, fold_key
 from recur.errors import Invalid, nearest
-from recur.model.declared import Misfire, Overlap, Seconds
+from recur.model.job import Arguments, Command
+from recur.model.timing import Seconds
 from recur.units import parse_duration, parse_size
 
-Reader = Callable[[Any], Any]
+Value = TypeVar("Value")
 
 LONGEST_NAME = 200
 LARGEST_COUNT = 10**9
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._:@-]*"
 VARIABLE_PATTERN = "[A-Za-z_][A-Za-z0-9_]*"
-CHOICES: dict[str, tuple[str, ...]] = {
-    "misfire": get_args(Misfire),
-    "overlap": get_args(Overlap),
-    "overflow": ("halt", "drop-oldest"),
-}
+_MOST_COMPARED = 500
 
 _NAME = re.compile(NAME_PATTERN)
 _VARIABLE = re.compile(VARIABLE_PATTERN)
@@ -38,34 +36,62 @@ _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 
 
-def is_none(value: Any) -> bool:
+class InvalidParts(Invalid):
+    """Parts of a list or a mapping are wrong, each at its own line. Its own message is the first one's."""
+
+    def __init__(self, parts: Mapping[Step, Invalid]) -> None:
+        first = next(iter(parts.values()))
+        super().__init__(first.cause, first.fix, code=first.code)
+        self.parts = parts
+
+
+def read_parts(read: Callable[[Step, object], Value], parts: Iterable[tuple[Step, object]]) -> list[Value]:
+    """Reads every part, so that one error hides no other."""
+    values: list[Value] = []
+    errors: dict[Step, Invalid] = {}
+    for step, part in parts:
+        try:
+            values.append(read(step, part))
+        except Invalid as error:
+            errors[step] = error
+    if errors:
+        raise InvalidParts(errors)
+    return values
+
+
+def unknown(kind: str, name: str, known: Collection[str], otherwise: str) -> Invalid:
+    if len(known) > _MOST_COMPARED:  # comparing is slow, and there may be many errors
+        known = list(islice((other for other in known if other.startswith(name[:3])), _MOST_COMPARED))
+    meant = nearest(name, known)
+    return Invalid(f"unknown {kind} {name!r}", f"did you mean {meant}?" if meant else otherwise)
+
+
+def is_none(value: object) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in ("none", "null", "~"))
 
 
-def read_text(value: Any) -> str:
+def read_text(value: object) -> str:
     """Exactly as written. No message repeats it, since it may be a secret."""
     if not isinstance(value, str):
-        found = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else "no text"
-        raise Invalid(
-            f"expected one value, but found {found}", "give one, in quotes if it holds [, { or ': '"
-        )
+        kind = "a mapping" if isinstance(value, dict) else "a list" if isinstance(value, list) else "no text"
+        raise Invalid(f"expected one value, but found {kind}", "give one, in quotes if it holds [, { or ': '")
     if _UNSTORABLE.search(value):
         raise Invalid("the text holds a NUL or bytes that are not UTF-8", "remove them")
     return str(value)
 
 
-def read_trimmed(value: Any) -> str:
+def read_trimmed(value: object) -> str:
     if text := read_text(value).strip():
         return text
     raise Invalid("the value is missing", "give one, or remove the key")
 
 
-def read_words(value: Any) -> str:
+def read_words(value: object) -> str:
     """With any run of spaces, non-breaking ones too, as one space."""
     return " ".join(read_trimmed(value).split())
 
 
-def listed(value: Any) -> list[Any]:
+def listed(value: object) -> Sequence[object]:
     """A key that takes a list takes one item too."""
     if not isinstance(value, list):
         return [value]
@@ -74,7 +100,38 @@ def listed(value: Any) -> list[Any]:
     return value
 
 
-def read_name(text: Any) -> str:
+def read_list(read_item: Callable[[object], Value], value: object) -> tuple[Value, ...]:
+    return tuple(read_parts(lambda _, item: read_item(item), enumerate(listed(value))))
+
+
+def read_comma_list(value: object) -> list[str]:
+    """`sat, sun` means what `[sat, sun]` does."""
+    return [word for part in read_words(value).split(",") if (word := part.strip())]
+
+
+def read_mapping(value: object) -> Entries:
+    """A key with nothing under it is an empty mapping."""
+    if isinstance(value, Entries):
+        return value
+    if value and not is_none(value):
+        raise Invalid(
+            f"expected `key: value` lines, but found {'a list' if isinstance(value, list) else 'text'}",
+            "indent them below it, with a space after each colon and no dash in front",
+        )
+    return Entries()
+
+
+def fold_keys(entries: Entries) -> Mapping[str, object]:
+    spellings: dict[str, str] = {}
+    for key in entries:
+        earlier = spellings.setdefault(fold_key(key), key)
+        if earlier != key:
+            lines = f"lines {entries.lines[earlier]} and {entries.lines[key]}"
+            raise Invalid(f"{earlier!r} and {key!r} are the same key, on {lines}", "remove one")
+    return {folded: entries[key] for folded, key in spellings.items()}
+
+
+def read_name(text: object) -> str:
     name = read_text(text).strip()
     if len(name) > LONGEST_NAME:
         raise Invalid(f"the name {name[:30]!r}… is over the limit of {LONGEST_NAME} characters", "shorten it")
@@ -88,17 +145,18 @@ def read_name(text: Any) -> str:
     return name
 
 
-def read_duration(value: Any) -> Seconds:
-    return parse_duration(read_words(value))
+def read_duration(value: object) -> Seconds:
+    text = read_words(value)
+    return 0 if text == "0" else parse_duration(text)
 
 
-def read_period(value: Any) -> Seconds:
-    if read_words(value) != "0" and (seconds := read_duration(value)):
+def read_period(value: object) -> Seconds:
+    if seconds := read_duration(value):
         return seconds
-    raise Invalid(f"{value!r} is no time at all", "give 1s or more")
+    raise Invalid(f"{value!r} is too short", "give 1s or more")
 
 
-def read_count(value: Any, least: int = 1) -> int:
+def read_count(value: object, least: int = 1) -> int:
     text = read_words(value)
     if not re.fullmatch("[0-9]{1,10}", text) or not least <= int(text) <= LARGEST_COUNT:
         raise Invalid(
@@ -108,37 +166,31 @@ def read_count(value: Any, least: int = 1) -> int:
     return int(text)
 
 
-def read_backoff(value: Any) -> float:
+def read_backoff(value: object) -> float:
     text = read_words(value)
     if not _FLOAT.fullmatch(text) or not 1 <= float(text) <= 100:
         raise Invalid(f"{text!r} is not a number from 1 to 100", "2 doubles each delay; 1 keeps it the same")
     return float(text)
 
 
-def read_log_limit(value: Any) -> int:
+def read_size(value: object) -> int:
     size = parse_size(read_words(value))
     if size > MAX_BYTES:
         raise Invalid(f"{value!r} is over the limit of 64MB", "have the job write long output to a file")
     return size
 
 
-def choice_reader(key: str) -> Reader:
-    choices = CHOICES[key]
-
-    def read_choice(value: Any) -> str:
-        text = read_words(value)
-        if (choice := re.sub("[_ ]", "-", text.lower())) in choices:
-            return choice
+def read_choice(choices: type[StrEnum], value: object) -> StrEnum:
+    text = read_words(value)
+    try:
+        return choices(re.sub("[_ ]", "-", text.lower()))
+    except ValueError:
         meant = nearest(text, choices)
-        raise Invalid(
-            f"{text!r} is not one of {', '.join(choices)}",
-            f"did you mean {meant}?" if meant else "pick one",
-        )
-
-    return read_choice
+        fix = f"did you mean {meant}?" if meant else "pick one"
+        raise Invalid(f"{text!r} is not one of {', '.join(choices)}", fix) from None
 
 
-def read_command(value: Any) -> str | list[str]:
+def read_command(value: object) -> Command:
     if isinstance(value, dict):
         raise Invalid("YAML took the command for a mapping", "put the whole command in single quotes")
     if not isinstance(value, list):
@@ -151,7 +203,7 @@ def read_command(value: Any) -> str | list[str]:
             )
         if command:
             return command if command.rstrip().endswith("\\") else command.rstrip()
-    elif (words := [read_text(word) for word in value]) and words[0].strip():
+    elif (words := tuple(map(read_text, value))) and words[0].strip():
         return words
     raise Invalid("the command is empty", "give one, or remove the key")
 
@@ -159,11 +211,11 @@ def read_command(value: Any) -> str | list[str]:
 _split_words = lru_cache(maxsize=16)(shlex.split)  # it is slow, and a file has few shells
 
 
-def read_shell(value: Any) -> list[str]:
+def read_shell(value: object) -> tuple[str, ...]:
     words = read_command(value)
     if isinstance(words, str):
         try:
-            words = list(_split_words(words))
+            words = tuple(_split_words(words))
         except ValueError as error:
             raise Invalid(f"can't split {value!r} into words: {error}", "close the quote") from None
     if not words[0] or words[-1] == "-c":
@@ -171,28 +223,28 @@ def read_shell(value: Any) -> list[str]:
     return words
 
 
-def read_module(value: Any) -> str:
+def read_module(value: object) -> str:
     module = read_trimmed(value)
     if not _is_dotted(module):
         raise Invalid(f"{module!r} is not a module's name", "write it as you would import it: app.tasks")
     return module
 
 
-def read_call(value: Any) -> str:
+def read_function(value: object) -> str:
     text = read_trimmed(value)
-    module, _, function = text.partition(":")
+    module, _, function = map(str.strip, text.partition(":"))
     if not _is_dotted(module) or not _is_dotted(function) or module.endswith(".py"):
         raise Invalid(
             f"{text!r} is not module:function", "write it like app.tasks:cleanup, with no .py or ()"
         )
-    return text
+    return f"{module}:{function}"
 
 
 def _is_dotted(text: str) -> bool:
     return all(part.isidentifier() for part in text.split("."))
 
 
-def read_variable(name: Any) -> str:
+def read_variable(name: object) -> str:
     if _VARIABLE.fullmatch(text := read_text(name)):
         return text
     # In NAME=value and NAME:value, what follows the name is the secret.
@@ -203,11 +255,23 @@ def read_variable(name: Any) -> str:
     )
 
 
-def read_env(variables: Mapping[str, Any]) -> dict[str, str]:
-    return {read_variable(name): read_text(value) for name, value in variables.items()}
+def read_env(variables: Mapping[str, object]) -> dict[str, str]:
+    return dict(read_parts(lambda name, text: (read_variable(name), read_text(text)), variables.items()))
 
 
-def read_arg(text: str) -> Any:
+def read_env_mapping(value: object) -> dict[str, str]:
+    variables = read_mapping(value)
+    # In {KEY: ab,cd}, `cd` becomes a variable with no value. It is half a secret, so it is not named.
+    for name, text in variables.items():
+        if text == "" and not isinstance(text, Quoted):
+            raise Invalid(
+                f"a variable on line {variables.lines[name]} has no value",
+                'write NAME: value, in quotes if it holds a comma or starts with # or &; "" is empty',
+            )
+    return read_env(variables)
+
+
+def read_arg(text: str) -> object:
     """What YAML 1.2 makes of this text when it has no quotes."""
     text = read_text(text)
     if text in _WORDS:
@@ -223,31 +287,22 @@ def read_arg(text: str) -> Any:
     raise Invalid(f"{text[:30]!r} is a number that can't be stored", "quote it, to pass it as text")
 
 
-def read_call_args(value: Any) -> list[Any] | dict[str, Any]:
+def read_call_args(value: object) -> Arguments:
     typed = _typed(value)
     return typed if isinstance(typed, list | dict) else [typed]
 
 
-def _typed(value: Any) -> Any:
+def _typed(value: object) -> object:
     if isinstance(value, list):
         return [_typed(item) for item in value]
     if isinstance(value, dict):
         return {read_text(key): _typed(item) for key, item in value.items()}
     if isinstance(value, Quoted):
         return read_text(value)
-    return read_arg(value) if value else None
+    return read_arg(read_text(value)) if value else None
 
 
-def read_command_args(value: Any) -> list[str]:
+def read_command_args(value: object) -> Arguments:
     if isinstance(value, dict):
         raise Invalid("a command takes a list of arguments, not a mapping", "write args: [first, second]")
     return [read_text(item) for item in (value if isinstance(value, list) else [value])]
-
-
-MISFIRE_READERS: dict[str, Reader] = {
-    "misfire": choice_reader("misfire"),
-    "grace": read_duration,
-    "max_age": read_period,
-    "max_backlog": read_count,
-    "overflow": choice_reader("overflow"),
-}

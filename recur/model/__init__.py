@@ -1,1 +1,1 @@
-"""recur's words as frozen values: what users declare, and what the state records."""
+"""recur's data, as frozen records: what users declare, and what the state records."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
-from recur.model.declared import Instant
-from recur.model.recorded import Attempt
+from recur.model.run import Attempt
+from recur.model.timing import Instant
 
 
 class ProblemKind(StrEnum):
@@ -21,6 +21,7 @@ class ProblemKind(StrEnum):
     FAILING = "failing"
     OVERDUE = "overdue"
     PROVIDER = "provider"
+    INTERNAL = "internal"
     CLOCK = "clock"
     LATE = "late"
     UNSERVED = "unserved"
@@ -63,7 +64,7 @@ class UndeliveredAlerts:
     kind: ClassVar = ProblemKind.ALERTS
     count: int
     error: str  # of one of them
-    missing_variable: str | None = None  # set when that is the error
+    fix: str | None = None  # of that error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +113,16 @@ class ProviderFailing:
 
 
 @dataclass(frozen=True, kw_only=True)
+class InternalFault:
+    """A bug in recur keeps its slots from being planned."""
+
+    kind: ClassVar = ProblemKind.INTERNAL
+    schedule: str
+    error: str
+    retry_at: Instant | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class WrongClock:
     """It was last written at a time that is still to come."""
 
@@ -139,7 +150,9 @@ class Unserved:
 
 
 StateProblem = NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts
-ScheduleProblem = Broken | Halted | Failing | Overdue | ProviderFailing | WrongClock | Late | Unserved
+ScheduleProblem = (
+    Broken | Halted | Failing | Overdue | ProviderFailing | InternalFault | WrongClock | Late | Unserved
+)
 Problem = StateProblem | ScheduleProblem
 
 
@@ -155,5 +168,5 @@ class Paused:
     reason: str | None
 
 
-Blocker = Broken | Paused | Halted | NoRunner | ProviderFailing
+Blocker = Broken | Paused | Halted | NoRunner | ProviderFailing | InternalFault
 """What keeps a schedule's due slots from becoming runs."""

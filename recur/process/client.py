@@ -5,14 +5,14 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import astuple
 from functools import partial
 from io import FileIO
 from subprocess import DEVNULL
 
-from recur.model.declared import Job
+from recur.model.job import Job
 from recur.model.outcome import Ending, Outcome
 from recur.process import messages, spool
 from recur.process.adoption import AdoptedProcess
@@ -90,7 +90,7 @@ class SupervisorClient:
         with suppress(OSError):  # the first start tries again, and reports it
             self._lock = spool.lock_folder(self._folder)
 
-    def start(self, key: str, job: Job, variables: dict[str, str]) -> None:
+    def start(self, key: str, job: Job, variables: Mapping[str, str]) -> None:
         """Queue a start; `flush` sends it. Whatever becomes of it, `collect` will give one outcome."""
         if key in self._folders:
             return

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from subprocess import PIPE
 from typing import IO
 
-from recur.model.declared import Job
+from recur.model.job import Job
 from recur.process.environment import CannotStart, inherited_environment
 from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture
 from recur.process.prepare import prepare

@@ -4,9 +4,11 @@ import os
 import pwd
 import stat
 import sys
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
-from recur.model.declared import Job
+from recur.model.job import Job
 from recur.process import child
 from recur.process.environment import SYSTEM_PATH, CannotStart, inherited_environment, read_env_file
 from recur.process.spec import Call, ExecSpec, Identity, JobSpec, is_shortage, script_interpreter
@@ -20,7 +22,7 @@ _READ_AT_START = (
 )
 
 
-def prepare(job: Job, variables: dict[str, str], inherited: dict[str, str]) -> JobSpec:
+def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -> JobSpec:
     """Raises CannotStart, or OSError when the machine is short of a resource."""
     identity, base_env = _account(job.user, inherited) if job.user else (None, inherited)
     job_env = _job_environment(job)
@@ -36,7 +38,7 @@ def prepare(job: Job, variables: dict[str, str], inherited: dict[str, str]) -> J
             name: value for name, value in job_env.items() if job.preload or name.startswith(_READ_AT_START)
         }
         after_fork = {name: value for name, value in job_env.items() if env.get(name) != value} | run_env
-        call = Call(target=job.call, arguments=job.args, variables=after_fork, preload=tuple(job.preload))
+        call = Call(target=job.call, arguments=job.args, variables=after_fork, preload=job.preload)
     else:
         argv = _command_line(job)
         program = _find_program("shell" if in_shell else "program", argv[0], search_path, job.cwd)
@@ -63,10 +65,10 @@ def faults(job: Job) -> list[str]:
             return None
 
     # `prepare` stops at the first fault, so check the parts alone, and then the job without the faulty ones.
-    bare = Job(command=[sys.executable], cwd=job.cwd)
-    user = job.user if check(bare._replace(user=job.user)) else None
-    env_files = [path for path in job.env_file if check(bare._replace(env_file=[path]))]
-    spec = check(job._replace(user=user, env_file=env_files))
+    bare = Job(command=(sys.executable,), cwd=job.cwd)
+    user = job.user if check(replace(bare, user=job.user)) else None
+    env_files = [path for path in job.env_file if check(replace(bare, env_file=(path,)))]
+    spec = check(replace(job, user=user, env_file=tuple(env_files)))
     identity = _account(user, inherited)[0] if user else None
     if not os.path.isdir(job.cwd):
         causes.append(f"the folder {job.cwd} does not exist")

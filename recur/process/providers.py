@@ -1,50 +1,47 @@
 """Asking a `provider` for slots, in a process of its own."""
 
 import os
+from dataclasses import replace
 
 import tzdata  # type: ignore[import-untyped, unused-ignore]
 
 from recur.errors import ProviderFailed
-from recur.model.declared import Instant, Job, Slot, Timing
+from recur.model.provider import ProviderRequest
+from recur.model.timing import Slot
 from recur.process import child
 from recur.process.environment import CannotStart
 from recur.process.oneshot import run_once
 from recur.process.system import describe_exit
-from recur.timing.zones import zone_data_version
+from recur.timing.wallclock import zone_data_version
 
 TIME_LIMIT_SECONDS = 10
 MOST_SLOTS = 100_000
 _LARGEST_REPLY_BYTES = 20 * MOST_SLOTS
 
 
-def ask(
-    job: Job,
-    timing: Timing,
-    after: Instant,
-    through: Instant,
-    at_least: int = 1,
-    *,
-    limit: float = TIME_LIMIT_SECONDS,
-) -> list[Slot]:
+def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> list[Slot]:
     """The slots later than `after`: `at_least` of them, and up to the first that is later than `through`.
 
     The list stops short where the provider ends the series, and at MOST_SLOTS. Blocks; safe in any thread.
     """
+    timing = request.timing
     subject = f"the provider {timing.provider}"
-    request = child.bundle(
+    program = child.bundle(
         child.read_sources("call", "provider"),
         target=timing.provider,
         zone=timing.timezone,
         zone_folders=_zone_folders(),
-        after=after,
-        through=through,
-        at_least=at_least,
+        after=request.after,
+        through=request.through,
+        at_least=request.at_least,
         at_most=MOST_SLOTS,
         limit=limit,
     )
-    interpreter = job._replace(command=None, call=timing.provider, args=None, log_limit=_LARGEST_REPLY_BYTES)
+    interpreter = replace(
+        request.job, command=None, call=timing.provider, args=None, log_limit=_LARGEST_REPLY_BYTES
+    )
     try:
-        result = run_once(interpreter, stdin=request, timeout=limit)
+        result = run_once(interpreter, stdin=program, timeout=limit)
     except CannotStart as error:
         raise ProviderFailed(f"{subject} could not be started: {error}") from None
     if result.status is None:

@@ -1,24 +1,23 @@
 """One schedule in full: its job without the secrets, its next slots, and how its runs have gone."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
-from typing import Any
 
 from recur.config.targets import mask
-from recur.errors import RecurError
-from recur.model.declared import Job, Keys, Slot
-from recur.model.recorded import UNREADABLE, Schedule
-from recur.ops.shared import find
-from recur.ops.shared.session import Session
-from recur.queries import upcoming
+from recur.model.definition import KEYS
+from recur.model.keys import KeyValues, Syntax
+from recur.model.run import RunState
+from recur.model.schedule import AnySchedule, ScheduleState
+from recur.model.timing import Calendar, Slot
+from recur.queries import find, upcoming
 from recur.queries.records import RunRecord, run_records
 from recur.queries.status import ScheduleStatus, Status, status_of
-from recur.rules import merge
-from recur.store import jobs, meta, runs
+from recur.session import Session
+from recur.store import meta, runs
 from recur.store.database import Database
-from recur.timing.calendars import merge_calendars
+from recur.store.unit_of_work import Snapshot
+from recur.timing.calendar import merge_calendars
 
 _RECENT_RUNS = 100
 _NEXT_SLOTS = 3
@@ -41,8 +40,8 @@ class TrackRecord:
 @dataclass(frozen=True, kw_only=True)
 class ScheduleDetails:
     status: Status  # of this schedule alone
-    job_keys: Keys  # as this schedule runs its job, masked
-    policies: Keys  # `misfire` and `overlap`, even at their defaults
+    job_keys: KeyValues  # as this schedule runs its job, masked
+    policies: KeyValues  # `misfire` and `overlap`, even at their defaults
     next_slots: list[Slot]  # from its cursor, which may be past
     recent_runs: list[RunRecord]  # newest first
     track_record: TrackRecord  # of those runs
@@ -56,37 +55,27 @@ def schedule_details(session: Session, name: str) -> ScheduleDetails:
     db = session.db
     with db.reading():
         schedule = find.schedule(db, name)
-        shared = jobs.named(db, [schedule.job]).get(schedule.job, {})
-        job_keys = merge.job_keys(shared, schedule.job_keys, schedule.overrides)
+        job = Snapshot(db, db.now()).job_or_default(schedule.job, schedule)
         recent = run_records(db, runs.history(db, schedule=name, limit=_RECENT_RUNS), {name: schedule})
         return ScheduleDetails(
             status=status_of(db, [schedule]),
-            job_keys=_masked(job_keys),
-            policies=_policies(job_keys),
+            job_keys=KeyValues((name, _masked(name, value)) for name, value in KeyValues.of(job).items()),
+            policies=KeyValues({"misfire": job.misfire, "overlap": job.overlap_policy}),
             next_slots=_next_slots(session, schedule),
             recent_runs=recent,
             track_record=_track_record(recent),
         )
 
 
-def _policies(job_keys: Keys) -> Keys:
-    with suppress(TypeError, ValueError):
-        job = Job.from_keys(job_keys)
-        return {"misfire": job.misfire, "overlap": job.overlap_policy}
-    return {}
-
-
-def _next_slots(session: Session, schedule: Schedule) -> list[Slot]:
-    if schedule.state != "active" or schedule.cursor is None:
+def _next_slots(session: Session, schedule: AnySchedule) -> list[Slot]:
+    if schedule.state is not ScheduleState.ACTIVE or schedule.next_run is None:
         return []
-    if "provider" not in schedule.timing:  # a query runs no user's code unless it must
-        with suppress(RecurError, TypeError, ValueError):
-            return upcoming.slots_of(session, schedule, _NEXT_SLOTS) or [schedule.cursor]
-    return [schedule.cursor]
+    is_known = upcoming.known_timeline(schedule) is not None  # showing a schedule never runs its provider
+    return (is_known and upcoming.slots_of(session, schedule, _NEXT_SLOTS)) or [schedule.next_run]
 
 
 def _track_record(recent: list[RunRecord]) -> TrackRecord:
-    succeeded = [run for run in recent if run.state == "succeeded"]
+    succeeded = [run for run in recent if run.state is RunState.SUCCEEDED]
     durations = [
         max((last.ended - last.started).total_seconds(), 0)
         for run in succeeded
@@ -94,33 +83,29 @@ def _track_record(recent: list[RunRecord]) -> TrackRecord:
     ]
     return TrackRecord(
         succeeded=len(succeeded),
-        failed=sum(run.state == "failed" for run in recent),
+        failed=sum(run.state is RunState.FAILED for run in recent),
         typical_seconds=median(durations) if durations else None,
         longest_seconds=max(durations, default=None),
     )
 
 
-def _masked(job_keys: Keys) -> Keys:
-    """With no `env` value, and only enough of each target to recognise it by."""
-    keys = dict(job_keys)
-    if UNREADABLE in keys:
-        keys[UNREADABLE] = "***"  # the damaged text may hold any of them
-    if keys.get("env"):
-        keys["env"] = dict.fromkeys(keys["env"], "***")
-    if keys.get("notify"):
-        keys["notify"] = list(map(mask, keys["notify"]))
-    if keys.get("ping"):
-        keys["ping"] = mask(keys["ping"])
-    return keys
+def _masked(name: str, value: object) -> object:
+    """No `env` value, and only enough of each target to recognise it by."""
+    match KEYS[name].syntax, value:
+        case Syntax.ENV, Mapping() as variables:
+            return dict.fromkeys(variables, "***")
+        case Syntax.TARGETS, tuple() as targets:
+            return tuple(map(mask, targets))
+        case Syntax.PING, str() as url:
+            return mask(url)
+    return value
 
 
-def holiday_calendars(db: Database, exclude: Mapping[str, Any]) -> dict[str, Keys]:
-    """The file's named calendars that have holidays, and exclude no day that `exclude` does not."""
-    whole = merge_calendars([dict(exclude)])
+def holiday_calendars(db: Database, whole: Calendar) -> dict[str, Calendar]:
+    """The file's named calendars that have holidays, and exclude no day that `whole` does not."""
 
-    def is_part(calendar: Keys) -> bool:
-        merged = merge_calendars([whole, calendar])
-        return all(merged.get(part) == whole.get(part) for part in ("weekdays", "dates", "holidays"))
+    def days(*parts: Calendar) -> Calendar:
+        return replace(merge_calendars(parts), holidays_version="")
 
-    calendars = meta.get(db, "calendars") or {}
-    return {name: days for name, days in calendars.items() if days.get("holidays") and is_part(days)}
+    calendars = meta.CALENDARS.get(db).items()
+    return {name: part for name, part in calendars if part.holidays and days(whole, part) == days(whole)}

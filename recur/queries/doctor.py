@@ -8,22 +8,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
-from recur.config.presence import Presence
-from recur.errors import RecurError, Refused
-from recur.model.declared import Job
+from recur.config.preflight import Preflight
+from recur.errors import ErrorCode, Invalid, RecurError, Unreadable
+from recur.model.job import Job
 from recur.model.problem import Late, Problem, WrongClock
-from recur.model.recorded import UNREADABLE_DEFINITION
-from recur.ops.shared import roster
-from recur.ops.shared.roster import Runnable
+from recur.model.schedule import BrokenSchedule, Source
 from recur.process import prepare
-from recur.queries import health, invariants
+from recur.queries import find, health, invariants
+from recur.queries.find import Runnable
 from recur.queries.invariants import Violation
 from recur.queries.status import ChangedFile, changed_file
 from recur.rules.health import CLOCK_TOLERANCE_SECONDS
-from recur.store import meta, soundness
+from recur.store import audit, meta, schedules
 from recur.store.database import Database
-from recur.timing.timeline import timeline_of
-from recur.timing.zones import zone_data_version
+from recur.timing.timeline import timeline
+from recur.timing.wallclock import zone_data_version
 
 _DISK_FAULT_BYTES, _DISK_WARNING_BYTES = 50_000_000, 500_000_000
 _MOST_SKEW_SECONDS = 5
@@ -52,7 +51,7 @@ class Defect(StrEnum):
 
     DAMAGED_FILE = auto()  # what SQLite reports
     UNSAFE_SETTING = auto()  # its name
-    CHECK_CRASHED = auto()  # the exception
+
     UNREADABLE = auto()  # the cause
     UNREADABLE_DYNAMIC = auto()  # the cause
     CANNOT_START = auto()  # the cause
@@ -103,7 +102,7 @@ class Checkup:
 
 def examine(db: Database, *, lock_timeout_seconds: float = 5) -> Checkup:
     """Findings that differ only in their names are merged."""
-    db.patience = lock_timeout_seconds
+    db.lock_timeout = lock_timeout_seconds
     db.close()  # a connection takes its timeout as it opens
     return Checkup(time.time(), {check: _run_check(function, db) for check, function in _CHECKS.items()})
 
@@ -114,7 +113,7 @@ def unopened(error: RecurError) -> Checkup:
 
 
 def _failure(error: RecurError) -> Finding:
-    if "recur doctor" in error.fix:
+    if error.code is ErrorCode.CORRUPT:
         return _fault(Defect.DAMAGED_FILE, error.cause)
     return Finding(Severity.FAULT, Failure(error.cause, error.fix))
 
@@ -130,17 +129,16 @@ def _run_check(check: Callable[[Database], Iterable[Finding]], db: Database) -> 
             names.setdefault(replace(finding, names=()), []).extend(finding.names)
     except RecurError as error:
         names[_failure(error)] = []
-    except Exception as error:  # damage can cause any error, and the other checks may explain it
-        names[_fault(Defect.CHECK_CRASHED, f"{type(error).__name__}: {error}")] = []
+
     return [replace(finding, names=tuple(about)) for finding, about in names.items()]
 
 
 def _storage(db: Database) -> Iterator[Finding]:
-    for damage in soundness.corruption(db):
+    for damage in audit.corruption(db):
         yield _fault(Defect.DAMAGED_FILE, " ".join(damage.split()))
-    for name in soundness.unsafe_settings(db):
+    for name in audit.unsafe_settings(db):
         yield Finding(Severity.WARNING, Symptom(Defect.UNSAFE_SETTING, name))
-    with db.writing(alone=False):
+    with db.writing(exclusive=False):
         pass  # a write lock that is never released stops every runner
 
 
@@ -150,9 +148,9 @@ def _history(db: Database) -> Iterator[Finding]:
 
 
 def _definitions(db: Database) -> Iterator[Finding]:
-    for runnable in roster.everything(db):
+    for runnable in find.runnables(db):
         if cause := _why_unreadable(runnable):
-            is_dynamic = runnable.schedule and runnable.schedule.source == "dynamic"
+            is_dynamic = runnable.schedule and runnable.schedule.source is Source.DYNAMIC
             yield _fault(
                 Defect.UNREADABLE_DYNAMIC if is_dynamic else Defect.UNREADABLE, cause, of=runnable.name
             )
@@ -160,16 +158,14 @@ def _definitions(db: Database) -> Iterator[Finding]:
 
 def _why_unreadable(runnable: Runnable) -> str | None:
     schedule = runnable.schedule
-    if schedule and (cause := schedule.damage):
-        return cause
+    if isinstance(schedule, BrokenSchedule):
+        return schedule.fault
     try:
         runnable.job()
         if schedule:
-            timeline_of(schedule.timing).after(schedule.cursor or schedule.began)
-    except RecurError as error:
+            timeline(schedule.timing)
+    except (Unreadable, Invalid) as error:
         return error.cause
-    except Exception:  # whatever a damaged row leads to
-        return UNREADABLE_DEFINITION
     return None
 
 
@@ -179,25 +175,25 @@ def _file(db: Database) -> Iterator[Finding]:
 
 
 def _jobs(db: Database) -> Iterator[Finding]:
-    presence = Presence()
+    preflight = Preflight()
     checked: dict[str, list[Finding]] = {}
-    for runnable in roster.everything(db):
+    for runnable in find.runnables(db):
         try:
-            job = runnable.job()._replace(args=None)
-        except Refused:
+            job = replace(runnable.job(), args=None)
+        except Unreadable:
             continue  # it is reported with the definitions
-        provider = runnable.schedule.timing.get("provider") if runnable.schedule else None
+        timing = runnable.schedule.timing if runnable.schedule else None
+        provider = timing.provider if timing else None
         if (key := repr((job, provider))) not in checked:
-            checked[key] = _check_job(job, provider, presence)
+            checked[key] = _check_job(job, provider, preflight)
         yield from (replace(finding, names=(runnable.name,)) for finding in checked[key])
 
 
-def _check_job(job: Job, provider: str | None, presence: Presence) -> list[Finding]:
+def _check_job(job: Job, provider: str | None, preflight: Preflight) -> list[Finding]:
     if causes := prepare.faults(job):
         return [_fault(Defect.CANNOT_START, cause) for cause in causes]
     # The shell or the interpreter would start. These are what it would then fail to find.
-    keys = job._asdict() | {"provider": provider}
-    return [Finding(Severity.FAULT, Failure(cause, fix)) for _, cause, fix in presence.check(keys)]
+    return [Finding(Severity.FAULT, Failure(lack.cause, lack.fix)) for lack in preflight.check(job, provider)]
 
 
 def _runners(db: Database) -> Iterator[Finding]:
@@ -216,13 +212,13 @@ def _clock(db: Database) -> Iterator[Finding]:
 
 def _schedules_with(kind: type[Problem], db: Database) -> list[str]:
     with db.reading():
-        judged = health.health_of(db, roster.live_schedules(db), health.live_runners(db), db.now())
+        judged = health.health_of(db, schedules.every(db), health.live_runners(db), db.now())
     return [entry.schedule.name for entry in judged if kind in map(type, entry.problems)]
 
 
 def _zones(db: Database) -> Iterator[Finding]:
-    in_use, synced = zone_data_version(), meta.get(db, "zone_data")
-    if synced not in (None, in_use):
+    in_use, synced = zone_data_version(), meta.ZONE_DATA.get(db)
+    if synced and synced != in_use:
         yield Finding(
             Severity.WARNING, Symptom(Defect.ZONES_NEWER if synced < in_use else Defect.ZONES_OLDER, synced)
         )

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from recur.model.declared import Instant
-from recur.ops.shared import find
+from recur.model.timing import Instant
+from recur.queries import find
 from recur.queries.records import EventRecord, event_record
-from recur.store import event_ids, event_kinds, events
+from recur.store import events
 from recur.store.database import Database
 
 _LONGEST_TRANSACTION_SECONDS = 300
@@ -28,11 +28,6 @@ def list_events(
     return list(map(event_record, matching))
 
 
-def recorded_kinds(db: Database) -> set[str]:
-    """Each kind on record, and the word before its dot."""
-    return {word for kind in event_kinds.recorded(db) for word in (kind, kind.partition(".")[0])}
-
-
 class EventFeed:
     """Gives each matching event once, starting with those that `list_events` gives.
 
@@ -48,7 +43,7 @@ class EventFeed:
         self._missing: dict[int, Instant] = {}  # each with the time to give up on it
         with db.reading():
             self.earlier = list_events(db, wanted, since=since, limit=limit)
-            self._highest = max(event_ids.newest(db) - _MOST_IN_FLIGHT, 0)
+            self._highest = max(events.last_id(db) - _MOST_IN_FLIGHT, 0)
             self._take_new_ids()
 
     def poll(self) -> list[EventRecord]:
@@ -62,7 +57,7 @@ class EventFeed:
 
     def _take_new_ids(self) -> set[int]:
         db, now = self._db, self._db.now()
-        new = event_ids.after(db, self._highest) | event_ids.among(db, self._missing)
+        new = events.ids_after(db, self._highest) | events.ids_among(db, self._missing)
         highest = max(self._highest, *new, 0)
         if db.shared:
             passed = range(max(self._highest, highest - _MOST_IN_FLIGHT) + 1, highest)

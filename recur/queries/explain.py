@@ -1,21 +1,23 @@
 """Finds the slot at or before a time, and what became of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import floor
 
-from recur.model.declared import Instant, Slot, Timing
-from recur.model.problem import ProviderFailing
-from recur.model.recorded import Range, Run, Schedule
-from recur.ops.shared import find
+from recur.model.problem import InternalFault, ProviderFailing
+from recur.model.run import MissedSlots, Origin, Run
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant, Slot
+from recur.queries import find
 from recur.queries.outcomes import Fate, Outcomes, SlotOutcome
 from recur.queries.upcoming import known_timeline, owed_slots
-from recur.rules.stretch import stretch_of
-from recur.store import accounts, ranges
+from recur.rules.health import stall_of
+from recur.rules.slots import SlotRange
+from recur.store import missed_slots, runs
 from recur.store.database import Database
 from recur.timing import search
+from recur.timing.describe import exclusion_reason
 from recur.timing.moments import read_moment
 from recur.timing.timeline import timeline
-from recur.timing.words import exclusion_reason
 
 _NEVER = -(2**62)
 
@@ -45,13 +47,15 @@ class NotASlot:
     is_unknown: bool  # it may yet be one: only a provider, or a readable timing, could tell
     exclusion: Exclusion | None  # the latest since the slot before it
     fits_new_timing: bool  # today's timing would give it, but did not hold then
-    stopped: Removed | Cancelled | ProviderFailing | None  # why no slot has come since the one before it
+    stopped: (
+        Removed | Cancelled | ProviderFailing | InternalFault | None
+    )  # why no slot has come since the one before it
 
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
     now: Instant
-    schedule: Schedule
+    schedule: AnySchedule
     time: Slot
     is_time_given: bool  # otherwise it is now
     outcome: SlotOutcome  # of the slot at or before that time
@@ -82,13 +86,13 @@ def explain(db: Database, name: str, when: str | Instant | None = None) -> Expla
 class _SlotSearch:
     """Records say what the slots were. Today's timing is asked only where it holds and there are none."""
 
-    def __init__(self, db: Database, schedule: Schedule, time: Slot) -> None:
+    def __init__(self, db: Database, schedule: AnySchedule, time: Slot) -> None:
         self._db = db
         self._schedule = schedule
         self._time = time
-        self._line = known_timeline(schedule)
-        self._spanning = ranges.touching(db, schedule.name, None, time, time)
-        self._all_series = range(schedule.series, 0, -1)
+        self._timeline = known_timeline(schedule)
+        self._spanning = missed_slots.touching(db, schedule.name, None, time, time)
+        self._all_series = range(schedule.series.number, 0, -1)
 
     def outcome(self, outcomes: Outcomes) -> SlotOutcome:
         schedule, time = self._schedule, self._time
@@ -96,65 +100,69 @@ class _SlotSearch:
         if (unplanned := owed_slots(self._db, schedule, time)) and unplanned.last > known:
             return outcomes.of_unplanned(unplanned.last)
         # An @reboot run may have its slot in the very second in which its schedule was added.
-        is_scheduled_run = isinstance(record, Run) and record.origin == "schedule"
+        is_scheduled_run = isinstance(record, Run) and record.origin is Origin.SCHEDULE
         if known != time and not self._spanning:
-            had_no_slot_yet = max(known, schedule.pruned or known) <= schedule.created
+            had_no_slot_yet = max(known, schedule.cursor.pruned_through or known) <= schedule.created
             if time <= schedule.created or (had_no_slot_yet and not is_scheduled_run):
                 slot = self._latest_before_added()
                 if slot is None or slot > known:
                     return outcomes.of_before_added(slot if time <= schedule.created else None)
-            elif schedule.pruned is not None and known < schedule.pruned:
-                slot = self._latest_pruned(schedule.pruned)
+            elif schedule.cursor.pruned_through is not None and known < schedule.cursor.pruned_through:
+                slot = self._latest_pruned(schedule.cursor.pruned_through)
                 if slot is None or slot > known:
-                    return outcomes.of_pruned(slot, schedule.pruned)
+                    return outcomes.of_pruned(slot, schedule.cursor.pruned_through)
         assert record
-        return outcomes.of_run(record) if isinstance(record, Run) else outcomes.of_range(record, known)
+        return outcomes.of_run(record) if isinstance(record, Run) else outcomes.of_missed(record, known)
 
-    def _latest_record(self) -> tuple[Slot, Run | Range | None]:
+    def _latest_record(self) -> tuple[Slot, Run | MissedSlots | None]:
         """Where two series have a record of one instant, a run comes first, and then the later series."""
         db, name, time = self._db, self._schedule.name, self._time
-        latest_runs = (accounts.run_at_or_before(db, name, series, time) for series in self._all_series)
-        records: list[tuple[Slot, Run | Range | None]] = [(run.slot, run) for run in latest_runs if run]
+        latest_runs = (runs.at_or_before(db, name, series, time) for series in self._all_series)
+        records: list[tuple[Slot, Run | MissedSlots | None]] = [(run.slot, run) for run in latest_runs if run]
         for recorded in sorted(self._spanning, key=lambda recorded: -recorded.series):
-            if part := stretch_of(recorded).through(time):
+            if part := SlotRange.of(recorded).through(time):
                 records.append((part.last, recorded))
-        if ended := accounts.range_ended_before(db, name, time):
+        if ended := missed_slots.ended_before(db, name, time):
             records.append((ended.last, ended))
         return max(records, key=lambda record: record[0], default=(_NEVER, None))
 
     def _latest_pruned(self, pruned: Slot) -> Slot | None:
         if self._time >= pruned:
             return pruned
-        slot = self._line and search.previous(self._line, self._time + 1)
-        return slot if slot and slot > self._schedule.timing_since else None
+        slot = self._timeline and search.previous(self._timeline, self._time + 1)
+        return slot if slot and slot > self._schedule.cursor.timing_since else None
 
     def _latest_before_added(self) -> Slot | None:
-        if self._line is None:
+        if self._timeline is None or self._schedule.timing is None:
             return None
-        regular = timeline(Timing.from_keys(self._schedule.timing)._replace(first_slot=None))
+        regular = timeline(replace(self._schedule.timing, first_slot=None))
         return search.previous(regular, min(self._time, floor(self._schedule.created)) + 1)
 
     def following(self) -> Slot | None:
         db, schedule, time = self._db, self._schedule, self._time
-        next_runs = (accounts.run_after(db, schedule.name, series, time) for series in self._all_series)
+        next_runs = (runs.after(db, schedule.name, series, time) for series in self._all_series)
         candidates: list[Slot | None] = [run.slot for run in next_runs if run]
         candidates += [
-            rest.first for recorded in self._spanning if (rest := stretch_of(recorded).after(time))
+            rest.first for recorded in self._spanning if (rest := SlotRange.of(recorded).after(time))
         ]
-        if begun := accounts.range_begun_after(db, schedule.name, time):
+        if begun := missed_slots.begun_after(db, schedule.name, time):
             candidates.append(begun.first)
-        by_timing = self._line.after(time) if self._line else None
-        if schedule.cursor is not None:
-            candidates.append(schedule.cursor if time < schedule.cursor else by_timing)
-        if by_timing is not None and schedule.timing_since < by_timing <= (schedule.pruned or 0):
+        by_timing = self._timeline.after(time) if self._timeline else None
+        if schedule.next_run is not None:
+            candidates.append(schedule.next_run if time < schedule.next_run else by_timing)
+        if by_timing is not None and schedule.cursor.timing_since < by_timing <= (
+            schedule.cursor.pruned_through or 0
+        ):
             candidates.append(by_timing)
         return min((slot for slot in candidates if slot is not None), default=None)
 
     def not_a_slot(self, previous: Slot | None) -> NotASlot:
-        schedule, time, line = self._schedule, self._time, self._line
-        known_through = schedule.ask_after if schedule.cursor is None else schedule.cursor
+        schedule, time, line = self._schedule, self._time, self._timeline
+        known_through = schedule.ask_after if schedule.next_run is None else schedule.next_run
         is_unknown = line is None and known_through is not None and known_through < time
-        under_old_timing = schedule.began < time <= schedule.timing_since and not schedule.removed
+        under_old_timing = (
+            schedule.series.started_at < time <= schedule.cursor.timing_since and not schedule.removed
+        )
         return NotASlot(
             is_unknown=is_unknown,
             exclusion=self._exclusion(previous),
@@ -163,29 +171,26 @@ class _SlotSearch:
         )
 
     def _exclusion(self, previous: Slot | None) -> Exclusion | None:
-        schedule = self._schedule
-        if self._line is None or "exclude" not in schedule.timing:
+        schedule, timing = self._schedule, self._schedule.timing
+        if self._timeline is None or not (timing and timing.exclude):
             return None
-        timing = Timing.from_keys(schedule.timing)
         latest = search.previous(
-            timeline(timing._replace(exclude=None, shift=None, spent=())), self._time + 1
+            timeline(replace(timing, exclude=None, shift=None, spent=())), self._time + 1
         )
-        if latest is None or (latest != self._time and latest <= max(previous or 0, schedule.timing_since)):
+        if latest is None or (
+            latest != self._time and latest <= max(previous or 0, schedule.cursor.timing_since)
+        ):
             return None
         reason = exclusion_reason(timing, latest)
         return Exclusion(latest, reason) if reason else None
 
     def _stopped(
         self, previous: Slot | None, is_unknown: bool
-    ) -> Removed | Cancelled | ProviderFailing | None:
+    ) -> Removed | Cancelled | ProviderFailing | InternalFault | None:
         schedule, time = self._schedule, self._time
-        if schedule.removed and (schedule.finished or schedule.timing_since <= time):
-            return Removed(None if schedule.finished else schedule.timing_since)
-        for cancelled in schedule.cancelled.values():
-            if isinstance(cancelled, int | float) and (previous or 0) <= cancelled < time + 1:
+        if schedule.removed and (schedule.is_finished or schedule.cursor.timing_since <= time):
+            return Removed(None if schedule.is_finished else schedule.cursor.timing_since)
+        for cancelled in schedule.series.cancellations.values():
+            if (previous or 0) <= cancelled < time + 1:
                 return Cancelled(cancelled)
-        if schedule.provider_error and schedule.cursor is None and is_unknown:
-            return ProviderFailing(
-                schedule=schedule.name, error=schedule.provider_error, retry_at=schedule.revisit
-            )
-        return None
+        return stall_of(schedule) if schedule.next_run is None and is_unknown else None

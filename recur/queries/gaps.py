@@ -1,25 +1,26 @@
 """The slots that no successful run stands for, and how to repair each."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil, floor
 from typing import TypeVar
 
-from recur.model.declared import Instant, Keys, Slot
+from recur.model.cause import ByCommand, Cause, Interruption
 from recur.model.problem import Blocker
-from recur.model.recorded import Attempt, Range, RangeReason, Run, RunState, Schedule
-from recur.ops.shared import find
-from recur.queries import health
+from recur.model.run import Attempt, MissedSlots, MissReason, Origin, Reason, Run, RunState
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant, Slot
+from recur.queries import find, health
 from recur.queries.status import status_of
 from recur.queries.upcoming import known_timeline, owed_slots
 from recur.rules import repairs
 from recur.rules.health import blocker_of
 from recur.rules.repairs import Backfill, Repair, Requeue, RequeueFailed, Unrepairable
-from recur.rules.stretch import Stretch, stretch_of
-from recur.store import accounts, activity, attempts, runs, schedules
+from recur.rules.slots import SlotRange
+from recur.store import activity, attempts, missed_slots, runs, schedules
 from recur.store.database import Database
 
-Record = TypeVar("Record", Run, Range)
+Record = TypeVar("Record", Run, MissedSlots)
 
 _MOST_IDS_PREFERRED = 10  # more failed runs than this are named by their schedule, where that is exact
 _MOST_IDS = 1000  # a longer command could not be pasted
@@ -32,7 +33,7 @@ class EndedRuns:
 
     ids: tuple[int, ...]
     state: RunState
-    reason: str | None
+    reason: Reason | None
     blocker: int | None  # if they all have the same
     failure: Attempt | None  # the last, if they failed
     stood_for_others: bool
@@ -40,8 +41,8 @@ class EndedRuns:
 
 @dataclass(frozen=True, kw_only=True)
 class SlotsNotRun:
-    reason: RangeReason
-    cause: Keys
+    reason: MissReason
+    cause: Cause | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,11 +76,11 @@ def gaps(db: Database, name: str | None = None, since: Instant | None = None) ->
 
 
 def gaps_of(
-    db: Database, selected: Sequence[Schedule], name: str | None = None, since: Instant | None = None
+    db: Database, selected: Sequence[AnySchedule], name: str | None = None, since: Instant | None = None
 ) -> list[Gap]:
     search = _GapSearch(db, selected, name, None if since is None else ceil(since))
     return sorted(
-        [*search.of_runs(), *search.of_ranges(), *search.owed()],
+        [*search.of_runs(), *search.of_missed(), *search.owed()],
         key=lambda gap: (gap.schedule, gap.first, gap.last),
     )
 
@@ -93,7 +94,8 @@ def catching_up(db: Database, name: str | None = None) -> list[str]:
             for row in status_of(
                 db, [schedule for schedule in busy.values() if name or not schedule.removed]
             ).schedules
-            if row.is_catching_up or any(run.origin in ("catch-up", "backfill") for run in row.unfinished)
+            if row.is_catching_up
+            or any(run.origin in (Origin.CATCH_UP, Origin.BACKFILL) for run in row.unfinished)
         ]
 
 
@@ -105,20 +107,21 @@ def recent_start(db: Database, name: str, earliest: Instant) -> Instant:
 
 class _GapSearch:
     def __init__(
-        self, db: Database, selected: Sequence[Schedule], name: str | None, since: Slot | None
+        self, db: Database, selected: Sequence[AnySchedule], name: str | None, since: Slot | None
     ) -> None:
         self._db = db
         self._now = db.now()
-        self._schedules: dict[str | None, Schedule] = {schedule.name: schedule for schedule in selected}
+        self._schedules: dict[str | None, AnySchedule] = {schedule.name: schedule for schedule in selected}
         self._name = name
         self._since = since
 
     def of_runs(self) -> Iterator[Gap]:
         db = self._db
-        ended = self._wanted(accounts.ended_badly(db, self._schedules.get(self._name), self._since))
-        stood_for = accounts.ranges_of_runs(db, (run.id for run in ended if run.missed))
+        last_series = self._schedules[self._name].series.number if self._name else 0
+        ended = self._wanted(runs.ended_without_success(db, self._name, last_series, self._since))
+        stood_for = missed_slots.of_runs(db, (run.id for run in ended if run.missed))
         groups = _grouped(ended, _run_follows)
-        tried = attempts.of_runs(db, (group[-1].id for group in groups if group[-1].state == "failed"))
+        tried = attempts.of_runs(db, (group[-1].id for group in groups if group[-1].state is RunState.FAILED))
         for group in groups:
             schedule = self._schedules[group[0].schedule]
             for part, requeue in self._requeues(schedule, group):
@@ -145,27 +148,27 @@ class _GapSearch:
                 )
 
     def _requeues(
-        self, schedule: Schedule, group: list[Run]
+        self, schedule: AnySchedule, group: list[Run]
     ) -> Iterator[tuple[list[Run], Requeue | RequeueFailed]]:
-        if len(group) > _MOST_IDS_PREFERRED and group[0].state == "failed":
+        if len(group) > _MOST_IDS_PREFERRED and group[0].state is RunState.FAILED:
             since = floor(min(run.created for run in group))
-            if accounts.count_failed(self._db, schedule.name, since) == len(group):
+            if runs.count_failed(self._db, schedule.name, since) == len(group):
                 yield group, RequeueFailed(schedule=schedule.name, since=since)
                 return
         for start in range(0, len(group), _MOST_IDS):
             part = group[start : start + _MOST_IDS]
             yield part, Requeue(tuple(run.id for run in part))
 
-    def of_ranges(self) -> Iterator[Gap]:
-        recorded = self._wanted(accounts.ranges_without_a_run(self._db, self._name, self._since))
-        for group in _grouped(recorded, _range_follows):
+    def of_missed(self) -> Iterator[Gap]:
+        recorded = self._wanted(missed_slots.without_a_run(self._db, self._name, self._since))
+        for group in _grouped(recorded, _missed_follows):
             schedule = self._schedules[group[0].schedule]
             if not (past := self._clipped(schedule, group)):
                 continue
             head, first, last = past[0], past[0].first, past[-1].last
             cause = head.cause if all(slots.cause == head.cause for slots in past) else _undated(head.cause)
-            if during := cause.get("during"):
-                cause = cause | {"during": _undated(during)}
+            if isinstance(cause, ByCommand) and cause.during:
+                cause = replace(cause, during=replace(cause.during, start=None, end=None))
             yield Gap(
                 schedule=schedule.name,
                 zone=schedule.zone,
@@ -182,21 +185,22 @@ class _GapSearch:
     def owed(self) -> Iterator[Gap]:
         live = health.live_runners(self._db)
         for schedule in self._schedules.values():
-            through = self._now - schedule.jitter_offset
-            if schedule.cursor is None or schedule.cursor > through:
+            through = self._now - schedule.cursor.jitter_offset
+            if schedule.next_run is None or schedule.next_run > through:
                 continue
             blocker = blocker_of(schedule, runners=live, now=self._now)
             if blocker and (slots := self._from_since(owed_slots(self._db, schedule, through))):
-                count, exact = slots.tally()
+                count = slots.count()
                 yield Gap(
                     schedule=schedule.name,
                     zone=schedule.zone,
                     first=slots.first,
                     last=slots.last,
-                    count=count,
-                    exact=exact and known_timeline(schedule) is not None,
+                    count=count.size,
+                    exact=count.exact and known_timeline(schedule) is not None,
                     cause=blocker,
-                    repair=repairs.why_unrepairable(schedule, schedule.series) or repairs.repair_for(blocker),
+                    repair=repairs.why_unrepairable(schedule, schedule.series.number)
+                    or repairs.repair_for(blocker),
                 )
 
     def _wanted(self, records: Iterable[Record]) -> list[Record]:
@@ -207,19 +211,21 @@ class _GapSearch:
             and (self._name or not repairs.why_unrepairable(schedule, record.series))
         ]
 
-    def _from_since(self, slots: Stretch | None) -> Stretch | None:
+    def _from_since(self, slots: SlotRange | None) -> SlotRange | None:
         return slots.after(self._since - 1) if slots and self._since is not None else slots
 
-    def _clipped(self, schedule: Schedule, ranges: list[Range]) -> list[Range]:
+    def _clipped(self, schedule: AnySchedule, ranges: list[MissedSlots]) -> list[MissedSlots]:
         """Less the slots before `since`, and those that are still to come."""
         kept = []
         for recorded in ranges:
             reach = repairs.reach(schedule, recorded.series, self._now)
             if recorded.last <= reach and (self._since is None or recorded.first >= self._since):
                 kept.append(recorded)
-            elif slots := self._from_since(stretch_of(recorded).through(reach)):
-                size, exact = slots.tally()
-                kept.append(recorded._replace(first=slots.first, last=slots.last, size=size, exact=exact))
+            elif slots := self._from_since(SlotRange.of(recorded).through(reach)):
+                count = slots.count()
+                kept.append(
+                    replace(recorded, first=slots.first, last=slots.last, size=count.size, exact=count.exact)
+                )
         return kept
 
 
@@ -242,13 +248,13 @@ def _run_follows(earlier: Run, later: Run) -> bool:
     return is_alike and later.since == earlier.slot
 
 
-def _range_follows(earlier: Range, later: Range) -> bool:
+def _missed_follows(earlier: MissedSlots, later: MissedSlots) -> bool:
     return (
         (earlier.series, earlier.reason, earlier.timing) == (later.series, later.reason, later.timing)
         and _undated(earlier.cause) == _undated(later.cause)
-        and stretch_of(earlier).line.after(earlier.last) == later.first
+        and SlotRange.of(earlier).timeline.after(earlier.last) == later.first
     )
 
 
-def _undated(cause: Keys) -> Keys:
-    return {key: value for key, value in cause.items() if key not in ("from", "to")}
+def _undated(cause: Cause | None) -> Cause | None:
+    return replace(cause, start=None, end=None) if isinstance(cause, Interruption) else cause

@@ -1,16 +1,17 @@
 """Gathers the facts that `rules/health.py` and `rules/waiting.py` judge by."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from recur.model.declared import Instant
+from recur.engine import heartbeats
 from recur.model.problem import ScheduleProblem, StateProblem, SyncRefused, UndeliveredAlerts
-from recur.model.recorded import Run, Runner, Schedule
-from recur.ops.engine import presence
+from recur.model.run import LockState, Run, RunState
+from recur.model.runner import Runner, RunnerState
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant
 from recur.rules import health
-from recur.rules.health import RunnerState, RunnerStatus
+from recur.rules.health import RunnerStatus
 from recur.rules.waiting import WaitReason, wait_reason
 from recur.store import alerts, attempts, meta, runners, runs, schedules
 from recur.store.database import Database
@@ -20,18 +21,18 @@ _MOST_LOOKED_UP = 500  # for more schedules than this, it is quicker to read eve
 
 @dataclass(frozen=True, kw_only=True)
 class ScheduleHealth:
-    schedule: Schedule
+    schedule: AnySchedule
     problems: tuple[ScheduleProblem, ...]
     unfinished: Sequence[Run]
 
 
 def runner_statuses(db: Database, now: Instant) -> list[RunnerStatus]:
     """The runners that are up, or silent, or that have stopped and left jobs running."""
-    synced = (meta.get(db, "file") or {}).get("fingerprint")
+    synced = file.fingerprint if (file := meta.SYNCED_FILE.get(db)) else None
     running = Counter(attempt.runner for attempt in attempts.still_open(db))
     statuses = []
     for runner in runners.by_id(db, [*running, *(runner.id for runner in runners.unstopped(db))]):
-        state = RunnerState(presence.standing(db, runner, now))
+        state = heartbeats.state_of(db, runner, now)
         if state is not RunnerState.STOPPED or running[runner.id]:
             differs = db.shared and state is RunnerState.UP and runner.fingerprint not in (None, synced)
             statuses.append(
@@ -41,35 +42,32 @@ def runner_statuses(db: Database, now: Instant) -> list[RunnerStatus]:
 
 
 def live_runners(db: Database) -> list[Runner]:
-    return presence.live_runners(db)
+    return heartbeats.live_runners(db)
 
 
 def state_problems(db: Database, statuses: Sequence[RunnerStatus]) -> list[StateProblem]:
-    refusal = meta.get(db, "refusal")
-    refused = SyncRefused(time=refusal["time"], cause=refusal["cause"]) if refusal else None
-    return list(health.state_problems(statuses, refused, _undelivered(db)))
-
-
-def _undelivered(db: Database) -> UndeliveredAlerts | None:
-    count, error = alerts.undelivered(db)
-    if not error:
-        return None
-    unset = re.search(r"the variable (\w+) is not set", error)
-    return UndeliveredAlerts(count=count, error=error, missing_variable=unset[1] if unset else None)
+    refusal, failed = meta.SYNC_REFUSAL.get(db), alerts.undelivered(db)
+    refused = SyncRefused(time=refusal.time, cause=refusal.cause) if refusal else None
+    undelivered = (
+        UndeliveredAlerts(count=failed.count, error=failed.error, fix=failed.fix) if failed else None
+    )
+    return list(health.state_problems(statuses, refused, undelivered))
 
 
 def health_of(
-    db: Database, selected: Sequence[Schedule], live: Sequence[Runner], now: Instant
+    db: Database, selected: Sequence[AnySchedule], live: Sequence[Runner], now: Instant
 ) -> list[ScheduleHealth]:
     """In the order given."""
-    failed = attempts.of_runs(db, (schedule.failed_run for schedule in selected if schedule.failed_run))
+    failed = attempts.of_runs(
+        db, (schedule.health.failed_run for schedule in selected if schedule.health.failed_run)
+    )
     names = [schedule.name for schedule in selected]
     unfinished: dict[str | None, list[Run]] = defaultdict(list)
     for run in runs.unfinished_of(db, names) if len(names) <= _MOST_LOOKED_UP else runs.unfinished(db):
         unfinished[run.schedule].append(run)
 
-    def judge(schedule: Schedule) -> ScheduleHealth:
-        own, tried = unfinished.get(schedule.name, ()), failed.get(schedule.failed_run or 0)
+    def judge(schedule: AnySchedule) -> ScheduleHealth:
+        own, tried = unfinished.get(schedule.name, ()), failed.get(schedule.health.failed_run or 0)
         problems = health.schedule_problems(
             schedule, runners=live, unfinished=own, failed_attempt=tried[-1] if tried else None, now=now
         )
@@ -79,18 +77,20 @@ def health_of(
 
 
 def wait_reasons(
-    db: Database, selected: Sequence[Run], owners: Mapping[str, Schedule] | None = None
+    db: Database, selected: Sequence[Run], owners: Mapping[str, AnySchedule] | None = None
 ) -> dict[int, WaitReason]:
     """By id, for those that are pending. `owners` are their schedules, if the caller has them."""
-    pending = [run for run in selected if run.state == "pending"]
+    pending = [run for run in selected if run.state is RunState.PENDING]
     if not pending:
         return {}
     if owners is None:
         owners = owners_of(db, pending)
-    now, live, limits = db.now(), live_runners(db), meta.settings(db).queues
+    now, live, limits = db.now(), live_runners(db), meta.SETTINGS.get(db).queues
     running = {queue: runs.running_in(db, queue) for queue in limits.keys() & {run.queue for run in pending}}
-    line_ups = runs.line_ups(db, (run.lock for run in pending if run.line == "waiting"))
-    firsts = {run.lock: run for run in runs.by_id(db, (queue.first for queue in line_ups.values())).values()}
+    lock_queues = runs.lock_queues(db, (run.lock for run in pending if run.lock_state is LockState.WAITING))
+    firsts = {
+        run.lock: run for run in runs.by_id(db, (queue.first for queue in lock_queues.values())).values()
+    }
     return {
         run.id: wait_reason(
             run,
@@ -105,6 +105,6 @@ def wait_reasons(
     }
 
 
-def owners_of(db: Database, selected: Sequence[Run]) -> dict[str, Schedule]:
+def owners_of(db: Database, selected: Sequence[Run]) -> dict[str, AnySchedule]:
     names = (run.schedule for run in selected if run.schedule)
     return {schedule.name: schedule for schedule in schedules.named(db, names)}

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from recur.engine.claim import ProcessRef
 from recur.errors import NotFound
-from recur.model.declared import Instant, Keys
 from recur.model.outcome import Output
-from recur.model.recorded import Attempt, Run, RunState
-from recur.ops.engine.claim import Ticket
-from recur.ops.shared import find
+from recur.model.run import Attempt, Invocation, LockState, Run, RunState
+from recur.model.timing import Instant
 from recur.process.spool import read_output
+from recur.queries import find
 from recur.queries.records import AttemptRecord, RunRecord, run_records
 from recur.queries.selector import Owner, owner_named, zone_of
-from recur.store import attempts, measures, runs
+from recur.store import attempts, runs
 from recur.store.database import Database
 from recur.timing.moments import read_moment
 from recur.units import plural
@@ -33,7 +33,7 @@ class History:
 class AttemptOutput:
     number: int
     has_ended: bool
-    ran: Keys
+    ran: Invocation
     output: Output
 
 
@@ -92,7 +92,7 @@ def latest_run(db: Database, name: str, *, pending_too: bool = False) -> Run:
         db, schedule=owner.schedule, job=owner.job, before_id=before, limit=_PAGE_SIZE
     ):
         for run in page:
-            if run.attempts or (pending_too and run.line == "turn"):
+            if run.attempts or (pending_too and run.lock_state is LockState.HOLDING):
                 return run
         before = page[-1].id
     raise NotFound(f"no run of {name} has started", f"`recur trigger {name} --wait` runs it now")
@@ -135,7 +135,11 @@ def progress(db: Database, run_id: int, number: int) -> Progress:
 
 def _output_of(db: Database, attempt: Attempt) -> Output:
     """From this host's spool while it runs here; otherwise from the state."""
-    live = None if attempt.ended is not None else read_output(db.spool, Ticket.of(attempt).owner, attempt.key)
+    live = (
+        None
+        if attempt.ended is not None
+        else read_output(db.spool, ProcessRef.of(attempt).owner, attempt.key)
+    )
     return live or attempts.output(db, attempt.run, attempt.number)
 
 
@@ -146,8 +150,8 @@ def runs_in(db: Database, ids: range) -> list[RunRecord]:
 
 
 def count_states(db: Database, ids: range) -> Mapping[RunState, int]:
-    return measures.states_between(db, ids[0], ids[-1])
+    return runs.states_between(db, ids[0], ids[-1])
 
 
 def last_unfinished(db: Database, ids: range) -> Run | None:
-    return measures.last_unfinished_between(db, ids[0], ids[-1])
+    return runs.last_unfinished_between(db, ids[0], ids[-1])

@@ -1,13 +1,13 @@
-"""Where the state is, and whether this process may use it."""
+"""Where the state and its file are, and whether this process may use the state."""
 
 import os
 
 from recur.errors import Invalid, Refused, Unavailable
-from recur.store import meta, schema
+from recur.store import meta, migrations
 from recur.store.database import Database
 from recur.store.location import become_owner, is_url, locate
 
-__all__ = ["is_connected", "is_url", "locate", "locate_as_owner", "require_not_root_guest"]
+__all__ = ["is_connected", "is_url", "last_synced", "locate", "locate_as_owner", "require_not_root_guest"]
 
 
 def locate_as_owner() -> str:
@@ -28,10 +28,15 @@ def require_not_root_guest(location: str) -> None:
         )
 
 
+def last_synced(db: Database) -> str | None:
+    """The path of the file."""
+    return synced.path if (synced := meta.SYNCED_FILE.get(db)) else None
+
+
 def is_connected(db: Database) -> bool:
     """Raises Refused if a newer version has upgraded the state since it was opened."""
     try:
-        schema.require_known(db, meta.get(db, "format"))
+        migrations.require_known(db, meta.FORMAT.get(db))
     except Unavailable:
         return False
     return True

@@ -5,13 +5,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from recur.model.declared import Instant
-from recur.ops.shared.view import View
+from recur.model.job import DEFAULT_QUEUE
+from recur.model.run import RunState
+from recur.model.timing import Instant
 from recur.queries import gaps, health
 from recur.queries.selector import EVERY_SCHEDULE, select
 from recur.rules.health import RunnerStatus, live_runners
-from recur.store import alerts, measures, runs
+from recur.store import alerts, attempts, runs
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
 
 
 class Metric(StrEnum):
@@ -56,17 +58,17 @@ def _of_state(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> It
         yield Sample(Metric.RUNNERS, {"host": host, "state": state}, count)
     for kind, count in Counter(problem.kind for problem in health.state_problems(db, runners)).items():
         yield Sample(Metric.TROUBLE, {"kind": kind}, count)
-    yield Sample(Metric.ALERTS_UNDELIVERED, {}, alerts.undelivered(db)[0])
+    yield Sample(Metric.ALERTS_UNDELIVERED, {}, failed.count if (failed := alerts.undelivered(db)) else 0)
     unfinished = Counter((run.queue, run.state) for run in runs.unfinished(db))
-    for queue in sorted({"default", *(queue for queue, _ in unfinished)}):
-        for stage in ("pending", "running"):
+    for queue in sorted({DEFAULT_QUEUE, *(queue for queue, _ in unfinished)}):
+        for stage in (RunState.PENDING, RunState.RUNNING):
             yield Sample(Metric.QUEUE_RUNS, {"queue": queue, "state": stage}, unfinished[queue, stage])
 
 
 def _of_schedules(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> Iterator[Sample]:
-    view = View(db, now)
-    listed = view.remember(select(db, EVERY_SCHEDULE))
-    durations, gap_slots = measures.last_durations(db), Counter[str]()
+    snapshot = Snapshot(db, now)
+    listed = snapshot.remember(select(db, EVERY_SCHEDULE))
+    durations, gap_slots = attempts.last_durations(db), Counter[str]()
     for gap in gaps.gaps_of(db, listed):
         gap_slots[gap.schedule] += gap.count
 
@@ -77,12 +79,12 @@ def _of_schedules(db: Database, runners: Sequence[RunnerStatus], now: Instant) -
         for kind, count in Counter(problem.kind for problem in judged.problems).items():
             yield Sample(Metric.SCHEDULE_TROUBLE, labels | {"kind": kind}, count)
         values = {
-            Metric.RUNS_TOTAL: schedule.run_count,
-            Metric.CONSECUTIVE_FAILURES: schedule.failures,
+            Metric.RUNS_TOTAL: schedule.series.run_count,
+            Metric.CONSECUTIVE_FAILURES: schedule.health.failures,
             Metric.GAP_SLOTS: gap_slots[schedule.name],
-            Metric.NEXT_RUN: schedule.cursor,
-            Metric.LAST_SUCCESS: schedule.succeeded,
+            Metric.NEXT_RUN: schedule.next_run,
+            Metric.LAST_SUCCESS: schedule.health.last_success_at,
             Metric.LAST_DURATION: durations.get(schedule.name),
-            Metric.EXPECT_SUCCESS_EVERY: view.job_if_any(schedule.job, schedule).expect_success_every,
+            Metric.EXPECT_SUCCESS_EVERY: snapshot.job_or_default(schedule.job, schedule).expect_success_every,
         }
         yield from (Sample(metric, labels, value) for metric, value in values.items() if value is not None)

@@ -3,23 +3,26 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from recur.model.declared import Instant, Job, Keys, Misfire, Seconds, Slot
+from recur.alerts.notices import tail_of
+from recur.model.cause import ByCommand, Cause, Downtime, Interruption
+from recur.model.job import Job, Misfire
 from recur.model.problem import Blocker, Broken, NoRunner, Paused, SilentRunner
-from recur.model.recorded import Range, Run, Schedule
-from recur.ops.alerts.health import tail_of
-from recur.ops.shared import find
-from recur.ops.shared.view import View
-from recur.queries import health
+from recur.model.run import MissedSlots, Reason, Run, RunState
+from recur.model.runner import RunnerState
+from recur.model.schedule import AnySchedule, Schedule
+from recur.model.timing import Instant, Seconds, Slot
+from recur.queries import find, health
 from recur.queries.records import RunRecord, run_records
 from recur.rules import repairs
-from recur.rules.health import LATE_SECONDS, RunnerState, blocker_of, missing_runner
+from recur.rules.health import LATE_SECONDS, blocker_of, missing_runner
 from recur.rules.repairs import Backfill, Repair, Requeue, RunDoctor, Unrepairable
-from recur.store import accounts, attempts, meta, runners, runs
+from recur.store import attempts, events, meta, missed_slots, runners, runs
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
 
 
 class Fate(StrEnum):
-    """The values are public. They are the states of runs, the reasons of ranges, and four more."""
+    """The values are public. They are the states of runs, the reasons for missed slots, and four more."""
 
     PENDING = "pending"
     RUNNING = "running"
@@ -61,8 +64,8 @@ class HasRun:
 
 @dataclass(frozen=True, kw_only=True)
 class NotRun:
-    recorded: Range
-    delay: Keys | None  # what kept this slot from running when it came due, where that is known
+    recorded: MissedSlots
+    delay: Cause | None  # what kept this slot from running when it came due, where that is known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,13 +131,13 @@ class SlotOutcome:
 class Outcomes:
     """Of one schedule's slots, at one instant."""
 
-    def __init__(self, db: Database, schedule: Schedule, now: Instant) -> None:
+    def __init__(self, db: Database, schedule: AnySchedule, now: Instant) -> None:
         self._db = db
         self._schedule = schedule
         self._now = now
 
     def of_run(self, run: Run) -> SlotOutcome:
-        stood_for = accounts.ranges_of_runs(self._db, [run.id]).get(run.id, []) if run.missed else []
+        stood_for = missed_slots.of_runs(self._db, [run.id]).get(run.id, []) if run.missed else []
         report = self._report(run)
         return SlotOutcome(
             fate=Fate(run.state),
@@ -145,7 +148,7 @@ class Outcomes:
             earlier_series=self._if_earlier(run.series),
         )
 
-    def of_range(self, recorded: Range, slot: Slot) -> SlotOutcome:
+    def of_missed(self, recorded: MissedSlots, slot: Slot) -> SlotOutcome:
         report = self._report(find.run(self._db, recorded.run)) if recorded.run else None
         repair = None
         if report:
@@ -153,7 +156,7 @@ class Outcomes:
         elif slot <= repairs.reach(self._schedule, recorded.series, self._now):
             repair = self._backfill(recorded.series, slot)
         cause = recorded.cause
-        delay = cause.get("during") if cause.get("kind") == "command" else cause
+        delay = cause.during if isinstance(cause, ByCommand) else cause
         return SlotOutcome(
             fate=Fate(recorded.reason),
             slot=slot,
@@ -167,9 +170,11 @@ class Outcomes:
         """A slot at or after the cursor."""
         schedule, now = self._schedule, self._now
         blocker = blocker_of(schedule, runners=health.live_runners(self._db), now=now)
-        due = slot + schedule.jitter_offset
+        due = slot + schedule.cursor.jitter_offset
         if slot > now:
-            runs_left = None if slot == schedule.cursor else schedule.runs_left
+            runs_left = (
+                schedule.runs_left if isinstance(schedule, Schedule) and slot != schedule.next_run else None
+            )
             return SlotOutcome(
                 fate=Fate.UPCOMING, slot=slot, detail=Upcoming(blocker=blocker, runs_left=runs_left)
             )
@@ -184,8 +189,8 @@ class Outcomes:
                 is_expired=is_missed and job.max_age is not None and now - slot > job.max_age,
             )
             return SlotOutcome(fate=Fate.OWED, slot=slot, detail=blocked, repair=repairs.repair_for(blocker))
-        if schedule.awaiting is not None and job.misfire == "all":
-            report = self._report(find.run(self._db, schedule.awaiting))
+        if schedule.cursor.awaited_run is not None and job.misfire is Misfire.ALL:
+            report = self._report(find.run(self._db, schedule.cursor.awaited_run))
             return SlotOutcome(
                 fate=Fate.OWED, slot=slot, detail=InBacklog(), report=report, repair=self._repair_of(report)
             )
@@ -198,45 +203,43 @@ class Outcomes:
         )
 
     def of_pruned(self, slot: Slot | None, through: Slot) -> SlotOutcome:
-        detail = Pruned(keep=meta.settings(self._db).keep, through=through)
+        detail = Pruned(keep=meta.SETTINGS.get(self._db).keep, through=through)
         return SlotOutcome(fate=Fate.PRUNED, slot=slot, detail=detail)
 
     def of_before_added(self, slot: Slot | None) -> SlotOutcome:
         """`slot` is one that its timing would have given, had the schedule existed."""
         schedule = self._schedule
-        may_be_pruned = schedule.pruned is not None
+        may_be_pruned = schedule.cursor.pruned_through is not None
         return SlotOutcome(
             fate=Fate.BEFORE,
             slot=slot,
             detail=BeforeAdded(added=schedule.created, may_be_pruned=may_be_pruned),
-            repair=None if slot is None or may_be_pruned else self._backfill(schedule.series, slot),
+            repair=None if slot is None or may_be_pruned else self._backfill(schedule.series.number, slot),
         )
 
     def _report(self, run: Run) -> RunReport:
         db = self._db
         [record] = run_records(db, [run], {self._schedule.name: self._schedule})
         last = attempts.get(db, run.id, run.attempts)
-        is_retrying = run.state == "pending" and run.attempts > run.renewed
-        has_failed = run.state == "failed" or is_retrying
+        is_retrying = run.state is RunState.PENDING and run.attempts > run.attempts_before_requeue
+        has_failed = run.state is RunState.FAILED or is_retrying
         blocker = runs.get(db, run.blocker or 0)
-        cancellation = accounts.cancellation_of(db, run) if run.reason == "cancelled" else None
+        cancellation = events.cancellation_of(db, run) if run.reason is Reason.CANCELLED else None
         return RunReport(
             run=record,
-            requeued_at=run.ready if last and run.state == "pending" and not is_retrying else None,
+            requeued_at=run.ready_at if last and run.state is RunState.PENDING and not is_retrying else None,
             absent=self._absent_runner(run, last.runner if last else None),
             is_released=bool(last and last.released),
-            blocker_owner=blocker.schedule or blocker.job
-            if blocker and blocker.schedule != run.schedule
-            else None,
+            blocker_owner=blocker.name if blocker and blocker.schedule != run.schedule else None,
             cancelled_by=cancellation.actor if cancellation else None,
             cancelled_with_series=cancellation is not None and cancellation.run is None,
             output=tail_of(attempts.output(db, run.id, run.attempts), self._job()) if has_failed else "",
         )
 
     def _absent_runner(self, run: Run, follower: str | None) -> NoRunner | SilentRunner | None:
-        if run.state == "pending":
+        if run.state is RunState.PENDING:
             return missing_runner(health.live_runners(self._db), run.queue, run.host)
-        if run.state != "running":
+        if run.state is not RunState.RUNNING:
             return None
         for status in health.runner_statuses(self._db, self._now):
             if status.runner.id == follower and status.state is not RunnerState.STOPPED:
@@ -253,7 +256,7 @@ class Outcomes:
             return repairs.repair_for(run.waiting)
         if report.absent:
             return repairs.repair_for(report.absent)
-        if run.is_unfinished or run.state == "succeeded":
+        if run.is_unfinished or run.state is RunState.SUCCEEDED:
             return None
         return repairs.rerun(self._schedule, run.series, Requeue((run.id,)))
 
@@ -261,19 +264,19 @@ class Outcomes:
         schedule = self._schedule
         return repairs.rerun(schedule, series, Backfill(schedule=schedule.name, first=slot, last=slot))
 
-    def _delay_of(self, slot: Slot, cause: Keys) -> Keys | None:
-        """A range has one cause, but an outage may have come before a pause, or gone on after it."""
-        due = slot + self._schedule.jitter_offset
-        if (cause.get("from") or due) <= due <= cause.get("to", due):
+    def _delay_of(self, slot: Slot, cause: Cause) -> Cause | None:
+        """A record has one cause, but an outage may have come before a pause, or gone on after it."""
+        due = slot + self._schedule.cursor.jitter_offset
+        if not isinstance(cause, Interruption) or (cause.start or due) <= due <= (cause.end or due):
             return cause
         if any(
             runner.started <= due and runner.keeps_schedules for runner in runners.up_since(self._db, due)
         ):
             return None
-        return {"kind": "downtime"}
+        return Downtime()
 
     def _if_earlier(self, series: int) -> int | None:
-        return None if series == self._schedule.series else series
+        return None if series == self._schedule.series.number else series
 
     def _job(self) -> Job:
-        return View(self._db, self._now).job_if_any(self._schedule.job, self._schedule)
+        return Snapshot(self._db, self._now).job_or_default(self._schedule.job, self._schedule)

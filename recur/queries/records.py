@@ -4,18 +4,23 @@ Times are aware datetimes in UTC. Fields may be added, and are never changed.
 """
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Any
 
-from recur.model.declared import Instant
+from recur.model.codec import Json, to_json
+from recur.model.event import ActorKind, Event, EventKind, Level
+from recur.model.job import Arguments
+from recur.model.keys import KeyValues
 from recur.model.problem import ScheduleProblem
-from recur.model.recorded import Attempt, Event, Level, Origin, Run, RunState, Schedule, ScheduleState, Source
+from recur.model.run import Attempt, Origin, Reason, Run, RunState
+from recur.model.runner import RunnerState
+from recur.model.schedule import AnySchedule, ScheduleState, Source
+from recur.model.timing import Instant
 from recur.queries import health
 from recur.queries.health import ScheduleHealth
 from recur.queries.selector import zone_of
-from recur.rules.health import RunnerState, RunnerStatus, pause_of
-from recur.rules.merge import written_keys
+from recur.rules.health import RunnerStatus
 from recur.rules.waiting import WaitReason
 from recur.store import attempts, runs
 from recur.store.database import Database
@@ -28,7 +33,7 @@ class AttemptRecord:
     ended: datetime | None
     exit_code: int | None
     host: str
-    reason: str | None
+    reason: Reason | None
     detail: str | None
 
 
@@ -43,7 +48,7 @@ class RunRecord:
     timezone: str  # its schedule's, or else this machine's
     origin: Origin
     state: RunState
-    reason: str | None
+    reason: Reason | None
     waiting: WaitReason | None  # while it is pending
     stopping: bool  # it is running, and has been asked to stop
     missed: int  # the other slots that it stands for
@@ -62,7 +67,7 @@ class RunRecord:
 
     @property
     def is_unfinished(self) -> bool:
-        return self.state in ("pending", "running")
+        return self.state in (RunState.PENDING, RunState.RUNNING)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,9 +95,9 @@ class ScheduleRecord:
     last_success: datetime | None
     failures: int  # in a row
     timezone: str
-    timing: Mapping[str, Any] = field(hash=False)
-    overrides: Mapping[str, Any] = field(hash=False)
-    args: Sequence[Any] | Mapping[str, Any] | None = field(hash=False)  # those it gives to a shared job
+    timing: Mapping[str, Json] = field(hash=False)
+    overrides: Mapping[str, Json] = field(hash=False)
+    args: Arguments | None = field(hash=False)  # those it gives to a shared job
     pause: PauseRecord | None
     paused_until: datetime | None
     problems: tuple[ScheduleProblem, ...] = field(hash=False)
@@ -116,21 +121,18 @@ class RunnerRecord:
 class EventRecord:
     id: int
     time: datetime
-    kind: str
+    kind: EventKind
     level: Level
     schedule: str | None
     run: int | None
     actor: str
+    actor_kind: ActorKind
     message: str
     data: Mapping[str, object] = field(hash=False)
 
-    @property
-    def is_by_runner(self) -> bool:
-        return self.actor.startswith("runner@")
-
 
 def run_records(
-    db: Database, selected: Sequence[Run], owners: Mapping[str, Schedule] | None = None
+    db: Database, selected: Sequence[Run], owners: Mapping[str, AnySchedule] | None = None
 ) -> list[RunRecord]:
     """`owners` are their schedules, if the caller has them."""
     if owners is None:
@@ -152,7 +154,7 @@ def run_records(
             state=run.state,
             reason=run.reason,
             waiting=waits.get(run.id),
-            stopping=run.state == "running" and run.stop is not None,
+            stopping=run.state is RunState.RUNNING and run.stop_reason is not None,
             missed=run.missed,
             blocker=run.blocker,
             queue=run.queue,
@@ -176,16 +178,18 @@ def _attempt_record(attempt: Attempt) -> AttemptRecord:
     )
 
 
-def schedule_records(db: Database, selected: Sequence[Schedule]) -> list[ScheduleRecord]:
+def schedule_records(db: Database, selected: Sequence[AnySchedule]) -> list[ScheduleRecord]:
     with db.reading():
         return records_of_judged(db, health.health_of(db, selected, health.live_runners(db), db.now()))
 
 
 def records_of_judged(db: Database, judged: Sequence[ScheduleHealth]) -> list[ScheduleRecord]:
     owners = {entry.schedule.name: entry.schedule for entry in judged}
-    last_runs = runs.by_id(db, (schedule.last_run for schedule in owners.values() if schedule.last_run))
+    last_runs = runs.by_id(
+        db, (schedule.health.last_run for schedule in owners.values() if schedule.health.last_run)
+    )
     by_id = {run.id: run for run in run_records(db, list(last_runs.values()), owners)}
-    return [_schedule_record(entry, by_id.get(entry.schedule.last_run or 0)) for entry in judged]
+    return [_schedule_record(entry, by_id.get(entry.schedule.health.last_run or 0)) for entry in judged]
 
 
 def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> ScheduleRecord:
@@ -198,32 +202,42 @@ def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> Sche
         state=schedule.state,
         overridden=bool(schedule.overrides),
         version=schedule.version,
-        series=schedule.series,
-        run_count=schedule.run_count,
-        next_run=_time_or_none(schedule.cursor),
+        series=schedule.series.number,
+        run_count=schedule.series.run_count,
+        next_run=_time_or_none(schedule.next_run),
         last_run=last_run,
-        last_run_id=schedule.last_run,
-        last_success=_time_or_none(schedule.succeeded),
-        failures=schedule.failures,
+        last_run_id=schedule.health.last_run,
+        last_success=_time_or_none(schedule.health.last_success_at),
+        failures=schedule.health.failures,
         timezone=schedule.zone,
-        timing=written_keys(schedule.timing),
-        overrides=schedule.overrides,
-        args=schedule.job_keys.get("args"),
+        timing=_as_json(KeyValues.of(schedule.timing)) if schedule.timing else {},
+        overrides=_as_json(schedule.overrides),
+        args=_own_args(schedule),
         pause=pause,
         paused_until=pause.until if pause else None,
         problems=judged.problems,
     )
 
 
-def _pause_record(schedule: Schedule) -> PauseRecord | None:
-    if not (pause := pause_of(schedule)):
+def _as_json(keys: KeyValues) -> dict[str, Json]:
+    return {name: to_json(value) for name, value in keys.items()}
+
+
+def _own_args(schedule: AnySchedule) -> Arguments | None:
+    """A copy, since the store shares decoded values between rows."""
+    args = schedule.definition.job_keys.get("args") if schedule.definition else None
+    return deepcopy(args) if isinstance(args, list | dict) else None
+
+
+def _pause_record(schedule: AnySchedule) -> PauseRecord | None:
+    if not (pause := schedule.hold.pause):
         return None
     return PauseRecord(
         by=pause.by,
         since=_time(pause.since),
         until=_time_or_none(pause.until),
         reason=pause.reason,
-        all=bool((schedule.pause or {}).get("all")),
+        all=pause.of_all,
     )
 
 
@@ -236,8 +250,8 @@ def runner_record(status: RunnerStatus) -> RunnerRecord:
         state=status.state,
         started=_time(runner.started),
         seen=_time(runner.seen),
-        queues=None if runner.queues is None else tuple(runner.queues),
-        only_run=runner.serves.get("only"),
+        queues=runner.queues,
+        only_run=runner.serves.only,
         running=status.running,
         file_differs=status.file_differs,
     )
@@ -252,6 +266,7 @@ def event_record(event: Event) -> EventRecord:
         schedule=event.schedule,
         run=event.run,
         actor=event.actor,
+        actor_kind=event.actor_kind,
         message=event.message,
         data=event.data,
     )

@@ -5,10 +5,10 @@ from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 from recur.errors import NotFound
-from recur.model.declared import Instant
-from recur.model.recorded import Schedule
-from recur.ops.engine.claim import served
-from recur.ops.shared import find
+from recur.model.job import DEFAULT_QUEUE
+from recur.model.schedule import AnySchedule, ScheduleState
+from recur.model.timing import Instant
+from recur.queries import find
 from recur.store import jobs, meta, schedules
 from recur.store.database import Database
 from recur.timing.moments import read_moment
@@ -22,17 +22,22 @@ class Scope(Enum):
     PAUSABLE = auto()
     RESUMABLE = auto()
 
-    def includes(self, schedule: Schedule) -> bool:
+    def includes(self, schedule: AnySchedule) -> bool:
         match self:
             case Scope.ALL:
                 return True
             case Scope.LISTED:
                 return not schedule.removed
             case Scope.PAUSABLE:
-                return schedule.state in ("active", "halted", "broken") and not schedule.pause
+                return (
+                    schedule.is_live
+                    and schedule.state is not ScheduleState.FINISHED
+                    and not schedule.hold.pause
+                )
             case Scope.RESUMABLE:
-                is_held = bool(schedule.pause) or schedule.halted is not None
-                return is_held and schedule.state not in ("removed", "cancelled")
+                return schedule.is_live and (
+                    schedule.hold.pause is not None or schedule.hold.halted_at is not None
+                )
 
 
 _QUALIFIERS = {Scope.PAUSABLE: " that is active", Scope.RESUMABLE: " that is paused or halted"}
@@ -56,7 +61,7 @@ class Owner:
     job: str | None = None
 
 
-def select(db: Database, selector: Selector, scope: Scope = Scope.LISTED) -> list[Schedule]:
+def select(db: Database, selector: Selector, scope: Scope = Scope.LISTED) -> list[AnySchedule]:
     """Each once. A schedule that is named exactly is selected even if it is out of the scope."""
     if not selector.patterns:
         return list(filter(scope.includes, schedules.every(db)))
@@ -64,7 +69,7 @@ def select(db: Database, selector: Selector, scope: Scope = Scope.LISTED) -> lis
     return list({schedule.name: schedule for schedule in matches}.values())
 
 
-def _matches(db: Database, pattern: str, scope: Scope) -> list[Schedule]:
+def _matches(db: Database, pattern: str, scope: Scope) -> list[AnySchedule]:
     if any(sign in pattern for sign in "*?["):
         candidates = schedules.named(db, [name for name in schedules.names(db) if fnmatchcase(name, pattern)])
     elif _is_only_a_job(db, pattern):
@@ -99,12 +104,13 @@ def job_names(db: Database) -> list[str]:
 
 
 def queue_names(db: Database) -> list[str]:
-    return list(served(meta.settings(db), None))
+    return list(dict.fromkeys([DEFAULT_QUEUE, *meta.SETTINGS.get(db).queues]))
 
 
 def is_function(db: Database, job: str) -> bool:
     """Whether there is such a job, and it has a `call`."""
-    return find.has_job(db, job) and "call" in jobs.named(db, [job])[job]
+    stored = jobs.named(db, [job])[job] if find.has_job(db, job) else None
+    return stored is not None and stored.call is not None
 
 
 def zone_of(db: Database, name: str | None, default: str | None = None) -> str:

@@ -5,18 +5,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from math import ceil
-from typing import cast
 
 from recur.errors import Invalid
-from recur.model.declared import Instant
 from recur.model.problem import StateProblem
-from recur.model.recorded import Run, Schedule
-from recur.ops.shared import find
-from recur.queries import health, records
+from recur.model.run import Run, RunState
+from recur.model.schedule import AnySchedule, ScheduleState
+from recur.model.timing import Instant
+from recur.queries import find, health, records
 from recur.queries.health import ScheduleHealth
 from recur.queries.records import RunnerRecord, ScheduleRecord
 from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, select
-from recur.rules.health import CLOCK_TOLERANCE_SECONDS, LATE_SECONDS, live_runners
+from recur.rules.health import LATE_SECONDS, live_runners
 from recur.store import listing, meta, schedules
 from recur.store.database import Database
 
@@ -24,19 +23,19 @@ from recur.store.database import Database
 @dataclass(frozen=True, kw_only=True)
 class ScheduleStatus:
     record: ScheduleRecord
-    stored: Schedule
+    stored: AnySchedule
     unfinished: Sequence[Run]
     is_catching_up: bool  # a runner is working through its missed slots, one run after another
 
     @property
     def next_start(self) -> Instant | None:
         """Its next run, with jitter."""
-        cursor = self.stored.cursor
-        return None if cursor is None else cursor + self.stored.jitter_offset
+        slot = self.stored.next_run
+        return None if slot is None else slot + self.stored.cursor.jitter_offset
 
     @property
     def running(self) -> list[Run]:
-        return [run for run in self.unfinished if run.state == "running"]
+        return [run for run in self.unfinished if run.state is RunState.RUNNING]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +78,7 @@ def status(db: Database, selector: Selector = EVERY_SCHEDULE, scope: Scope = Sco
         return status_of(db, select(db, selector, scope))
 
 
-def status_of(db: Database, selected: Sequence[Schedule]) -> Status:
+def status_of(db: Database, selected: Sequence[AnySchedule]) -> Status:
     with db.reading():
         now = db.now()
         runners = health.runner_statuses(db, now)
@@ -105,10 +104,10 @@ def status_of(db: Database, selected: Sequence[Schedule]) -> Status:
 def _has_backlog(entry: ScheduleHealth, now: Instant) -> bool:
     schedule = entry.schedule
     return (
-        any(run.id == schedule.awaiting for run in entry.unfinished)
-        and schedule.state == "active"
-        and schedule.cursor is not None
-        and schedule.cursor + schedule.jitter_offset <= now
+        any(run.id == schedule.cursor.awaited_run for run in entry.unfinished)
+        and schedule.state is ScheduleState.ACTIVE
+        and schedule.next_run is not None
+        and schedule.next_run + schedule.cursor.jitter_offset <= now
     )
 
 
@@ -135,42 +134,56 @@ def status_page(
     """
     with db.reading():
         now, live = db.now(), health.live_runners(db)
-        served = [runner.queues for runner in live]
-        limits = listing.Limits(
-            now,
-            now + CLOCK_TOLERANCE_SECONDS,
-            now - LATE_SECONDS
-            if live and all(runner.started < now - LATE_SECONDS for runner in live)
-            else None,
-            None if None in served else [queue for queues in served for queue in queues or ()],
+        states, running = listing.states(db, search), listing.running(db)
+        suspects = listing.suspects(
+            db,
+            search,
+            now=now,
+            due_before=now - LATE_SECONDS if live else None,
+            with_pending_runs=bool(live) and all(runner.queues for runner in live),
         )
-        counts = {Group(name): count for name, count in listing.counts(db, search, limits).items()}
-        pages = max(ceil(counts[group] / size), 1)
+        troubled = {
+            entry.schedule.name for entry in health.health_of(db, suspects, live, now) if entry.problems
+        }
+        ended = (ScheduleState.FINISHED, ScheduleState.CANCELLED)
+        members = {
+            Group.ALL: [name for name, state in states.items() if state is not ScheduleState.REMOVED],
+            Group.TROUBLE: [name for name in states if name in troubled],
+            Group.RUNNING: [name for name in states if name in running],
+            Group.PAUSED: [name for name, state in states.items() if state is ScheduleState.PAUSED],
+            Group.ENDED: [name for name, state in states.items() if state in ended],
+            Group.REMOVED: [name for name, state in states.items() if state is ScheduleState.REMOVED],
+        }
+        names = sorted(members[group], key=troubled.__contains__, reverse=True)
+        pages = max(ceil(len(names) / size), 1)
         number = min(max(number, 1), pages)
-        names = listing.names(db, search, cast(listing.Group, group), limits, size, (number - 1) * size)
-        shown = status_of(db, schedules.named(db, names))
-        return StatusPage(status=shown, counts=counts, number=number, pages=pages)
+        return StatusPage(
+            status=status_of(db, schedules.named(db, names[(number - 1) * size : number * size])),
+            counts={each: len(listed) for each, listed in members.items()},
+            number=number,
+            pages=pages,
+        )
 
 
 def changed_file(db: Database) -> ChangedFile | None:
     """None also if the file can't be read from here, or if a refused sync already reports it."""
-    synced = meta.get(db, "file") or {}
-    if "fingerprint" not in synced or meta.get(db, "refusal"):
+    synced = meta.SYNCED_FILE.get(db)
+    if not (synced and synced.fingerprint) or meta.SYNC_REFUSAL.get(db):
         return None
-    path, includes = synced["path"], synced["includes"]
+    path, includes = synced.path, synced.includes
     try:
         times = os.stat(path)
-        if not includes and times.st_mtime == synced["modified"] and times.st_ctime < synced["time"]:
+        if not includes and times.st_mtime == synced.modified and times.st_ctime < synced.time:
             return None
         from recur.config import sources
 
         paths = [path, *(included for pattern in includes for included in sources.matching(pattern))]
         # On a host that missed a deploy, a sync would undo the deploy.
-        is_behind = db.shared and max(map(os.path.getmtime, paths)) < synced["modified"]
+        is_behind = db.shared and max(map(os.path.getmtime, paths)) < synced.modified
     except (OSError, Invalid):
         return None
     if is_behind or not all(os.access(each, os.R_OK) for each in paths):
         return None
-    if sources.fingerprint(path, includes) == synced["fingerprint"]:
+    if sources.fingerprint(path, includes) == synced.fingerprint:
         return None
     return ChangedFile(path=path, has_includes=bool(includes))

@@ -3,19 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from recur.errors import RecurError
-from recur.model.declared import Instant, Seconds, Slot
-from recur.model.recorded import Schedule
-from recur.ops.engine import course
-from recur.ops.engine.presence import standing
-from recur.ops.shared.session import Session
-from recur.ops.shared.view import View
+from recur.engine import cursor, heartbeats
+from recur.model.run import MissedSlots
+from recur.model.runner import RunnerState
+from recur.model.schedule import Schedule, ScheduleState
+from recur.model.timing import Instant, Seconds, Slot
 from recur.queries.status import ScheduleStatus
-from recur.queries.upcoming import known_slots
-from recur.store import activity, runners
-from recur.store.activity import Bunch as RunGroup
-from recur.store.activity import Passed as RangeOutline
+from recur.queries.upcoming import known_slots, known_timeline
+from recur.session import Session
+from recur.store import activity, missed_slots, runners
+from recur.store.activity import RunGroup
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
 from recur.timing import search
 from recur.timing.timeline import Timeline
 
@@ -60,7 +59,7 @@ class Lane:
     row: ScheduleStatus
     runs: list[RunGroup]
     cut: Instant | None  # runs or ranges before this are left out, because there are too many
-    not_run: list[RangeOutline]
+    not_run: list[MissedSlots]
     owed: Slot | None  # slots from here to now are due, and nothing has been decided about them
     coming: list[Period]  # single slots, and stretches of slots closer than the resolution
 
@@ -92,15 +91,22 @@ def _lane(
     """`share` is how many runs it may have, if it has too many to draw singly."""
     db, schedule, state = session.db, row.stored, row.record.state
     runs, cut = _runs(db, row, window, limits, share)
-    not_run = activity.passed(db, schedule.name, window.start, window.end, limits.ranges)
+    not_run = missed_slots.newest_touching(
+        db, schedule.name, int(window.start), int(window.end), limits.ranges
+    )
     if len(not_run) == limits.ranges:
         cut = max(cut or 0, min(not_run[-1].first, window.now))
-    start = row.next_start if state in ("active", "paused", "halted") else None
-    try:
-        coming = _coming(session, schedule, window) if state == "active" else []
-    except (RecurError, TypeError, ValueError):
-        coming = []  # it is broken, though no runner has found that out yet
-    owed = schedule.cursor if start is not None and start < window.now - 1 else None
+    start = (
+        row.next_start
+        if state in (ScheduleState.ACTIVE, ScheduleState.PAUSED, ScheduleState.HALTED)
+        else None
+    )
+    coming = (
+        _coming(session, schedule, window)
+        if isinstance(schedule, Schedule) and state is ScheduleState.ACTIVE
+        else []
+    )
+    owed = schedule.next_run if start is not None and start < window.now - 1 else None
     return Lane(row=row, runs=runs, cut=cut, not_run=not_run, owed=owed, coming=coming)
 
 
@@ -110,23 +116,26 @@ def _runs(
     name, now = row.record.name, window.now
     limit = activity.nth_newest(db, name, share, window.start) if share else None
     # The last run from before the window is wanted too, since it may have gone on into it.
-    first_id, cut = limit or (activity.one_before(db, row.stored, window.start), None)
+    first_id, cut = limit or (activity.id_before(db, name, row.record.series, window.start), None)
     if share:
-        groups = activity.bunched(db, name, first_id, now, window.resolution)
+        groups = activity.grouped(db, name, first_id, now, window.resolution)
     else:
         groups = activity.singly(db, name, first_id, now)
     older = [run for run in row.unfinished if run.id < first_id][: limits.single_runs]
-    groups += [RunGroup(run.id, 1, run.state, run.ready, None, now, now - run.ready) for run in older]
+    groups += [
+        RunGroup(run=run.id, state=run.state, owed=run.ready_at, ended=now, busy_seconds=now - run.ready_at)
+        for run in older
+    ]
     return [group for group in groups if group.ended >= window.start], cut
 
 
 def _coming(session: Session, schedule: Schedule, window: Window) -> list[Period]:
-    if schedule.cursor is None or schedule.cursor > window.end:
+    if schedule.next_run is None or schedule.next_run > window.end:
         return []
-    if schedule.timing.keys() & {"provider", "max_runs"}:
+    if known_timeline(schedule) is None or schedule.timing.max_runs:
         return [(slot, slot) for slot in known_slots(session, schedule, 2 * _STEPS) if slot <= window.end]
-    start = max(window.now, schedule.cursor - 1)
-    line = course.course_of(View(session.db, window.now), schedule, start, start).line
+    start = max(window.now, schedule.next_run - 1)
+    line = cursor.slots_after(Snapshot(session.db, window.now), schedule, start, start).timeline
     periods: list[Period] = []
     slot = line.after(start)
     while slot is not None and slot <= window.end:
@@ -154,7 +163,7 @@ def _outages(db: Database, window: Window) -> list[Period]:
     periods, covered = [], permanent[0].started if permanent else window.now
     for runner in permanent:
         periods.append((covered, runner.started))
-        is_up = standing(db, runner, window.now) == "up"
+        is_up = heartbeats.state_of(db, runner, window.now) is RunnerState.UP
         covered = max(covered, window.now if is_up else runner.stopped or runner.seen)
     periods.append((covered, window.now))
     return [(start, end) for start, end in periods if end - start >= 1 and end > window.start]

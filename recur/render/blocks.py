@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self, TextIO
 
-from recur.ops.shared.wording import printable
+from recur.wording import printable
 
 COLUMN_GAP = 2
 

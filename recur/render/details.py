@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from recur.ops.shared.wording import what_next
+from recur.model.codec import to_json
+from recur.model.schedule import AnySchedule, Source
 from recur.queries.details import ScheduleDetails, TrackRecord
 from recur.queries.records import ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
 from recur.render.json import JsonObject, schedule_json
-from recur.render.keys import brief_timing, clock_note, job_facts, overrides_text, timing_text
+from recur.render.keys import brief_timing, clock_note, key_facts, overrides_text, timing_text
 from recur.render.runs import runs_table
 from recur.render.status import problem_blocks, state_span
-from recur.render.words import local, local_and_relative
+from recur.render.words import local, local_and_relative, what_next
 from recur.units import format_elapsed, plural
 
 _LAST_RUNS = 5
@@ -21,7 +22,7 @@ def details_json(details: ScheduleDetails) -> JsonObject:
     return schedule_json(details.row.record, now) | {
         "description": timing_text(timing),
         "clock_change": clock_note(timing, now),
-        "job_keys": details.job_keys,
+        "job_keys": to_json(details.job_keys),
         "success_rate": details.track_record.success_rate,
         "typical_duration": details.track_record.typical_seconds,
     }
@@ -39,13 +40,13 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
     yield from facts(
         [
             ("when", timing_text(timing)),
-            ("written", None if "every" in timing else brief_timing(timing)),
-            ("overridden", (_overrides(schedule), Style.WARNING)),
+            ("written", None if not timing or timing.every else brief_timing(timing)),
+            ("overridden", (_overrides(row.stored), Style.WARNING)),
             ("paused", (_pause(schedule), Style.WARNING)),
             ("next", slots or what_next(row.stored, now)),
             ("note", clock_note(timing, now)),
             ("job", schedule.job if schedule.job != schedule.name else None),
-            *job_facts(details.job_keys | details.policies),
+            *key_facts(details.job_keys | details.policies),
             ("succeeded", _successes(details)),
             ("takes", _durations(details.track_record)),
             ("source", _source(schedule)),
@@ -56,7 +57,7 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
         yield runs_table(screen, details.recent_runs[:_LAST_RUNS], now, named=False)
 
 
-def _overrides(schedule: ScheduleRecord) -> str:
+def _overrides(schedule: AnySchedule) -> str:
     undo = f"to undo: recur reschedule {schedule.name} --reset"
     return f"{overrides_text(schedule.overrides)}\n{undo}" if schedule.overrides else ""
 
@@ -90,6 +91,6 @@ def _durations(record: TrackRecord) -> str | None:
 
 
 def _source(schedule: ScheduleRecord) -> str:
-    source = "the file" if schedule.source == "file" else "`recur add`"
+    source = "the file" if schedule.source is Source.FILE else "`recur add`"
     count = plural(schedule.run_count, "scheduled run")
     return f"{source}; version {schedule.version}, series {schedule.series}, {count}"

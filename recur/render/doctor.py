@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from shlex import quote
 
-from recur.model.declared import Instant
+from recur.model.timing import Instant
 from recur.queries.doctor import Checkup, Defect, Failure, Finding, Severity, Symptom
 from recur.queries.invariants import Breach, Violation
 from recur.queries.status import ChangedFile
@@ -11,8 +11,8 @@ from recur.render.blocks import Block, Line, Style
 from recur.render.json import JsonObject
 from recur.render.problems import problem_cause, problem_fix
 from recur.render.status import changed_file_text
-from recur.render.words import some_of
-from recur.timing.zones import zone_data_version
+from recur.render.words import some_of, with_flags
+from recur.timing.wallclock import zone_data_version
 from recur.units import format_duration, format_utc, plural
 
 _MOST_SHOWN = 20
@@ -23,10 +23,13 @@ _REPORT = "unless the state was edited by hand, report this, and keep a `recur b
 
 
 def violation_text(violation: Violation) -> str:
-    subject, time, detail = violation.subject, format_utc(violation.time), violation.detail
+    subject, time, lock = violation.subject, format_utc(violation.time), violation.lock
     return {
-        Breach.IMPOSSIBLE_RUN: f"run {subject} {detail}",
-        Breach.OVERLAP: f"run {subject} started at {time}, while another held the lock {detail!r}",
+        Breach.MISCOUNTED_ATTEMPTS: f"run {subject} has another number of attempts than it says",
+        Breach.RUNNING_WITHOUT_ATTEMPT: f"run {subject} is running with no open attempt, or the reverse",
+        Breach.STARTED_BEFORE_SLOT: f"run {subject} started before its slot",
+        Breach.WAITS_FOR_FREE_LOCK: f"run {subject} waits for a lock that no run has",
+        Breach.OVERLAP: f"run {subject} started at {time}, while another held the lock {lock!r}",
         Breach.PENDING_AFTER_END: f"run {subject} is pending, under a series that has ended",
         Breach.NOT_HELD: f"run {subject} is not held, although its schedule is paused",
         Breach.HELD_WITHOUT_PAUSE: f"run {subject} is held, although its schedule is not paused",
@@ -41,7 +44,7 @@ def cause_and_fix(finding: Finding, now: Instant) -> tuple[str, str]:
         case Symptom():
             return _symptom_text(what)
         case Failure():
-            return what.cause, what.fix
+            return what.cause, with_flags(what.fix, ["db"])
         case Violation():
             return violation_text(what), _REPORT
         case ChangedFile():
@@ -57,8 +60,7 @@ def _symptom_text(symptom: Symptom) -> tuple[str, str]:
             return f"the file is damaged: {subject}", _RESTORE
         case Defect.UNSAFE_SETTING:
             return f"the server has {subject} off, so after a crash a slot may run twice", "turn it on"
-        case Defect.CHECK_CRASHED:
-            return f"this check failed with {subject}", _RESTORE
+
         case Defect.UNREADABLE:
             return subject, "recur sync"
         case Defect.UNREADABLE_DYNAMIC:

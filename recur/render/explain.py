@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import assert_never
 
-from recur.model.declared import Instant, Keys
-from recur.model.problem import Blocker, NoRunner, Paused, ProviderFailing, SilentRunner
-from recur.ops.shared.wording import circumstances, utc_or_none, what_next
+from recur.model.cause import ByCommand, Cause
+from recur.model.job import Misfire
+from recur.model.problem import Blocker, InternalFault, NoRunner, Paused, ProviderFailing, SilentRunner
+from recur.model.run import Origin, RunState
+from recur.model.schedule import Schedule
+from recur.model.timing import Instant
 from recur.queries.explain import Cancelled, Explanation, NotASlot, Removed
 from recur.queries.outcomes import (
     BeforeAdded,
@@ -26,14 +29,15 @@ from recur.render.gaps import cancelled_text, not_run_text
 from recur.render.json import JsonObject
 from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text, wait_phrase
 from recur.render.runs import attempt_ending, attempt_seconds
-from recur.render.words import When, counted, local, relative
+from recur.render.words import When, counted, local, relative, what_next
 from recur.rules.repairs import Unrepairable
 from recur.units import format_duration, format_utc, plural
+from recur.wording import circumstances, utc_or_none
 
 _ONCE_UNBLOCKED = {
-    "once": "one run will stand for all that is owed",
-    "all": "the owed slots will run, oldest first",
-    "skip": "it will be recorded as missed, and can be backfilled",
+    Misfire.ONCE: "one run will stand for all that is owed",
+    Misfire.ALL: "the owed slots will run, oldest first",
+    Misfire.SKIP: "it will be recorded as missed, and can be backfilled",
 }
 
 
@@ -61,7 +65,11 @@ class ExplanationText:
         explanation, name, exclusion = self._explanation, self._schedule.name, facts.exclusion
         is_excluded = explanation.is_time_given and exclusion and exclusion.time == explanation.time
         if explanation.is_time_given and facts.is_unknown:
-            until = "its provider is asked" if "provider" in self._schedule.timing else "it is repaired"
+            until = (
+                "its provider is asked"
+                if isinstance(self._schedule, Schedule) and self._schedule.timing.provider
+                else "it is repaired"
+            )
             last_known = self._local(self._outcome.slot or explanation.time)
             yield f"Its slots after {last_known} are not known until {until}."
         elif explanation.is_time_given:
@@ -69,7 +77,7 @@ class ExplanationText:
             yield f"{self._local(explanation.time)} is not a slot of {name}{reason}."
             yield from self._nearest()
             if facts.fits_new_timing:
-                since = self._local(self._schedule.timing_since)
+                since = self._local(self._schedule.cursor.timing_since)
                 yield f"Today's timing would give it, but holds only since {since}."
         if exclusion and not is_excluded:
             yield f"Its calendar excludes {self._local(exclusion.time)} ({exclusion.reason})."
@@ -78,7 +86,7 @@ class ExplanationText:
                 yield f"{name} was removed" + ("." if at is None else f" at {self._local(at)}.")
             case Cancelled(at):
                 yield f"{name} was cancelled at {self._local(at)}."
-            case ProviderFailing(error=error):
+            case ProviderFailing(error=error) | InternalFault(error=error):
                 yield f"No slot is known yet: {error}."
 
     def _nearest(self) -> Iterator[str]:
@@ -99,19 +107,21 @@ class ExplanationText:
         if isinstance(outcome.repair, Unrepairable):
             yield f"That is {unrepairable_text(outcome.repair, schedule.name)}."
         if isinstance(outcome.detail, HasRun) and (run := outcome.run):
-            yield from {"catch-up": ["It is a catch-up run."], "backfill": ["It is a backfill."]}.get(
-                run.origin, []
-            )
+            yield from {
+                Origin.CATCH_UP: ["It is a catch-up run."],
+                Origin.BACKFILL: ["It is a backfill."],
+            }.get(run.origin, [])
             if run.missed:
                 slots = counted(run.missed, "earlier slot", exact=outcome.detail.is_missed_exact)
                 yield f"It also stands for {slots}."
         if outcome.earlier_series:
-            began = f"series {schedule.series} began at {self._local(schedule.began)}"
+            began = f"series {schedule.series.number} began at {self._local(schedule.series.started_at)}"
             yield f"That was in series {outcome.earlier_series}; {began}."
 
     def _outlook(self) -> Iterator[str]:
-        has_ended = self._schedule.state in ("cancelled", "removed")
-        if not (self._explanation.is_time_given or self._outcome.fate is Fate.OWED or has_ended):
+        if self._schedule.is_live and not (
+            self._explanation.is_time_given or self._outcome.fate is Fate.OWED
+        ):
             yield what_next(self._schedule, self._now)
 
     def _about_slot(self) -> Iterator[str]:
@@ -166,10 +176,10 @@ class ExplanationText:
     def _not_run(self, detail: NotRun) -> Iterator[str]:
         recorded = detail.recorded
         reason, cause = recorded.reason, recorded.cause
-        if cause.get("kind") == "command":
+        if isinstance(cause, ByCommand):
             how = not_run_text(reason, cause, circumstances(cause, self._zone))
             yield f"It was {how}, at {self._local(recorded.recorded)}."
-            if cause.get("during"):
+            if cause.during:
                 yield f"It had come due {self._delay(detail.delay)}."
         else:
             yield f"It was {not_run_text(reason, cause, self._delay(detail.delay))}."
@@ -179,7 +189,7 @@ class ExplanationText:
             count = counted(recorded.size, "such slot", exact=recorded.exact)
             yield f"It is one of {count}, from {self._local(recorded.first)} to {self._local(recorded.last)}."
 
-    def _delay(self, cause: Keys | None) -> str:
+    def _delay(self, cause: Cause | None) -> str:
         return "along with other slots that were owed" if cause is None else circumstances(cause, self._zone)
 
     def _before_added(self, detail: BeforeAdded) -> Iterator[str]:
@@ -201,15 +211,15 @@ class ExplanationText:
         last = run.last_attempt
         if run.waiting:
             yield from self._pending(report)
-        elif last and run.state == "running":
+        elif last and run.state is RunState.RUNNING:
             yield from self._running(report, last)
-        elif last and run.state == "succeeded":
+        elif last and run.state is RunState.SUCCEEDED:
             yield f"{self._started(run, last)}, and succeeded {_took(last, self._now)}."
-        elif last and run.state == "failed":
+        elif last and run.state is RunState.FAILED:
             yield f"{self._started(run, last)}, and failed {_took(last, self._now)} ({attempt_ending(last)})."
             if report.is_released:
                 yield f"Its true end is unknown: check on {last.host} before a requeue."
-        elif run.state == "skipped":
+        elif run.state is RunState.SKIPPED:
             yield f"Run {run.id} was skipped: {other_run(run.blocker, report.blocker_owner)} had not ended."
         else:
             how = cancelled_text(run.reason, run.blocker)
@@ -250,10 +260,10 @@ class ExplanationText:
 
 def _verdict(run: RunRecord) -> str:
     return {
-        "succeeded": "ran",
-        "failed": "ran, and failed",
-        "running": "is running",
-        "pending": "is to run again" if run.attempts else "has not run yet",
+        RunState.SUCCEEDED: "ran",
+        RunState.FAILED: "ran, and failed",
+        RunState.RUNNING: "is running",
+        RunState.PENDING: "is to run again" if run.attempts else "has not run yet",
     }.get(run.state, "ran, and was stopped" if run.attempts else "did not run")
 
 
@@ -267,7 +277,11 @@ def _prospect(blocked: Blocked) -> Iterator[str]:
     if blocked.is_expired:
         yield "It is older than max_age, so it will be recorded as missed, and can then be backfilled."
     elif blocked.misfire:
-        conditions: dict[type, str] = {NoRunner: "a runner is up", ProviderFailing: "it answers"}
+        conditions: dict[type, str] = {
+            NoRunner: "a runner is up",
+            ProviderFailing: "it answers",
+            InternalFault: "it can be planned",
+        }
         once = conditions.get(type(blocked.blocker), "it is resumed")
         yield f"Once {once}, {_ONCE_UNBLOCKED[blocked.misfire]} (misfire: {blocked.misfire})."
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from recur.model.declared import Instant, Keys
-from recur.model.recorded import RangeReason
-from recur.ops.shared.wording import circumstances, ending
+from recur.model.cause import ByCommand, Cause
+from recur.model.run import MissReason, Reason, RunState
+from recur.model.timing import Instant
 from recur.queries.gaps import EndedRuns, Gap, SlotsNotRun
 from recur.render.blocks import Block, Line, Style, fix_line
 from recur.render.json import JsonObject
@@ -12,28 +12,32 @@ from recur.render.problems import blocker_text, command_if_any, unrepairable_tex
 from recur.render.words import counted, local, some_of
 from recur.rules.repairs import Unrepairable
 from recur.units import format_utc, plural
+from recur.wording import circumstances, ending
 
 
-def not_run_text(reason: RangeReason, cause: Keys, how: str) -> str:
+def not_run_text(reason: MissReason, cause: Cause | None, how: str) -> str:
     """To follow "was" or "were". `how` gives the circumstances."""
     return {
-        "missed": f"missed {how}, and not made up for (misfire: skip)",
-        "coalesced": f"missed {how}",
-        "expired": f"missed {how}, and by then older than max_age",
-        "overflow": f"missed {how}, and dropped from a backlog longer than max_backlog",
-        "discarded": f"discarded {how}",
-        "removed": f"discarded {how}" if cause else "passed over while the schedule was removed",
-        "finished": "past the end of the schedule, until that end was moved",
+        MissReason.MISSED: f"missed {how}, and not made up for (misfire: skip)",
+        MissReason.COALESCED: f"missed {how}",
+        MissReason.EXPIRED: f"missed {how}, and by then older than max_age",
+        MissReason.OVERFLOW: f"missed {how}, and dropped from a backlog longer than max_backlog",
+        MissReason.DISCARDED: f"discarded {how}",
+        MissReason.REMOVED: f"discarded {how}" if cause else "passed over while the schedule was removed",
+        MissReason.FINISHED: "past the end of the schedule, until that end was moved",
     }[reason]
 
 
-def cancelled_text(reason: str | None, blocker: int | None) -> str:
+def cancelled_text(reason: Reason | None, blocker: int | None) -> str:
     """To follow "was" or "were"."""
-    return {
-        "replaced": f"replaced by run {blocker} (overlap: replace)",
-        "discarded": "cancelled by `recur resume --skip`",
-        "removed": "cancelled when the schedule was removed",
-    }.get(reason or "", "cancelled")
+    match reason:
+        case Reason.REPLACED:
+            return f"replaced by run {blocker} (overlap: replace)"
+        case Reason.DISCARDED:
+            return "cancelled by `recur resume --skip`"
+        case Reason.REMOVED:
+            return "cancelled when the schedule was removed"
+    return "cancelled"
 
 
 def gap_text(gap: Gap, now: Instant) -> str:
@@ -42,7 +46,7 @@ def gap_text(gap: Gap, now: Instant) -> str:
         text = _runs_text(cause)
     elif isinstance(cause, SlotsNotRun):
         text = not_run_text(cause.reason, cause.cause, circumstances(cause.cause, gap.zone))
-        if during := cause.cause.get("during"):
+        if isinstance(cause.cause, ByCommand) and (during := cause.cause.during):
             text += f"; owed {circumstances(during, gap.zone)}"
     else:
         text = f"still owed: {blocker_text(cause, gap.zone, now)}"
@@ -59,12 +63,12 @@ def _runs_text(runs: EndedRuns) -> str:
     are_several = len(runs.ids) > 1
     subject = f"{len(runs.ids):,} runs" if are_several else f"run {runs.ids[0]}"
     subject += ", which stood for them," if runs.stood_for_others else ""
-    if runs.state == "failed":
-        which = "the last with " if are_several and runs.reason == "exit" else ""
+    if runs.state is RunState.FAILED:
+        which = "the last with " if are_several and runs.reason is Reason.EXIT else ""
         return f"{subject} failed" + (f" ({which}{ending(runs.failure)})" if runs.failure else "")
-    if runs.state == "skipped":
+    if runs.state is RunState.SKIPPED:
         how = f"skipped behind {f'run {runs.blocker}' if runs.blocker else 'earlier ones'}"
-    elif are_several and runs.reason == "replaced":
+    elif are_several and runs.reason is Reason.REPLACED:
         how = "replaced by later ones"
     else:
         how = cancelled_text(runs.reason, runs.blocker)

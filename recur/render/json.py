@@ -6,8 +6,8 @@ from dataclasses import is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from recur.model.declared import Instant
 from recur.model.problem import Problem
+from recur.model.timing import Instant
 from recur.queries.records import PauseRecord, RunRecord, ScheduleRecord
 from recur.render.problems import problem_cause, problem_fix
 

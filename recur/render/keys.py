@@ -1,74 +1,98 @@
-"""Timings, jobs and their keys in words. A damaged one must still be shown."""
+"""Timings and keys in words. Each `Syntax` of the table of keys has its display here."""
 
 import json
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from recur.errors import RecurError
-from recur.model.declared import REBOOT, Instant, Job, Keys, Timing
-from recur.timing import words
+from recur.errors import Invalid
+from recur.model.definition import KEYS
+from recur.model.job import Command, Hook, Retry
+from recur.model.keys import KeyValues, Syntax
+from recur.model.run import Invocation
+from recur.model.timing import Calendar, Instant, Timing
+from recur.timing import describe
 from recur.timing.days import SHORT_WEEKDAYS
-from recur.timing.phrases import short_time
-from recur.units import format_duration
-
-_DAMAGE = (RecurError, TypeError, ValueError, LookupError, AttributeError)
-_DURATIONS = {"jitter", "grace", "max_age", "timeout", "expect_success_every", "delay", "max_delay"}
+from recur.timing.timeline import timeline
+from recur.units import format_duration, format_size
 
 
-def timing_text(timing: Keys, *, with_zone: bool = True) -> str:
-    try:
-        known = Timing.from_keys(timing)
-        return words.describe(known) + (f" ({known.timezone})" if with_zone and known.cron != REBOOT else "")
-    except _DAMAGE:
+def timing_text(timing: Timing | None, *, with_zone: bool = True) -> str:
+    if not (timing and _is_usable(timing)):
         return "can't be read"
+    return describe.describe(timing) + (f" ({timing.timezone})" if with_zone and not timing.is_reboot else "")
 
 
-def brief_timing(timing: Keys) -> str:
+def brief_timing(timing: Timing | None) -> str:
+    return timing.cron or describe.brief(timing) if timing and _is_usable(timing) else "?"
+
+
+def clock_note(timing: Timing | None, now: Instant) -> str | None:
+    return describe.clock_change_note(timing, now=now) if timing and _is_usable(timing) else None
+
+
+def _is_usable(timing: Timing) -> bool:
+    """A schedule whose timing is damaged must still be shown."""
     try:
-        return str(timing.get("cron") or words.brief(Timing.from_keys(timing)))
-    except _DAMAGE:
-        return "?"
+        timeline(timing)
+    except Invalid:
+        return False
+    return True
 
 
-def clock_note(timing: Keys, now: Instant) -> str | None:
-    try:
-        return words.clock_change_note(Timing.from_keys(timing), now=now)
-    except _DAMAGE:
-        return None
+def overrides_text(overrides: KeyValues) -> str:
+    return "; ".join(f"{name} {value_text(name, value)}" for name, value in overrides.items())
 
 
-def overrides_text(overrides: Mapping[str, Any]) -> str:
-    return "; ".join(f"{key} {value_text(key, value)}" for key, value in overrides.items())
+def key_facts(keys: Mapping[str, object]) -> Iterator[tuple[str, str]]:
+    """Each key with its value, in the table's order."""
+    return ((name, value_text(name, keys[name])) for name in KEYS if name in keys)
 
 
-def job_facts(keys: Keys) -> Iterator[tuple[str, str]]:
-    """Each key that is set, with its value."""
-    return ((key, value_text(key, keys[key])) for key in Job._fields if key in keys)
+def invocation_facts(ran: Invocation) -> Iterator[tuple[str, str]]:
+    return key_facts({name: value for name, value in vars(ran).items() if value})
 
 
-def value_text(key: str, value: Any) -> str:
+def value_text(name: str, value: object) -> str:
     """Much as the file would have it."""
-    if value is None:
-        return "none"
-    if key in _DURATIONS and isinstance(value, int):
-        return format_duration(value)
-    if key == "exclude" and isinstance(value, dict):
-        return ", ".join([*excluded_days(value), *value.get("holidays", ())])
-    if key == "args":
-        return json.dumps(value, ensure_ascii=False)
-    if key in ("command", "shell") and isinstance(value, list):
-        return shlex.join(value)
-    if key == "env":
-        return " ".join(f"{name}={text}" for name, text in value.items())
-    if isinstance(value, dict):
-        return ", ".join(f"{name} {value_text(name, part)}" for name, part in value.items() if part)
-    if isinstance(value, list):
-        return ", ".join(short_time(item) if key == "at" else value_text(key, item) for item in value)
-    return str(value)
+    return "none" if value is None else _DISPLAYS.get(KEYS[name].syntax, _listed)(value)
 
 
-def excluded_days(calendar: Mapping[str, Any]) -> list[str]:
+def excluded_days(calendar: Calendar) -> list[str]:
     """Its weekdays and dates, as `exclude` takes them."""
-    weekdays = [SHORT_WEEKDAYS[day] for day in calendar.get("weekdays", ())]
-    return [*weekdays, *("..".join(dict.fromkeys(ends)) for ends in calendar.get("dates", ()))]
+    weekdays = [SHORT_WEEKDAYS[day] for day in calendar.weekdays]
+    return [*weekdays, *("..".join(dict.fromkeys(ends)) for ends in calendar.dates)]
+
+
+def _listed(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+
+def _command(command: Command) -> str:
+    return command if isinstance(command, str) else shlex.join(command)
+
+
+def _retry(retry: Retry) -> str:
+    waits = [f"delay {format_duration(retry.delay)}", f"backoff {retry.backoff:g}"]
+    return ", ".join([f"times {retry.times}", *waits, f"max_delay {format_duration(retry.max_delay)}"])
+
+
+def _hook(hook: Hook) -> str:
+    parts = key_facts({name: value for name, value in vars(hook).items() if value})
+    return ", ".join(f"{name} {text}" for name, text in parts)
+
+
+_DISPLAYS: Mapping[Syntax, Callable[[Any], str]] = {
+    Syntax.DURATION: format_duration,
+    Syntax.PERIOD: format_duration,
+    Syntax.SIZE: format_size,
+    Syntax.TIMES: lambda times: ", ".join(map(describe.short_time, times)),
+    Syntax.CALENDAR: lambda calendar: ", ".join([*excluded_days(calendar), *calendar.holidays]),
+    Syntax.COMMAND: _command,
+    Syntax.SHELL: _command,
+    Syntax.ARGUMENTS: lambda args: json.dumps(args, ensure_ascii=False),
+    Syntax.ENV: lambda env: " ".join(f"{name}={text}" for name, text in env.items()),
+    Syntax.RETRY: _retry,
+    Syntax.HOOK: _hook,
+}
+"""Any other value is shown as its text, or as a list of texts."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Self, TextIO
 
 from recur.model.outcome import Output
-from recur.ops.shared.wording import printable
 from recur.render.blocks import Screen
+from recur.wording import printable
 
 EXCERPT_BYTES = 200_000
 

@@ -3,98 +3,106 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from recur.model.declared import TIMING_KEYS, Instant
-from recur.ops.revise import Action, Entry
-from recur.ops.shared.wording import local, relative, utc_or_none, what_next
-from recur.ops.sync import Plan
+from recur.actions.revise import Action, Revision
+from recur.actions.sync import Plan
+from recur.model.codec import to_json
+from recur.model.schedule import ScheduleState
+from recur.model.timing import TIMING_KEYS, Instant
 from recur.render.blocks import Block, Line, Span, Style
 from recur.render.json import JsonObject
 from recur.render.keys import clock_note, overrides_text, timing_text
+from recur.render.replies import note_text
+from recur.render.words import what_next
+from recur.wording import local, relative, utc_or_none
 
 _MOST_ALIKE = 20
 _SIGNS: dict[Action, Span] = {
-    "added": ("+", Style.GOOD),
-    "removed": ("-", Style.BAD),
-    "kept": ("=", Style.DIM),
+    Action.ADDED: ("+", Style.GOOD),
+    Action.REMOVED: ("-", Style.BAD),
+    Action.KEPT: ("=", Style.DIM),
 }
 
 
 def plan_json(plan: Plan) -> list[JsonObject]:
     return [
         {
-            "name": entry.schedule.name,
-            "action": entry.action,
-            "next_run": utc_or_none(entry.schedule.cursor),
-            "from_next_run": utc_or_none(entry.before),
-            "changed": entry.changed,
-            "discarded": entry.discarded.size,
-            "discarded_exact": entry.discarded.exact,
-            "overrides": entry.schedule.overrides,
-            "notes": entry.notes,
+            "name": revision.schedule.name,
+            "action": revision.action,
+            "next_run": utc_or_none(revision.schedule.next_run),
+            "from_next_run": utc_or_none(revision.previous_next_run),
+            "changed": revision.changed,
+            "discarded": revision.discarded.size,
+            "discarded_exact": revision.discarded.exact,
+            "overrides": to_json(revision.schedule.overrides),
+            "notes": list(map(note_text, revision.notes)),
         }
-        for entry in plan.entries
+        for revision in plan.revisions
     ]
 
 
 def plan_blocks(plan: Plan, path: str, *, dry_run: bool, has_runner: bool) -> Iterator[Block]:
-    """Past the first few of each action, only entries that lose something or have a note are spelt out."""
+    """Past the first few of each action, only those that lose something or have a note are spelt out."""
     counts: Counter[Action] = Counter()
     left_out: Counter[Action] = Counter()
-    has_entries = False
-    for entry in plan.entries:
-        counts[entry.action] += 1
-        is_notable = entry.discarded.size or entry.notes or entry.schedule.overrides
-        if is_notable or (entry.action != "kept" and counts[entry.action] <= _MOST_ALIKE):
-            has_entries = True
-            yield from _entry_blocks(entry, plan.now)
-        elif entry.action != "kept":
-            left_out[entry.action] += 1
+    has_listed = False
+    for revision in plan.revisions:
+        counts[revision.action] += 1
+        is_notable = revision.discarded.size or revision.notes or revision.schedule.overrides
+        if is_notable or (revision.action is not Action.KEPT and counts[revision.action] <= _MOST_ALIKE):
+            has_listed = True
+            yield from _revision_blocks(revision, plan.now)
+        elif revision.action != Action.KEPT:
+            left_out[revision.action] += 1
     for action, count in left_out.items():
         yield Line((f"  and {count:,} more {action}; --json lists them all", Style.DIM))
-    if has_entries:
+    if has_listed:
         yield ""
 
-    kept = counts.pop("kept", 0)
+    kept = counts.pop(Action.KEPT, 0)
     parts = [f"{count:,} {action}" for action, count in sorted(counts.items())]
     summary = ", ".join([*parts, f"{kept:,} unchanged"] if kept else parts) or "no schedules"
     yield Line((f"{'Would sync' if dry_run else 'Synced'} {path}: {summary}.", Style.BOLD))
     if dry_run:
         yield "This was a dry run: nothing was written."
-    elif plan.entries and not has_runner:
+    elif plan.revisions and not has_runner:
         yield "No runner is up; `recur run` starts one."
 
 
-def _entry_blocks(entry: Entry, now: Instant) -> Iterator[Block]:
-    sign, style = _SIGNS.get(entry.action, ("~", Style.WARNING))
-    action = "unchanged" if entry.action == "kept" else entry.action
-    changed = f": {', '.join(entry.changed)}" if entry.changed else ""
+def _revision_blocks(revision: Revision, now: Instant) -> Iterator[Block]:
+    sign, style = _SIGNS.get(revision.action, ("~", Style.WARNING))
+    action = "unchanged" if revision.action is Action.KEPT else revision.action
+    changed = f": {', '.join(revision.changed)}" if revision.changed else ""
     yield Line(
-        [(f"{sign} ", style), (f"{entry.schedule.name}  ", Style.BOLD), (action + changed, style)], indent=4
+        [(f"{sign} ", style), (f"{revision.schedule.name}  ", Style.BOLD), (action + changed, style)],
+        indent=4,
     )
-    yield from (Line(detail, "    ") for detail in _details(entry, now))
+    yield from (Line(detail, "    ") for detail in _details(revision, now))
 
 
-def _details(entry: Entry, now: Instant) -> Iterator[Span]:
-    schedule = entry.schedule
-    is_retimed = entry.action == "added" or TIMING_KEYS.intersection(entry.changed)
+def _details(revision: Revision, now: Instant) -> Iterator[Span]:
+    schedule = revision.schedule
+    is_retimed = revision.action is Action.ADDED or TIMING_KEYS.keys() & revision.changed
     if is_retimed:
         yield timing_text(schedule.timing), Style.PLAIN
-    if not schedule.removed and (is_retimed or schedule.cursor != entry.before):
-        if schedule.state == "active" and schedule.cursor is not None:
+    if not schedule.removed and (is_retimed or schedule.next_run != revision.previous_next_run):
+        if schedule.state is ScheduleState.ACTIVE and schedule.next_run is not None:
             yield (
-                f"next run {local(schedule.cursor, schedule.zone)}, {relative(schedule.cursor, now)}",
+                f"next run {local(schedule.next_run, schedule.zone)}, {relative(schedule.next_run, now)}",
                 Style.PLAIN,
             )
         else:
             yield what_next(schedule, now), Style.PLAIN
-    if entry.before not in (None, schedule.cursor):
-        yield f"{'next run ' * schedule.removed}was {local(entry.before or 0, schedule.zone)}", Style.DIM
-    if entry.discarded.size:
-        yield f"{entry.discarded.words('owed slot')} discarded", Style.WARNING
+    if revision.previous_next_run not in (None, schedule.next_run):
+        yield (
+            f"{'next run ' * schedule.removed}was {local(revision.previous_next_run or 0, schedule.zone)}",
+            Style.DIM,
+        )
+    if revision.discarded.size:
+        yield f"{revision.discarded.words('owed slot')} discarded", Style.WARNING
     if schedule.overrides and not schedule.removed:
         undo = f"`recur reschedule {schedule.name} --reset` goes back to the file"
         yield f"overridden: {overrides_text(schedule.overrides)}; {undo}", Style.WARNING
-    for note in entry.notes:
-        yield f"note: {note}", Style.WARNING
+    for note in revision.notes:
+        yield f"note: {note_text(note)}", Style.WARNING
     if is_retimed and (change := clock_note(schedule.timing, now)):
         yield f"note: {change}", Style.DIM

@@ -2,13 +2,13 @@
 
 from typing import assert_never
 
-from recur.model.declared import Instant
 from recur.model.problem import (
     Blocker,
     Broken,
     Failing,
     FileDiffers,
     Halted,
+    InternalFault,
     Late,
     NoRunner,
     Overdue,
@@ -21,7 +21,7 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
-from recur.ops.shared.wording import ending, with_offset
+from recur.model.timing import Instant
 from recur.render.words import local, local_and_relative, relative
 from recur.rules.repairs import (
     Backfill,
@@ -47,6 +47,7 @@ from recur.rules.waiting import (
     WaitReason,
 )
 from recur.units import plural
+from recur.wording import ending, exact_time
 
 
 def command(repair: Repair, zone: str = "UTC") -> str:
@@ -54,9 +55,9 @@ def command(repair: Repair, zone: str = "UTC") -> str:
         case Requeue(runs):
             return f"recur requeue {' '.join(map(str, runs))}"
         case RequeueFailed():
-            return f"recur requeue --failed {repair.schedule} --since {with_offset(repair.since, zone)}"
+            return f"recur requeue --failed {repair.schedule} --since {exact_time(repair.since, zone)}"
         case Backfill():
-            start, end = with_offset(repair.first, zone), with_offset(repair.last + 1, zone)
+            start, end = exact_time(repair.first, zone), exact_time(repair.last + 1, zone)
             return f"recur backfill {repair.schedule} --from {start} --to {end}"
         case Resume(schedule):
             return f"recur resume {schedule}"
@@ -120,6 +121,8 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             return f"no success {since}, past expect_success_every"
         case ProviderFailing():
             return problem.error
+        case InternalFault():
+            return f"a fault in recur keeps it from running: {problem.error}"
         case WrongClock():
             return f"a wrong clock left it in the future, at {local(problem.written_at, zone)}"
         case Late():
@@ -137,10 +140,8 @@ def problem_fix(problem: Problem) -> str:
             return f"if it is gone: {repair}"
         case FileDiffers():
             return "deploy the file there, and reload its runner"
-        case UndeliveredAlerts(missing_variable=variable):
-            return (
-                f"set {variable} in the job's `env_file`, or in the unit" if variable else "recur notify-test"
-            )
+        case UndeliveredAlerts():
+            return problem.fix or "recur notify-test"
         case Halted():
             return f"{repair} [--skip]"
         case Failing():
@@ -149,6 +150,8 @@ def problem_fix(problem: Problem) -> str:
             return f"recur why {problem.schedule}"
         case ProviderFailing():
             return "fix the provider; it is asked again within 15 minutes"
+        case InternalFault():
+            return "report it, with the traceback in the runner's log; it is tried again within 15 minutes"
     return repair or ""
 
 
@@ -171,6 +174,9 @@ def blocker_text(blocker: Blocker, zone: str, now: Instant) -> str:
             return absent + (f" on {blocker.host}" if blocker.host else "")
         case ProviderFailing():
             return f"{blocker.error}; it is asked again at {local(max(blocker.retry_at or now, now), zone)}"
+        case InternalFault():
+            again = local(max(blocker.retry_at or now, now), zone)
+            return f"a fault in recur keeps it from running ({blocker.error}); it is tried again at {again}"
     assert_never(blocker)
 
 

@@ -2,27 +2,34 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from recur.model.declared import Instant
-from recur.model.recorded import Level, RunState
-from recur.ops.shared.wording import ending_of, in_zone
+from recur.model.event import ActorKind, Level
+from recur.model.job import DEFAULT_QUEUE
+from recur.model.problem import NoRunner, Paused
+from recur.model.run import Origin, Reason, RunState
+from recur.model.timing import Instant
 from recur.queries.history import History, RunDetails
 from recur.queries.records import AttemptRecord, EventRecord, RunRecord
 from recur.render.blocks import Block, Column, Line, Screen, Style, Table, Text, facts
-from recur.render.keys import job_facts
+from recur.render.keys import invocation_facts
 from recur.render.output import quotable
 from recur.render.problems import wait_note, wait_phrase
 from recur.render.words import ago, local, local_and_relative, short_time
 from recur.units import format_elapsed, plural
+from recur.wording import ending_of, in_zone
 
 RUN_STYLES: Mapping[RunState, Style] = {
-    "succeeded": Style.GOOD,
-    "failed": Style.BAD,
-    "running": Style.ACCENT,
-    "pending": Style.ACCENT,
-    "cancelled": Style.WARNING,
-    "skipped": Style.WARNING,
+    RunState.SUCCEEDED: Style.GOOD,
+    RunState.FAILED: Style.BAD,
+    RunState.RUNNING: Style.ACCENT,
+    RunState.PENDING: Style.ACCENT,
+    RunState.CANCELLED: Style.WARNING,
+    RunState.SKIPPED: Style.WARNING,
 }
-_LEVEL_STYLES: Mapping[Level, Style] = {"info": Style.PLAIN, "warning": Style.WARNING, "error": Style.BAD}
+_LEVEL_STYLES: Mapping[Level, Style] = {
+    Level.INFO: Style.PLAIN,
+    Level.WARNING: Style.WARNING,
+    Level.ERROR: Style.BAD,
+}
 _COLUMNS = (
     Column("ID"),
     Column("SCHEDULE", wraps=True),
@@ -38,7 +45,7 @@ _WIDTH_FOR_KINDS = 120
 
 def attempt_ending(attempt: AttemptRecord) -> str:
     """How it ended. Empty if it succeeded, or has not ended."""
-    return ending_of(attempt.reason or "", attempt.exit_code, attempt.detail)
+    return ending_of(attempt.reason, attempt.exit_code, attempt.detail)
 
 
 def attempt_seconds(attempt: AttemptRecord, now: Instant) -> float:
@@ -52,17 +59,23 @@ def run_note(run: RunRecord, now: Instant) -> str:
     if run.is_unfinished:
         return "being stopped" if run.stopping else ""
     if run.blocker:
-        return f"{'behind' if run.state == 'skipped' else 'replaced by'} run {run.blocker}"
-    if run.state == "failed" and run.last_attempt:
+        return f"{'behind' if run.state is RunState.SKIPPED else 'replaced by'} run {run.blocker}"
+    if run.state is RunState.FAILED and run.last_attempt:
         return attempt_ending(run.last_attempt)
-    return "" if run.state in ("succeeded", run.reason) else run.reason or ""
+    return "" if run.reason in (None, Reason.CANCELLED) else run.reason or ""
 
 
-def run_outlook(run: RunRecord, now: Instant) -> str | None:
-    """A sentence on what an unfinished run waits for."""
-    if run.waiting:
-        return f"It {wait_phrase(run.waiting, run.timezone, now)}."
-    return "It has been asked to stop." if run.stopping else None
+def run_outlook(run: RunRecord, now: Instant) -> str:
+    """A sentence on what an unfinished run waits for. Empty if it waits for nothing."""
+    match run.waiting:
+        case None:
+            return "It has been asked to stop." if run.stopping else ""
+        case Paused():
+            return f"It is held until `recur resume {run.schedule}`."
+        case NoRunner(queue=queue):
+            serving = f" for the queue {queue}" if queue else ""
+            return f"No runner is up{serving}; it starts with the next `recur run`."
+    return f"It {wait_phrase(run.waiting, run.timezone, now)}."
 
 
 def history_blocks(screen: Screen, history: History, *, is_filtered: bool) -> Iterator[Block]:
@@ -95,7 +108,7 @@ def _remarks(run: RunRecord, now: Instant) -> Iterator[str]:
         yield note
     if len(run.attempts) > 1:
         yield plural(len(run.attempts), "attempt")
-    if run.origin != "schedule":
+    if run.origin is not Origin.SCHEDULE:
         yield run.origin + (f" for {plural(run.missed + 1, 'slot')}" if run.missed else "")
 
 
@@ -113,8 +126,8 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
             ("origin", run.origin),
             ("series", str(run.series) if run.series > 1 else None),
             ("job", run.job if run.job != run.schedule else None),
-            ("queue", run.queue if run.queue != "default" else None),
-            *(job_facts(shown.ran) if shown else ()),
+            ("queue", run.queue if run.queue != DEFAULT_QUEUE else None),
+            *(invocation_facts(shown.ran) if shown else ()),
             *((f"attempt {attempt.number}", _attempt_text(attempt, zone, now)) for attempt in run.attempts),
         ]
     )
@@ -123,7 +136,7 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
         yield Line(("output" if len(lines) <= _LAST_LINES else "the end of its output", Style.DIM))
         yield from (f"  {line}" for line in lines[-_LAST_LINES:])
     commands = [f"recur logs {run.id}"] if shown else []
-    if run.state != "succeeded":
+    if run.state is not RunState.SUCCEEDED:
         commands.append(f"recur {'cancel' if run.is_unfinished else 'requeue'} {run.id}")
     if commands:
         yield ""
@@ -138,7 +151,7 @@ def _attempt_text(attempt: AttemptRecord, zone: str, now: Instant) -> str:
 
 def state_counts(counts: Mapping[RunState, int]) -> str:
     """Less pending runs."""
-    order: tuple[RunState, ...] = ("succeeded", "failed", "cancelled", "running")
+    order = RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.RUNNING
     return ", ".join(f"{counts[state]:,} {state}" for state in order if state in counts)
 
 
@@ -149,5 +162,7 @@ def event_blocks(screen: Screen, events: Iterable[EventRecord], zone: str, *, na
         time, style = in_zone(event.time.timestamp(), zone), _LEVEL_STYLES[event.level]
         stamp = f"{time:%b %d %H:%M:%S %Z}" if is_narrow else f"{time:%Y-%m-%d %H:%M:%S %Z}  {event.kind:21}"
         text = f"{event.schedule}: {event.message}" if named and event.schedule else event.message
-        text += "" if event.is_by_runner else f" (by {event.actor})"
-        yield Line((text, style), [(stamp, Style.DIM), ("   " if event.level == "info" else " ! ", style)])
+        text += "" if event.actor_kind is ActorKind.RUNNER else f" (by {event.actor})"
+        yield Line(
+            (text, style), [(stamp, Style.DIM), ("   " if event.level is Level.INFO else " ! ", style)]
+        )

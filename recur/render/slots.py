@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from itertools import zip_longest
 
-from recur.model.declared import REBOOT, Instant, Keys
-from recur.ops.shared.wording import in_zone
+from recur.model.timing import Instant, Timing
 from recur.queries.upcoming import UpcomingSlot
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text
 from recur.render.json import JsonObject
 from recur.render.keys import clock_note, timing_text
 from recur.render.words import local, relative
 from recur.units import format_utc
+from recur.wording import in_zone
 
 _WEEKDAYS = "Mo Tu We Th Fr Sa Su "
 _BETWEEN_MONTHS = "    "
@@ -23,16 +23,16 @@ def slots_json(slots: Sequence[UpcomingSlot]) -> list[JsonObject]:
     return [{"schedule": entry.schedule, "slot": format_utc(entry.slot)} for entry in slots]
 
 
-def heading_blocks(name: str | None, timing: Keys, start: Instant) -> Iterator[Block]:
+def heading_blocks(name: str | None, timing: Timing | None, start: Instant) -> Iterator[Block]:
     yield Line([(f"{name}: " if name else "", Style.BOLD), (timing_text(timing), Style.PLAIN)], indent=2)
     if note := clock_note(timing, start):
         yield Line((f"note: {note}", Style.DIM), indent=2)
     yield ""
 
 
-def slots_block(slots: Sequence[UpcomingSlot], timing: Keys, now: Instant) -> Block:
+def slots_block(slots: Sequence[UpcomingSlot], timing: Timing | None, now: Instant) -> Block:
     if not slots:
-        return "It has no slot on the clock." if timing.get("cron") == REBOOT else _NO_SLOT
+        return "It has no slot on the clock." if timing and timing.is_reboot else _NO_SLOT
     return Table((Column(), Column()), [_time_cells(entry, now) for entry in slots])
 
 

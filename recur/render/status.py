@@ -4,9 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
-from recur.model.declared import REBOOT, Instant
-from recur.model.problem import ProviderFailing, WrongClock
-from recur.model.recorded import RESULT_LETTERS, RunState
+from recur.model.problem import InternalFault, ProviderFailing, WrongClock
+from recur.model.run import RunState
+from recur.model.runner import RunnerState
+from recur.model.schedule import NoSlot, ScheduleState
+from recur.model.timing import Instant
 from recur.queries.records import RunnerRecord, RunRecord
 from recur.queries.status import ChangedFile, ScheduleStatus, Status
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text, fix_line
@@ -14,7 +16,6 @@ from recur.render.keys import brief_timing
 from recur.render.problems import problem_cause, problem_fix
 from recur.render.runs import RUN_STYLES
 from recur.render.words import ago, relative, short_time
-from recur.rules.health import RunnerState
 from recur.rules.waiting import AwaitingRetry
 from recur.units import format_duration, plural
 
@@ -41,30 +42,27 @@ _MOST_PROBLEMS = 10
 _MOST_HEALTHY = 30
 _MOST_RESULTS = 8
 _STATE_STYLES = {"active": Style.PLAIN, "running": Style.ACCENT, "paused": Style.WARNING}
-_STATE_OF_LETTER = {letter: state for state, letter in RESULT_LETTERS.items()}
-_SYMBOLS = {"succeeded": "✓", "failed": "✗", "skipped": "-", "cancelled": "c"}
-_ASCII_SYMBOLS = _SYMBOLS | {"succeeded": ".", "failed": "F"}
+
+_SYMBOLS = {RunState.SUCCEEDED: "✓", RunState.FAILED: "✗", RunState.SKIPPED: "-", RunState.CANCELLED: "c"}
+_ASCII_SYMBOLS = _SYMBOLS | {RunState.SUCCEEDED: ".", RunState.FAILED: "F"}
 
 
 def state_word(row: ScheduleStatus) -> str:
     """Its state as people are shown it: for an active schedule, its worst problem."""
     record = row.record
-    if record.state != "active":
+    if record.state is not ScheduleState.ACTIVE:
         return record.state
     if record.problems:
         worst = record.problems[0]
-        return "stuck" if isinstance(worst, ProviderFailing | WrongClock) else worst.kind.value
+        return (
+            "stuck" if isinstance(worst, ProviderFailing | InternalFault | WrongClock) else worst.kind.value
+        )
     return "running" if row.running else "active"
 
 
 def state_span(row: ScheduleStatus) -> Span:
     word = state_word(row)
     return word, Style.BAD if row.record.problems else _STATE_STYLES.get(word, Style.DIM)
-
-
-def recent_results(row: ScheduleStatus) -> list[RunState]:
-    """Oldest first."""
-    return [_STATE_OF_LETTER[letter] for letter in row.stored.recent if letter in _STATE_OF_LETTER]
 
 
 def changed_file_text(changed: ChangedFile) -> str:
@@ -143,9 +141,9 @@ def _runner_line(screen: Screen, runner: RunnerRecord, now: Instant) -> Line:
 
 def _schedule_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> list[Text]:
     record = row.record
-    is_over = record.state in ("finished", "cancelled", "removed")
+    is_over = record.state in (ScheduleState.FINISHED, ScheduleState.CANCELLED, ScheduleState.REMOVED)
     symbols = _SYMBOLS if screen.has_symbols else _ASCII_SYMBOLS
-    results = groupby(recent_results(row)[-_MOST_RESULTS:])
+    results = groupby(row.stored.health.recent[-_MOST_RESULTS:])
     return [
         (record.name + ("*" if record.overridden else ""), Style.DIM if is_over else Style.BOLD),
         state_span(row),
@@ -158,10 +156,10 @@ def _schedule_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> list[T
 
 def _next_run_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> tuple[Text, Text]:
     record, start = row.record, row.next_start
-    if record.state == "paused" and record.paused_until:
+    if record.state is ScheduleState.PAUSED and record.paused_until:
         return ("resumes", Style.DIM), (relative(record.paused_until, now), Style.DIM)
-    if record.state != "active" or start is None:
-        at_boot = record.state == "active" and record.timing.get("cron") == REBOOT
+    if record.state is not ScheduleState.ACTIVE or start is None:
+        at_boot = record.state is ScheduleState.ACTIVE and row.stored.cursor.position is NoSlot.BOOT
         return ("at boot" if at_boot else "-", Style.DIM), ""
     if row.is_catching_up:
         return ("catching up", Style.ACCENT), ""
@@ -174,7 +172,9 @@ def _last_run_cell(run: RunRecord | None, now: Instant) -> Span:
         return "-", Style.DIM
     if run.ended is None:
         return "retrying" if isinstance(run.waiting, AwaitingRetry) else run.state, Style.ACCENT
-    return f"{'ok' if run.state == 'succeeded' else run.state} {ago(run.ended, now)}", RUN_STYLES[run.state]
+    return f"{'ok' if run.state is RunState.SUCCEEDED else run.state} {ago(run.ended, now)}", RUN_STYLES[
+        run.state
+    ]
 
 
 def _summary(rows: Sequence[ScheduleStatus]) -> str:

@@ -11,8 +11,8 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.segment import SegmentLines
 
-from recur.ops.shared.wording import printable
 from recur.render.blocks import COLUMN_GAP, Block, Line, Screen, Style, Table, Text, plain, plain_lines, spans
+from recur.wording import printable
 
 _MOST_DRAWN_ROWS = 1000  # rich takes about a millisecond a row, so a longer table is only padded
 _NARROWEST = 12

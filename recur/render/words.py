@@ -1,17 +1,20 @@
-"""Times, counts and names as they are written everywhere."""
+"""Times, counts, names, flags and what a schedule does next, as they are written everywhere."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from datetime import datetime
 
-from recur.model.declared import Instant
-from recur.ops.shared import wording
-from recur.ops.shared.wording import in_zone
+from recur import wording
+from recur.model.schedule import AnySchedule, NoSlot, ScheduleState
+from recur.model.timing import Instant
 from recur.render.blocks import Screen
 from recur.units import DAY, format_duration, plural
+from recur.wording import in_zone
 
 When = Instant | datetime
 
 _MOST_NAMES = 3
+_NAMED_OPTION = re.compile(r"`(\w+)(?::( [^`]+))?`")
 
 
 def instant_of(when: When) -> Instant:
@@ -63,3 +66,41 @@ def some_of(names: Sequence[str]) -> str:
     """The first few of a list that may run to thousands."""
     rest = len(names) - _MOST_NAMES
     return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def what_next(schedule: AnySchedule, now: Instant) -> str:
+    """One sentence on what the schedule does from here."""
+    match schedule.state:
+        case ScheduleState.PAUSED:
+            return f"It is paused until {end_of_pause(schedule)}."
+        case ScheduleState.HALTED:
+            return f"It is halted until `recur resume {schedule.name}`."
+        case ScheduleState.FINISHED:
+            return "It has no more runs."
+        case ScheduleState.ACTIVE:
+            return _next_run(schedule, now)
+    return f"It is {schedule.state}."
+
+
+def _next_run(schedule: AnySchedule, now: Instant) -> str:
+    if (slot := schedule.next_run) is None:
+        is_boot = schedule.cursor.position is NoSlot.BOOT
+        return "It runs once in each boot." if is_boot else "Its provider has yet to name the next run."
+    when = local(slot, schedule.zone)
+    return f"The run of {when} is due now." if slot <= now else f"Next run: {when}, {relative(slot, now)}."
+
+
+def end_of_pause(schedule: AnySchedule) -> str:
+    pause = schedule.hold.pause
+    return local(pause.until, schedule.zone) if pause and pause.until else f"`recur resume {schedule.name}`"
+
+
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
+
+
+def with_flags(text: str, options: Collection[str]) -> str:
+    """A message with each of these options, which it names in backticks, spelt as a flag."""
+    return _NAMED_OPTION.sub(
+        lambda named: flag_of(named[1]) + (named[2] or "") if named[1] in options else named[0], text
+    )

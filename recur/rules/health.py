@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 
-from recur.model.declared import Instant
 from recur.model.problem import (
     Blocker,
     Broken,
     Failing,
     FileDiffers,
     Halted,
+    InternalFault,
     Late,
     NoRunner,
     Overdue,
@@ -24,17 +23,14 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
-from recur.model.recorded import Attempt, Run, Runner, Schedule
+from recur.model.run import Attempt, Run, RunState
+from recur.model.runner import Runner, RunnerState
+from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, StallKind
+from recur.model.timing import Instant
 
 LATE_SECONDS = 60
 CLOCK_TOLERANCE_SECONDS = 60
 """A record from further in the future than this was written under a wrong clock."""
-
-
-class RunnerState(StrEnum):
-    UP = "up"
-    SILENT = "silent"
-    STOPPED = "stopped"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,7 +69,7 @@ def state_problems(
 
 
 def schedule_problems(
-    schedule: Schedule,
+    schedule: AnySchedule,
     *,
     runners: Sequence[Runner],
     unfinished: Sequence[Run] = (),
@@ -81,73 +77,80 @@ def schedule_problems(
     now: Instant,
 ) -> Iterator[ScheduleProblem]:
     """The gravest first. `runners` are the live ones; `failed_attempt` is the last of its failed run."""
-    name, state = schedule.name, schedule.state
-    if state in ("removed", "cancelled"):
+    name = schedule.name
+    if not schedule.is_live:
         return
-    if cause := schedule.damage:
-        yield Broken(schedule=name, cause=cause)
+    if isinstance(schedule, BrokenSchedule):
+        yield Broken(schedule=name, cause=schedule.fault)
         return
-    if schedule.halted is not None:
-        yield Halted(schedule=name, since=schedule.halted)
-    if schedule.failed_run:
+    if schedule.hold.halted_at is not None:
+        yield Halted(schedule=name, since=schedule.hold.halted_at)
+    if schedule.health.failed_run:
         yield Failing(
             schedule=name,
-            run=schedule.failed_run,
-            failures=schedule.failures,
+            run=schedule.health.failed_run,
+            failures=schedule.health.failures,
             attempt=failed_attempt,
-            is_requeued=any(run.id == schedule.failed_run for run in unfinished),
+            is_requeued=any(run.id == schedule.health.failed_run for run in unfinished),
         )
     if _is_overdue(schedule, now):
-        yield Overdue(schedule=name, last_success=schedule.succeeded)
-    if schedule.provider_error:
-        yield ProviderFailing(schedule=name, error=schedule.provider_error, retry_at=schedule.revisit)
-    if schedule.touched > now + CLOCK_TOLERANCE_SECONDS:
-        yield WrongClock(schedule=name, written_at=schedule.touched)
+        yield Overdue(schedule=name, last_success=schedule.health.last_success_at)
+    if stalled := stall_of(schedule):
+        yield stalled
+    if schedule.updated_at > now + CLOCK_TOLERANCE_SECONDS:
+        yield WrongClock(schedule=name, written_at=schedule.updated_at)
     if not runners:
         return  # that is a problem of the state, and explains the rest
     if (due := _late_since(schedule, runners, now)) is not None:
         yield Late(schedule=name, due=due)
-    for queue in dict.fromkeys(run.queue for run in unfinished if run.state == "pending"):
+    for queue in dict.fromkeys(run.queue for run in unfinished if run.state is RunState.PENDING):
         if missing_runner(runners, queue):
             yield Unserved(schedule=name, queue=queue)
 
 
-def _is_overdue(schedule: Schedule, now: Instant) -> bool:
+def _is_overdue(schedule: AnySchedule, now: Instant) -> bool:
     # With no runner up to mark it, the only sign is a deadline that has passed.
-    is_past_deadline = schedule.health_due is not None and schedule.health_due < now
-    return schedule.overdue or (is_past_deadline and not schedule.failures)
+    is_past_deadline = schedule.health.check_at is not None and schedule.health.check_at < now
+    return schedule.health.overdue or (is_past_deadline and not schedule.health.failures)
 
 
 def _late_since(schedule: Schedule, runners: Sequence[Runner], now: Instant) -> Instant | None:
     """A runner that has just started, or an edit just made, gets a minute too."""
-    due = None if schedule.cursor is None else schedule.slot_due
+    due = None if schedule.next_run is None else schedule.slot_due
     if due is None:
         return None
-    last_chance = max(due, schedule.touched, *(runner.started for runner in runners))
+    last_chance = max(due, schedule.updated_at, *(runner.started for runner in runners))
     return due if last_chance < now - LATE_SECONDS else None
 
 
-def blocker_of(schedule: Schedule, *, runners: Sequence[Runner], now: Instant) -> Blocker | None:
+def blocker_of(schedule: AnySchedule, *, runners: Sequence[Runner], now: Instant) -> Blocker | None:
     """The first thing to fix before its due slots can run. `runners` are the live ones."""
     problems = {type(problem): problem for problem in schedule_problems(schedule, runners=runners, now=now)}
     pause = pause_of(schedule)
     if pause and pause.until is not None and pause.until <= now:
         pause = None  # the first runner to see it lifts it
-    absent = missing_runner(runners, schedule.provider_queue)
-    in_order = problems.get(Broken), pause, problems.get(Halted), absent, problems.get(ProviderFailing)
+    absent = missing_runner(runners, schedule.cursor.provider_queue)
+    in_order = problems.get(Broken), pause, problems.get(Halted), absent, stall_of(schedule)
     return next((blocker for blocker in in_order if isinstance(blocker, Blocker)), None)
 
 
-def pause_of(schedule: Schedule) -> Paused | None:
-    if not (pause := schedule.pause):
+def pause_of(schedule: AnySchedule) -> Paused | None:
+    if (pause := schedule.hold.pause) is None:
         return None
     return Paused(
         schedule=schedule.name,
-        by=pause.get("by", ""),
-        since=pause.get("from", 0),
-        until=pause.get("until"),
-        reason=pause.get("reason"),
+        by=pause.by,
+        since=pause.since,
+        until=pause.until,
+        reason=pause.reason,
     )
+
+
+def stall_of(schedule: AnySchedule) -> ProviderFailing | InternalFault | None:
+    if (stall := schedule.cursor.stall) is None:
+        return None
+    problem = ProviderFailing if stall.kind is StallKind.PROVIDER else InternalFault
+    return problem(schedule=schedule.name, error=stall.cause, retry_at=schedule.cursor.recheck_at)
 
 
 def missing_runner(runners: Sequence[Runner], queue: str | None, host: str | None = None) -> NoRunner | None:

@@ -1,89 +1,70 @@
-"""How definitions combine: a job with its schedule, the file with overrides, the old with the new."""
+"""How definitions combine: the file with its overrides, and an old one with a new one."""
 
-from enum import Enum
+from collections.abc import Iterable
+from enum import Enum, auto
 
 from recur.errors import Invalid
-from recur.model.declared import MISFIRE_KEYS, SETTLED_KEYS, TIMING_KEYS, TIMING_KINDS, Job, Keys, Timing
-from recur.timing.keys import check_keys
+from recur.model.definition import KEYS
+from recur.model.job import MISFIRE_KEYS, Job
+from recur.model.keys import Group, KeyValues, names_in
+from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Timing
+from recur.timing.checks import check
 
-CADENCE_KEYS = ("at", "days", "months")
-CALENDAR_KEYS = ("exclude", "shift")
-_GRID_KEYS = (*TIMING_KINDS, *CADENCE_KEYS, "timezone", "start", "first_slot")
-_BOUND_KEYS = (*CALENDAR_KEYS, "until", "max_runs", "jitter")
-_DEFAULTS = {key: getattr(Job(), key) for key in MISFIRE_KEYS} | {"timezone": Timing().timezone}
+CADENCE_KEYS = names_in(TIMING_KEYS, Group.CADENCE)
+CALENDAR_KEYS = names_in(TIMING_KEYS, Group.CALENDAR)
+_GRID_FIELDS = (*names_in(TIMING_KEYS, Group.KIND, Group.CADENCE, Group.PHASE), "first_slot")
+_BOUND_FIELDS = names_in(TIMING_KEYS, Group.CALENDAR, Group.BOUND)
 
 
 class Edit(Enum):
-    NONE = "none"
-    BOUNDS = "bounds"  # what is owed stays owed
-    GRID = "grid"  # the slots themselves move
+    NONE = auto()
+    BOUNDS = auto()  # what is owed stays owed
+    GRID = auto()  # the slots themselves move
 
 
-def classify(old: Keys, new: Keys) -> Edit:
-    """Both are settled timings."""
-    if differ(old, new, _GRID_KEYS):
+def classify(old: Timing, new: Timing) -> Edit:
+    """Both are as they were saved."""
+    if differing(old, new, _GRID_FIELDS):
         return Edit.GRID
-    return Edit.BOUNDS if differ(old, new, _BOUND_KEYS) else Edit.NONE
+    return Edit.BOUNDS if differing(old, new, _BOUND_FIELDS) else Edit.NONE
 
 
-def differ(old: Keys, new: Keys, keys: tuple[str, ...]) -> bool:
-    return any(old.get(key) != new.get(key) for key in keys)
+def differing(old: Timing | Job, new: Timing | Job, names: Iterable[str]) -> list[str]:
+    """Those of the named fields in which two records differ."""
+    return [] if old == new else [name for name in names if getattr(old, name) != getattr(new, name)]
 
 
-def job_keys(shared: Keys, own: Keys, overrides: Keys) -> Keys:
-    keys = shared | own
-    if "env" in own:
-        keys["env"] = shared.get("env", {}) | own["env"]
-    return _overridden(keys, overrides, MISFIRE_KEYS) if overrides else keys
+def overridden(declared: Timing, overrides: KeyValues) -> Timing:
+    """Raises Invalid if they make no timing together."""
+    return check(overrides.laid_over(declared)) if overrides.keys() & TIMING_KEYS.keys() else declared
 
 
-def timing_keys(declared: Keys, overrides: Keys) -> Keys:
-    if overrides.keys() & TIMING_KEYS:
-        return check_keys(_overridden(declared, overrides, TIMING_KEYS))
-    return declared
-
-
-def written_keys(settled: Keys) -> Keys:
-    return {key: value for key, value in settled.items() if key not in SETTLED_KEYS}
-
-
-def _overridden(keys: Keys, overrides: Keys, among: frozenset[str]) -> Keys:
-    merged = keys | {key: value for key, value in overrides.items() if key in among}
-    return {key: value for key, value in merged.items() if value is not None}
-
-
-def with_changes(declared: Keys, overrides: Keys, changes: Keys) -> Keys:
-    """The overrides after a reschedule. `declared` holds the file's timing keys and job keys."""
+def with_changes(timing: Timing, job: Job, overrides: KeyValues, changes: KeyValues) -> KeyValues:
+    """The overrides after a reschedule. `timing` and `job` are as declared."""
     kinds = [kind for kind in TIMING_KINDS if changes.get(kind)]
     displaced = (*TIMING_KINDS, *(() if "every" in kinds else CADENCE_KEYS)) if kinds else ()
-    wanted = overrides | dict.fromkeys(displaced) | changes
-    return {
-        key: value
-        for key, value in wanted.items()
-        if _meaning(key, value) != _meaning(key, declared.get(key))
-    }
+    declared = KeyValues.of(timing) | KeyValues.of(job)
+    return KeyValues(
+        (name, value)
+        for name, value in (overrides | dict.fromkeys(displaced) | changes).items()
+        if _or_default(name, value) != _or_default(name, declared.get(name))
+    )
 
 
-def _meaning(key: str, value: object) -> object:
-    if value is None:
-        return _DEFAULTS.get(key)
-    return None if key in TIMING_KEYS and not value else value
+def _or_default(name: str, value: object) -> object:
+    return KEYS[name].default if value is None else value
 
 
-def surviving(overrides: Keys, old: Keys, new: Keys) -> Keys:
-    """The overrides that outlast an edit of the file, from the keys `old` to the keys `new`."""
-    edited = {key for key in overrides if old.get(key) != new.get(key)}
-    kept = {key: value for key, value in overrides.items() if key in (TIMING_KEYS | MISFIRE_KEYS) - edited}
-    if any((kind in old) != (kind in new) for kind in TIMING_KINDS):
-        return {key: value for key, value in kept.items() if key in MISFIRE_KEYS}
-    if edited.intersection(TIMING_KINDS) and any(
-        kind in overrides and kind not in old for kind in TIMING_KINDS
-    ):
+def surviving(overrides: KeyValues, edited: Iterable[str], old: Timing, new: Timing) -> KeyValues:
+    """The overrides that outlast an edit of those keys in the file, where the timing went from old to new."""
+    kept = overrides.without(edited)
+    if old.kind != new.kind:
+        return kept.only(MISFIRE_KEYS)
+    if old.kind in overrides and old.kind not in kept and kept.only(TIMING_KINDS):
         # An override of the kind of timing is several keys, which make sense only together.
-        together = (*TIMING_KINDS, *CADENCE_KEYS)
-        kept = {key: value for key, value in kept.items() if key not in together}
+        kept = kept.without((*TIMING_KINDS, *CADENCE_KEYS))
     try:
-        timing_keys({key: new[key] for key in TIMING_KEYS & new.keys()}, kept)
+        overridden(new, kept)
     except Invalid:
-        return {key: value for key, value in kept.items() if key in MISFIRE_KEYS}
+        return kept.only(MISFIRE_KEYS)
     return kept

@@ -1,60 +1,70 @@
 """What becomes of the slots that are due."""
 
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
-from recur.model.declared import Instant, Job, Slot
-from recur.model.recorded import RangeReason, Schedule
-from recur.rules.stretch import Stretch
+from recur.model.job import Job, Misfire, Overflow
+from recur.model.run import MissReason
+from recur.model.schedule import Schedule
+from recur.model.timing import Instant, Slot
+from recur.rules.slots import SlotRange
 from recur.timing import search
 
 
-class Decision(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Decision:
     run: Slot | None = None
-    catch_up: bool = False
-    passed: tuple[tuple[RangeReason, Stretch], ...] = ()  # slots that get no run of their own
-    missed: Stretch | None = None  # what to warn of
+    is_catch_up: bool = False
+    passed: tuple[tuple[MissReason, SlotRange], ...] = ()  # slots that get no run of their own
+    missed: SlotRange | None = None  # what to warn of
     halt: bool = False
 
 
-def decide(due: Stretch, schedule: Schedule, job: Job, *, now: Instant) -> Decision:
+def decide(due: SlotRange, schedule: Schedule, job: Job, *, now: Instant) -> Decision:
     """A slot is missed when a later one is due too, or when it is more than `grace` late."""
-    newest_is_late = now - max(due.last + schedule.jitter_offset, schedule.grace_from) > job.grace
+    cursor = schedule.cursor
+    newest_is_late = now - max(due.last + cursor.jitter_offset, cursor.grace_from) > job.grace
     missed = due if newest_is_late else due.through(due.last - 1)
-    in_backlog = job.misfire == "all" and schedule.backlog is not None and due.first <= schedule.backlog
+    reported = cursor.reported_backlog
+    in_backlog = job.misfire is Misfire.ALL and reported is not None and due.first <= reported
     if missed is None:
-        return Decision(due.first, catch_up=in_backlog)
+        return Decision(run=due.first, is_catch_up=in_backlog)
 
-    passed: list[tuple[RangeReason, Stretch]] = []
-    owed: Stretch | None = due
+    passed: list[tuple[MissReason, SlotRange]] = []
+    owed: SlotRange | None = due
     if job.max_age is not None and (expired := missed.through(now - job.max_age - 1e-6)):
-        passed.append(("expired", expired))
+        passed.append((MissReason.EXPIRED, expired))
         owed = due.after(expired.last)
     if owed is None:
         return Decision(passed=tuple(passed), missed=missed)
 
-    if job.misfire == "skip":
+    if job.misfire is Misfire.SKIP:
         if skipped := owed.through(missed.last):
-            passed.append(("missed", skipped))
-        return Decision(None if newest_is_late else owed.last, False, tuple(passed), missed)
+            passed.append((MissReason.MISSED, skipped))
+        return Decision(run=None if newest_is_late else owed.last, passed=tuple(passed), missed=missed)
 
-    if job.misfire == "once":
+    if job.misfire is Misfire.ONCE:
         if others := owed.through(owed.last - 1):
-            passed.append(("coalesced", others))
-        return Decision(owed.last, newest_is_late or others is not None, tuple(passed), missed)
+            passed.append((MissReason.COALESCED, others))
+        is_catch_up = newest_is_late or others is not None
+        return Decision(run=owed.last, is_catch_up=is_catch_up, passed=tuple(passed), missed=missed)
 
     if _overflows(owed, schedule, job):
-        if job.overflow == "halt":
+        if job.overflow is Overflow.HALT:
             return Decision(missed=missed, halt=True)
-        oldest_kept = search.newest(owed.line, owed.first + 1, owed.last, job.max_backlog)
+        oldest_kept = search.newest(owed.timeline, owed.first + 1, owed.last, job.max_backlog)
         if dropped := owed.through(oldest_kept - 1):
-            passed.append(("overflow", dropped))
-        owed = owed._replace(first=oldest_kept)
+            passed.append((MissReason.OVERFLOW, dropped))
+        owed = replace(owed, first=oldest_kept)
     # A backlog is reported when it is found, not again for each of its runs.
-    return Decision(owed.first, True, tuple(passed), missed if passed or not in_backlog else None)
+    is_news = bool(passed) or not in_backlog
+    return Decision(
+        run=owed.first, is_catch_up=True, passed=tuple(passed), missed=missed if is_news else None
+    )
 
 
-def _overflows(owed: Stretch, schedule: Schedule, job: Job) -> bool:
+def _overflows(owed: SlotRange, schedule: Schedule, job: Job) -> bool:
     if schedule.runs_left is not None and schedule.runs_left <= job.max_backlog:
         return False
-    unapproved = owed if schedule.approved is None else owed.after(schedule.approved)
+    approved = schedule.cursor.approved_backlog
+    unapproved = owed if approved is None else owed.after(approved)
     return unapproved is not None and unapproved.size(job.max_backlog + 1) > job.max_backlog

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from enum import StrEnum
 from math import floor
 
-from recur.model.declared import Instant, Slot
 from recur.model.problem import (
     Broken,
     Failing,
@@ -18,7 +17,8 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
-from recur.model.recorded import Schedule
+from recur.model.schedule import AnySchedule, BrokenSchedule
+from recur.model.timing import Instant, Slot
 
 
 @dataclass(frozen=True)
@@ -104,22 +104,24 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
     return None
 
 
-def why_unrepairable(schedule: Schedule, series: int) -> Unrepairable | None:
+def why_unrepairable(schedule: AnySchedule, series: int) -> Unrepairable | None:
     if schedule.removed:
         return Unrepairable.REMOVED
-    if schedule.state == "cancelled":
+    if schedule.is_cancelled:
         return Unrepairable.CANCELLED
-    return Unrepairable.SERIES_CANCELLED if schedule.is_cancelled(series) else None
+    return Unrepairable.SERIES_CANCELLED if schedule.has_ended(series) else None
 
 
 def rerun(
-    schedule: Schedule, series: int, repair: Requeue | RequeueFailed | Backfill
+    schedule: AnySchedule, series: int, repair: Requeue | RequeueFailed | Backfill
 ) -> Repair | Unrepairable:
     """What it takes to run slots of a series again. A broken schedule needs a sync first."""
-    return why_unrepairable(schedule, series) or (Sync(then=repair) if schedule.damage else repair)
+    return why_unrepairable(schedule, series) or (
+        Sync(then=repair) if isinstance(schedule, BrokenSchedule) else repair
+    )
 
 
-def reach(schedule: Schedule, series: int, now: Instant) -> Slot:
+def reach(schedule: AnySchedule, series: int, now: Instant) -> Slot:
     """The latest instant that a backfill may touch. What comes later is the cursor's, or a later series'."""
-    last = floor(now if series == schedule.series else min(now, schedule.began))
-    return last if schedule.cursor is None else min(last, schedule.cursor - 1)
+    last = floor(now if series == schedule.series.number else min(now, schedule.series.started_at))
+    return last if schedule.next_run is None else min(last, schedule.next_run - 1)

@@ -1,41 +1,62 @@
 """What is allowed, but seldom what was meant."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from itertools import islice
 
-from recur.model.declared import Instant, Slot
-from recur.model.recorded import Schedule
+from recur.model.schedule import Schedule
+from recur.model.timing import Instant, Slot
 from recur.timing import search
-from recur.timing.timeline import timeline_of
-from recur.timing.zones import from_local, to_local
+from recur.timing.timeline import timeline
+from recur.timing.wallclock import from_local, to_local
 
 _SLOTS_COMPARED = 30
 
 
-def day_surprise(old: Schedule, new: Schedule, *, now: Instant) -> str | None:
-    """When a new timing makes a job that runs once a day run twice today, or not at all."""
+@dataclass(frozen=True, kw_only=True)
+class DaySurprise:
+    """A new timing makes a job that runs once a day run twice today, or not at all."""
+
+    runs_twice: bool
+    can_rebase: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class LockClash:
+    """Two schedules share a lock and fire together, so one will be skipped."""
+
+    names: tuple[str, str]
+    lock: str
+    slot: Slot
+    zone: str
+
+
+def day_surprise(old: Schedule, new: Schedule, *, now: Instant) -> DaySurprise | None:
     midnight = datetime.combine(to_local(now, old.zone).date(), time())
     first, last = from_local(midnight, old.zone), from_local(midnight + timedelta(days=1), old.zone) - 1
-    if any(search.count(timeline_of(one.timing), first, last, 2) != 1 for one in (old, new)):
+    if any(search.count(timeline(schedule.timing), first, last, 2) != 1 for schedule in (old, new)):
         return None
-    has_run = old.accounted_through is not None and first <= old.accounted_through <= now
-    was_to_run = old.cursor is not None and old.cursor <= last
-    will_run = new.cursor is not None and new.cursor <= last
-    advice = "; --rebase would avoid that" if "every" in old.timing and "every" in new.timing else ""
-    if has_run and will_run:
-        return f"it runs twice today{advice}"
-    return f"it does not run today{advice}" if was_to_run and not will_run else None
+    latest = old.cursor.accounted_through
+    has_run = latest is not None and first <= latest <= now
+    was_to_run = old.next_run is not None and old.next_run <= last
+    will_run = new.next_run is not None and new.next_run <= last
+    if has_run if will_run else was_to_run:
+        return DaySurprise(runs_twice=will_run, can_rebase=bool(old.timing.every and new.timing.every))
+    return None
 
 
-def first_clash(sharing: Iterable[Schedule]) -> tuple[str, str, Slot] | None:
-    """Two of these schedules that fire together soon, and when."""
-    firing: dict[Instant, str] = {}
+def first_clash(sharing: Iterable[Schedule]) -> LockClash | None:
+    """Among schedules that share a lock, in their next few slots."""
+    firing: dict[Instant, Schedule] = {}
     for schedule in sharing:
-        if schedule.cursor is not None:
-            coming = search.slots(timeline_of(schedule.timing), schedule.cursor - 1)
-            for slot in islice(coming, _SLOTS_COMPARED):
-                if other := firing.get(slot + schedule.jitter_offset):
-                    return other, schedule.name, slot
-                firing[slot + schedule.jitter_offset] = schedule.name
+        if schedule.next_run is None:
+            continue
+        for slot in islice(search.slots(timeline(schedule.timing), schedule.next_run - 1), _SLOTS_COMPARED):
+            start = slot + schedule.cursor.jitter_offset
+            if other := firing.get(start):
+                return LockClash(
+                    names=(other.name, schedule.name), lock=other.lock, slot=slot, zone=other.zone
+                )
+            firing[start] = schedule
     return None

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from recur.model.declared import Instant
 from recur.model.problem import NoRunner, Paused
-from recur.model.recorded import Run, Runner, Schedule
+from recur.model.run import LockState, Run
+from recur.model.runner import Runner
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant
 from recur.rules.health import missing_runner, pause_of
 
 
@@ -57,7 +59,7 @@ WaitReason = Paused | BehindLock | AwaitingRetry | AwaitingJitter | Deferred | N
 
 def wait_reason(
     run: Run,
-    schedule: Schedule | None,
+    schedule: AnySchedule | None,
     *,
     runners: Sequence[Runner],
     first_in_line: Run | None = None,
@@ -66,16 +68,20 @@ def wait_reason(
     now: Instant,
 ) -> WaitReason:
     """The first thing that a pending run waits for. `runners` are the live ones."""
-    if run.line == "held" and schedule and (pause := pause_of(schedule)):
+    if run.lock_state is LockState.PAUSED and schedule and (pause := pause_of(schedule)):
         return pause
-    if run.line == "waiting":
+    if run.lock_state is LockState.WAITING:
         return _behind(run, first_in_line)
-    if run.ready > now:
-        if run.attempts > run.renewed:
-            return AwaitingRetry(run.ready)
-        if schedule and schedule.jitter_offset and run.ready <= run.slot + schedule.jitter_offset:
-            return AwaitingJitter(run.ready)
-        return Deferred(run.ready)
+    if run.ready_at > now:
+        if run.attempts > run.attempts_before_requeue:
+            return AwaitingRetry(run.ready_at)
+        if (
+            schedule
+            and schedule.cursor.jitter_offset
+            and run.ready_at <= run.slot + schedule.cursor.jitter_offset
+        ):
+            return AwaitingJitter(run.ready_at)
+        return Deferred(run.ready_at)
     if absent := missing_runner(runners, run.queue, run.host):
         return absent
     if queue_limit is not None and queue_running >= queue_limit:
@@ -86,7 +92,4 @@ def wait_reason(
 def _behind(run: Run, first: Run | None) -> BehindLock:
     if first is None:
         return BehindLock(lock=run.lock, run=None)
-    owner = first.schedule or first.job
-    return BehindLock(
-        lock=run.lock, run=first.id, owner=None if owner == (run.schedule or run.job) else owner
-    )
+    return BehindLock(lock=run.lock, run=first.id, owner=None if first.name == run.name else first.name)

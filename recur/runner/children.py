@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from subprocess import PIPE, STDOUT
 
+from recur.model.event import Level
 from recur.process.pipes import CHUNK_BYTES
 from recur.process.spec import module_spec, spawn
 from recur.runner.log import Log
@@ -54,7 +55,7 @@ class ChildProcess:
         try:
             self._log.write(**json.loads(line))
         except (ValueError, TypeError):  # a traceback, for example
-            self._log.write("child.output", line, "error")
+            self._log.write("child.output", line, Level.ERROR)
 
 
 def _try_to_start(log: Log, purpose: str, module: str, *arguments: str) -> ChildProcess | None:
@@ -96,7 +97,7 @@ class Reloader:
                 )
             else:
                 self._log.write(
-                    "sync.refused", "not synced: this runner was started without a file", "warning"
+                    "sync.refused", "not synced: this runner was started without a file", Level.WARNING
                 )
         if was_reloading and not self.process:
             self._systemd.ready()

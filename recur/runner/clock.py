@@ -2,9 +2,12 @@
 
 import time
 
-from recur.model.declared import Instant, Keys
+from recur.model.cause import ClockJump, RunnerBusy
+from recur.model.timing import Instant
 from recur.process.system import uptime
 from recur.store.database import Database
+
+Gap = ClockJump | RunnerBusy
 
 _STALL_SECONDS = 6  # a healthy runner reads the clock every second
 
@@ -28,14 +31,14 @@ class Clock:
     def now(self) -> Instant:
         return time.time() if self._offset is None else self._offset + uptime()
 
-    def check_for_gap(self) -> Keys:
-        """The time lost since the last check, if we stalled, were suspended, or the clock jumped."""
+    def check_for_gap(self) -> Gap | None:
+        """Whether time was lost since the last check: we stalled, were suspended, or the clock jumped."""
         before, monotonic_before = self._last_check
         self._last_check = now, monotonic = self.now(), time.monotonic()
         if now - before <= _STALL_SECONDS:
-            return {}
+            return None
         jump = (now - before) - (monotonic - monotonic_before)
-        return {"kind": "clock" if jump > _STALL_SECONDS else "late", "from": before, "to": now}
+        return ClockJump(start=before, end=now) if jump > _STALL_SECONDS else RunnerBusy()
 
     def skew(self) -> float:
         """The state's time minus this host's."""

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import count
 
+from recur.engine.claim import ProcessRef, StartRequest
+from recur.engine.heartbeats import OpenProcess
 from recur.model.outcome import Ending, Outcome, Output
-from recur.ops.engine.claim import Order, Ticket
-from recur.ops.engine.presence import Orphan
 from recur.process.client import SupervisorClient
 from recur.process.messages import Timeouts
 from recur.process.spool import read_output
@@ -21,18 +21,18 @@ _LONGEST_BACKOFF_SECONDS = 5
 class InFlight:
     def __init__(self, spool: str, runner_id: str, clock: Clock, log: Log) -> None:
         self.supervisor = SupervisorClient(spool, runner_id, Timeouts(), on_crash=log.bug)
-        self.ended: list[tuple[Ticket, Outcome]] = []  # and not yet committed
+        self.ended: list[tuple[ProcessRef, Outcome]] = []  # and not yet committed
         self.deferred_runs: set[int] = set()  # a shortage has kept these from starting
         self._spool = spool
         self._runner_id = runner_id
         self._clock = clock
         self._log = log
         self._key_numbers = count(1)
-        self._running: dict[str, Ticket] = {}
+        self._running: dict[str, ProcessRef] = {}
         self._copied_bytes: dict[str, int] = {}
         self._backoff_seconds = self._backoff_until = self._deferred_at = 0.0
 
-    def running(self) -> Collection[Ticket]:
+    def running(self) -> Collection[ProcessRef]:
         return self._running.values()
 
     def running_attempts(self) -> int:
@@ -48,22 +48,22 @@ class InFlight:
         """Seconds for which to start nothing, because the machine was short of a resource."""
         return max(self._backoff_until - time.monotonic(), 0)
 
-    def start(self, requests: Iterable[Order]) -> None:
+    def start(self, requests: Iterable[StartRequest]) -> None:
         for request in requests:
-            ref = request.ticket
-            if request.fault:
-                self.ended.append((ref, Outcome(ref.key, Ending.START, detail=request.fault)))
+            ref = request.ref
+            if request.error:
+                self.ended.append((ref, Outcome(ref.key, Ending.START, detail=request.error)))
             else:
                 self._running[ref.key] = ref
                 self.supervisor.start(ref.key, request.job, request.variables)
         self.supervisor.flush()
 
-    def give_back(self, ref: Ticket) -> None:
+    def give_back(self, ref: ProcessRef) -> None:
         """It was claimed, and will not be started."""
         self.ended.append((ref, Outcome(ref.key, Ending.UNBEGUN)))
 
-    def adopt(self, orphan: Orphan) -> None:
-        ref = orphan.ticket
+    def adopt(self, orphan: OpenProcess) -> None:
+        ref = orphan.ref
         if ref.key not in self._running:
             self._running[ref.key] = ref
             deadline = orphan.deadline and orphan.deadline - self._clock.skew()
@@ -100,7 +100,7 @@ class InFlight:
                 outputs.append((ref.run, key, output))
         return outputs
 
-    def _update_backoff(self, ref: Ticket, outcome: Outcome) -> None:
+    def _update_backoff(self, ref: ProcessRef, outcome: Outcome) -> None:
         if outcome.ending is Ending.UNBEGUN:
             self.deferred_runs.add(ref.run)
             self._deferred_at = time.time()

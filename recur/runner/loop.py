@@ -4,11 +4,14 @@ import math
 import signal
 import traceback
 from contextlib import suppress
+from dataclasses import replace
 
-from recur.errors import RecurError, Refused, Unavailable
-from recur.model.declared import Instant
-from recur.ops.engine import presence, step
-from recur.ops.engine.step import Scope, Step
+from recur.engine import boot, step
+from recur.engine.step import Scope, StepResult
+from recur.errors import NewerFormat, RecurError, Unavailable
+from recur.model.cause import Interruption, Outage, RunnerBusy
+from recur.model.event import EventKind
+from recur.model.timing import Instant
 from recur.process.system import boot_id, uptime
 from recur.runner.children import Notifier, Reloader
 from recur.runner.in_flight import InFlight
@@ -37,7 +40,9 @@ class Loop:
         self._runner = runner = registration.runner
         self._clock = clock = registration.clock
         self._wakeup_pipe = registration.wakeup_pipe
-        self._absence = registration.downtime  # why any slots that are now late were missed
+        self._absence: Interruption | None = None  # why any slots that are now late were missed
+        self._back_at: Instant = 0
+        self._note_absence(registration.downtime)
         self._options = options
         self._log = log
         self._signals = Signals()
@@ -45,7 +50,7 @@ class Loop:
         self._in_flight = InFlight(db.spool, runner.id, clock, log)
         self._mode = choose_mode(options, db, runner, self._in_flight)
         self._maintenance = Maintenance(registration, self._in_flight, options.intervals, log)
-        self._providers = ProviderPool(self._wakeup_pipe.ring, log)
+        self._providers = ProviderPool(self._wakeup_pipe.notify, log)
         self._reloader = Reloader(options.file, runner.id, self._systemd, log)
         self._notifier = Notifier(log)
         self._sleeper = Sleeper(clock, self._wakeup_pipe, self._in_flight, self._systemd, log)
@@ -65,11 +70,17 @@ class Loop:
             sources: list[Readable | int | None] = [self._signals, self._notification_fd]
             sources += [self._reloader.process, self._notifier.process]
             gap = self._sleeper.sleep(seconds, [source for source in sources if source is not None])
-            self._absence = gap or self._absence
+            self._note_absence(gap)
         self._shut_down()
 
+    def _note_absence(self, cause: Interruption | RunnerBusy | None) -> None:
+        if cause:
+            self._back_at = self._clock.now()
+        if isinstance(cause, Interruption):  # the engine assumes RunnerBusy when no other cause fits
+            self._absence = cause
+
     def _handle_wakeups(self) -> None:
-        self._wakeup_pipe.answer()
+        self._wakeup_pipe.drain()
         for number in self._signals.take():
             if number == signal.SIGHUP:
                 self._reloader.request()
@@ -82,7 +93,7 @@ class Loop:
 
     def _begin_stop(self, how: OnStop) -> None:
         self._stopping = how
-        self._mode.scope = self._mode.scope._replace(settles=False, starts=False, hooks=how != OnStop.LEAVE)
+        self._mode.scope = replace(self._mode.scope, schedules=False, starts=False, hooks=how != OnStop.LEAVE)
         self._systemd.stopping()
         keys = self._mode.awaited_keys()
         if keys and how is OnStop.WAIT:
@@ -97,8 +108,8 @@ class Loop:
         """Returns the seconds to sleep. Whatever fails, outcomes are kept, and it is all tried again."""
         try:
             seconds = self._work()
-        except Refused:
-            raise  # a newer recur has migrated the state
+        except NewerFormat:
+            raise
         except Exception as error:
             self._log_failure(error)
             self._failing_since = self._failing_since or self._clock.now()
@@ -124,37 +135,37 @@ class Loop:
     def _work(self) -> float:
         db, mode = self._db, self._mode
         self._notification_fd = db.listen()
-        db.heard()
+        db.has_announcement()
         self._maintenance.before_step(may_adopt=not self._stopping)
         self._in_flight.collect()  # after adoption: a run that ended unseen must not block today's slots
-        self._absence = self._clock.check_for_gap() or self._absence
+        self._note_absence(self._clock.check_for_gap())
         if self._failing_since:
-            self._absence = {"kind": "outage", "from": self._failing_since, "to": self._clock.now()}
-        if self._must_check_reboot_schedules and mode.scope.settles:
-            step.boot(db, self._runner, boot_id())
+            self._note_absence(Outage(start=self._failing_since, end=self._clock.now()))
+        if self._must_check_reboot_schedules and mode.scope.schedules:
+            boot.create_boot_runs(db, self._runner, boot_id())
             self._must_check_reboot_schedules = False
         result = self._step(self._scope())
         is_done = bool(self._stopping) or (mode.is_done(result) and not self._providers.is_busy)
         self._is_done = is_done and not self._in_flight.ended
-        next_alert = result.agenda.alert
+        next_alert = result.next_wake.alert
         seconds = min(
             self._seconds_to_next_step(result),
-            self._maintenance.after_step(result.agenda, full=mode.runs_forever and not self._stopping),
+            self._maintenance.after_step(result, full=mode.runs_forever and not self._stopping),
             math.inf if next_alert is None else self._notifier.start_if_due(next_alert - self._clock.now()),
         )
-        return 0 if db.heard() else seconds
+        return 0 if db.has_announcement() else seconds
 
     def _scope(self) -> Scope:
         scope = self._mode.scope
         if self._in_flight.backoff_left():
-            scope = scope._replace(starts=False, hooks=False)
+            scope = replace(scope, starts=False, hooks=False)
         # Overlap can't be judged while ends are unrecorded: ours, or those of peers after a shared outage.
-        is_just_back = 0 <= self._clock.now() - self._absence.get("to", 0) < _PEER_RECOVERY_SECONDS
+        is_just_back = 0 <= self._clock.now() - self._back_at < _PEER_RECOVERY_SECONDS
         if len(self._in_flight.ended) > _MOST_ENDS_PER_STEP or (is_just_back and self._maintenance.has_peers):
-            scope = scope._replace(settles=False)
+            scope = replace(scope, schedules=False)
         return scope
 
-    def _step(self, scope: Scope) -> Step:
+    def _step(self, scope: Scope) -> StepResult:
         in_flight, began = self._in_flight, uptime()
         ended = in_flight.ended[:_MOST_ENDS_PER_STEP]
         result = step.step(
@@ -163,38 +174,38 @@ class Loop:
             in_flight.new_key,
             ended=ended,
             running=in_flight.running_attempts(),
-            answers=self._providers.results,
+            provider_results=self._providers.results,
             absence=self._absence,
             scope=scope,
         )
-        if self._db.shared and uptime() - began > presence.SILENT_AFTER:
-            for request in result.orders:  # we were frozen for so long that our runs may have been released
-                in_flight.give_back(request.ticket)
+        if self._db.shared and uptime() - began > self._options.intervals.silent_after_seconds:
+            for request in result.starts:  # we were frozen for so long that our runs may have been released
+                in_flight.give_back(request.ref)
         else:
-            in_flight.start(result.orders)
+            in_flight.start(result.starts)
         in_flight.stop(result.stops)
         in_flight.forget_committed(len(ended))
         self._log.events(
             event
             for event in result.events
-            if not (event.kind == "run.started" and event.run in in_flight.deferred_runs)
+            if not (event.kind is EventKind.RUN_STARTED and event.run in in_flight.deferred_runs)
         )
-        if scope.settles and not result.contended:
+        if scope.schedules and not result.is_contended:
             self._providers.results.clear()
-        self._providers.submit(result.questions)
+        self._providers.submit(result.provider_requests)
         return result
 
-    def _seconds_to_next_step(self, result: Step) -> float:
+    def _seconds_to_next_step(self, result: StepResult) -> float:
         slot, now = self._mode.next_slot(result), self._clock.now()
-        if result.more or self._in_flight.ended:
+        if result.has_more or self._in_flight.ended:
             return 0
-        if result.contended or (slot is not None and slot <= result.now):
-            return 0 if result.orders else _CONTENTION_RETRY_SECONDS  # a start lets a backlog move on
+        if result.is_contended or (slot is not None and slot <= result.now):
+            return 0 if result.starts else _CONTENTION_RETRY_SECONDS  # a start lets a backlog move on
         waits = [self._in_flight.backoff_left() or math.inf]
         if slot is not None:
             waits.append(slot - now)
-        if result.agenda.retry is not None and self._mode.scope.starts:
-            waits.append(result.agenda.retry - now)
+        if result.next_wake.retry is not None and self._mode.scope.starts:
+            waits.append(result.next_wake.retry - now)
         return min(waits)
 
     def _shut_down(self) -> None:

@@ -5,17 +5,18 @@ import time
 from collections.abc import Iterator
 from contextlib import suppress
 
+from recur.engine import heartbeats, retention
+from recur.engine.step import NextWake, StepResult, coming_jobs
 from recur.errors import Unavailable
-from recur.model.declared import Instant
-from recur.ops.engine import presence, retention, silence
-from recur.ops.engine.step import Agenda, actor_of, coming_jobs
-from recur.ops.shared.change import changing
+from recur.model.event import Actor
+from recur.model.timing import Instant
 from recur.process import spool
 from recur.runner.in_flight import InFlight
 from recur.runner.log import Log
 from recur.runner.options import Intervals
 from recur.runner.startup import Registration
-from recur.store import attempts, doorbell, meta, runners
+from recur.store import attempts, meta, runners, wakeup
+from recur.store.unit_of_work import unit_of_work
 
 _LOCAL_HEARTBEAT_SECONDS = 300  # on SQLite a heartbeat only dates a crash
 _WARM_AHEAD_SECONDS = 10
@@ -36,6 +37,7 @@ class Maintenance:
         self.has_peers = True  # another runner is up, or has left work behind
         self._db = registration.db
         self._runner = registration.runner
+        self._actor = Actor.runner(registration.runner.host)
         self._clock = registration.clock
         self._wakeup_pipe = registration.wakeup_pipe
         self._in_flight = in_flight
@@ -56,7 +58,7 @@ class Maintenance:
 
     def before_step(self, *, may_adopt: bool) -> None:
         """The work that can't wait, however busy the runner is."""
-        if self._wakeup_pipe.rehang():
+        if self._wakeup_pipe.restore():
             self._pipe_restored_at = time.monotonic()
             self.note_disconnection()  # without the pipe, we may have been taken for dead
         monotonic = time.monotonic()
@@ -70,38 +72,38 @@ class Maintenance:
                 self._reconcile_claims()
             if self._db.shared:
                 self._copy_live_output()
-                self._handle_silent_runners()
+                self._handle_stale_runners()
             self._peers_checked_at = monotonic
 
-    def after_step(self, next_wake: Agenda, *, full: bool) -> float:
+    def after_step(self, result: StepResult, *, full: bool) -> float:
         """With `full`, also warm up and prune. Returns the seconds until more maintenance is due."""
-        self.has_peers |= next_wake.has_peers
+        self.has_peers |= result.has_peers
         due = min(self._heartbeat_at + self._heartbeat_seconds, self._next_peer_check())
         waits = [due - time.monotonic()]
         if full:
             now = self._clock.now()
-            waits += [self._warm_up(next_wake.slot, now), self._prune_a_batch(next_wake, now)]
+            waits += [self._warm_up(result.next_wake.slot, now), self._prune_a_batch(result.next_wake, now)]
         return min(waits)
 
     def prune_if_due(self) -> None:
         now = self._clock.now()
-        if retention.next_pass(self._db, meta.settings(self._db).keep, now) <= now:
-            list(retention.prune(self._db, actor_of(self._runner)))
+        if retention.next_pass(self._db, meta.SETTINGS.get(self._db).keep, now) <= now:
+            list(retention.prune(self._db, self._actor))
 
     def deregister(self) -> None:
         db, in_flight = self._db, self._in_flight
         with suppress(Unavailable):
-            with changing(db, actor_of(self._runner)) as change:
-                presence.leave(change, self._runner, in_flight.running_attempts())
-            self._log.events(change.events)
+            with unit_of_work(db, self._actor) as work:
+                heartbeats.deregister(work, self._runner, in_flight.running_attempts())
+            self._log.events(work.events)
             if not in_flight.keys():  # otherwise the pipe, with no reader, tells the next runner to adopt
-                self._wakeup_pipe.take_down()
+                self._wakeup_pipe.remove()
         in_flight.supervisor.close()
         self._wakeup_pipe.close()
-        doorbell.ring_all(db.folder)
+        wakeup.notify_all(db.folder)
 
     def _send_heartbeat(self) -> None:
-        presence.beat(self._db, self._runner)
+        heartbeats.beat(self._db, self._runner)
         self._clock.synchronise()
         if time.monotonic() > self._heartbeat_at + 2 * self._heartbeat_seconds:
             self._connected_since = time.monotonic()
@@ -113,15 +115,15 @@ class Maintenance:
     def _adopt_from_dead_runners(self) -> None:
         """Of this host only: the spool is what tells how their jobs end."""
         db = self._db
-        peers = presence.accountable(db) - {self._runner.id}
-        if dead := {peer for peer in peers if presence.is_dead_here(db, peer)}:
-            with changing(db, actor_of(self._runner)) as change:
-                orphans = presence.adopt(change, self._runner, dead)
-            self._log.events(change.events)
+        peers = heartbeats.accountable(db) - {self._runner.id}
+        if dead := {peer for peer in peers if heartbeats.is_dead_here(db, peer)}:
+            with unit_of_work(db, self._actor) as work:
+                orphans = heartbeats.adopt(work, self._runner, dead)
+            self._log.events(work.events)
             for orphan in orphans:
                 self._in_flight.adopt(orphan)
             for runner_id in dead:
-                doorbell.take_down(db.folder, runner_id)
+                wakeup.remove(db.folder, runner_id)
         self.has_peers = bool(peers - dead)
         if dead or not self._has_swept:
             self._sweep_spool()
@@ -129,7 +131,7 @@ class Maintenance:
     def _sweep_spool(self) -> None:
         owners = spool.owners(self._db.spool)  # first, so that a runner that starts meanwhile is spared
         with self._db.reading():
-            keys = {orphan.ticket.key for _, orphan in presence.in_flight(self._db)}
+            keys = {process.ref.key for process in heartbeats.open_processes(self._db)}
             owners -= {runner.id for runner in runners.unstopped(self._db)}
         self._in_flight.supervisor.sweep(keys, owners)
         self._has_swept = True
@@ -137,28 +139,29 @@ class Maintenance:
     def _reconcile_claims(self) -> None:
         """A commit may have landed although we were told that it failed."""
         known_keys = self._in_flight.keys()
-        for runner_id, orphan in presence.in_flight(self._db):
-            if runner_id == self._runner.id and orphan.ticket.key not in known_keys:
-                if orphan.ticket.owner == self._runner.id:
-                    self._in_flight.give_back(orphan.ticket)
+        for process in heartbeats.open_processes(self._db):
+            if process.runner == self._runner.id and process.ref.key not in known_keys:
+                if process.ref.owner == self._runner.id:
+                    self._in_flight.give_back(process.ref)
                 else:
-                    self._in_flight.adopt(orphan)
+                    self._in_flight.adopt(process)
 
     def _copy_live_output(self) -> None:
         """Other hosts can't read our spool."""
         if outputs := self._in_flight.take_new_output():
-            with self._db.writing(alone=False):
+            with self._db.writing(exclusive=False):
                 attempts.put_outputs(self._db, outputs)
 
-    def _handle_silent_runners(self) -> None:
+    def _handle_stale_runners(self) -> None:
+        silent_after = self._intervals.silent_after_seconds
         # After an outage every runner looks silent, until it has had time to reconnect too.
-        if time.monotonic() - self._connected_since <= presence.SILENT_AFTER:
+        if time.monotonic() - self._connected_since <= silent_after:
             return
         now = self._clock.now()
-        if any(silence.needs_attention(*stranded, now) for stranded in silence.stranded(self._db, now)):
-            with changing(self._db, actor_of(self._runner)) as change:
-                silence.attend_to_silent(change)
-            self._log.events(change.events)
+        if any(stale.needs_attention(now) for stale in heartbeats.stale_runners(self._db, now, silent_after)):
+            with unit_of_work(self._db, self._actor) as work:
+                heartbeats.handle_stale_runners(work, silent_after)
+            self._log.events(work.events)
 
     def _warm_up(self, slot: Instant | None, now: Instant) -> float:
         """Start the supervisor and the fork servers that the next slots need. Returns the seconds to wait."""
@@ -176,12 +179,12 @@ class Maintenance:
         self._warmed_at = time.monotonic()
         return _WARM_AHEAD_SECONDS
 
-    def _prune_a_batch(self, next_wake: Agenda, now: Instant) -> float:
+    def _prune_a_batch(self, next_wake: NextWake, now: Instant) -> float:
         """Returns the seconds to wait."""
         if self._pruning is None:
             if next_wake.pruning > now:
                 return next_wake.pruning - now
-            self._pruning = retention.prune(self._db, actor_of(self._runner))
+            self._pruning = retention.prune(self._db, self._actor)
         is_slot_near = next_wake.slot is not None and next_wake.slot - now <= _PRUNE_SLOT_MARGIN_SECONDS
         if not is_slot_near or time.monotonic() - self._pruned_at > _PRUNE_LONGEST_PAUSE_SECONDS:
             self._pruned_at = time.monotonic()

@@ -1,8 +1,12 @@
 """What a runner was started for: to run until stopped, to do what is due once, or to finish one run."""
 
-from recur.model.declared import Instant
-from recur.model.recorded import Runner
-from recur.ops.engine.step import Scope, Step
+from dataclasses import replace
+
+from recur.engine.step import Scope, StepResult
+from recur.model.event import EventKind
+from recur.model.run import LockState, RunState
+from recur.model.runner import Runner
+from recur.model.timing import Instant
 from recur.runner.in_flight import InFlight
 from recur.runner.options import Options
 from recur.store import runs
@@ -21,9 +25,9 @@ class Mode:
         self._db = db
         self._in_flight = in_flight
 
-    def next_slot(self, step: Step) -> Instant | None:
-        slot, through = step.agenda.slot, self.scope.through
-        if slot is None or not self.scope.settles:
+    def next_slot(self, step: StepResult) -> Instant | None:
+        slot, through = step.next_wake.slot, self.scope.through
+        if slot is None or not self.scope.schedules:
             return None
         return slot if through is None or slot <= through else None
 
@@ -31,7 +35,7 @@ class Mode:
         """The processes that the runner waits for, or kills, before it exits."""
         return [ref.key for ref in self._in_flight.running()]
 
-    def is_done(self, step: Step) -> bool:
+    def is_done(self, step: StepResult) -> bool:
         """Whether only the awaited processes remain. Called after each step."""
         return False
 
@@ -44,16 +48,23 @@ class Once(Mode):
         self.scope = Scope(through=through)
         self._retrying: set[int] = set()
 
-    def is_done(self, step: Step) -> bool:
+    def is_done(self, step: StepResult) -> bool:
         self._retrying.update(
-            event.run for event in step.events if event.run and event.kind == "run.retrying"
+            event.run for event in step.events if event.run and event.kind is EventKind.RUN_RETRYING
         )
-        if step.more or step.contended or self.next_slot(step) is not None or self._in_flight.backoff_left():
+        if (
+            step.has_more
+            or step.is_contended
+            or self.next_slot(step) is not None
+            or self._in_flight.backoff_left()
+        ):
             return False
         self._retrying = {
             run.id
             for run in runs.by_id(self._db, self._retrying).values()
-            if run.state == "pending" and run.line == "turn" and run.ready <= step.now + _NEAR_RETRY_SECONDS
+            if run.state is RunState.PENDING
+            and run.lock_state is LockState.HOLDING
+            and run.ready_at <= step.now + _NEAR_RETRY_SECONDS
         }
         return not self._retrying
 
@@ -66,7 +77,7 @@ class OneRun(Mode):
     def __init__(self, db: Database, in_flight: InFlight, run_id: int, runner_id: str) -> None:
         super().__init__(db, in_flight)
         run = runs.get(db, run_id)
-        self.scope = Scope(settles=False, lock=run.lock if run else None, starts=run is not None)
+        self.scope = Scope(schedules=False, lock=run.lock if run else None, starts=run is not None)
         self._run_id = run_id
         self._runner_id = runner_id
 
@@ -74,11 +85,11 @@ class OneRun(Mode):
         running = self._in_flight.running()
         return [ref.key for ref in running if ref.run == self._run_id or ref.owner == self._runner_id]
 
-    def is_done(self, step: Step) -> bool:
+    def is_done(self, step: StepResult) -> bool:
         run = runs.get(self._db, self._run_id)
-        if not (run and run.unfinished):
+        if not (run and run.is_unfinished):
             return True
-        self.scope = self.scope._replace(lock=run.lock)  # a sync may have changed it
+        self.scope = replace(self.scope, lock=run.lock)  # a sync may have changed it
         return False
 
 

@@ -12,17 +12,17 @@ import time
 import traceback
 from collections import Counter
 
-from recur.errors import RecurError, Unavailable
-from recur.ops.alerts import digest, outbox
-from recur.ops.alerts.outbox import Parcel, Receipt
-from recur.ops.shared.change import changing
-from recur.ops.shared.session import this_host
-from recur.ops.shared.wording import printable
-from recur.runner import deliver
+from recur.alerts import deliver, message, outbox
+from recur.alerts.outbox import Batch, DeliveryResult
+from recur.errors import ErrorCode, RecurError, Unavailable
+from recur.model.event import Actor, Level
 from recur.runner.log import WriteLog, write_bug, write_to_parent
+from recur.session import this_host
 from recur.store import alerts, meta
 from recur.store.database import Database
 from recur.store.location import locate, open_state
+from recur.store.unit_of_work import unit_of_work
+from recur.wording import printable
 
 _POLL_SECONDS = 0.1
 _IDLE_SECONDS = 5  # so that frequent pings don't start a process each
@@ -33,16 +33,22 @@ _GIVE_UP_SECONDS = 10  # on a state that can't be written, once nothing is being
 
 class OutboxWorker:
     def __init__(
-        self, db: Database, write_log: WriteLog, *, limit: float = deliver.TIME_LIMIT_SECONDS
+        self,
+        db: Database,
+        write_log: WriteLog,
+        *,
+        limit: float = deliver.TIME_LIMIT_SECONDS,
+        renew_seconds: float = outbox.LEASE_SECONDS / 3,
     ) -> None:
         self._db = db
         self._write_log = write_log
         self._limit = limit
+        self._renew_seconds = renew_seconds
         self._id = os.urandom(6).hex()
-        self._state_id = meta.get(db, "id")
-        self._leased: dict[str, Parcel] = {}  # by channel, until its result is committed
-        self._finished: queue.SimpleQueue[Receipt] = queue.SimpleQueue()
-        self._results: list[Receipt] = []
+        self._state_id = meta.ID.get(db)
+        self._leased: dict[str, Batch] = {}  # by channel, until its result is committed
+        self._finished: queue.SimpleQueue[DeliveryResult] = queue.SimpleQueue()
+        self._results: list[DeliveryResult] = []
         self._renewed_at = time.monotonic()
         self._last_alert_id: int | None = None
 
@@ -67,21 +73,21 @@ class OutboxWorker:
     def step(self) -> bool:
         """Record what was sent, and begin on what is ready. Returns whether there was any work."""
         wanted = self._channels_to_lease()
-        must_renew = bool(self._leased) and time.monotonic() > self._renewed_at + outbox.LEASE / 3
+        must_renew = bool(self._leased) and time.monotonic() > self._renewed_at + self._renew_seconds
         if not (wanted or self._results or must_renew):
             return bool(self._leased)
-        with changing(self._db, f"courier@{this_host()}", alone=False) as change:
-            outbox.take_turn(change)
-            outbox.record_receipts(change, self._id, self._results)
-            outbox.renew(change, self._id, self._leased if must_renew else ())
-            batches = outbox.lease(change, self._id, wanted, hurried=self._last_alert_id is not None)
+        with unit_of_work(self._db, Actor.runner(this_host()), exclusive=False) as work:
+            outbox.lock(work)
+            outbox.record_results(work, self._id, self._results)
+            outbox.renew(work, self._id, self._leased if must_renew else ())
+            batches = outbox.lease(work, self._id, wanted, hurried=self._last_alert_id is not None)
         if must_renew or not self._leased:
             self._renewed_at = time.monotonic()
-        for event in change.events:
+        for event in work.events:
             self._write_log(event.kind, ": ".join(filter(None, [event.schedule, event.message])), event.level)
         while self._results:
             self._log_result(result := self._results.pop())
-            del self._leased[result.parcel.address.channel]
+            del self._leased[result.batch.channel]
         for batch in batches:
             self._dispatch(batch)
         return True
@@ -91,7 +97,7 @@ class OutboxWorker:
         if threading.active_count() > _MOST_THREADS:
             return []
         busy = Counter(batch.of_pings for batch in self._leased.values())
-        busy.subtract(result.parcel.of_pings for result in self._results)
+        busy.subtract(result.batch.of_pings for result in self._results)
         now, hurried, wanted = self._db.now(), self._last_alert_id is not None, []
         for channel in outbox.waiting(self._db, self._last_alert_id):
             if channel.name in self._leased:
@@ -103,17 +109,22 @@ class OutboxWorker:
                 wanted.append(channel.name)
         return wanted
 
-    def _dispatch(self, batch: Parcel) -> None:
-        self._leased[batch.address.channel] = batch
+    def _dispatch(self, batch: Batch) -> None:
+        self._leased[batch.channel] = batch
         threading.Thread(target=lambda: self._finished.put(self._deliver(batch)), daemon=True).start()
 
-    def _deliver(self, batch: Parcel) -> Receipt:
+    def _deliver(self, batch: Batch) -> DeliveryResult:
         address, began, sent = batch.address, time.monotonic(), 0
         try:
             masked = deliver.without_file_secrets(batch.alerts)
             if not batch.of_pings:
-                deliver.send(address, digest.compose(masked, batch.counts, batch.leased), limit=self._limit)
-                return Receipt(batch, len(masked))
+                deliver.send(
+                    address,
+                    message.compose(masked, batch.counts, batch.leased_at),
+                    this_host(),
+                    limit=self._limit,
+                )
+                return DeliveryResult(batch=batch, sent=len(masked))
             for alert in masked:
                 run = f"{self._state_id}/{alert.run}"
                 deliver.ping(address, alert.title, alert.body, run, limit=self._limit)
@@ -123,19 +134,26 @@ class OutboxWorker:
         except Exception as error:  # one channel's failure must not stop the others
             if bug := error.__cause__ if isinstance(error, RecurError) else error:
                 write_bug(self._write_log, _traceback_without_message(bug))
-            cause = error.cause if isinstance(error, RecurError) else f"it failed with {type(error).__name__}"
-            return Receipt(batch, sent, printable(f"{address.label}: {cause}"))
-        return Receipt(batch, sent)
+            failure = (
+                error
+                if isinstance(error, RecurError)
+                else RecurError(f"it failed with {type(error).__name__}")
+            )
+            cause = printable(f"{deliver.label(address)}: {failure.cause}")
+            # Only this fix is stored, because others may quote what a command printed.
+            fix = failure.fix if failure.code is ErrorCode.UNSET_VARIABLE else None
+            return DeliveryResult(batch=batch, sent=sent, error=cause, fix=fix)
+        return DeliveryResult(batch=batch, sent=sent)
 
-    def _log_result(self, result: Receipt) -> None:
+    def _log_result(self, result: DeliveryResult) -> None:
         """A failure is logged once, and a ping's success only after a failure."""
-        batch, error = result.parcel, result.error
+        batch, error = result.batch, result.error
         first, size = batch.alerts[0], sum(batch.counts.values())
         what = "pings" if batch.of_pings else f'"{first.title}"' if size == 1 else f"{size:,} alerts"
         if error and error != first.error:
-            self._write_log("alerts.failing", f"can't send {what} to {error}; trying again", "error")
+            self._write_log("alerts.failing", f"can't send {what} to {error}; trying again", Level.ERROR)
         elif not error and (first.error or not batch.of_pings):
-            self._write_log("alerts.sent", f"sent {what} to {batch.address.label}", "info")
+            self._write_log("alerts.sent", f"sent {what} to {deliver.label(batch.address)}", Level.INFO)
 
 
 def _traceback_without_message(error: BaseException) -> str:
@@ -167,7 +185,7 @@ def main() -> int:
         with open_state(locate(), runner="courier") as db:
             serve(db)
     except RecurError as error:
-        write_to_parent("alerts.failing", f"alerts must wait: {error.cause}", "error")
+        write_to_parent("alerts.failing", f"alerts must wait: {error.cause}", Level.ERROR)
         return 1
     return 0
 

@@ -7,7 +7,9 @@ from enum import StrEnum
 
 import msgspec
 
+from recur.engine.heartbeats import SILENT_AFTER_SECONDS
 from recur.process.spec import ExecSpec, module_spec
+from recur.store.database import FROZEN_AFTER_SECONDS
 
 
 class OnStop(StrEnum):
@@ -25,6 +27,8 @@ class LogFormat(StrEnum):
 class Intervals:
     heartbeat_seconds: float = 3  # on a shared state
     peer_check_seconds: float = 1  # between looks at other runners, and copies of live output
+    silent_after_seconds: float = SILENT_AFTER_SECONDS
+    frozen_after_seconds: float = FROZEN_AFTER_SECONDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +37,7 @@ class Options:
 
     file: str | None = None  # to sync on SIGHUP
     fingerprint: str | None = None  # of that file as it is now
-    queues: list[str] | None = None
+    queues: tuple[str, ...] | None = None
     once: bool = False
     only_run: int | None = None  # finish this run, and schedule no slot
     on_stop: OnStop = OnStop.WAIT

@@ -8,19 +8,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TypeVar
 
+from recur.engine import heartbeats
 from recur.errors import Unavailable
-from recur.model.declared import Keys
-from recur.model.recorded import Runner
-from recur.ops.engine import presence
-from recur.ops.engine.step import actor_of
-from recur.ops.shared.change import changing
-from recur.ops.shared.session import this_host
+from recur.model.cause import Downtime
+from recur.model.event import Actor
+from recur.model.runner import Runner, Serves
 from recur.runner.clock import Clock
 from recur.runner.log import Log
 from recur.runner.options import Options
+from recur.session import this_host
 from recur.store.database import Database
-from recur.store.doorbell import Doorbell
 from recur.store.location import open_state
+from recur.store.unit_of_work import unit_of_work
+from recur.store.wakeup import WakeupPipe
 
 Result = TypeVar("Result")
 
@@ -33,31 +33,36 @@ class Registration:
     db: Database
     runner: Runner
     clock: Clock
-    wakeup_pipe: Doorbell
-    downtime: Keys  # empty if another runner was up
+    wakeup_pipe: WakeupPipe
+    downtime: Downtime | None  # None if another runner was up
 
 
 def register(location: str, runner_id: str, options: Options, log: Log) -> Registration:
     """If it raises, it has left nothing behind, and may be tried again."""
     with ExitStack() as on_failure:
-        db = on_failure.enter_context(open_state(location, runner=runner_id))
+        frozen_after = options.intervals.frozen_after_seconds
+        db = on_failure.enter_context(open_state(location, runner=runner_id, frozen_after=frozen_after))
         clock = Clock(db)
-        given = {"queues": options.queues, "only": options.only_run}
-        serves: Keys = {key: value for key, value in given.items() if value}
         runner = Runner(
-            runner_id, this_host(), os.getpid(), clock.now(), clock.now(), serves, options.fingerprint
+            id=runner_id,
+            host=this_host(),
+            pid=os.getpid(),
+            started=clock.now(),
+            seen=clock.now(),
+            serves=Serves(queues=options.queues, only=options.only_run),
+            fingerprint=options.fingerprint,
         )
         try:
-            wakeup_pipe = Doorbell(db.folder, runner_id)
+            wakeup_pipe = WakeupPipe(db.folder, runner_id)
         except OSError as error:
             cause = f"can't use the spool at {db.folder}: {error.strerror}"
             raise Unavailable(cause, "check the disk, and the folder's permissions") from error
-        on_failure.callback(wakeup_pipe.take_down)
+        on_failure.callback(wakeup_pipe.remove)
         on_failure.callback(wakeup_pipe.close)
-        with changing(db, actor_of(runner)) as change:
-            downtime = presence.arrive(change, runner)
+        with unit_of_work(db, Actor.runner(runner.host)) as work:
+            downtime = heartbeats.register(work, runner)
         on_failure.pop_all()
-    log.events(change.events)
+    log.events(work.events)
     return Registration(db=db, runner=runner, clock=clock, wakeup_pipe=wakeup_pipe, downtime=downtime)
 
 

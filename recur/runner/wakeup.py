@@ -7,12 +7,11 @@ import time
 from collections.abc import Sequence
 from typing import Protocol
 
-from recur.model.declared import Keys
-from recur.runner.clock import Clock
+from recur.runner.clock import Clock, Gap
 from recur.runner.in_flight import InFlight
 from recur.runner.log import Log
 from recur.runner.systemd import Systemd
-from recur.store.doorbell import Doorbell
+from recur.store.wakeup import WakeupPipe
 
 HANDLED_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -53,7 +52,7 @@ class Signals:
 
 class Sleeper:
     def __init__(
-        self, clock: Clock, wakeup_pipe: Doorbell, in_flight: InFlight, systemd: Systemd, log: Log
+        self, clock: Clock, wakeup_pipe: WakeupPipe, in_flight: InFlight, systemd: Systemd, log: Log
     ) -> None:
         self._clock = clock
         self._wakeup_pipe = wakeup_pipe
@@ -61,7 +60,7 @@ class Sleeper:
         self._systemd = systemd
         self._log = log
 
-    def sleep(self, seconds: float, watched: Sequence[Readable | int]) -> Keys:
+    def sleep(self, seconds: float, watched: Sequence[Readable | int]) -> Gap | None:
         """Ends early if one of `watched` is readable, the pipe is written to or deleted, or a process ends.
 
         It also ends at a gap in the clock, and returns that.
@@ -81,7 +80,7 @@ class Sleeper:
             ready, _, _ = select.select([*watched, self._wakeup_pipe, supervisor], [], [], timeout)
             if gap := self._clock.check_for_gap():
                 return gap
-            if (ready and ready != [supervisor]) or not self._wakeup_pipe.is_hanging():
+            if (ready and ready != [supervisor]) or not self._wakeup_pipe.exists():
                 break
             self._systemd.feed_watchdog()
             self._log.flush()
@@ -89,4 +88,4 @@ class Sleeper:
                 in_flight.collect()
             if len(in_flight.ended) > ended_before:
                 break
-        return {}
+        return None

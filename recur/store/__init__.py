@@ -1,1 +1,1 @@
-"""Every query, once. sqlite.py and postgres.py hold only what differs between the two."""
+"""Every query, once, in a file for each table. sqlite.py and postgres.py hold only what differs."""

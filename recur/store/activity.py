@@ -1,33 +1,24 @@
-"""A schedule's recent runs and ranges, in a bulk that is bounded however often it fires."""
+"""A schedule's recent runs, in a bulk that is bounded however often it fires."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from recur.model.declared import Instant, Slot
-from recur.model.recorded import RangeReason, RunState, Schedule
-from recur.store.database import Database
+from recur.model.run import RunState
+from recur.model.timing import Instant
+from recur.store.database import NO_LIMIT, Database, Row
 from recur.store.runs import SLOTTED
 
 
-class Bunch(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class RunGroup:
     """One run, or several that were created close together and are in one state."""
 
     run: int  # the newest
-    size: int
+    size: int = 1
     state: RunState
     owed: Instant  # when the first was created, or requeued
-    started: Instant | None  # known for a single run
+    started: Instant | None = None  # known for a single run
     ended: Instant  # now, if it has not
-    busy: float  # the seconds from owed to ended, summed over the runs
-
-
-class Passed(NamedTuple):
-    """The outline of a range."""
-
-    first: Slot
-    last: Slot
-    size: int
-    exact: bool
-    reason: RangeReason
+    busy_seconds: float  # from owed to ended, summed over the runs
 
 
 def nth_newest(db: Database, schedule: str, n: int, since: Instant) -> tuple[int, Instant] | None:
@@ -38,48 +29,51 @@ def nth_newest(db: Database, schedule: str, n: int, since: Instant) -> tuple[int
     )
 
 
-def one_before(db: Database, schedule: Schedule, instant: Instant) -> int:
-    """The id of a run that was created shortly before an instant, or 0."""
+def id_before(db: Database, schedule: str, series: int, instant: Instant) -> int:
+    """Of a run that was created shortly before an instant, or 0."""
     # The index of slots finds the place. The addition keeps the planners off the index of all times.
     near = (
         f"SELECT id FROM runs WHERE schedule = ? AND series = ? AND slot < ? AND {SLOTTED} ORDER BY slot DESC"
     )
     sql = (
-        f"SELECT id FROM runs WHERE schedule = ? AND id <= COALESCE(({near} LIMIT 1), {2**62})"
+        f"SELECT id FROM runs WHERE schedule = ? AND id <= COALESCE(({near} LIMIT 1), {NO_LIMIT})"
         " AND created + 0 < ? ORDER BY id DESC LIMIT 1"
     )
-    return db.value(sql, [schedule.name, schedule.name, schedule.series, int(instant), instant]) or 0
+    return db.value(sql, [schedule, schedule, series, int(instant), instant]) or 0
 
 
-def singly(db: Database, schedule: str, first_id: int, now: Instant) -> list[Bunch]:
-    rows = db.rows(
-        "SELECT id, state,"
-        " CASE WHEN patient AND ready > created AND attempts <= renewed + 1 THEN ready ELSE created END,"
-        " (SELECT started FROM attempts WHERE run = id AND attempts.number = renewed + 1), COALESCE(ended, ?)"
-        " FROM runs WHERE schedule = ? AND id >= ? ORDER BY id",
-        [now, schedule, first_id],
+def singly(db: Database, schedule: str, first_id: int, now: Instant) -> list[RunGroup]:
+    first_attempt = "attempts_before_requeue + 1"
+    is_put_off = f"always_queue AND ready_at > created AND attempts <= {first_attempt}"
+    owed = f"CASE WHEN {is_put_off} THEN ready_at ELSE created END"
+    started = f"SELECT started FROM attempts WHERE run = id AND attempts.number = {first_attempt}"
+    sql = (
+        f"SELECT id, 1, state, {owed}, ({started}), COALESCE(ended, ?), COALESCE(ended, ?) - {owed}"
+        " FROM runs WHERE schedule = ? AND id >= ? ORDER BY id"
     )
-    return [
-        Bunch(run, 1, state, owed, started, ended, ended - owed) for run, state, owed, started, ended in rows
-    ]
+    return _groups(db.rows(sql, [now, now, schedule, first_id]))
 
 
-def bunched(db: Database, schedule: str, first_id: int, now: Instant, grain: int) -> list[Bunch]:
-    """Runs that were created in the same `grain` seconds are one bunch."""
-    rows = db.rows(
+def grouped(db: Database, schedule: str, first_id: int, now: Instant, seconds: int) -> list[RunGroup]:
+    """Runs that were created in the same period of so many seconds are one group."""
+    sql = (
         "SELECT MAX(id), COUNT(*), state, MIN(created), NULL, MAX(COALESCE(ended, ?)),"
         " SUM(COALESCE(ended, ?) - created) FROM runs WHERE schedule = ? AND id >= ?"
-        " GROUP BY CAST(created AS BIGINT) / ?, state ORDER BY 1",
-        [now, now, schedule, first_id, grain],
+        " GROUP BY CAST(created AS BIGINT) / ?, state ORDER BY 1"
     )
-    return list(map(Bunch._make, rows))
+    return _groups(db.rows(sql, [now, now, schedule, first_id, seconds]))
 
 
-def passed(db: Database, schedule: str, first: Instant, last: Instant, most: int) -> list[Passed]:
-    """The newest ranges that reach into the time from `first` to `last`."""
-    rows = db.rows(
-        "SELECT first, last, size, exact, reason FROM ranges"
-        " WHERE schedule = ? AND last >= ? AND first <= ? ORDER BY last DESC LIMIT ?",
-        [schedule, int(first), int(last), most],
-    )
-    return list(map(Passed._make, rows))
+def _groups(rows: list[Row]) -> list[RunGroup]:
+    return [
+        RunGroup(
+            run=run,
+            size=size,
+            state=RunState(state),
+            owed=owed,
+            started=started,
+            ended=ended,
+            busy_seconds=busy,
+        )
+        for run, size, state, owed, started, ended, busy in rows
+    ]

@@ -1,17 +1,29 @@
-"""The outbox. Alerts wait in channels, and a courier leases a whole channel at a time."""
+"""The outbox. Alerts wait in channels, and a notifier leases a whole channel at a time."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
-from recur.model.declared import Instant
-from recur.model.recorded import Alert
-from recur.store.database import Database
-from recur.store.table import Table
+from recur.model.alert import Address, Alert, AlertKind
+from recur.model.timing import Instant
+from recur.store.database import Database, Row
+from recur.store.table import Codec, Table, json_codec
 
-TABLE = Table("alerts", Alert)
+_ADDRESS = json_codec(Address)
 
 
-class Channel(NamedTuple):
+def _decode_address(text: str) -> Address:
+    """A damaged one has no target, so its alert fails like any other and can be discarded."""
+    try:
+        return _ADDRESS.decode(text)
+    except ValueError:
+        return Address(target="")
+
+
+TABLE = Table("alerts", Alert, {"address": Codec(_ADDRESS.encode, _decode_address)})
+
+
+@dataclass(frozen=True)
+class Channel:
     """The alerts, or the pings, that wait for one receiver."""
 
     name: str
@@ -21,15 +33,25 @@ class Channel(NamedTuple):
     tries: int
     first_untried: int | None
     leased_until: Instant | None
-    resting_until: Instant | None  # after a failure
+    retry_at: Instant | None  # after a failure
+
+
+@dataclass(frozen=True)
+class Undelivered:
+    """The alerts that have failed to go out, with one of their errors."""
+
+    count: int
+    error: str
+    fix: str | None
 
 
 _CHANNELS = (
     "SELECT channel, MIN(kind) = 'ping', MIN(created), MAX(created), MAX(tries),"
     " MIN(CASE WHEN tries = 0 THEN id END),"
-    " MAX(CASE WHEN courier IS NOT NULL THEN due END), MAX(CASE WHEN tries > 0 THEN due END)"
+    " MAX(CASE WHEN notifier IS NOT NULL THEN due END), MAX(CASE WHEN tries > 0 THEN due END)"
     " FROM alerts WHERE channel IN ({}) GROUP BY channel"
 )
+_LEASED = "channel = ? AND notifier = ?"
 
 
 def earliest_due(db: Database) -> Instant | None:
@@ -37,10 +59,10 @@ def earliest_due(db: Database) -> Instant | None:
     return due
 
 
-def undelivered(db: Database) -> tuple[int, str | None]:
-    """How many alerts have failed to go out, and one of the errors."""
-    [(count, error)] = db.rows("SELECT COUNT(*), MAX(error) FROM alerts WHERE error IS NOT NULL")
-    return count, error
+def undelivered(db: Database) -> Undelivered | None:
+    failed = "FROM alerts WHERE error IS NOT NULL"
+    rows = db.rows(f"SELECT (SELECT COUNT(*) {failed}), error, error_fix {failed} ORDER BY id LIMIT 1")
+    return Undelivered(*rows[0]) if rows else None
 
 
 def any_untried(db: Database) -> bool:
@@ -54,56 +76,58 @@ def last_id(db: Database) -> int:
 def channels_due(db: Database, now: Instant, horizon: Instant) -> list[Channel]:
     """Those with an alert that is due by now, or not until after the horizon."""
     due = "SELECT channel FROM alerts WHERE due <= ? UNION SELECT channel FROM alerts WHERE due > ?"
-    return list(map(Channel._make, db.rows(_CHANNELS.format(due), [now, horizon])))
+    return _channels(db.rows(_CHANNELS.format(due), [now, horizon]))
 
 
 def channels_untried(db: Database) -> list[Channel]:
-    return list(map(Channel._make, db.rows(_CHANNELS.format("SELECT channel FROM alerts WHERE tries = 0"))))
+    return _channels(db.rows(_CHANNELS.format("SELECT channel FROM alerts WHERE tries = 0")))
 
 
 def channels_named(db: Database, names: Iterable[str]) -> list[Channel]:
-    return list(map(Channel._make, db.among(_CHANNELS.format("…"), names)))
+    return _channels(db.among(_CHANNELS.format("…"), names))
+
+
+def _channels(rows: list[Row]) -> list[Channel]:
+    return [Channel(name, bool(of_pings), *rest) for name, of_pings, *rest in rows]
 
 
 def postpone(db: Database, channel: str, now: Instant, until: Instant) -> None:
     db.execute("UPDATE alerts SET due = ? WHERE channel = ? AND due <= ?", [until, channel, now])
 
 
-def lease(db: Database, channel: str, courier: str, until: Instant) -> None:
-    db.execute("UPDATE alerts SET courier = ?, due = ? WHERE channel = ?", [courier, until, channel])
+def lease(db: Database, channel: str, notifier: str, until: Instant) -> None:
+    db.execute("UPDATE alerts SET notifier = ?, due = ? WHERE channel = ?", [notifier, until, channel])
 
 
-def renew(db: Database, channel: str, courier: str, until: Instant) -> None:
-    db.execute("UPDATE alerts SET due = ? WHERE channel = ? AND courier = ?", [until, channel, courier])
+def renew(db: Database, channel: str, notifier: str, until: Instant) -> None:
+    db.execute(f"UPDATE alerts SET due = ? WHERE {_LEASED}", [until, channel, notifier])
 
 
-def leased(db: Database, channel: str, courier: str, limit: int) -> list[Alert]:
-    return TABLE.select(
-        db, "WHERE channel = ? AND courier = ? ORDER BY id LIMIT ?", [channel, courier, limit]
-    )
+def leased(db: Database, channel: str, notifier: str, limit: int) -> list[Alert]:
+    return TABLE.select(db, f"WHERE {_LEASED} ORDER BY id LIMIT ?", [channel, notifier, limit])
 
 
-def count_leased(db: Database, channel: str, courier: str) -> dict[str, int]:
+def count_leased(db: Database, channel: str, notifier: str) -> dict[AlertKind, int]:
     """By kind, in the order of each kind's first."""
-    sql = "SELECT kind, COUNT(*) FROM alerts WHERE channel = ? AND courier = ? GROUP BY kind ORDER BY MIN(id)"
-    return dict(db.rows(sql, [channel, courier]))
+    sql = f"SELECT kind, COUNT(*) FROM alerts WHERE {_LEASED} GROUP BY kind ORDER BY MIN(id)"
+    return {AlertKind(kind): count for kind, count in db.rows(sql, [channel, notifier])}
 
 
-def delete_leased(db: Database, channel: str, courier: str) -> None:
-    db.execute("DELETE FROM alerts WHERE channel = ? AND courier = ?", [channel, courier])
+def delete_leased(db: Database, channel: str, notifier: str) -> None:
+    db.execute(f"DELETE FROM alerts WHERE {_LEASED}", [channel, notifier])
 
 
-def holds(db: Database, channel: str, courier: str) -> bool:
-    return bool(
-        db.value("SELECT 1 FROM alerts WHERE channel = ? AND courier = ? LIMIT 1", [channel, courier])
-    )
+def is_leased_by(db: Database, channel: str, notifier: str) -> bool:
+    return bool(db.value(f"SELECT 1 FROM alerts WHERE {_LEASED} LIMIT 1", [channel, notifier]))
 
 
-def release(db: Database, channel: str, due: Instant, tries: int, error: str | None) -> None:
-    """Those that came during the lease share the fate of those ahead of them."""
+def release(
+    db: Database, channel: str, due: Instant, tries: int = 0, error: str | None = None, fix: str | None = None
+) -> None:
+    """Alerts that came during the lease get the same result as those ahead of them."""
     db.execute(
-        "UPDATE alerts SET courier = NULL, due = ?, tries = ?, error = ? WHERE channel = ?",
-        [due, tries, error, channel],
+        "UPDATE alerts SET notifier = NULL, due = ?, tries = ?, error = ?, error_fix = ? WHERE channel = ?",
+        [due, tries, error, fix, channel],
     )
 
 

@@ -1,39 +1,53 @@
-"""Queries for records that should not exist."""
+"""Queries for what should not be there: impossible records, corruption, unsafe settings."""
 
-from recur.model.declared import Instant
-from recur.store.database import Database, Row
+from dataclasses import dataclass
+from enum import Enum
 
-_FOR_EVER = "1e18"
+from recur.model.timing import Instant
+from recur.store.database import NO_LIMIT, Database
+from recur.store.runs import UNFINISHED
 
-# Each selects the ids of the runs that the words are true of.
-_IMPOSSIBLE_RUNS = {
-    "has another number of attempts than it says": (
+_MOST_REPORTED = 10
+
+
+class Impossible(Enum):
+    """What is never true of a run. Each value selects the ids of those that it is true of."""
+
+    MISCOUNTED_ATTEMPTS = (
         "SELECT id FROM runs WHERE attempts <> (SELECT COUNT(*) FROM attempts WHERE run = id)"
-    ),
-    "is running with no open attempt, or has one and is not running": (
+    )
+    RUNNING_WITHOUT_ATTEMPT = (  # or the other way round
         "SELECT id FROM runs WHERE (state = 'running')"
         " <> EXISTS (SELECT 1 FROM attempts WHERE run = id AND attempts.ended IS NULL)"
-    ),
-    "started before its slot": "SELECT id FROM runs JOIN attempts ON run = id WHERE started < slot",
-    "waits for a lock that no run has": (
-        "SELECT id FROM runs waiter WHERE line IS NOT NULL AND line = 'waiting'"
-        " AND NOT EXISTS (SELECT 1 FROM runs WHERE lock = waiter.lock AND line IS NOT NULL AND line = 'turn')"
-    ),
-}
+    )
+    STARTED_BEFORE_SLOT = "SELECT id FROM runs JOIN attempts ON run = id WHERE started < slot"
+    WAITS_FOR_FREE_LOCK = (
+        f"SELECT id FROM runs waiter WHERE {UNFINISHED} AND lock_state = 'waiting' AND NOT EXISTS"
+        f" (SELECT 1 FROM runs WHERE lock = waiter.lock AND {UNFINISHED} AND lock_state = 'holding')"
+    )
 
 
-def impossible_runs(db: Database) -> list[tuple[int, str]]:
-    return [(run, words) for words, sql in _IMPOSSIBLE_RUNS.items() for (run,) in db.rows(sql)]
+@dataclass(frozen=True)
+class Overlap:
+    """An attempt that began before an earlier one under its lock had ended."""
+
+    run: int
+    lock: str
+    started: Instant
 
 
-def overlaps(db: Database) -> list[Row]:
-    """The run, lock and start of each attempt that began before an earlier one under its lock had ended."""
-    end = f"COALESCE(ended, {_FOR_EVER})"
+def impossible_runs(db: Database) -> list[tuple[int, Impossible]]:
+    return [(run, kind) for kind in Impossible for (run,) in db.rows(kind.value)]
+
+
+def overlaps(db: Database) -> list[Overlap]:
+    end = f"COALESCE(ended, {NO_LIMIT})"
     earlier = f"PARTITION BY lock ORDER BY started, {end} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
-    return db.rows(
+    rows = db.rows(
         f"SELECT run, lock, started FROM (SELECT run, lock, started, MAX({end}) OVER ({earlier}) AS busy"
         " FROM attempts WHERE lock IS NOT NULL) locked WHERE started < busy"
     )
+    return [Overlap(*row) for row in rows]
 
 
 def steps_back(db: Database) -> list[tuple[Instant, Instant]]:
@@ -44,5 +58,17 @@ def steps_back(db: Database) -> list[tuple[Instant, Instant]]:
     )
 
 
-def due_times(db: Database) -> dict[str, Instant | None]:
-    return dict(db.rows("SELECT name, due FROM schedules"))
+def corruption(db: Database) -> list[str]:
+    """SQLite's findings. A PostgreSQL server has its own tools for this, and its own administrator."""
+    if db.shared:
+        return []
+    findings = [text for (text,) in db.rows(f"PRAGMA integrity_check({_MOST_REPORTED})") if text != "ok"]
+    orphans = db.rows('SELECT DISTINCT "table", parent FROM pragma_foreign_key_check')
+    return findings + [f"rows of `{table}` refer to {parent} that are gone" for table, parent in orphans]
+
+
+def unsafe_settings(db: Database) -> list[str]:
+    """The server's settings under which a crash can undo a commit."""
+    if not db.shared:
+        return []
+    return [name for name in ("fsync", "synchronous_commit") if db.value(f"SHOW {name}") == "off"]

@@ -5,10 +5,16 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, Self
 
-from recur.model.declared import Instant
+from recur.model.timing import Instant
 
 Row = tuple[Any, ...]
 Clock = Callable[[], Instant]
+
+NO_LIMIT = 2**62
+"""More than any count, id or instant that is stored."""
+
+FROZEN_AFTER_SECONDS = 10
+"""After this long a silence in the middle of a transaction, a runner and a server give up on each other."""
 
 _MOST_VALUES = 500
 
@@ -17,22 +23,27 @@ class Database(ABC):
     """One connection, for one thread at a time. Faults of the database are raised as `Unavailable`.
 
     A command's transaction has the state to itself. Runners' transactions may run side by side, and
-    then keep apart by row locks and by holding names. Where they can't run side by side, as on
-    SQLite, those are free.
+    then keep apart by row locks and advisory locks. On SQLite, with one writer at a time, those do nothing.
     """
 
     shared: ClassVar[bool]  # between hosts
     types: ClassVar[dict[str, str]]  # the column types whose names differ
+    data_errors: ClassVar[type[Exception]]  # what the driver raises for a value that does not fit
     for_update: ClassVar[str] = ""
     skip_locked: ClassVar[str] = ""
 
     label: str  # where it is, with no password
-    folder: str  # this host's spool, and its runners' doorbells
-    patience: float = 30  # seconds to wait for another writer
+    folder: str  # holds this host's spool, and its runners' wake-up pipes
+    lock_timeout: float = 30  # seconds to wait for another writer
+    frozen_after: float = FROZEN_AFTER_SECONDS
 
     @property
     def spool(self) -> str:
         return f"{self.folder}/jobs"
+
+    @abstractmethod
+    def create(self) -> None:
+        """Make the place for the tables, if it is not there."""
 
     @abstractmethod
     def now(self) -> Instant: ...
@@ -56,8 +67,12 @@ class Database(ABC):
         """Queries inside see one moment of the state."""
 
     @abstractmethod
-    def writing(self, *, alone: bool = True) -> AbstractContextManager[None]:
-        """A transaction. Runners pass `alone=False`."""
+    def writing(self, *, exclusive: bool = True) -> AbstractContextManager[None]:
+        """A transaction. Runners pass `exclusive=False`."""
+
+    def migrating(self) -> AbstractContextManager[None]:
+        """An exclusive transaction in which tables may be rebuilt."""
+        return self.writing()
 
     @abstractmethod
     def announce(self) -> None:
@@ -67,21 +82,31 @@ class Database(ABC):
     def tables(self) -> set[str]: ...
 
     @abstractmethod
+    def columns(self, table: str) -> list[str]: ...
+
+    @abstractmethod
+    def last_id_issued(self, table: str) -> int | None:
+        """Its row may be long gone."""
+
+    @abstractmethod
+    def issue_ids_after(self, table: str, last_id: int) -> None: ...
+
+    @abstractmethod
     def close(self) -> None:
         """Drop the connection. The next query opens another."""
 
-    def hold(self, names: Collection[str]) -> None:  # noqa: B027
-        """Wait for these names, and keep them until the transaction ends."""
+    def advisory_lock(self, names: Collection[str]) -> None:  # noqa: B027
+        """Lock these names, waiting if need be, until the transaction ends."""
 
-    def try_hold(self, names: Collection[str]) -> set[str]:
-        """Keep those of the names that are free, and return them."""
+    def try_advisory_lock(self, names: Collection[str]) -> set[str]:
+        """Lock those of the names that are free, and return them."""
         return set(names)
 
     def listen(self) -> int | None:
         """A descriptor that other hosts' announcements make readable."""
         return None
 
-    def heard(self) -> bool:
+    def has_announcement(self) -> bool:
         """Whether another host has announced a change since this was last asked."""
         return False
 
@@ -92,11 +117,11 @@ class Database(ABC):
     def among(self, sql: str, values: Iterable[Any]) -> list[Row]:
         """The rows of a query whose `(…)` stands for a list of any length."""
         ordered = sorted(set(values))
-        found: list[Row] = []
+        rows: list[Row] = []
         for start in range(0, len(ordered), _MOST_VALUES):
             chunk = ordered[start : start + _MOST_VALUES]
-            found += self.rows(sql.replace("…", marks(chunk)), chunk)
-        return found
+            rows += self.rows(sql.replace("…", marks(chunk)), chunk)
+        return rows
 
     def __enter__(self) -> Self:
         return self

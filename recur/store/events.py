@@ -1,11 +1,14 @@
 """What happened, and who did it."""
 
-from recur.model.declared import Instant
-from recur.model.recorded import Event
-from recur.store.database import Database, where
-from recur.store.table import Table
+from collections.abc import Iterable
 
-TABLE = Table("events", Event)
+from recur.model.event import Event
+from recur.model.run import Run
+from recur.model.timing import Instant
+from recur.store.database import NO_LIMIT, Database, where
+from recur.store.table import Table, json_codec
+
+TABLE = Table("events", Event, {"data": json_codec(dict[str, object])})
 
 
 def newest(
@@ -18,7 +21,7 @@ def newest(
     after_id: int | None = None,
     limit: int | None = None,
 ) -> list[Event]:
-    """The last `limit` that match, oldest first. The kind `run` matches `run.failed` and its kin."""
+    """The last `limit` that match, oldest first. The kind `run` matches `run.failed` and the like."""
     clause, values = where(
         ("schedule = ?", schedule),
         ("run = ?", run),
@@ -28,9 +31,32 @@ def newest(
     )
     by_time = since is not None and schedule is None and after_id is None
     order = "time DESC, id DESC" if by_time else "id DESC"
-    return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or 2**62])[::-1]
+    return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or NO_LIMIT])[::-1]
+
+
+def cancellation_of(db: Database, run: Run) -> Event | None:
+    """The command that cancelled a run, alone or with its series."""
+    # The empty concatenation keeps the query off the index by schedule, which spans its whole history.
+    clauses = (
+        "WHERE time BETWEEN ? AND ? AND schedule || '' = ? AND actor_kind = 'user'"
+        " AND (kind = 'schedule.cancelled' OR run = ? AND kind IN ('run.cancelled', 'run.stopping'))"
+        " ORDER BY time DESC, id DESC"
+    )
+    return TABLE.first(db, clauses, [run.created, run.ended, run.schedule, run.id])
 
 
 def retract_start(db: Database, run: int, started: Instant) -> None:
     """The attempt turned out never to have begun."""
     db.execute("DELETE FROM events WHERE time = ? AND run = ? AND kind = 'run.started'", [started, run])
+
+
+def last_id(db: Database) -> int:
+    return int(db.value("SELECT MAX(id) FROM events") or 0)
+
+
+def ids_after(db: Database, after_id: int) -> set[int]:
+    return {event_id for (event_id,) in db.rows("SELECT id FROM events WHERE id > ?", [after_id])}
+
+
+def ids_among(db: Database, ids: Iterable[int]) -> set[int]:
+    return {event_id for (event_id,) in db.among("SELECT id FROM events WHERE id IN (…)", ids)}

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from recur.model.declared import Instant
-from recur.model.recorded import HookCall
+from recur.model.run import HookCall
+from recur.model.timing import Instant
 from recur.store.database import Database, marks
 from recur.store.table import Table
 

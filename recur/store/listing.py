@@ -1,95 +1,49 @@
-"""Searching, counting and paging schedules without loading them."""
+"""Searching schedules, and finding those that may be in trouble, without loading them all."""
 
-from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from recur.model.schedule import AnySchedule, ScheduleState
+from recur.model.timing import Instant
+from recur.store import schedules
+from recur.store.database import Database
+from recur.store.runs import UNFINISHED
 
-from recur.model.declared import Instant
-from recur.store.database import Database, marks
-
-Group = Literal["all", "trouble", "running", "paused", "ended", "removed"]
-Sql = tuple[str, list[Any]]
-
-_CANCELLED = """(cancelled <> '{}' AND cancelled LIKE '%"' || series || '":%')"""
-_LIVE = f"NOT removed AND NOT {_CANCELLED}"
-_UNFINISHED = "SELECT schedule FROM runs WHERE line IS NOT NULL"
-# SQLite sorts text after every number, so this also finds a cursor that a hand edit made text.
-_DAMAGED = f"cursor > {2**62} OR " + " OR ".join(
-    f"{column} NOT LIKE '{{%}}'" for column in ("timing", "declared", "overrides", "job_keys")
-)
-_SOUND = f"fault IS NULL AND NOT COALESCE({_DAMAGED}, FALSE)"
+_STATES = {state.value: state for state in ScheduleState}
 
 
-class Limits(NamedTuple):
-    """What the signs of trouble are measured against."""
-
-    now: Instant
-    future: Instant  # a write later than this came from a wrong clock
-    late: Instant | None  # what was due before this should have been taken; None if no runner could have
-    queues: Sequence[str] | None  # the only ones served; None if that is no concern
+def states(db: Database, search: str) -> dict[str, ScheduleState]:
+    """By name, in order, of those that have `search` in their name or their job's."""
+    matching, values = _matching(search)
+    rows = db.rows(f"SELECT name, state FROM schedules WHERE {matching} ORDER BY name", values)
+    return {name: _STATES.get(state, ScheduleState.BROKEN) for name, state in rows}
 
 
-def counts(db: Database, search: str, limits: Limits) -> dict[Group, int]:
-    groups = _groups(limits)
-    matching, searched = _matching(search)
-    columns = ", ".join(f"COUNT(CASE WHEN {sql} THEN 1 END)" for sql, _ in groups.values())
-    values = [value for _, values in groups.values() for value in values]
-    [row] = db.rows(f"SELECT {columns} FROM schedules WHERE {matching}", [*values, *searched])
-    return dict(zip(groups, row, strict=True))
+def running(db: Database) -> set[str]:
+    """The schedules that have a running run."""
+    return {name for (name,) in db.rows(_with_runs("running"))}
 
 
-def names(db: Database, search: str, group: Group, limits: Limits, size: int, offset: int) -> list[str]:
-    """Those in trouble first, then by name."""
-    groups = _groups(limits)
-    (matching, searched), (member, values), (trouble, signs) = (
-        _matching(search),
-        groups[group],
-        groups["trouble"],
+def suspects(
+    db: Database, search: str, *, now: Instant, due_before: Instant | None, with_pending_runs: bool
+) -> list[AnySchedule]:
+    """Those that show any sign of trouble. It may give healthy ones too: `rules/health.py` judges."""
+    signs = (
+        "fault IS NOT NULL OR halted_at IS NOT NULL OR failed_run IS NOT NULL OR stall IS NOT NULL"
+        " OR overdue OR check_at < ? OR updated_at > ? OR due < ?"
     )
-    rows = db.rows(
-        f"SELECT name FROM schedules WHERE {matching} AND {member}"
-        f" ORDER BY CASE WHEN {trouble} THEN 0 ELSE 1 END, name LIMIT ? OFFSET ?",
-        [*searched, *values, *signs, size, offset],
+    signs += f" OR name IN ({_with_runs('pending')})" if with_pending_runs else ""
+    matching, values = _matching(search)
+    return schedules.select(
+        db, f"WHERE NOT removed AND ({signs}) AND {matching}", [now, now, due_before, *values]
     )
-    return [name for (name,) in rows]
 
 
-def _matching(search: str) -> Sql:
+def _with_runs(state: str) -> str:
+    return f"SELECT schedule FROM runs WHERE {UNFINISHED} AND runs.state = '{state}'"
+
+
+def _matching(search: str) -> tuple[str, list[str]]:
     if not search:
         return "TRUE", []
     if not search.isprintable():
         return "FALSE", []
     pattern = "%" + search.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
     return "(LOWER(name) LIKE ? ESCAPE '!' OR LOWER(job) LIKE ? ESCAPE '!')", [pattern, pattern]
-
-
-def _groups(limits: Limits) -> dict[Group, Sql]:
-    return {
-        "all": ("NOT removed", []),
-        "trouble": _in_trouble(limits),
-        "running": (f"name IN ({_UNFINISHED} AND state = 'running')", []),
-        "paused": (f"pause IS NOT NULL AND NOT finished AND {_SOUND} AND {_LIVE}", []),
-        "ended": (f"NOT removed AND ((finished AND {_SOUND}) OR {_CANCELLED})", []),
-        "removed": ("removed", []),
-    }
-
-
-def _in_trouble(limits: Limits) -> Sql:
-    """The signs that `ops.overview` judges by. A test holds the two together."""
-    signs = [
-        "fault IS NOT NULL OR halted IS NOT NULL OR failed_run IS NOT NULL OR provider_error IS NOT NULL",
-        "overdue OR (health_due < ? AND failures = 0) OR touched > ?",
-        _DAMAGED,
-    ]
-    values: list[Any] = [limits.now, limits.future]
-    if limits.late is not None:
-        signs.append(
-            "(cursor + jitter_offset < ? AND COALESCE(revisit, 0) < ? AND touched < ?"
-            " AND pause IS NULL AND NOT finished)"
-        )
-        values += [limits.late] * 3
-    if limits.queues:
-        signs.append(
-            f"name IN ({_UNFINISHED} AND state = 'pending' AND queue NOT IN ({marks(limits.queues)}))"
-        )
-        values += limits.queues
-    return f"({' OR '.join(signs)}) AND {_LIVE}", values

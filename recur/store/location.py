@@ -3,11 +3,12 @@
 import os
 import pwd
 
-from recur.errors import Invalid, NotFound
-from recur.extras import missing_extra
-from recur.store import meta, schema
-from recur.store.database import Clock, Database
+from recur.errors import ErrorCode, Invalid, NotFound, missing_extra
+from recur.store import meta, migrations
+from recur.store.database import FROZEN_AFTER_SECONDS, Clock, Database
 from recur.store.sqlite import SQLite
+
+_RUNNER_LOCK_TIMEOUT_SECONDS = 2  # a runner has jobs to look after, and tries again by itself
 
 
 def is_url(location: str) -> bool:
@@ -37,52 +38,69 @@ def become_owner(location: str) -> None:
     """Root takes on the owner of another user's state, or that user could run commands as root."""
     if os.geteuid() != 0 or is_url(location) or not os.path.exists(location):
         return
-    found = os.stat(location)
-    if found.st_uid == 0:
+    status = os.stat(location)
+    if status.st_uid == 0:
         return
     try:
-        owner = pwd.getpwuid(found.st_uid)
+        owner = pwd.getpwuid(status.st_uid)
     except KeyError:
         os.setgroups([])
-        os.setgid(found.st_gid)
+        os.setgid(status.st_gid)
     else:
         os.initgroups(owner.pw_name, owner.pw_gid)
         os.setgid(owner.pw_gid)
         os.environ.update(HOME=owner.pw_dir, USER=owner.pw_name, LOGNAME=owner.pw_name)
-    os.setuid(found.st_uid)
+    os.setuid(status.st_uid)
 
 
 def open_state(
-    location: str, *, create: bool = False, clock: Clock | None = None, runner: str | None = None
+    location: str,
+    *,
+    create: bool = False,
+    clock: Clock | None = None,
+    runner: str | None = None,
+    frozen_after: float = FROZEN_AFTER_SECONDS,
 ) -> Database:
     """Connect, and migrate an older format. `runner` is the id of the runner that asks, if one does."""
+    db = connect(location, clock=clock, runner=runner)
+    db.frozen_after = frozen_after
+    try:
+        if create:
+            db.create()
+        stored = 0 if not db.shared and _is_absent(location) else migrations.format_of(db)
+        if not stored and not create:
+            raise NotFound(
+                f"there is no state at {db.label}",
+                "`recur sync` creates it; if it is elsewhere, give `db` or set RECUR_DB",
+                code=ErrorCode.NO_STATE,
+            )
+        migrations.require_known(db, stored)
+        if stored < migrations.FORMAT:
+            # A runner's own connection gives up on any statement that takes more than a few seconds.
+            with connect(location) as migrating:
+                migrations.migrate(migrating)
+        if db.shared:
+            home = os.environ.get("RECUR_SPOOL") or state_home()
+            db.folder = os.path.join(os.path.abspath(home), f"{meta.ID.get(db)}.spool")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def connect(location: str, *, clock: Clock | None = None, runner: str | None = None) -> Database:
+    """With no check of what is there."""
+    db: Database
     if is_url(location):
         try:
             from recur.store.postgres import Postgres
         except ImportError:
             raise missing_extra("postgres", "a state in PostgreSQL") from None
-        db: Postgres | SQLite = Postgres(location, clock, runner)
+        db = Postgres(location, clock, runner)
     else:
         db = SQLite(location, clock, runner)
     if runner:
-        db.patience = 2  # a runner has jobs to look after, and tries again by itself
-    try:
-        if create:
-            db.create()
-        found = 0 if not db.shared and _is_absent(location) else schema.format_of(db)
-        if not found and not create:
-            raise NotFound(
-                f"there is no state at {db.label}",
-                "`recur sync` creates it; if it is elsewhere, give --db or set RECUR_DB",
-            )
-        if found < len(schema.MIGRATIONS):
-            schema.migrate(db)
-        if db.shared:
-            home = os.environ.get("RECUR_SPOOL") or state_home()
-            db.folder = os.path.join(os.path.abspath(home), f"{meta.get(db, 'id')}.spool")
-    except BaseException:
-        db.close()
-        raise
+        db.lock_timeout = _RUNNER_LOCK_TIMEOUT_SECONDS
     return db
 
 

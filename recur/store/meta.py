@@ -1,34 +1,47 @@
-"""Facts about the state as a whole, each a JSON value."""
+"""Facts about the state as a whole, each a JSON value under a key."""
 
-import json
-from typing import Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
-from recur.model.declared import Settings
+from recur.errors import Unreadable
+from recur.model.definition import Settings, SyncedFile, SyncRefusal
+from recur.model.timing import Calendar, Instant
 from recur.store.database import Database
+from recur.store.table import json_codec, upsert_sql
 
-Key = Literal[
-    "format",
-    "id",
-    "settings",
-    "calendars",
-    "file",  # path, includes, fingerprint and time of the last sync
-    "refusal",  # why a runner's sync was refused, until a sync succeeds
-    "zone_data",
-    "pruning",
-]
+Value = TypeVar("Value")
 
 
-def get(db: Database, key: Key) -> Any:
-    text = db.value("SELECT value FROM meta WHERE key = ?", [key])
-    return None if text is None else json.loads(text)
+class Fact(Generic[Value]):
+    def __init__(self, key: str, value_type: Any, default: Value) -> None:
+        self._key = key
+        self._codec = json_codec(value_type)
+        self._default = default
+
+    def get(self, db: Database) -> Value:
+        text = db.value("SELECT value FROM meta WHERE key = ?", [self._key])
+        try:
+            value: Value = self._default if text is None else self._codec.decode(str(text))
+        except ValueError:
+            raise Unreadable(f"the state's `{self._key}` can't be read", "restore a backup") from None
+        return value
+
+    def put(self, db: Database, value: Value) -> None:
+        db.execute(upsert_sql("meta", ["key", "value"], ["key"]), [self._key, self._codec.encode(value)])
 
 
-def put(db: Database, key: Key, value: Any) -> None:
-    db.execute(
-        "INSERT INTO meta VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = excluded.value",
-        [key, json.dumps(value)],
-    )
+@dataclass(frozen=True, kw_only=True)
+class Pruning:
+    last: Instant | None = None  # when the latest pass began
+    resume: Instant = 0  # nothing is pruned before this
 
 
-def settings(db: Database) -> Settings:
-    return Settings(**(get(db, "settings") or {}))
+FORMAT = Fact[int]("format", int, 0)
+ID = Fact[str]("id", str, "")  # random; it names the spool of a state in PostgreSQL
+SETTINGS = Fact[Settings]("settings", Settings, Settings())
+CALENDARS = Fact[Mapping[str, Calendar]]("calendars", dict[str, Calendar], {})
+SYNCED_FILE = Fact[SyncedFile | None]("file", SyncedFile, None)
+SYNC_REFUSAL = Fact[SyncRefusal | None]("refusal", SyncRefusal | None, None)
+ZONE_DATA = Fact[str | None]("zone_data", str, None)  # its version at the last sync
+PRUNING = Fact[Pruning]("pruning", Pruning, Pruning())

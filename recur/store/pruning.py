@@ -1,7 +1,8 @@
 """Finding and deleting history that is past keeping."""
 
-from recur.model.declared import Instant, Slot
+from recur.model.timing import Instant, Slot
 from recur.store.database import Database, marks
+from recur.store.runs import UNFINISHED
 
 
 def end_of_page(db: Database, after: str, size: int) -> str | None:
@@ -11,27 +12,25 @@ def end_of_page(db: Database, after: str, size: int) -> str | None:
     return last
 
 
-def worth_a_look(db: Database, after: str, last: str, before: Instant, spared: int) -> list[str]:
+def candidates(db: Database, after: str, last: str, before: Instant, spared: int) -> list[str]:
     """The schedules of that page that may have something to prune."""
     many_runs = f"SELECT id FROM runs WHERE schedule = name ORDER BY id LIMIT 1 OFFSET {spared}"
-    old_range = "SELECT 1 FROM ranges WHERE schedule = name AND last < ? AND run IS NULL"
+    old_missed = "SELECT 1 FROM missed_slots WHERE schedule = name AND last < ? AND run IS NULL"
     sql = (
         "SELECT name FROM schedules WHERE name > ? AND name <= ? AND created < ?"
-        f" AND (removed OR ({many_runs}) IS NOT NULL OR EXISTS ({old_range})) ORDER BY name"
+        f" AND (removed OR ({many_runs}) IS NOT NULL OR EXISTS ({old_missed})) ORDER BY name"
     )
     return [name for (name,) in db.rows(sql, [after, last, before, before])]
 
 
-def forget_if_long_removed(db: Database, name: str, before: Instant) -> bool:
-    """Applications add and remove schedules without end. Returns whether this one was such."""
-    busy = "SELECT 1 FROM runs WHERE schedule = name AND line IS NOT NULL"
-    is_due = f"name = ? AND removed AND source = 'dynamic' AND touched < ? AND NOT EXISTS ({busy})"
-    if found := bool(db.value(f"SELECT 1 FROM schedules WHERE {is_due}", [name, before])):
-        with db.writing():
-            if db.execute(f"DELETE FROM schedules WHERE {is_due}", [name, before]):
-                for table in ("ranges", "runs", "boots"):
-                    db.execute(f"DELETE FROM {table} WHERE schedule = ?", [name])
-    return found
+def delete_if_long_removed(db: Database, name: str, before: Instant) -> bool:
+    """A dynamic schedule, with its history: applications add and remove them without end."""
+    busy = f"SELECT 1 FROM runs WHERE schedule = name AND {UNFINISHED}"
+    is_due = f"name = ? AND removed AND source = 'dynamic' AND updated_at < ? AND NOT EXISTS ({busy})"
+    if not db.value(f"SELECT 1 FROM schedules WHERE {is_due}", [name, before]):
+        return False
+    with db.writing():
+        return db.execute(f"DELETE FROM schedules WHERE {is_due}", [name, before]) > 0
 
 
 def last_run_made(db: Database, before: Instant) -> int:
@@ -56,22 +55,23 @@ def old_runs(
 
 
 def delete_runs(db: Database, ids: list[int], before: Instant) -> None:
-    """With their attempts, and the ranges that they stood for. One that was requeued meanwhile stays."""
+    """With their attempts, and the slots that they stood for. One that was requeued meanwhile stays."""
     if ids:
         db.execute(f"DELETE FROM runs WHERE id IN ({marks(ids)}) AND ended < ?", [*ids, before])
 
 
-def old_ranges(db: Database, schedule: str, before: Instant, limit: int) -> list[tuple[int, Slot]]:
-    """The id and last slot of ranges that no run stands for, recorded before then."""
+def old_missed_slots(db: Database, schedule: str, before: Instant, limit: int) -> list[tuple[int, Slot]]:
+    """The id and last slot of the missed slots that no run stands for, recorded before then."""
     sql = (
-        "SELECT id, last FROM ranges WHERE schedule = ? AND last < ? AND recorded < ? AND run IS NULL LIMIT ?"
+        "SELECT id, last FROM missed_slots"
+        " WHERE schedule = ? AND last < ? AND recorded < ? AND run IS NULL LIMIT ?"
     )
     return db.rows(sql, [schedule, before, before, limit])
 
 
-def delete_ranges(db: Database, ids: list[int]) -> None:
+def delete_missed_slots(db: Database, ids: list[int]) -> None:
     if ids:
-        db.execute(f"DELETE FROM ranges WHERE id IN ({marks(ids)})", ids)
+        db.execute(f"DELETE FROM missed_slots WHERE id IN ({marks(ids)})", ids)
 
 
 def delete_events(db: Database, before: Instant, limit: int) -> int:

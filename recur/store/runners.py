@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from recur.model.declared import Instant
-from recur.model.recorded import Runner
+from recur.model.runner import Runner, Serves
+from recur.model.timing import Instant
 from recur.store.database import Database
-from recur.store.table import Table
+from recur.store.table import Table, json_codec
 
-TABLE = Table("runners", Runner)
+TABLE = Table("runners", Runner, {"serves": json_codec(Serves)}, derived=["keeps_schedules"])
 
 
 def unstopped(db: Database) -> list[Runner]:
@@ -15,7 +15,7 @@ def unstopped(db: Database) -> list[Runner]:
     return TABLE.select(db, "WHERE stopped IS NULL ORDER BY started")
 
 
-def any_besides(db: Database, runner: str) -> bool:
+def has_peers(db: Database, runner: str) -> bool:
     return bool(db.value("SELECT 1 FROM runners WHERE stopped IS NULL AND id <> ? LIMIT 1", [runner]))
 
 
@@ -24,7 +24,7 @@ def up_since(db: Database, since: Instant) -> list[Runner]:
 
 
 def last_stopped(db: Database) -> Runner | None:
-    return TABLE.first(db, "WHERE stopped IS NOT NULL AND serves NOT LIKE '%\"only\"%' ORDER BY stopped DESC")
+    return TABLE.first(db, "WHERE stopped IS NOT NULL AND keeps_schedules ORDER BY stopped DESC")
 
 
 def by_id(db: Database, ids: Iterable[str]) -> list[Runner]:
@@ -40,10 +40,10 @@ def with_work(db: Database) -> set[str]:
     return {runner for (runner,) in rows}
 
 
-def hand_over(db: Database, dead: str, heir: str) -> None:
-    for table, unsettled in (("attempts", "ended IS NULL"), ("attempts", "released"), ("hooks", "TRUE")):
-        db.execute(f"UPDATE {table} SET runner = ? WHERE {unsettled} AND runner = ?", [heir, dead])
+def hand_over(db: Database, dead: str, adopter: str) -> None:
+    for table, in_flight in (("attempts", "ended IS NULL"), ("attempts", "released"), ("hooks", "TRUE")):
+        db.execute(f"UPDATE {table} SET runner = ? WHERE {in_flight} AND runner = ?", [adopter, dead])
 
 
-def set_fingerprint(db: Database, runner: str, fingerprint: str) -> None:
+def set_fingerprint(db: Database, runner: str, fingerprint: str | None) -> None:
     db.execute("UPDATE runners SET fingerprint = ? WHERE id = ?", [fingerprint, runner])

@@ -1,55 +1,43 @@
-"""Runs: their history, and the lines in which they wait for their locks."""
+"""Runs: their history, their slots, and the queues in which they wait for their locks."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
+from math import ceil, floor
 
-from recur.model.declared import Instant, Slot
-from recur.model.recorded import Run, RunState
-from recur.store.database import Database, where
+from recur.model.run import Run, RunState
+from recur.model.timing import Instant, Slot
+from recur.store.database import NO_LIMIT, Database, marks, where
 from recur.store.table import Table
 
 TABLE = Table("runs", Run)
-PROGRESS = (
-    "job",
-    "state",
-    "reason",
-    "blocker",
-    "lock",
-    "queue",
-    "line",
-    "patient",
-    "ready",
-    "attempts",
-    "renewed",
-    "stop",
-    "ended",
-)
-"""The fields that change after a run is made."""
 
 # Spelt as in the partial indexes, or SQLite would not use those.
 SLOTTED = "origin <> 'trigger'"
-UNSUCCESSFUL = "state <> 'succeeded'"
-_STARTABLE = "state = 'pending' AND line = 'turn' AND queue = ? AND (host IS NULL OR host = ?)"
+UNFINISHED = "lock_state IS NOT NULL"
+_UNSUCCESSFUL = "state <> 'succeeded'"
+_STARTABLE = "state = 'pending' AND lock_state = 'holding' AND queue = ? AND (host IS NULL OR host = ?)"
+_IN_SERIES = f"schedule = ? AND series = ? AND {SLOTTED}"
 
-
-class LineUp(NamedTuple):
-    """The unfinished runs under one lock, less those that a pause holds."""
-
-    first: int
-    waiting: int
-    is_all_backfill: bool = False
+_CHANGING_FIELDS = (
+    *("job", "state", "reason", "blocker", "lock", "lock_state", "queue", "always_queue", "ready_at"),
+    *("attempts", "attempts_before_requeue", "stop_reason", "ended"),
+)
 
 
 def save(db: Database, runs: Iterable[Run]) -> None:
-    TABLE.update(db, runs, *PROGRESS)
+    TABLE.update(db, runs, *_CHANGING_FIELDS)
+
+
+# History
 
 
 def get(db: Database, run_id: int) -> Run | None:
-    return TABLE.first(db, "WHERE id = ?", [run_id]) if 0 < run_id < 2**63 else None
+    return by_id(db, [run_id]).get(run_id)
 
 
 def by_id(db: Database, ids: Iterable[int]) -> dict[int, Run]:
-    return {run.id: run for run in TABLE.among(db, "WHERE id IN (…)", ids)}
+    storable = (run_id for run_id in ids if 0 < run_id < 2**63)
+    return {run.id: run for run in TABLE.among(db, "WHERE id IN (…)", storable)}
 
 
 def history(
@@ -66,60 +54,123 @@ def history(
     clause, values = where(
         ("schedule = ?", schedule),
         ("job = ?", job),
-        ("state = ?" if state == "succeeded" else f"state = ? AND {UNSUCCESSFUL}", state),
+        ("state = ?" if state == RunState.SUCCEEDED else f"state = ? AND {_UNSUCCESSFUL}", state),
         ("created >= ?", since),
         ("id < ?", before_id),
     )
     # Ordering by the column that bounds the search lets one index do both.
     order = "created DESC, id DESC" if since is not None and not (schedule or state) else "id DESC"
-    return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or 2**62])
+    return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or NO_LIMIT])
 
 
-def unfinished(db: Database) -> list[Run]:
-    return sorted(TABLE.select(db, "WHERE line IS NOT NULL"))
+def count_failed(db: Database, schedule: str, created_since: Instant) -> int:
+    sql = "SELECT COUNT(*) FROM runs WHERE schedule = ? AND state = 'failed' AND created >= ?"
+    return int(db.value(sql, [schedule, created_since]))
 
 
-def unfinished_of(db: Database, schedules: Iterable[str]) -> list[Run]:
-    return sorted(TABLE.among(db, "WHERE schedule IN (…) AND line IS NOT NULL", schedules))
+def states_between(db: Database, first_id: int, last_id: int) -> dict[RunState, int]:
+    sql = "SELECT state, COUNT(*) FROM runs WHERE id BETWEEN ? AND ? GROUP BY state"
+    return {RunState(state): count for state, count in db.rows(sql, [first_id, last_id])}
 
 
-def under_lock(db: Database, lock: str) -> list[Run]:
-    return TABLE.select(db, "WHERE lock = ? AND line IS NOT NULL ORDER BY ready, id", [lock])
+def last_unfinished_between(db: Database, first_id: int, last_id: int) -> Run | None:
+    return TABLE.first(db, "WHERE id BETWEEN ? AND ? AND ended IS NULL ORDER BY id DESC", [first_id, last_id])
+
+
+# By slot
+
+
+def at_or_before(db: Database, schedule: str, series: int, instant: Instant) -> Run | None:
+    clauses = f"WHERE {_IN_SERIES} AND slot <= ? ORDER BY slot DESC"
+    return TABLE.first(db, clauses, [schedule, series, floor(instant)])
+
+
+def after(db: Database, schedule: str, series: int, instant: Instant) -> Run | None:
+    clauses = f"WHERE {_IN_SERIES} AND slot > ? ORDER BY slot"
+    return TABLE.first(db, clauses, [schedule, series, floor(instant)])
 
 
 def slots_between(
-    db: Database, schedule: str, series: int, first: Instant, last: Instant = 2**62
+    db: Database, schedule: str, series: int, first: Instant = -NO_LIMIT, last: Instant = NO_LIMIT
 ) -> list[Slot]:
-    sql = f"SELECT slot FROM runs WHERE schedule = ? AND series = ? AND slot BETWEEN ? AND ? AND {SLOTTED}"
-    return [
-        slot
-        for (slot,) in db.rows(f"{sql} ORDER BY slot", [schedule, series, -int(-first // 1), int(last // 1)])
-    ]
+    sql = f"SELECT slot FROM runs WHERE {_IN_SERIES} AND slot BETWEEN ? AND ? ORDER BY slot"
+    return [slot for (slot,) in db.rows(sql, [schedule, series, ceil(first), floor(last)])]
 
 
-def line_ups(db: Database, locks: Iterable[str]) -> dict[str, LineUp]:
+def backfilled_ends(db: Database, schedule: str, last_series: int, first: Slot, last: Slot) -> list[Slot]:
+    """The earliest and the latest slot of that time that was backfilled, in each series that has any."""
+    backfilled = f"{_IN_SERIES} AND slot BETWEEN ? AND ? AND origin = 'backfill'"
+    sql = f"SELECT MIN(slot), MAX(slot) FROM runs WHERE {backfilled}"
+    rows = (db.rows(sql, [schedule, series, first, last])[0] for series in range(1, last_series + 1))
+    return [slot for row in rows for slot in row if slot is not None]
+
+
+def ended_without_success(
+    db: Database, schedule: str | None, last_series: int, since: Slot | None
+) -> list[Run]:
+    """The runs of slots that failed, or were cancelled or skipped, in the order of their slots."""
+    # An empty concatenation keeps a column's index out of the plan.
+    states = "IN ('failed', 'cancelled', 'skipped')"
+    if schedule and since is not None:
+        # Listing the series lets the index of slots serve, which is far smaller than all failures.
+        series = range(1, last_series + 1)
+        clause = f"WHERE schedule = ? AND series IN ({marks(series)}) AND slot >= ? AND state || '' {states}"
+        values: list[object] = [schedule, *series, since]
+    else:
+        clause, values = where(("schedule || '' = ?", schedule), ("slot >= ?", since))
+        clause += f" AND {_UNSUCCESSFUL} AND state {states}"
+    return TABLE.select(db, f"{clause} AND {SLOTTED} ORDER BY slot, id", values)
+
+
+# Unfinished runs
+
+
+@dataclass(frozen=True, kw_only=True)
+class LockQueue:
+    """The unfinished runs under one lock, less those that a pause holds."""
+
+    first: int
+    waiting: int = 0
+    only_backfill: bool = False
+
+
+def unfinished(db: Database) -> list[Run]:
+    return sorted(TABLE.select(db, f"WHERE {UNFINISHED}"), key=lambda run: run.id)
+
+
+def unfinished_of(db: Database, schedules: Iterable[str]) -> list[Run]:
+    runs = TABLE.among(db, f"WHERE schedule IN (…) AND {UNFINISHED}", schedules)
+    return sorted(runs, key=lambda run: run.id)
+
+
+def under_lock(db: Database, lock: str) -> list[Run]:
+    return TABLE.select(db, f"WHERE lock = ? AND {UNFINISHED} ORDER BY ready_at, id", [lock])
+
+
+def lock_queues(db: Database, locks: Iterable[str]) -> dict[str, LockQueue]:
     rows = db.among(
-        "SELECT lock, COALESCE(MIN(CASE line WHEN 'turn' THEN id END), MIN(id)),"
-        " COUNT(CASE line WHEN 'waiting' THEN 1 END), COUNT(NULLIF(origin, 'backfill'))"
-        " FROM runs WHERE lock IN (…) AND line IS NOT NULL AND line <> 'held' GROUP BY lock",
+        "SELECT lock, COALESCE(MIN(CASE lock_state WHEN 'holding' THEN id END), MIN(id)),"
+        " COUNT(CASE lock_state WHEN 'waiting' THEN 1 END), COUNT(NULLIF(origin, 'backfill'))"
+        f" FROM runs WHERE lock IN (…) AND {UNFINISHED} AND lock_state <> 'paused' GROUP BY lock",
         locks,
     )
-    return {lock: LineUp(first, waiting, not others) for lock, first, waiting, others in rows}
+    return {
+        lock: LockQueue(first=first, waiting=waiting, only_backfill=not others)
+        for lock, first, waiting, others in rows
+    }
 
 
 def locks_in_use(db: Database, locks: Iterable[str]) -> set[str]:
-    sql = (
-        "SELECT lock FROM runs WHERE lock IN (…) AND line IS NOT NULL AND line = 'turn' AND state = 'running'"
-    )
-    return {lock for (lock,) in db.among(sql, locks)}
+    running = f"{UNFINISHED} AND lock_state = 'holding' AND state = 'running'"
+    return {lock for (lock,) in db.among(f"SELECT lock FROM runs WHERE lock IN (…) AND {running}", locks)}
 
 
-def pass_turns(db: Database, locks: Iterable[str]) -> None:
+def pass_locks(db: Database, locks: Iterable[str]) -> None:
     """Give each lock that is free to the first run that waits for it."""
+    first = "SELECT id FROM runs WHERE lock = ? AND lock_state = 'waiting' ORDER BY ready_at, id LIMIT 1"
+    holder = "SELECT 1 FROM runs WHERE lock = ? AND lock_state = 'holding'"
     db.execute_many(
-        "UPDATE runs SET line = 'turn'"
-        " WHERE id = (SELECT id FROM runs WHERE lock = ? AND line = 'waiting' ORDER BY ready, id LIMIT 1)"
-        " AND NOT EXISTS (SELECT 1 FROM runs WHERE lock = ? AND line = 'turn')",
+        f"UPDATE runs SET lock_state = 'holding' WHERE id = ({first}) AND NOT EXISTS ({holder})",
         [(lock, lock) for lock in locks],
     )
 
@@ -128,16 +179,16 @@ def take_startable(
     db: Database, queue: str, host: str, now: Instant, limit: int, lock: str | None
 ) -> list[Run]:
     only, values = ("AND lock = ?", [lock]) if lock else ("", [])
-    clauses = f"WHERE {_STARTABLE} AND ready <= ? {only} ORDER BY ready, id LIMIT ?{db.skip_locked}"
+    clauses = f"WHERE {_STARTABLE} AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?{db.skip_locked}"
     return TABLE.select(db, clauses, [queue, host, now, *values, limit])
 
 
 def next_ready(db: Database, queue: str, host: str, after: Instant) -> Instant | None:
-    sql = f"SELECT MIN(ready) FROM runs WHERE {_STARTABLE} AND ready > ?"
-    ready: Instant | None = db.value(sql, [queue, host, after])
-    return ready
+    sql = f"SELECT MIN(ready_at) FROM runs WHERE {_STARTABLE} AND ready_at > ?"
+    ready_at: Instant | None = db.value(sql, [queue, host, after])
+    return ready_at
 
 
 def running_in(db: Database, queue: str) -> int:
-    sql = f"SELECT COUNT(*) FROM runs WHERE state = 'running' AND {UNSUCCESSFUL} AND queue = ?"
+    sql = f"SELECT COUNT(*) FROM runs WHERE state = 'running' AND {_UNSUCCESSFUL} AND queue = ?"
     return int(db.value(sql, [queue]))

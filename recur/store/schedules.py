@@ -1,113 +1,230 @@
-"""Schedules, by name and by when they are due."""
+"""Schedules. A row that can't be read comes back as a BrokenSchedule, and affects no other."""
 
-import json
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate, pairwise
 from typing import Any
 
-from recur.model.declared import REBOOT, Instant
-from recur.model.recorded import UNREADABLE, Schedule
+from recur.model.cause import Interruption
+from recur.model.codec import cause_from_json, key_values_from_json
+from recur.model.definition import Definition
+from recur.model.job import Job
+from recur.model.keys import NO_KEYS, KeyValues
+from recur.model.run import RunState
+from recur.model.schedule import (
+    AnySchedule,
+    AskProvider,
+    BaseSchedule,
+    BrokenSchedule,
+    Cursor,
+    Health,
+    Hold,
+    NoSlot,
+    Pause,
+    Position,
+    Schedule,
+    Series,
+    Source,
+    Stall,
+)
+from recur.model.timing import Instant, Slot, Timing
+from recur.store import jobs
 from recur.store.database import Database, Row, marks
-from recur.store.table import Table
+from recur.store.table import Codec, Columns, json_codec, upsert_sql
 
-_NUMBER, _TEXT = {int, float, type(None)}, {str, type(None)}
-_NUMBERS = [
-    name for name, kind in Schedule.__annotations__.items() if kind in (int, float, int | None, float | None)
-]
-_TEXTS = [name for name, kind in Schedule.__annotations__.items() if kind in (str, str | None)]
-_numbers_of, _texts_of = attrgetter(*_NUMBERS), attrgetter(*_TEXTS)
+UNREADABLE = "its stored definition can't be read"
+
+_LETTERS = {RunState.SUCCEEDED: "s", RunState.FAILED: "f", RunState.CANCELLED: "c", RunState.SKIPPED: "k"}
+_STATES = {letter: state for state, letter in _LETTERS.items()}
 
 
-class _Schedules(Table[Schedule]):
-    def record(self, row: Row) -> Schedule:
-        schedule = super().record(row)
-        if _NUMBER.issuperset(map(type, _numbers_of(schedule))) and bytes not in map(
-            type, _texts_of(schedule)
-        ):
-            return schedule
-        # SQLite lets a hand edit put any value in any column.
-        blanks = {
-            name: Schedule._field_defaults.get(name, blank)
-            for names, types, blank in ((_NUMBERS, _NUMBER, 0), (_TEXTS, _TEXT, ""))
-            for name in names
-            if type(getattr(schedule, name)) not in types
-        }
-        return schedule._replace(**blanks, timing=schedule.timing | {UNREADABLE: ", ".join(blanks)})
+@dataclass(frozen=True, kw_only=True)
+class _StoredPosition:
+    """Exactly one is set."""
+
+    next_run: Slot | None = None
+    ask_after: Instant | None = None
+    no_slot: NoSlot | None = None
 
 
-TABLE = _Schedules("schedules", Schedule, derived=["due"])
+@dataclass(frozen=True, kw_only=True)
+class _StoredDefinition:
+    fault: str | None = None
+    job: str
+    declared: Timing
+    job_keys: KeyValues
+    overrides: KeyValues
+    timing: Timing
 
 
-def save(db: Database, versions: Sequence[tuple[Schedule | None, Schedule]]) -> None:
-    """Each is the schedule as it was read, if it was stored, and as it is to be."""
-    sound = {old.name: (old, new) for old, new in versions if old and UNREADABLE not in old.timing}
-    TABLE.amend(db, sound.values())
-    TABLE.put(db, [new for _, new in versions if new.name not in sound])
+@lru_cache(256)
+def _read_letters(letters: str) -> tuple[RunState, ...]:
+    return tuple(_STATES[letter] for letter in letters if letter in _STATES)
 
 
-def every(db: Database) -> list[Schedule]:
-    return TABLE.select(db, "ORDER BY name")
+_TIMING = json_codec(Timing)
+_KEY_VALUES = json_codec(KeyValues, key_values_from_json)
+_RECENT = Codec(lambda states: "".join(map(_LETTERS.__getitem__, states)), _read_letters)
+
+# A row is these, in order.
+_BASE = Columns(BaseSchedule, omit=("series", "cursor", "hold", "health"))
+_SERIES = Columns(Series, {"cancellations": json_codec(dict[int, Instant])})
+_POSITION = Columns(_StoredPosition)
+_CURSOR = Columns(Cursor, {"stall": json_codec(Stall)}, omit=("position",))
+_HOLD = Columns(Hold, {"pause": json_codec(Pause), "released": json_codec(Interruption, cause_from_json)})
+_HEALTH = Columns(Health, {"recent": _RECENT})
+_DEFINITION = Columns(
+    _StoredDefinition,
+    {"declared": _TIMING, "job_keys": _KEY_VALUES, "overrides": _KEY_VALUES, "timing": _TIMING},
+)
+_PARTS: list[Columns[Any]] = [_BASE, _SERIES, _POSITION, _CURSOR, _HOLD, _HEALTH, _DEFINITION]
+
+_SLICES = [slice(*ends) for ends in pairwise(accumulate((len(part.names) for part in _PARTS), initial=0))]
+_RENAMED = {"number": "series", "started_at": "series_started_at"}
+_COLUMNS = [_RENAMED.get(name, name) for part in _PARTS for name in part.names]
+_PROGRESS_COLUMNS = [*_COLUMNS[: _SLICES[-1].start], "state", "due"]
+_SELECT = f"SELECT {', '.join(_COLUMNS)} FROM schedules"
+_PUT = upsert_sql("schedules", [*_PROGRESS_COLUMNS, *_DEFINITION.names, "has_variables"], ["name"])
+_UPDATE_BROKEN = "UPDATE schedules SET {} = ?, fault = ? WHERE name = ?".format(
+    " = ?, ".join(_PROGRESS_COLUMNS[1:])
+)
+
+_BLANKS = {"name": "", "source": Source.FILE, "created": 0, "started_at": 0, "job": ""} | dict.fromkeys(
+    ("declared", "job_keys", "overrides", "timing")
+)
 
 
-def names(db: Database, *, removed: bool = True) -> list[str]:
+def _decode(row: Row) -> AnySchedule:
+    try:
+        parts = [part.decode(row[columns]) for part, columns in zip(_PARTS, _SLICES, strict=True)]
+    except ValueError:
+        parts = [part.salvage(row[columns], _BLANKS) for part, columns in zip(_PARTS, _SLICES, strict=True)]
+        parts[-1]["fault"] = parts[-1]["fault"] or UNREADABLE
+    values, series, position, cursor, hold, health, stored = parts
+    values["series"] = Series(**series)
+    values["cursor"] = Cursor(position=_position(**position), **cursor)
+    values["hold"], values["health"] = Hold(**hold), Health(**health)
+    values["overrides"], values["timing"] = stored["overrides"] or NO_KEYS, stored["timing"]
+    values["definition"] = None
+    if stored["declared"] is not None and stored["job_keys"] is not None:
+        values["definition"] = Definition(
+            job=stored["job"], timing=stored["declared"], job_keys=stored["job_keys"]
+        )
+    if stored["fault"]:
+        return BrokenSchedule(fault=stored["fault"], job=stored["job"], **values)
+    return Schedule(**values)
+
+
+def _position(next_run: Slot | None, ask_after: Instant | None, no_slot: NoSlot | None) -> Position:
+    if next_run is not None:
+        return next_run
+    return no_slot or NoSlot.STOPPED if ask_after is None else AskProvider(ask_after)
+
+
+def _encode_progress(schedule: AnySchedule) -> list[object]:
+    position = schedule.cursor.position
     return [
-        name
-        for (name,) in db.rows("SELECT name FROM schedules WHERE ? OR NOT removed ORDER BY name", [removed])
+        *_BASE.encode(schedule),
+        *_SERIES.encode(schedule.series),
+        *(schedule.next_run, schedule.ask_after, position if isinstance(position, NoSlot) else None),
+        *_CURSOR.encode(schedule.cursor),
+        *_HOLD.encode(schedule.hold),
+        *_HEALTH.encode(schedule.health),
+        *(schedule.state, schedule.due),
     ]
 
 
-def named(db: Database, wanted: Iterable[str], locking: str = "") -> list[Schedule]:
-    return TABLE.among(db, f"WHERE name IN (…) ORDER BY name{locking}", wanted)
+@lru_cache(256)
+def _encode_timing(timing: Timing) -> str:
+    return _TIMING.encode(timing)
 
 
-def of_job(db: Database, job: str) -> list[Schedule]:
-    return TABLE.select(db, "WHERE job = ? AND NOT removed ORDER BY name", [job])
+def _encode_definition(schedule: Schedule) -> list[object]:
+    own = schedule.definition.job_keys
+    return [
+        *(None, schedule.job, _encode_timing(schedule.definition.timing), _KEY_VALUES.encode(own)),
+        *(_KEY_VALUES.encode(schedule.overrides), _encode_timing(schedule.timing)),
+        bool(own) and jobs.has_variables(own.laid_over(Job())),
+    ]
 
 
-def perhaps_under_lock(db: Database, lock: str, limit: int) -> list[Schedule]:
-    """Some of those whose job has this name, or whose keys give this lock."""
-    mention = f'%"lock":{json.dumps(lock)}%'
-    sharing = "job = ? OR job_keys LIKE ? OR job IN (SELECT name FROM jobs WHERE keys LIKE ?)"
-    return TABLE.select(db, f"WHERE NOT removed AND ({sharing}) LIMIT ?", [lock, mention, mention, limit])
+def save(db: Database, schedules: Iterable[AnySchedule]) -> None:
+    """A broken schedule keeps the definition that is stored, whatever is wrong with it."""
+    sound, broken = [], []
+    for schedule in schedules:
+        if isinstance(schedule, Schedule):
+            sound.append(_encode_progress(schedule) + _encode_definition(schedule))
+        else:
+            broken.append([*_encode_progress(schedule)[1:], schedule.fault, schedule.name])
+    for sql, rows in ((_PUT, sound), (_UPDATE_BROKEN, broken)):
+        if rows:
+            db.execute_many(sql, rows)
+
+
+def select(db: Database, clauses: str, values: Sequence[object] = ()) -> list[AnySchedule]:
+    return [_decode(row) for row in db.rows(f"{_SELECT} {clauses}", values)]
+
+
+def every(db: Database) -> list[AnySchedule]:
+    return select(db, "ORDER BY name")
+
+
+def names(db: Database, *, removed: bool = True) -> list[str]:
+    rows = db.rows("SELECT name FROM schedules WHERE ? OR NOT removed ORDER BY name", [removed])
+    return [name for (name,) in rows]
+
+
+def named(db: Database, wanted: Iterable[str], locking: str = "") -> list[AnySchedule]:
+    return [_decode(row) for row in db.among(f"{_SELECT} WHERE name IN (…) ORDER BY name{locking}", wanted)]
+
+
+def of_job(db: Database, job: str) -> list[AnySchedule]:
+    return select(db, "WHERE job = ? AND NOT removed ORDER BY name", [job])
+
+
+def under_lock(db: Database, lock: str, limit: int) -> list[AnySchedule]:
+    return select(db, "WHERE lock = ? AND NOT removed LIMIT ?", [lock, limit])
+
+
+def with_variables(db: Database) -> list[AnySchedule]:
+    """Those whose job, or whose own keys, have a `notify` or `ping` URL that names a variable."""
+    of_such_a_job = "job IN (SELECT name FROM jobs WHERE has_variables)"
+    return select(db, f"WHERE NOT removed AND (has_variables OR {of_such_a_job})")
 
 
 def any_broken(db: Database) -> bool:
     return bool(db.value("SELECT 1 FROM schedules WHERE fault IS NOT NULL AND NOT removed LIMIT 1"))
 
 
-def _served(queues: Sequence[str] | None) -> tuple[str, list[Any]]:
-    if queues is None:
-        return "", []
-    return f"AND (provider_queue IS NULL OR provider_queue IN ({marks(queues)}))", list(queues)
-
-
 def due_by(
-    db: Database, by: Instant, queues: Sequence[str] | None, limit: int, locking: str = ""
-) -> list[Schedule]:
-    served, values = _served(queues)
-    return TABLE.select(db, f"WHERE due <= ? {served} ORDER BY due LIMIT ?{locking}", [by, *values, limit])
+    db: Database, instant: Instant, queues: Sequence[str] | None, limit: int, locking: str = ""
+) -> list[AnySchedule]:
+    """Of those that a runner which serves `queues` can plan."""
+    clauses = f"WHERE due <= ? {_served(queues)} ORDER BY due LIMIT ?{locking}"
+    return select(db, clauses, [instant, *(queues or ()), limit])
 
 
-def earliest_due(db: Database, queues: Sequence[str] | None, most: int) -> tuple[Instant | None, int]:
-    """With how many schedules are due then, counted up to `most`."""
-    served, values = _served(queues)
-    crowd = "SELECT COUNT(*) FROM (SELECT 1 FROM schedules WHERE due = earliest.due LIMIT ?) AS crowd"
-    earliest = f"SELECT due FROM schedules WHERE due IS NOT NULL {served} ORDER BY due LIMIT 1"
-    for due, count in db.rows(f"SELECT due, ({crowd}) FROM ({earliest}) AS earliest", [most, *values]):
-        if isinstance(due, int | float):
-            return due, count
-    return None, 0
+def earliest_due(db: Database, queues: Sequence[str] | None) -> Instant | None:
+    sql = f"SELECT due FROM schedules WHERE due IS NOT NULL {_served(queues)} ORDER BY due LIMIT 1"
+    due = db.value(sql, queues or ())
+    return due if isinstance(due, int | float) else None  # a hand edit may have made it text
 
 
-def not_yet_booted(db: Database, host: str, boot: str) -> list[Schedule]:
+def due_times(db: Database) -> Mapping[str, Instant | None]:
+    """As they are indexed, for checking against the schedules themselves."""
+    return dict(db.rows("SELECT name, due FROM schedules"))
+
+
+def _served(queues: Sequence[str] | None) -> str:
+    return f"AND (provider_queue IS NULL OR provider_queue IN ({marks(queues)}))" if queues else ""
+
+
+def not_yet_booted(db: Database, host: str, boot: str) -> list[AnySchedule]:
     """The @reboot schedules that have had no run in this boot of the host."""
     booted = "SELECT schedule FROM boots WHERE host = ? AND boot = ?"
-    clauses = f"WHERE cursor IS NULL AND timing LIKE ? AND name NOT IN ({booted}) ORDER BY name"
-    return TABLE.select(db, clauses, [f'%"{REBOOT}"%', host, boot])
+    return select(db, f"WHERE no_slot = 'boot' AND name NOT IN ({booted}) ORDER BY name", [host, boot])
 
 
 def mark_booted(db: Database, name: str, host: str, boot: str) -> None:
-    db.execute(
-        "INSERT INTO boots VALUES (?, ?, ?) ON CONFLICT (schedule, host) DO UPDATE SET boot = excluded.boot",
-        [name, host, boot],
-    )
+    db.execute(upsert_sql("boots", ["schedule", "host", "boot"], ["schedule", "host"]), [name, host, boot])

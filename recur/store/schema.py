@@ -1,252 +1,262 @@
-"""The tables, and the numbered migrations that bring an older state up to them."""
+"""The tables of the current format. A change here needs a migration; see migrations.py."""
 
-import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from string import Template
 
-from recur.errors import Refused
-from recur.store import meta
 from recur.store.database import Database
 
-# Checks spell out their choices: for a longer IN list, SQLite builds a table at every write.
-_FORMAT_1 = """
-CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 
-CREATE TABLE jobs (name TEXT PRIMARY KEY, keys TEXT NOT NULL);
+@dataclass(frozen=True)
+class TableSchema:
+    columns: str  # with $ID and $BYTES for the types whose names differ between the databases
+    indexes: Sequence[str] = ()
 
-CREATE TABLE schedules (
-    name TEXT PRIMARY KEY,
-    job TEXT NOT NULL,
-    source TEXT NOT NULL CHECK (source IN ('file', 'dynamic')),
-    declared TEXT NOT NULL,
-    job_keys TEXT NOT NULL,
-    overrides TEXT NOT NULL,
-    timing TEXT NOT NULL,
-    created {TIME} NOT NULL,
-    began {TIME} NOT NULL,
-    cancelled TEXT NOT NULL,
-    version BIGINT NOT NULL,
-    series BIGINT NOT NULL,
-    run_count BIGINT NOT NULL,
-    touched {TIME} NOT NULL,
-    cursor BIGINT,
-    jitter_offset {TIME} NOT NULL,
-    grace_from {TIME} NOT NULL,
-    timing_since {TIME} NOT NULL,
-    accounted_through BIGINT,
-    pruned BIGINT,
-    revisit {TIME},
-    awaiting BIGINT,
-    backlog BIGINT,
-    approved BIGINT,
-    held_back TEXT,
-    ask_after {TIME},
-    provider_queue TEXT,
-    provider_error TEXT,
-    provider_failures BIGINT NOT NULL,
-    pause TEXT,
-    halted {TIME},
-    finished BOOLEAN NOT NULL,
-    removed BOOLEAN NOT NULL,
-    fault TEXT,
-    last_run BIGINT,
-    recent TEXT NOT NULL,
-    succeeded {TIME},
-    failures BIGINT NOT NULL,
-    failed_run BIGINT,
-    overdue BOOLEAN NOT NULL,
-    told {TIME},
-    told_missed {TIME},
-    health_due {TIME},
-    due {TIME}
-);
-CREATE INDEX schedules_due ON schedules (due) WHERE due IS NOT NULL;
 
-CREATE TABLE runs (
-    id {ID},
-    schedule TEXT,
-    series BIGINT NOT NULL,
-    job TEXT NOT NULL,
-    slot BIGINT NOT NULL,
-    origin TEXT NOT NULL
-        CHECK (origin = 'schedule' OR origin = 'catch-up' OR origin = 'trigger' OR origin = 'backfill'),
-    created {TIME} NOT NULL,
-    number BIGINT NOT NULL,
-    since BIGINT,
-    missed BIGINT NOT NULL,
-    state TEXT NOT NULL CHECK (
-        state = 'pending' OR state = 'running' OR state = 'succeeded'
-        OR state = 'failed' OR state = 'cancelled' OR state = 'skipped'
+# Checks spell out their choices: for a long IN list, SQLite builds a table at every write.
+# A runner of format 1 reads `runners`, `attempts` and `hooks` before it checks the format and exits, so
+# their columns of that format must keep their names.
+TABLES: Mapping[str, TableSchema] = {
+    "meta": TableSchema("key TEXT PRIMARY KEY, value TEXT NOT NULL"),
+    "jobs": TableSchema(
+        "name TEXT PRIMARY KEY, keys TEXT NOT NULL, has_variables BOOLEAN NOT NULL DEFAULT FALSE"
     ),
-    reason TEXT,
-    blocker BIGINT,
-    lock TEXT NOT NULL,
-    queue TEXT NOT NULL,
-    host TEXT,
-    line TEXT CHECK (line = 'turn' OR line = 'waiting' OR line = 'held'),
-    patient BOOLEAN NOT NULL,
-    ready {TIME} NOT NULL,
-    attempts BIGINT NOT NULL,
-    renewed BIGINT NOT NULL,
-    stop TEXT,
-    ended {TIME},
-    CHECK ((state IN ('pending', 'running')) = (line IS NOT NULL)),
-    CHECK ((state IN ('pending', 'running')) = (ended IS NULL)),
-    CHECK (state <> 'running' OR line = 'turn')
-);
-CREATE UNIQUE INDEX runs_one_per_slot ON runs (schedule, series, slot) WHERE origin <> 'trigger';
-CREATE INDEX runs_of_schedule ON runs (schedule, id);
-CREATE INDEX runs_unfinished ON runs (schedule) WHERE line IS NOT NULL;
-CREATE INDEX runs_created ON runs (created);
-CREATE INDEX runs_in_line ON runs (lock, line, ready, id) WHERE line IS NOT NULL;
-CREATE INDEX runs_startable ON runs (queue, ready, id) WHERE state = 'pending' AND line = 'turn';
-CREATE INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded';
+    "schedules": TableSchema(
+        """
+        name TEXT PRIMARY KEY,
+        source TEXT NOT NULL CHECK (source IN ('file', 'dynamic')),
+        version BIGINT NOT NULL,
+        created DOUBLE PRECISION NOT NULL,
+        updated_at DOUBLE PRECISION NOT NULL,
+        removed BOOLEAN NOT NULL,
+        lock TEXT NOT NULL,
 
-CREATE TABLE attempts (
-    run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
-    number BIGINT NOT NULL,
-    key TEXT NOT NULL,
-    runner TEXT NOT NULL,
-    host TEXT NOT NULL,
-    started {TIME} NOT NULL,
-    ran TEXT NOT NULL,
-    lock TEXT,
-    deadline {TIME},
-    ended {TIME},
-    exit_code BIGINT,
-    reason TEXT,
-    detail TEXT,
-    released BOOLEAN NOT NULL,
-    output_size BIGINT NOT NULL DEFAULT 0,
-    output_head {BYTES},
-    output_tail {BYTES},
-    PRIMARY KEY (run, number)
-);
-CREATE UNIQUE INDEX attempts_one_open ON attempts (run) WHERE ended IS NULL;
-CREATE INDEX attempts_released ON attempts (run) WHERE released;
+        series BIGINT NOT NULL,
+        series_started_at DOUBLE PRECISION NOT NULL,
+        run_count BIGINT NOT NULL,
+        cancellations TEXT NOT NULL,
 
-CREATE TABLE hooks (
-    id {ID},
-    run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
-    attempt BIGINT NOT NULL,
-    hook TEXT NOT NULL,
-    queue TEXT NOT NULL,
-    key TEXT,
-    runner TEXT,
-    deadline {TIME}
-);
+        next_run BIGINT,
+        ask_after DOUBLE PRECISION,
+        no_slot TEXT,
+        jitter_offset DOUBLE PRECISION NOT NULL,
+        grace_from DOUBLE PRECISION NOT NULL,
+        timing_since DOUBLE PRECISION NOT NULL,
+        accounted_through BIGINT,
+        pruned_through BIGINT,
+        recheck_at DOUBLE PRECISION,
+        stall TEXT,
+        provider_queue TEXT,
+        awaited_run BIGINT,
+        reported_backlog BIGINT,
+        approved_backlog BIGINT,
 
-CREATE TABLE ranges (
-    id {ID},
-    schedule TEXT NOT NULL,
-    series BIGINT NOT NULL,
-    first BIGINT NOT NULL,
-    last BIGINT NOT NULL,
-    size BIGINT NOT NULL CHECK (size > 0),
-    exact BOOLEAN NOT NULL,
-    reason TEXT NOT NULL,
-    cause TEXT NOT NULL,
-    timing TEXT NOT NULL,
-    recorded {TIME} NOT NULL,
-    run BIGINT REFERENCES runs ON DELETE CASCADE,
-    CHECK (first <= last)
-);
-CREATE INDEX ranges_of_schedule ON ranges (schedule, last);
-CREATE INDEX ranges_of_run ON ranges (run) WHERE run IS NOT NULL;
+        pause TEXT,
+        halted_at DOUBLE PRECISION,
+        released TEXT,
 
-CREATE TABLE events (
-    id {ID},
-    time {TIME} NOT NULL,
-    kind TEXT NOT NULL,
-    level TEXT NOT NULL CHECK (level = 'info' OR level = 'warning' OR level = 'error'),
-    schedule TEXT,
-    run BIGINT,
-    actor TEXT NOT NULL,
-    message TEXT NOT NULL,
-    data TEXT NOT NULL
-);
-CREATE INDEX events_of_schedule ON events (schedule, id);
-CREATE INDEX events_time ON events (time);
+        last_run BIGINT,
+        recent TEXT NOT NULL,
+        last_success_at DOUBLE PRECISION,
+        failures BIGINT NOT NULL,
+        failed_run BIGINT,
+        overdue BOOLEAN NOT NULL,
+        check_at DOUBLE PRECISION,
+        last_alert_at DOUBLE PRECISION,
+        last_missed_alert_at DOUBLE PRECISION,
+        fault_reported BOOLEAN NOT NULL,
 
-CREATE TABLE alerts (
-    id {ID},
-    created {TIME} NOT NULL,
-    due {TIME} NOT NULL,
-    kind TEXT NOT NULL,
-    schedule TEXT,
-    run BIGINT,
-    target TEXT NOT NULL,
-    context TEXT NOT NULL,
-    title TEXT NOT NULL,
-    body TEXT NOT NULL,
-    tries BIGINT NOT NULL,
-    error TEXT,
-    channel TEXT NOT NULL,
-    courier TEXT
-);
-CREATE INDEX alerts_of_channel ON alerts (channel, id);
-CREATE INDEX alerts_due ON alerts (due);
+        state TEXT NOT NULL,
+        due DOUBLE PRECISION,
+        has_variables BOOLEAN NOT NULL,
 
-CREATE TABLE runners (
-    id TEXT PRIMARY KEY,
-    host TEXT NOT NULL,
-    pid BIGINT NOT NULL,
-    started {TIME} NOT NULL,
-    seen {TIME} NOT NULL,
-    serves TEXT NOT NULL,
-    fingerprint TEXT,
-    stopped {TIME},
-    told_silent BOOLEAN NOT NULL
-);
-CREATE INDEX runners_up ON runners (started) WHERE stopped IS NULL;
-
-CREATE TABLE boots (schedule TEXT, host TEXT, boot TEXT NOT NULL, PRIMARY KEY (schedule, host))
-"""
-
-MIGRATIONS = [_FORMAT_1]
-"""Entry N takes a state from format N to N + 1. A released entry never changes."""
-
-TABLES = (
-    "meta",
-    "jobs",
-    "schedules",
-    "runs",
-    "attempts",
-    "hooks",
-    "ranges",
-    "events",
-    "alerts",
-    "runners",
-    "boots",
-)
+        fault TEXT,
+        job TEXT NOT NULL,
+        declared TEXT NOT NULL,
+        job_keys TEXT NOT NULL,
+        overrides TEXT NOT NULL,
+        timing TEXT NOT NULL
+        """,
+        ["INDEX schedules_due ON schedules (due) WHERE due IS NOT NULL"],
+    ),
+    "runs": TableSchema(
+        """
+        id $ID,
+        schedule TEXT REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        series BIGINT NOT NULL,
+        job TEXT NOT NULL,
+        slot BIGINT NOT NULL,
+        origin TEXT NOT NULL
+            CHECK (origin = 'schedule' OR origin = 'catch-up' OR origin = 'trigger' OR origin = 'backfill'),
+        created DOUBLE PRECISION NOT NULL,
+        number BIGINT NOT NULL,
+        since BIGINT,
+        missed BIGINT NOT NULL,
+        state TEXT NOT NULL CHECK (
+            state = 'pending' OR state = 'running' OR state = 'succeeded'
+            OR state = 'failed' OR state = 'cancelled' OR state = 'skipped'
+        ),
+        reason TEXT,
+        blocker BIGINT,
+        lock TEXT NOT NULL,
+        lock_state TEXT CHECK (lock_state = 'holding' OR lock_state = 'waiting' OR lock_state = 'paused'),
+        queue TEXT NOT NULL,
+        host TEXT,
+        always_queue BOOLEAN NOT NULL,
+        ready_at DOUBLE PRECISION NOT NULL,
+        attempts BIGINT NOT NULL,
+        attempts_before_requeue BIGINT NOT NULL,
+        stop_reason TEXT,
+        ended DOUBLE PRECISION,
+        CHECK ((state IN ('pending', 'running')) = (lock_state IS NOT NULL)),
+        CHECK ((state IN ('pending', 'running')) = (ended IS NULL)),
+        CHECK (state <> 'running' OR lock_state = 'holding')
+        """,
+        [
+            "UNIQUE INDEX runs_one_per_slot ON runs (schedule, series, slot) WHERE origin <> 'trigger'",
+            "INDEX runs_of_schedule ON runs (schedule, id)",
+            "INDEX runs_unfinished ON runs (schedule) WHERE lock_state IS NOT NULL",
+            "INDEX runs_created ON runs (created)",
+            "INDEX runs_of_lock ON runs (lock, lock_state, ready_at, id) WHERE lock_state IS NOT NULL",
+            "INDEX runs_startable ON runs (queue, ready_at, id)"
+            " WHERE state = 'pending' AND lock_state = 'holding'",
+            "INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded'",
+        ],
+    ),
+    "attempts": TableSchema(
+        """
+        run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        number BIGINT NOT NULL,
+        key TEXT NOT NULL,
+        runner TEXT NOT NULL,
+        host TEXT NOT NULL,
+        started DOUBLE PRECISION NOT NULL,
+        ran TEXT NOT NULL,
+        lock TEXT,
+        deadline DOUBLE PRECISION,
+        ended DOUBLE PRECISION,
+        exit_code BIGINT,
+        reason TEXT,
+        detail TEXT,
+        released BOOLEAN NOT NULL,
+        output_size BIGINT NOT NULL DEFAULT 0,
+        output_head $BYTES,
+        output_tail $BYTES,
+        PRIMARY KEY (run, number)
+        """,
+        [
+            "UNIQUE INDEX attempts_one_open ON attempts (run) WHERE ended IS NULL",
+            "UNIQUE INDEX attempts_one_per_lock ON attempts (lock) WHERE ended IS NULL AND lock IS NOT NULL",
+            "INDEX attempts_released ON attempts (run) WHERE released",
+        ],
+    ),
+    "hooks": TableSchema(
+        """
+        id $ID,
+        run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        attempt BIGINT NOT NULL,
+        hook TEXT NOT NULL,
+        queue TEXT NOT NULL,
+        key TEXT,
+        runner TEXT,
+        deadline DOUBLE PRECISION
+        """
+    ),
+    "missed_slots": TableSchema(
+        """
+        id $ID,
+        schedule TEXT NOT NULL REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        series BIGINT NOT NULL,
+        first BIGINT NOT NULL,
+        last BIGINT NOT NULL,
+        size BIGINT NOT NULL CHECK (size > 0),
+        exact BOOLEAN NOT NULL,
+        reason TEXT NOT NULL,
+        cause TEXT,
+        timing TEXT NOT NULL,
+        recorded DOUBLE PRECISION NOT NULL,
+        run BIGINT REFERENCES runs ON DELETE CASCADE,
+        CHECK (first <= last)
+        """,
+        [
+            "INDEX missed_slots_of_schedule ON missed_slots (schedule, last)",
+            "INDEX missed_slots_of_run ON missed_slots (run) WHERE run IS NOT NULL",
+        ],
+    ),
+    # Events and alerts outlive the schedules and runs that they name.
+    "events": TableSchema(
+        """
+        id $ID,
+        time DOUBLE PRECISION NOT NULL,
+        kind TEXT NOT NULL,
+        level TEXT NOT NULL CHECK (level = 'info' OR level = 'warning' OR level = 'error'),
+        schedule TEXT,
+        run BIGINT,
+        actor TEXT NOT NULL,
+        message TEXT NOT NULL,
+        data TEXT NOT NULL,
+        actor_kind TEXT NOT NULL DEFAULT 'runner'
+        """,
+        ["INDEX events_of_schedule ON events (schedule, id)", "INDEX events_time ON events (time)"],
+    ),
+    "alerts": TableSchema(
+        """
+        id $ID,
+        created DOUBLE PRECISION NOT NULL,
+        due DOUBLE PRECISION NOT NULL,
+        kind TEXT NOT NULL,
+        schedule TEXT,
+        run BIGINT,
+        address TEXT NOT NULL,
+        channel TEXT NOT NULL,
+        title TEXT NOT NULL,
+        body TEXT NOT NULL,
+        tries BIGINT NOT NULL,
+        error TEXT,
+        error_fix TEXT,
+        notifier TEXT
+        """,
+        ["INDEX alerts_of_channel ON alerts (channel, id)", "INDEX alerts_due ON alerts (due)"],
+    ),
+    "runners": TableSchema(
+        """
+        id TEXT PRIMARY KEY,
+        host TEXT NOT NULL,
+        pid BIGINT NOT NULL,
+        started DOUBLE PRECISION NOT NULL,
+        seen DOUBLE PRECISION NOT NULL,
+        serves TEXT NOT NULL,
+        fingerprint TEXT,
+        stopped DOUBLE PRECISION,
+        told_silent BOOLEAN NOT NULL,
+        keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE
+        """,
+        ["INDEX runners_up ON runners (started) WHERE stopped IS NULL"],
+    ),
+    "boots": TableSchema(
+        """
+        schedule TEXT NOT NULL REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        host TEXT NOT NULL,
+        boot TEXT NOT NULL,
+        PRIMARY KEY (schedule, host)
+        """
+    ),
+}
 """Each comes after those that it refers to."""
 
 
-def format_of(db: Database) -> int:
-    """0 for an empty database. Refuses one that this version can't safely use."""
-    tables = db.tables()
-    if not tables:
-        return 0
-    found = meta.get(db, "format") if {"meta", "schedules"} <= tables else None
-    if not isinstance(found, int):
-        raise Refused(f"{db.label} is a database, but not a recur state", "give --db another path")
-    require_known(db, found)
-    return found
+def create_table(db: Database, table: str, name: str | None = None) -> None:
+    """Without its indexes, and under another name if one is given."""
+    db.execute(f"CREATE TABLE {name or table} ({Template(TABLES[table].columns).substitute(db.types)})")
 
 
-def require_known(db: Database, found: int) -> None:
-    if found > len(MIGRATIONS):
-        raise Refused(
-            f"the state at {db.label} has format {found}, and this recur knows only up to {len(MIGRATIONS)}",
-            "upgrade recur, or restore a backup made before the newer version ran",
-        )
+def create_indexes(db: Database, table: str) -> None:
+    """Those that it lacks."""
+    for index in TABLES[table].indexes:
+        db.execute("CREATE " + index.replace("INDEX", "INDEX IF NOT EXISTS", 1))
 
 
-def migrate(db: Database) -> None:
-    with db.writing():
-        # Asked again under the lock, since another process may have got here first.
-        found = format_of(db)
-        for migration in MIGRATIONS[found:]:
-            for statement in migration.format(TIME="DOUBLE PRECISION", **db.types).split(";"):
-                db.execute(statement)
-        meta.put(db, "format", len(MIGRATIONS))
-        if not found:
-            meta.put(db, "id", os.urandom(8).hex())
+def create(db: Database) -> None:
+    for table in TABLES:
+        create_table(db, table)
+        create_indexes(db, table)

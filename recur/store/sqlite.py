@@ -1,15 +1,17 @@
 """The state as one SQLite file."""
 
+import fcntl
 import os
+import signal
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, ClassVar
 
-from recur.errors import Refused, Unavailable
-from recur.model.declared import Instant
-from recur.store import doorbell, turns
+from recur.errors import ErrorCode, Refused, Unavailable
+from recur.model.timing import Instant
+from recur.store import wakeup
 from recur.store.database import Clock, Database, Row
 
 _PRAGMAS = (
@@ -23,13 +25,61 @@ _FIXES = {
     "SQLITE_FULL": "free some space on that disk",
     "SQLITE_READONLY": "check the permissions of the file and its folder, and that the disk is writable",
     "SQLITE_CANTOPEN": "check the permissions of the file and its folder",
-    "SQLITE_NOTADB": "give --db the path of a recur state",
+    "SQLITE_NOTADB": "give `db` the path of a recur state",
     "SQLITE_CORRUPT": "run `recur doctor`, and restore a backup",
 }
+_LONGEST_YIELD_SECONDS = 0.25  # to the writer that is next, since it may be frozen
+
+
+class WriterLock:
+    """Makes the writers of one state take turns, by a lock on its spool folder. It is held until closed.
+
+    Whoever is next holds a second lock while it waits, so a busy writer can't keep the first to itself.
+    Raises TimeoutError, or another OSError if the folder is unusable.
+    """
+
+    def __init__(self, folder: str, timeout: float) -> None:
+        with suppress(FileExistsError):
+            os.mkdir(folder, 0o700)
+        self._lock = os.open(folder, os.O_RDONLY)
+        # A writer that was suspended while it held the lock would stop every schedule.
+        self._blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+        try:
+            turnstile = os.open(f"{folder}/turnstile", os.O_RDONLY | os.O_CREAT, 0o600)
+            try:
+                _acquire(turnstile, _LONGEST_YIELD_SECONDS)
+                if not _acquire(self._lock, timeout):
+                    raise TimeoutError
+            finally:
+                _release(turnstile)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        _release(self._lock)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._blocked)
+
+
+def _acquire(fd: int, timeout: float) -> bool:
+    began = time.monotonic()
+    while True:
+        with suppress(BlockingIOError):
+            fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        if (waited := time.monotonic() - began) >= timeout:
+            return False
+        time.sleep(min(0.0002 + waited / 20, 0.01))
+
+
+def _release(fd: int) -> None:
+    fcntl.flock(fd, fcntl.LOCK_UN)  # closing is not enough: a child forked meanwhile shares the descriptor
+    os.close(fd)
 
 
 class SQLite(Database):
     shared = False
+    data_errors = sqlite3.Error
     types: ClassVar = {"ID": "INTEGER PRIMARY KEY AUTOINCREMENT", "BYTES": "BLOB"}
 
     def __init__(self, path: str, clock: Clock | None = None, runner: str | None = None) -> None:
@@ -49,9 +99,9 @@ class SQLite(Database):
             with suppress(FileExistsError):
                 os.close(os.open(os.path.realpath(self.label), os.O_CREAT | os.O_EXCL, 0o600))
         except OSError as error:
-            raise self._explained(error) from error
+            raise self._translated(error) from error
         if not self.tables():
-            with closing(self._writers_turn()):
+            with closing(self._writer_lock()):
                 self.rows("PRAGMA journal_mode = WAL")
 
     @property
@@ -60,7 +110,7 @@ class SQLite(Database):
             escaped = self.label.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
             connection = sqlite3.connect(
                 f"file://{escaped}?mode=rw",
-                timeout=self.patience,
+                timeout=self.lock_timeout,
                 isolation_level=None,
                 uri=True,
                 check_same_thread=False,
@@ -77,19 +127,19 @@ class SQLite(Database):
         try:
             return self.connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._translated(error) from error
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
         try:
             return self.connection.execute(sql, values).rowcount
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._translated(error) from error
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         try:
             self.connection.executemany(sql, rows)
         except sqlite3.Error as error:
-            raise self._explained(error) from error
+            raise self._translated(error) from error
 
     def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
         self.execute_many(sql, rows)
@@ -106,21 +156,42 @@ class SQLite(Database):
             yield
 
     @contextmanager
-    def writing(self, *, alone: bool = True) -> Iterator[None]:
+    def writing(self, *, exclusive: bool = True) -> Iterator[None]:
         self._announced = False
         if self._connection and self._inode != self._inode_now():
             self.close()  # or we would go on writing to a file that nobody can find
             raise Unavailable(f"the state at {self.label} was deleted or replaced", "try again")
-        with closing(self._writers_turn()), self._transaction("BEGIN IMMEDIATE"):
+        with closing(self._writer_lock()), self._transaction("BEGIN IMMEDIATE"):
             yield
         if self._announced:
-            doorbell.ring_all(self.folder, but=self._runner)
+            wakeup.notify_all(self.folder, but=self._runner)
+
+    @contextmanager
+    def migrating(self) -> Iterator[None]:
+        # With foreign keys on, dropping a table would delete the rows that refer to it.
+        self.execute("PRAGMA foreign_keys = OFF")
+        try:
+            with self.writing():
+                yield
+        finally:
+            self.close()
 
     def announce(self) -> None:
         self._announced = True
 
     def tables(self) -> set[str]:
         return {name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
+
+    def columns(self, table: str) -> list[str]:
+        return [name for (name,) in self.rows("SELECT name FROM pragma_table_info(?)", [table])]
+
+    def last_id_issued(self, table: str) -> int | None:
+        last_id: int | None = self.value("SELECT seq FROM sqlite_sequence WHERE name = ?", [table])
+        return last_id
+
+    def issue_ids_after(self, table: str, last_id: int) -> None:
+        self.execute("DELETE FROM sqlite_sequence WHERE name = ?", [table])
+        self.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", [table, last_id])
 
     def close(self) -> None:
         if self._connection:
@@ -140,17 +211,17 @@ class SQLite(Database):
                 self.close()
             raise
 
-    def _writers_turn(self) -> turns.Turn:
+    def _writer_lock(self) -> WriterLock:
         """Checkpoints happen inside commits, so this keeps them clear of other writers too.
 
         SQLite before 3.51.3 has a rare race between the two.
         """
         try:
-            return turns.Turn(self.folder, self.patience)
+            return WriterLock(self.folder, self.lock_timeout)
         except TimeoutError:
             raise Unavailable(f"the state at {self.label} is locked", _FIXES["SQLITE_BUSY"]) from None
         except OSError as error:
-            raise self._explained(error) from error
+            raise self._translated(error) from error
 
     def _inode_now(self) -> int | None:
         try:
@@ -158,11 +229,13 @@ class SQLite(Database):
         except OSError:
             return None
 
-    def _explained(self, error: Exception) -> Exception:
+    def _translated(self, error: Exception) -> Exception:
         if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
             return error  # recur's own fault, not the state's
         kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
         cause = error.strerror if isinstance(error, OSError) else error
         fix = _FIXES.get(kind, "check the disk, and the permissions of the file and its folder")
-        failure = Refused if kind == "SQLITE_NOTADB" else Unavailable
-        return failure(f"can't use the state at {self.label}: {cause}", fix)
+        message = f"can't use the state at {self.label}: {cause}"
+        if kind == "SQLITE_NOTADB":
+            return Refused(message, fix, code=ErrorCode.NOT_A_STATE)
+        return Unavailable(message, fix, code=ErrorCode.CORRUPT if kind == "SQLITE_CORRUPT" else None)

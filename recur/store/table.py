@@ -1,123 +1,170 @@
-"""Records to rows, and back."""
+"""Records to rows, and back. This is the one place where stored values are decoded and checked."""
 
-import json
-from collections.abc import Iterable, Sequence
-from itertools import compress
-from operator import attrgetter, is_not
-from typing import Any, Generic, NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import MISSING, dataclass, fields, replace
+from functools import cached_property, lru_cache
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from recur.model.declared import Keys
-from recur.model.recorded import UNREADABLE
+import msgspec
+
+from recur.errors import NewerFormat, Unreadable
+from recur.model.codec import UnknownKey, defaults_of, from_json, to_json
 from recur.store.database import Database, Row, marks
 
-Record = TypeVar("Record", bound=NamedTuple)
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
 
-_encode = json.JSONEncoder(separators=(",", ":")).encode
-_decode = json.JSONDecoder().raw_decode
+Record = TypeVar("Record", bound="DataclassInstance")
+Value = TypeVar("Value")
+
+_CACHED_VALUES = 256  # many rows hold the same JSON, and decoded values are frozen
 
 
-def dump(keys: Keys) -> str:
-    return _encode(keys) if keys else "{}"
+@dataclass(frozen=True)
+class Codec(Generic[Value]):
+    """For a value that is stored as text. `decode` raises ValueError if the text is damaged."""
+
+    encode: Callable[[Value], str]
+    decode: Callable[[str], Value]
 
 
-def load(text: Any) -> Keys:
-    """A damaged value becomes keys that nothing accepts, so it breaks its own record and no other."""
-    if text == "{}":
-        return {}
-    try:
-        keys = _decode(text)[0]
-    except (ValueError, TypeError):
-        keys = None
-    return keys if isinstance(keys, dict) else {UNREADABLE: repr(text)}
+def json_codec(value_type: type[Value], read: Callable[[object], Value] | None = None) -> Codec[Value]:
+    """`read` is for the types that `from_json` can't tell from their data alone."""
+
+    @lru_cache(_CACHED_VALUES)
+    def decode(text: str) -> Value:
+        data = msgspec.json.decode(text)
+        try:
+            return read(data) if read else from_json(value_type, data)
+        except UnknownKey as unknown:
+            raise NewerFormat(f"the state has a newer format: this recur lacks the key {unknown}") from None
+
+    return Codec(lambda value: msgspec.json.encode(to_json(value)).decode(), decode)
+
+
+class Columns(Generic[Record]):
+    """A column for each field of a record. `codecs` has those that are stored as text."""
+
+    def __init__(
+        self,
+        record_type: type[Record],
+        codecs: Mapping[str, Codec[Any]] = MappingProxyType({}),
+        *,
+        omit: Collection[str] = (),
+    ) -> None:
+        self.record_type = record_type
+        self._types = {field.name: field.type for field in fields(record_type) if field.name not in omit}
+        self._codecs = codecs
+        self.names = list(self._types)
+
+    def decode(self, row: Row) -> dict[str, Any]:
+        """The fields' values. Raises ValueError if any is damaged: SQLite lets a column hold anything."""
+        values = msgspec.structs.asdict(msgspec.convert(row, self._row_type, strict=False))
+        for name, codec in self._codecs.items():
+            if values[name] is not None:
+                values[name] = codec.decode(values[name])
+        return values
+
+    def salvage(self, row: Row, blanks: Mapping[str, object]) -> dict[str, Any]:
+        """With each damaged value replaced by its field's default, or else by its entry in `blanks`."""
+        defaults, values = defaults_of(self.record_type), {}
+        for name, stored in zip(self.names, row, strict=True):
+            try:
+                value = msgspec.convert(stored, self._stored_type(name), strict=False)
+                values[name] = (
+                    self._codecs[name].decode(value) if name in self._codecs and stored is not None else value
+                )
+            except ValueError:
+                values[name] = blanks[name] if defaults[name] is MISSING else defaults[name]
+        return values
+
+    def encode(self, record: Record, names: Sequence[str] | None = None) -> list[object]:
+        values = [getattr(record, name) for name in names or self.names]
+        for index, name in enumerate(names or self.names):
+            if name in self._codecs and values[index] is not None:
+                values[index] = self._codecs[name].encode(values[index])
+        return values
+
+    @cached_property
+    def _row_type(self) -> type[msgspec.Struct]:
+        columns = [(name, self._stored_type(name)) for name in self.names]
+        return msgspec.defstruct("Row", columns, array_like=True)
+
+    def _stored_type(self, name: str) -> Any:
+        if name not in self._codecs:
+            return self._types[name]
+        return str | None if type(None) in getattr(self._types[name], "__args__", ()) else str
 
 
 class Table(Generic[Record]):
-    """The first `key_width` fields identify a record. `derived` names properties stored for an index."""
+    """The first `key_width` fields identify a record. `derived` names properties stored for searches."""
 
     def __init__(
-        self, name: str, kind: type[Record], *, key_width: int = 1, derived: Sequence[str] = ()
+        self,
+        name: str,
+        record_type: type[Record],
+        codecs: Mapping[str, Codec[Any]] = MappingProxyType({}),
+        *,
+        key_width: int = 1,
+        derived: Sequence[str] = (),
     ) -> None:
         self.name = name
-        self._kind = kind
-        self._key_width = key_width
-        self._derived = derived
-        types = list(kind.__annotations__.values())
-        self._json = [index for index, type_ in enumerate(types) if type_ in (Keys, Keys | None)]
-        self._json_columns = {kind._fields[index] for index in self._json}
-        self._flags = [index for index, type_ in enumerate(types) if type_ is bool]
-        self._columns = [*kind._fields, *derived]
-        self.columns = ", ".join(f"{name}.{column}" for column in kind._fields)
-        self._is_it = " AND ".join(f"{column} = ?" for column in kind._fields[:key_width])
+        self._columns = Columns(record_type, codecs)
+        self._key = self._columns.names[:key_width]
+        self._written = [*self._columns.names, *derived]
+        self._select = f"SELECT {', '.join(self._columns.names)} FROM {name}"
+        self._has_key = " AND ".join(f"{column} = ?" for column in self._key)
 
-    def record(self, row: Row) -> Record:
-        values = list(row)
-        for index in self._json:
-            if values[index] is not None:
-                values[index] = load(values[index])
-        for index in self._flags:
-            values[index] = bool(values[index])
-        return self._kind._make(values)
+    def select(self, db: Database, clauses: str, values: Sequence[object] = ()) -> list[Record]:
+        return self._records(db.rows(f"{self._select} {clauses}", values))
 
-    def _row(self, record: Record) -> list[Any]:
-        values = list(record)
-        for index in self._json:
-            if values[index] is not None:
-                values[index] = dump(values[index])
-        for name in self._derived:
-            values.append(getattr(record, name))
-        return values
-
-    def select(self, db: Database, clauses: str, values: Sequence[Any] = ()) -> list[Record]:
-        return list(map(self.record, db.rows(f"SELECT {self.columns} FROM {self.name} {clauses}", values)))
-
-    def first(self, db: Database, clauses: str, values: Sequence[Any] = ()) -> Record | None:
+    def first(self, db: Database, clauses: str, values: Sequence[object] = ()) -> Record | None:
         return next(iter(self.select(db, f"{clauses} LIMIT 1", values)), None)
 
-    def among(self, db: Database, clauses: str, values: Iterable[Any]) -> list[Record]:
-        return list(map(self.record, db.among(f"SELECT {self.columns} FROM {self.name} {clauses}", values)))
+    def among(self, db: Database, clauses: str, values: Iterable[int] | Iterable[str]) -> list[Record]:
+        return self._records(db.among(f"{self._select} {clauses}", values))
 
     def insert(self, db: Database, records: Iterable[Record]) -> None:
-        if rows := list(map(self._row, records)):
-            db.execute_many(self._insert(self._columns), rows)
+        if rows := [self._columns.encode(record, self._written) for record in records]:
+            db.execute_many(insert_sql(self.name, self._written), rows)
 
     def put(self, db: Database, records: Iterable[Record]) -> None:
         """Insert each record, or write it over the one with its key."""
-        if rows := list(map(self._row, records)):
-            key, others = self._columns[: self._key_width], self._columns[self._key_width :]
-            assignments = ", ".join(f"{column} = excluded.{column}" for column in others)
-            conflict = f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {assignments}"
-            db.execute_many(f"{self._insert(self._columns)} {conflict}", rows)
+        if rows := [self._columns.encode(record, self._written) for record in records]:
+            db.execute_many(upsert_sql(self.name, self._written, self._key), rows)
 
     def add(self, db: Database, records: Sequence[Record]) -> list[Record]:
-        """Insert records whose first field is an id for the database to choose. Returns them with it."""
+        """Insert records whose `id` is for the database to choose. Returns them with it."""
         if not records:
             return []
-        ids = db.insert_many(self._insert(self._columns[1:]), [self._row(record)[1:] for record in records])
-        return [self._kind._make((id_, *record[1:])) for id_, record in zip(ids, records, strict=True)]
+        columns = self._written[1:]
+        rows = [self._columns.encode(record, columns) for record in records]
+        ids = db.insert_many(insert_sql(self.name, columns), rows)
+        return [replace(record, id=new_id) for record, new_id in zip(records, ids, strict=True)]
 
     def update(self, db: Database, records: Iterable[Record], *columns: str) -> None:
-        """Write the named fields. The indexes on the others are spared."""
-        values_of = attrgetter(*columns, *self._columns[: self._key_width])
-        if rows := [list(values_of(record)) for record in records]:
-            for position, column in enumerate(columns):
-                if column in self._json_columns:
-                    for row in rows:
-                        row[position] = None if row[position] is None else dump(row[position])
+        """Write the named fields only, which spares the indexes on the others."""
+        if rows := [self._columns.encode(record, [*columns, *self._key]) for record in records]:
             assignments = ", ".join(f"{column} = ?" for column in columns)
-            db.execute_many(f"UPDATE {self.name} SET {assignments} WHERE {self._is_it}", rows)
-
-    def amend(self, db: Database, versions: Iterable[tuple[Record, Record]]) -> None:
-        """Write the fields in which each new record differs from the stored one that it was made from."""
-        alike: dict[tuple[str, ...], list[Record]] = {}
-        for stored, new in versions:
-            alike.setdefault(tuple(compress(self._columns, map(is_not, stored, new))), []).append(new)
-        for changed, records in alike.items():
-            if changed:
-                self.update(db, records, *changed, *self._derived)
+            db.execute_many(f"UPDATE {self.name} SET {assignments} WHERE {self._has_key}", rows)
 
     def delete(self, db: Database, records: Iterable[Record]) -> None:
-        if keys := [record[: self._key_width] for record in records]:
-            db.execute_many(f"DELETE FROM {self.name} WHERE {self._is_it}", keys)
+        if keys := [self._columns.encode(record, self._key) for record in records]:
+            db.execute_many(f"DELETE FROM {self.name} WHERE {self._has_key}", keys)
 
-    def _insert(self, columns: Sequence[str]) -> str:
-        return f"INSERT INTO {self.name} ({', '.join(columns)}) VALUES ({marks(columns)})"
+    def _records(self, rows: list[Row]) -> list[Record]:
+        record_type, decode = self._columns.record_type, self._columns.decode
+        try:
+            return [record_type(**decode(row)) for row in rows]
+        except ValueError:
+            raise Unreadable(f"a row of `{self.name}` can't be read", "restore a backup") from None
+
+
+def insert_sql(table: str, columns: Sequence[str]) -> str:
+    return f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})"
+
+
+def upsert_sql(table: str, columns: Sequence[str], key: Sequence[str]) -> str:
+    assignments = ", ".join(f"{column} = excluded.{column}" for column in columns if column not in key)
+    return f"{insert_sql(table, columns)} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {assignments}"

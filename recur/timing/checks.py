@@ -1,153 +1,188 @@
-"""Whether a timing's keys make sense together."""
+"""Whether a timing's keys make sense together, and warnings of those that are legal but rarely meant."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import lru_cache
 
-from recur.errors import Invalid
-from recur.model.declared import REBOOT, TIMING_KINDS, Calendar, Keys, Timing
-from recur.timing import cron_syntax
-from recur.timing.anchors import end_of, start_of
-from recur.timing.cadence_syntax import parse_every
-from recur.timing.clock import END, clock_of
-from recur.timing.days import SHORT_WEEKDAYS, datetime_of, day_of, wall_of
-from recur.timing.layout import Layout
-from recur.timing.rrule_syntax import parse_rule
+from recur.errors import ErrorCode, Invalid
+from recur.model.keys import KeyValues
+from recur.model.timing import REBOOT, Calendar, Shift, Timing
+from recur.timing import cron
+from recur.timing.cadence import check_cadence, has_workdays, parse_every
+from recur.timing.days import Unit, date_of, datetime_of, day_of, wall_of
+from recur.timing.grids import anchor_of, end_of, start_of
+from recur.timing.moments import ordinal
+from recur.timing.rrule import Rule, is_rule, parse_rule
+from recur.timing.timeline import SlotTimeline, check_kind
+from recur.timing.wallclock import END, Clock, clock_of
 from recur.units import DAY
 
 # A timing may take its day from the anchor, so it never fires only if it doesn't from any of a week's.
 _SAMPLE_ANCHORS = [day_of(date(2024, 1, day)) * DAY for day in range(1, 8)]
 
 
-def check_keys(keys: Keys) -> Keys:
-    """Canonical keys without their defaults, or Invalid if together they make no timing."""
-    keys = {key: value for key, value in keys.items() if value}
-    kind = _kind(keys)
-    if kind == "cron" and keys["cron"].startswith("FREQ="):
-        kind, keys["rrule"] = "rrule", keys.pop("cron")
-    if kind == "every":
-        _check_cadence(keys)
-    else:
-        _check_no_cadence_keys(keys, kind)
-    if "shift" in keys and "exclude" not in keys:
+_FIXED_ZONES = {"EST": "America/New_York", "MST": "America/Denver", "GMT": "Europe/London"}
+
+
+@dataclass(frozen=True)
+class Advice:
+    """A warning about the value of one key."""
+
+    key: str
+    cause: str
+    fix: str
+
+
+@lru_cache(maxsize=2048)  # a large file repeats its timings
+def check(timing: Timing) -> Timing:
+    """The timing in its canonical form. Raises Invalid if its keys don't fit together, or give no slot."""
+    check_kind(timing)
+    if timing.cron and is_rule(timing.cron):
+        timing = replace(timing, cron=None, rrule=timing.cron)
+    if timing.every:
+        check_cadence(timing.every, timing)
+        timing = _without_implied_values(timing.every, timing)
+    if timing.is_reboot and (timing.first_run or timing.shift):
+        key = "first_run" if timing.first_run else "shift"
+        raise Invalid(f"`{key}` doesn't apply to {REBOOT}", f"leave `{key}` out", key=key)
+    if timing.shift and not timing.exclude:
         raise Invalid("`shift` has no excluded days to move slots off", "add `exclude`", key="shift")
-    _check_bounds(keys)
-    _check_fires(keys, kind)
-    if keys.get("timezone") == "UTC":
-        del keys["timezone"]
-    return keys
+    if timing.start or timing.until:
+        timing = _with_local_bounds(timing)
+    _check_fires(timing)
+    return timing
 
 
-def _kind(keys: Keys) -> str:
-    kinds = [kind for kind in TIMING_KINDS if kind in keys]
-    if not kinds:
-        raise Invalid("nothing says when to run", "add one of `cron`, `rrule`, `every` or `provider`")
-    if len(kinds) > 1:
-        raise Invalid(f"`{kinds[0]}` and `{kinds[1]}` both say when to run", "keep one of them", key=kinds[1])
-    return kinds[0]
+def _without_implied_values(every: str, timing: Timing) -> Timing:
+    if timing.at == ("00:00:00",) or (timing.at == (":00:00",) and not timing.start):
+        timing = replace(timing, at=())
+    if len(timing.months) == 12 and parse_every(every).unit is not Unit.YEAR:
+        timing = replace(timing, months=())
+    return timing
 
 
-def _check_no_cadence_keys(keys: Keys, kind: str) -> None:
-    for key in ("at", "days", "months"):
-        if key in keys:
-            raise Invalid(
-                f"`{key}` goes with `every`, not with `{kind}`",
-                f"say it in `{kind}`, or use `every`",
-                key=key,
-            )
-    if keys.get("cron") == REBOOT:
-        for key in ("first_run", "shift"):
-            if key in keys:
-                raise Invalid(f"`{key}` doesn't apply to {REBOOT}", f"leave `{key}` out", key=key)
-
-
-def _check_cadence(keys: Keys) -> None:
-    every = keys["every"]
-    unit = parse_every(every).unit
-    for time in keys.get("at", ()):
-        if unit and time.startswith(":"):
-            fix = "give a time of day, like 09:05, or use `every: hour`"
-            raise Invalid(f"`at: {time}` has no hour, which `every: {every}` needs", fix, key="at")
-        if not unit and not time.startswith(":"):
-            fix = "give minutes past the hour, like :05; or set `start`; or use `every: day`"
-            raise Invalid(f"`every: {every}` counts elapsed time, so it can't be at {time}", fix, key="at")
-    for key in ("days", "months"):
-        if not unit and key in keys:
-            fix = "use `exclude` to leave days out, or use `cron`"
-            raise Invalid(f"`every: {every}` counts elapsed time, so it takes no `{key}`", fix, key=key)
-    for day in keys.get("days", ()):
-        if unit in ("day", "week") and day not in SHORT_WEEKDAYS:
-            fix = "name weekdays, like mon, or use `every: month`"
-            raise Invalid(f"{day!r} is a day of the month, but the cadence is `{every}`", fix, key="days")
-        if unit in ("month", "year") and day in SHORT_WEEKDAYS:
-            fix = f"write `first {day}` or `last {day}`, or use `every: week`"
-            raise Invalid(f"with `every: {every}`, {day!r} doesn't say which one", fix, key="days")
-    if keys.get("at") == ["00:00:00"] or (keys.get("at") == [":00:00"] and "start" not in keys):
-        del keys["at"]
-    if len(keys.get("months", ())) == 12 and unit != "year":
-        del keys["months"]
-
-
-def _check_bounds(keys: Keys) -> None:
-    if not keys.keys() & {"start", "until"}:
-        return
-    clock = clock_of(keys.get("timezone", "UTC"))
-    for key in ("start", "until"):
-        if keys.get(key, "").endswith("Z"):
-            instant = min(wall_of(datetime.fromisoformat(keys[key])), END)
-            if clock.instant(clock.wall(instant)) == instant:  # the second pass has no local spelling
-                local = datetime_of(clock.wall(instant)).isoformat()
-                keys[key] = local.removesuffix("T00:00:00") if key == "start" else local
-    if "until" in keys and end_of(keys["until"], clock) <= start_of(keys.get("start"), clock):
-        cause = f"`until` ({keys['until']}) is not after `start` ({keys.get('start', '1900')})"
+def _with_local_bounds(timing: Timing) -> Timing:
+    clock = clock_of(timing.timezone)
+    start = timing.start and _as_local(timing.start, clock).removesuffix("T00:00:00")
+    until = timing.until and _as_local(timing.until, clock)
+    if until and end_of(until, clock) <= start_of(start, clock):
+        cause = f"`until` ({until}) is not after `start` ({start or 1900})"
         raise Invalid(cause, "move one of them", key="until")
+    return replace(timing, start=start, until=until)
 
 
-def _check_fires(keys: Keys, kind: str) -> None:
-    exclude = Timing.from_keys({"exclude": keys["exclude"]}).exclude if "exclude" in keys else None
-    if exclude and len(exclude.weekdays) == 7:
-        raise Invalid("the calendar excludes every day of the week", "leave a day open", key="exclude")
-    if kind == "provider" or keys.get("cron") == REBOOT:
+def _as_local(text: str, clock: Clock) -> str:
+    """A time in UTC as a local one, unless it is the second pass of a repeated hour."""
+    if not text.endswith("Z"):
+        return text
+    instant = min(wall_of(datetime.fromisoformat(text)), END)
+    wall = clock.wall(instant)
+    return datetime_of(wall).isoformat() if clock.instant(wall) == instant else text
+
+
+def _check_fires(timing: Timing) -> None:
+    if timing.exclude and len(timing.exclude.weekdays) == 7:
+        raise _no_slots("exclude", "the calendar excludes every day of the week", "leave a day open")
+    if timing.provider or timing.is_reboot:
         return
-    days = (kind, _day_part(kind, keys[kind]), tuple(keys.get("days", ())), tuple(keys.get("months", ())))
-    if not _can_fire(*days, exclude, keys.get("shift")):
-        if exclude and _can_fire(*days, None, None):
+    kind = timing.kind
+    days = kind, _day_part(kind, getattr(timing, kind)), timing.days, timing.months
+    if not _can_fire(*days, timing.exclude, timing.shift):
+        if timing.exclude and _can_fire(*days, None, None):
             fix = "exclude less, or add `shift: next` or `shift: previous`"
-            raise Invalid("it never fires: every slot is on an excluded day", fix, key="exclude")
-        fix = "check that its days exist in its months"
-        raise Invalid(f"{keys[kind]!r} never fires: no date matches all of it", fix, key=kind)
-    if "start" in keys and kind != "cron":
-        timing = Timing.from_keys(keys)._replace(until=None)
-        layout = Layout(timing)
-        if layout.after(layout.begin - 1) is None:
-            cause = f"{keys[kind]!r} never fires when counted from {keys['start']}"
-            raise Invalid(
-                cause, "move `start`, which gives it its phase and any day left unsaid", key="start"
-            )
+            raise _no_slots("exclude", "it never fires: every slot is on an excluded day", fix)
+        cause = f"{getattr(timing, kind)!r} never fires: no date matches all of it"
+        raise _no_slots(kind, cause, "check that its days exist in its months")
+    if timing.start and not timing.cron:
+        slots = SlotTimeline(replace(timing.written, until=None))
+        if slots.after(slots.begin - 1) is None:
+            cause = f"{getattr(timing, kind)!r} never fires when counted from {timing.start}"
+            raise _no_slots("start", cause, "move `start`, which gives it its phase and any day left unsaid")
 
 
-def _day_part(kind: str, value: str) -> str:
-    """A timing with at least the same days, and nothing else that many schedules would differ by."""
+def _no_slots(key: str, cause: str, fix: str) -> Invalid:
+    return Invalid(cause, fix, key=key, code=ErrorCode.NO_SLOTS)
+
+
+def _day_part(kind: str, text: str) -> str:
+    """Has at least the same days and little else, so that many schedules share one check."""
     if kind == "cron":
-        return "0 0 " + " ".join(cron_syntax.split(value)[3:])
+        fields = cron.split(text)
+        return f"0 0 {fields.day} {fields.month} {fields.weekday}"
     if kind == "every":
-        return value if value == "weekday" else parse_every(value).unit or "day"
-    rule = parse_rule(value)
-    if rule.bysetpos:
-        return str(rule._replace(interval=1))
-    return str(rule._replace(interval=1, byhour=(), byminute=(), bysecond=()))
+        return text if text == "weekday" else parse_every(text).unit or Unit.DAY
+    rule = replace(parse_rule(text), interval=1)
+    return str(rule if rule.bysetpos else replace(rule, byhour=(), byminute=(), bysecond=()))
 
 
 @lru_cache(maxsize=4096)
 def _can_fire(
     kind: str,
-    value: str,
+    text: str,
     days: tuple[str, ...],
     months: tuple[int, ...],
     exclude: Calendar | None,
-    shift: str | None,
+    shift: Shift | None,
 ) -> bool:
-    timing = Timing.from_keys({kind: value, "shift": shift})._replace(
-        days=days, months=months, exclude=exclude
-    )
-    anchors = _SAMPLE_ANCHORS[:1] if kind == "cron" or days else _SAMPLE_ANCHORS
-    return any(Layout(timing._replace(anchor=anchor)).after(anchor) is not None for anchor in anchors)
+    timing = KeyValues({kind: text}).laid_over(Timing(days=days, months=months, exclude=exclude, shift=shift))
+    anchors = _SAMPLE_ANCHORS[:1] if timing.cron or timing.days else _SAMPLE_ANCHORS
+    return any(SlotTimeline(replace(timing, anchor=anchor)).after(anchor) is not None for anchor in anchors)
+
+
+def warnings(timing: Timing) -> list[Advice]:
+    """For a checked timing. Once it is anchored, the anchor's day is judged too."""
+    advice = list(_about_zone(timing.timezone))
+    if timing.cron and not timing.is_reboot:
+        advice += _about_cron(cron.split(timing.cron))
+    if timing.rrule:
+        advice += _about_rule(parse_rule(timing.rrule), timing)
+    if timing.exclude and not timing.exclude.weekdays and has_workdays(timing):
+        cause = "the calendar excludes no weekday, so Saturday and Sunday count as workdays"
+        advice.append(Advice("exclude", cause, "add sat and sun to it"))
+    return advice
+
+
+def _about_zone(name: str) -> Iterator[Advice]:
+    if name in _FIXED_ZONES:
+        yield Advice("timezone", f"{name} has no summer time", f"for local time, use {_FIXED_ZONES[name]}")
+    elif name.startswith(("Etc/GMT+", "Etc/GMT-")) and name[8:] != "0":
+        side = "behind" if name[7] == "+" else "ahead of"
+        yield Advice("timezone", f"{name} is {name[8:]}h {side} UTC", "name a city, such as Europe/Rome")
+
+
+def _about_cron(fields: cron.Fields) -> Iterator[Advice]:
+    if fields.either_day:
+        cause = f"'{fields}' sets both day fields, so it runs whenever either one matches"
+        yield Advice("cron", cause, _for_both_days(fields))
+    if fields.minute == "*" and fields.second == "0" and fields.hour != "*" and "-" not in fields.hour:
+        cause = f"'{fields}' runs every minute of those hours"
+        yield Advice("cron", cause, f"to run once in each, write '{replace(fields, minute='0')}'")
+    for field, text, unit in zip(cron.FIELDS, fields, ("s", "m", "h", " days", " months"), strict=False):
+        if text.startswith("*/") and text[2:].isdigit():
+            step = int(text[2:])
+            if step < field.size and field.size % step:
+                cause = f"{text} starts over with each turn of the {field.name} field, so its gaps are uneven"
+                yield Advice("cron", cause, f"for even gaps, use `every: {step}{unit}`")
+
+
+def _for_both_days(fields: cron.Fields) -> str:
+    days, _ = cron.expand(cron.DAY, fields.day)
+    weekdays, _ = cron.expand(cron.WEEKDAY, fields.weekday)
+    for week in range(5):
+        if weekdays and days == tuple(range(7 * week + 1, min(7 * week + 8, 32))):
+            nth = ",".join(f"{cron.WEEKDAY.names[day]}#{week + 1}" for day in weekdays)
+            meant = replace(fields, day="*", weekday=nth)
+            return f"for the {ordinal(week + 1)} of them in a month, write '{meant}'"
+    return "set one of them to *; to require both, use `rrule` with BYMONTHDAY and BYDAY"
+
+
+def _about_rule(rule: Rule, timing: Timing) -> Iterator[Advice]:
+    if rule.freq != "MONTHLY" or rule.bysetpos or rule.bymonth:
+        return
+    days = rule.bymonthday
+    if not rule.names_days and (timing.start or timing.anchor):
+        days = (date_of(anchor_of(timing).day).day,)
+    if days and max(days) > 28 and -1 not in days and not rule.byday:
+        cause = f"a monthly rule on the {ordinal(max(days))} skips the months that have none"
+        yield Advice("rrule", cause, "for the last day of each month, use BYMONTHDAY=-1")

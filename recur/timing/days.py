@@ -1,24 +1,29 @@
-"""Dates as integers.
+"""Dates as integers, and sets of integers.
 
 A `Day` counts from 1970-01-01, a `Month` from January of year 0, and a `Wall` is what a local clock
 reads, in seconds from 1970-01-01 00:00.
 """
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from enum import StrEnum
 from functools import partial
-from typing import Literal, NamedTuple
+from operator import itemgetter
 
 from recur.units import DAY
 
 Day = int
 Month = int
 Wall = int
-Unit = Literal["day", "week", "month", "year"]
 
 Seek = Callable[[int], int | None]
 """A set of integers, as the function that gives its first member at or after the one asked."""
+
+Span = tuple[int, int]
+Spans = tuple[Span, ...]
+"""A set of integers, as sorted spans that include both ends and don't touch."""
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (
@@ -29,6 +34,13 @@ SHORT_WEEKDAYS = tuple(name[:3].lower() for name in WEEKDAYS)
 
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_ORDINAL = _EPOCH.toordinal()
+
+
+class Unit(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+    YEAR = "year"
 
 
 def day_of(when: date) -> Day:
@@ -93,12 +105,12 @@ def seek_by_month(days_in: Callable[[Day, int], Sequence[int]], months: Sequence
     return seek
 
 
-def first_shared(one: Seek, other: Seek, begin: int, *, horizon: int = SEARCH_DAYS) -> int | None:
-    """The first member of both sets. Sets that keep missing each other for `horizon` never meet."""
+def first_shared(left: Seek, right: Seek, begin: int, *, horizon: int = SEARCH_DAYS) -> int | None:
+    """The first member of both sets. The search gives up after `horizon`."""
     position = begin
     for tries in range(_MOST_TRIES):
-        candidate = one(position)
-        if candidate is None or (answer := other(candidate)) is None:
+        candidate = left(position)
+        if candidate is None or (answer := right(candidate)) is None:
             break
         if answer == candidate:
             return answer
@@ -108,25 +120,26 @@ def first_shared(one: Seek, other: Seek, begin: int, *, horizon: int = SEARCH_DA
     return None
 
 
-class Periods(NamedTuple):
+@dataclass(frozen=True)
+class Periods:
     """Days, weeks, months or years, numbered in order."""
 
     unit: Unit
     week_start: int = 0
 
     def number(self, day: Day) -> int:
-        if self.unit == "day":
+        if self.unit is Unit.DAY:
             return day
-        if self.unit == "week":
+        if self.unit is Unit.WEEK:
             return (day + 3 - self.week_start) // 7
-        return month_of(day) // (12 if self.unit == "year" else 1)
+        return month_of(day) // (12 if self.unit is Unit.YEAR else 1)
 
     def first_day(self, number: int) -> Day:
-        if self.unit == "day":
+        if self.unit is Unit.DAY:
             return number
-        if self.unit == "week":
+        if self.unit is Unit.WEEK:
             return number * 7 - 3 + self.week_start
-        return first_day(number * (12 if self.unit == "year" else 1))
+        return first_day(number * (12 if self.unit is Unit.YEAR else 1))
 
     def thin(self, days: Seek, interval: int, origin: Day) -> Seek:
         """Those of `days` that lie in every `interval`th period, either way from `origin`'s."""
@@ -140,3 +153,36 @@ class Periods(NamedTuple):
             return self.first_day(number + ahead) if ahead else day
 
         return partial(first_shared, days, in_phase)
+
+
+def merged(spans: Iterable[Span]) -> Spans:
+    result: list[Span] = []
+    for first, last in sorted(spans):
+        if first > last:
+            continue
+        if result and first <= result[-1][1] + 1:
+            result[-1] = (result[-1][0], max(last, result[-1][1]))
+        else:
+            result.append((first, last))
+    return tuple(result)
+
+
+def without(spans: Spans, holes: Spans) -> Spans:
+    pieces = []
+    for first, last in spans:
+        while (hole := next_span(holes, first)) and hole[0] <= last:
+            pieces.append((first, hole[0] - 1))
+            first = hole[1] + 1
+        pieces.append((first, last))
+    return merged(pieces)
+
+
+def next_span(spans: Spans, value: int) -> Span | None:
+    """The span that holds a value, or else the one after it."""
+    index = bisect_left(spans, value, key=itemgetter(1))
+    return spans[index] if index < len(spans) else None
+
+
+def holding(spans: Spans, value: int) -> Span | None:
+    span = next_span(spans, value)
+    return span if span and span[0] <= value else None

@@ -1,20 +1,26 @@
-"""The shapes that slots come in, before any calendar or bound: by the clock, by elapsed time, by list."""
+"""The shapes that slots come in, before any calendar: by the clock, by elapsed time, by list.
+
+A timing's anchor gives its grid a phase, and its bounds cut the grid short.
+"""
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache, partial
-from typing import NamedTuple
 
-from recur.model.declared import Seconds, Slot
-from recur.timing.clock import END, Clock, Policy
-from recur.timing.days import SEARCH_DAYS, Day, Seek, Wall, first_shared
+from recur.errors import Invalid
+from recur.model.timing import Seconds, Slot, Timing
+from recur.timing.days import END_DAY, SEARCH_DAYS, Day, Seek, Wall, first_shared, wall_of
+from recur.timing.wallclock import BEGINNING, END, Clock, Policy, clock_of
 from recur.units import DAY, HOUR, MINUTE
 
-_A_YEAR = 367 * DAY
+_YEAR_SECONDS = 367 * DAY
 
 
-class Times(NamedTuple):
+@dataclass(frozen=True)
+class Times:
     """Sorted seconds of a day: each of `offsets` after each of `starts`, never multiplied out."""
 
     starts: Sequence[Seconds]
@@ -26,7 +32,7 @@ class Times(NamedTuple):
 
     def before(self, second: Seconds) -> int:
         """How many are earlier than `second`."""
-        starts, offsets = self
+        starts, offsets = self.starts, self.offsets
         row = bisect_right(starts, second) - 1
         return 0 if row < 0 else row * len(offsets) + bisect_left(offsets, second - starts[row])
 
@@ -53,8 +59,8 @@ def within_hour(minutes: Sequence[int], seconds: Sequence[int]) -> Sequence[Seco
 WHOLE_DAY = listed_times(range(DAY))
 
 
-def earliest(one: Slot | None, other: Slot | None) -> Slot | None:
-    return one if other is None or (one is not None and one < other) else other
+def earliest(left: Slot | None, right: Slot | None) -> Slot | None:
+    return left if right is None or (left is not None and left < right) else right
 
 
 class Slots(ABC):
@@ -103,10 +109,10 @@ class WallGrid(Grid):
     def _first_day(self, day: Day) -> tuple[Day, Day, Times] | None:
         recent = self._recent
         if not recent[0] <= day <= recent[1]:
-            if (found := self._days(day)) is None:
+            if (match := self._days(day)) is None:
                 return None
-            times = self._times if isinstance(self._times, Times) else self._times(found)
-            self._recent = recent = (day, found, times)
+            times = self._times if isinstance(self._times, Times) else self._times(match)
+            self._recent = recent = (day, match, times)
         return recent
 
     def first_wall(self, wall: Wall) -> Wall | None:
@@ -116,24 +122,24 @@ class WallGrid(Grid):
         else:
             answer = self._first_day(day + 1)
         while answer:
-            _, found, times = answer
-            index = times.before(second) if found == day else 0
+            _, match, times = answer
+            index = times.before(second) if match == day else 0
             if index < times.size:
-                return found * DAY + times.nth(index)
-            answer = self._first_day(found + 1)
+                return match * DAY + times.nth(index)
+            answer = self._first_day(match + 1)
         return None
 
     def first(self, instant: Slot) -> Slot | None:
         return self.clock.first(self.first_wall, self.policy, instant)
 
     def tally(self, slot: Slot, last: Slot) -> tuple[int, Slot]:
-        begin, end, offset, jump = self.clock.stretch(slot)
-        day, second = divmod(slot + offset, DAY)
-        near_change = slot < begin + abs(jump) and self.policy is not Policy.FOLLOW
+        era = self.clock.era(slot)
+        day, second = divmod(slot + era.offset, DAY)
+        near_change = slot < era.begin + abs(era.jump) and self.policy is not Policy.FOLLOW
         if near_change or not (answer := self._first_day(day)):
             return 1, slot
         times = answer[2]
-        length = min(last + 1 - slot, end - slot, DAY - second)
+        length = min(last + 1 - slot, era.end - slot, DAY - second)
         return times.before(second + length) - times.before(second), slot + length - 1
 
     def same_times_around(self, slot: Slot) -> bool:
@@ -165,7 +171,7 @@ class ElapsedGrid(Grid):
         return self._number(last + 1) - self._number(slot), last
 
     def same_times_around(self, slot: Slot) -> bool:
-        changes = self.clock.changes(slot - _A_YEAR, slot + _A_YEAR)
+        changes = self.clock.transitions(slot - _YEAR_SECONDS, slot + _YEAR_SECONDS)
         return DAY % self._step == 0 and all(change.jump % self._step == 0 for change in changes)
 
 
@@ -201,16 +207,58 @@ class Filtered(Grid):
 class Either(Slots):
     """The slots of two sets. Those that meet are one."""
 
-    def __init__(self, one: Slots, other: Slots) -> None:
-        self._one = one
-        self._other = other
+    def __init__(self, left: Slots, right: Slots) -> None:
+        self._left = left
+        self._right = right
 
     def first(self, instant: Slot) -> Slot | None:
-        slot = self._one.first(instant)
-        return slot if slot == instant else earliest(slot, self._other.first(instant))
+        slot = self._left.first(instant)
+        return slot if slot == instant else earliest(slot, self._right.first(instant))
 
     def tally(self, slot: Slot, last: Slot) -> tuple[int, Slot]:
-        other = self._other.first(slot)
+        other = self._right.first(slot)
         if other == slot:
             return 1, slot
-        return self._one.tally(slot, last if other is None else min(last, other - 1))
+        return self._left.tally(slot, last if other is None else min(last, other - 1))
+
+
+@dataclass(frozen=True)
+class Anchor:
+    instant: Slot
+    wall: Wall
+    clock: Clock
+
+    @property
+    def day(self) -> Day:
+        return min(self.wall // DAY, END_DAY)
+
+
+def _place(text: str, clock: Clock) -> Anchor:
+    try:
+        when = datetime.fromisoformat(text)
+    except ValueError:
+        raise Invalid(f"{text!r} is not a date", "write year-month-day, like 2027-03-10") from None
+    wall = min(max(wall_of(when), BEGINNING - DAY), END)
+    return Anchor(wall, clock.wall(wall), clock) if when.tzinfo else Anchor(clock.instant(wall), wall, clock)
+
+
+def anchor_of(timing: Timing) -> Anchor:
+    clock = clock_of(timing.anchor_zone or timing.timezone)
+    if timing.start:
+        return _place(timing.start, clock)
+    if not BEGINNING <= timing.anchor < END:
+        raise Invalid("the timing was saved outside the years 1900 to 9997", "give it a `start`")
+    return Anchor(timing.anchor, clock.wall(timing.anchor), clock)
+
+
+def start_of(start: str | None, clock: Clock) -> Slot:
+    """The earliest instant that may be a slot."""
+    return _place(start, clock).instant if start else BEGINNING
+
+
+def end_of(until: str | None, clock: Clock) -> Slot:
+    """The earliest instant that is too late to be a slot."""
+    if not until:
+        return END
+    place = _place(until, clock)
+    return min(END, place.instant if "T" in until else clock.midnight(place.day + 1))

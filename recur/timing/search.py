@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from math import floor
 
-from recur.model.declared import Instant, Slot
+from recur.model.timing import Instant, Slot
 from recur.timing.timeline import Timeline
 from recur.units import LONGEST_DURATION, MINUTE
 
@@ -19,18 +19,18 @@ def slots(timeline: Timeline, after: Instant) -> Iterator[Slot]:
 def latest(timeline: Timeline, first: Slot, at_or_before: Instant) -> Slot | None:
     """The newest slot from `first` to `at_or_before`."""
     last = floor(at_or_before)
-    found = timeline.after(first - 1)
-    if found is None or found > last:
+    newest_slot = timeline.after(first - 1)
+    if newest_slot is None or newest_slot > last:
         return None
-    probe = found  # the first is usually the only one, and then a single question settles it
-    while found < last:
+    probe = newest_slot  # the first is usually the only one, and then a single question settles it
+    while newest_slot < last:
         slot = timeline.after(probe)
         if slot is not None and slot <= last:
-            found = slot
+            newest_slot = slot
         else:
             last = probe
-        probe = (found + last) // 2
-    return found
+        probe = (newest_slot + last) // 2
+    return newest_slot
 
 
 @lru_cache(maxsize=16)  # schedules that fire together tend to share a timeline

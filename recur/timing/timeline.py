@@ -1,19 +1,30 @@
-"""A timing's slots, and what has to be settled about it when it is saved."""
+"""A timing's slots: the grid of its kind, then its calendar, then its bounds.
+
+Also the fields that are fixed when a timing is saved.
+"""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import lru_cache
 from math import floor
 from typing import Protocol
 from zlib import crc32
 
-from recur.model.declared import SETTLED_KEYS, TIMING_KINDS, Instant, Keys, Seconds, Slot, Timing
-from recur.timing.calendars import LONGEST_SHIFT
-from recur.timing.layout import Layout
+from recur.errors import Invalid
+from recur.model.keys import Group, names_in
+from recur.model.timing import REBOOT, TIMING_KEYS, TIMING_KINDS, Instant, Seconds, Slot, Timing
+from recur.timing.cadence import Workdays, cadence_grid, has_workdays
+from recur.timing.calendar import DIRECTIONS, LONGEST_SHIFT_DAYS, Shifted, Unspent, open_days
+from recur.timing.cron import cron_grid
+from recur.timing.grids import Either, Grid, ListedGrid, Slots, anchor_of, end_of, start_of
 from recur.timing.moments import read_moment
+from recur.timing.rrule import parse_rule, rule_grid
+from recur.timing.wallclock import Clock, clock_of
 from recur.units import DAY
 
-_TIMING_PROPER = (*TIMING_KINDS, "at", "days", "months", "timezone", "start")
-_SPENT_MATTERS_FOR = (LONGEST_SHIFT + 62) * DAY  # the longest shift, and a workday's month
+_SLOT_KEYS = names_in(TIMING_KEYS, Group.KIND, Group.CADENCE, Group.PHASE)
+_CADENCE_KEYS = names_in(TIMING_KEYS, Group.CADENCE)
+_KEEP_SPENT_SECONDS = (LONGEST_SHIFT_DAYS + 62) * DAY  # the longest shift, and a workday's month
 
 
 class Timeline(Hashable, Protocol):
@@ -21,63 +32,131 @@ class Timeline(Hashable, Protocol):
         """The first slot strictly later than an instant, if there is one."""
 
 
-_cached_layout = lru_cache(maxsize=256)(Layout)
+def check_kind(timing: Timing) -> None:
+    """Refuses a timing with no kind, with two, or with the keys of another kind."""
+    kinds = [kind for kind in TIMING_KINDS if getattr(timing, kind)]
+    if not kinds:
+        *others, last = (f"`{kind}`" for kind in TIMING_KINDS)
+        raise Invalid("nothing says when to run", f"add one of {', '.join(others)} or {last}")
+    if len(kinds) > 1:
+        raise Invalid(f"`{kinds[0]}` and `{kinds[1]}` both say when to run", "keep one of them", key=kinds[1])
+    for key in () if timing.every else _CADENCE_KEYS:
+        if getattr(timing, key):
+            fix = f"say it in `{kinds[0]}`, or use `every`"
+            raise Invalid(f"`{key}` goes with `every`, not with `{kinds[0]}`", fix, key=key)
+
+
+def grid_of(timing: Timing) -> Grid:
+    """The slots as they would be with no calendar and no bounds. Workdays are not among them."""
+    clock = clock_of(timing.timezone)
+    if timing.cron and timing.cron != REBOOT:
+        return cron_grid(timing.cron, clock)
+    if timing.rrule:
+        return rule_grid(parse_rule(timing.rrule), anchor_of(timing), clock)
+    if timing.every:
+        return cadence_grid(timing.every, timing, clock)
+    return ListedGrid(clock, timing.provided)
+
+
+def _under_calendar(timing: Timing, clock: Clock) -> Slots:
+    grid = grid_of(timing)
+    days = open_days(timing.exclude) if timing.exclude else None
+    slots: Slots = grid.only_on(days.first) if days else grid
+    if timing.spent:
+        slots = Unspent(slots, timing.spent)
+    if days and timing.shift:
+        slots = Shifted(grid, slots, days, DIRECTIONS[timing.shift], timing.spent)
+    if has_workdays(timing):
+        slots = Either(slots, Workdays(timing, clock).grid)
+    return slots
+
+
+class SlotTimeline:
+    """All of a timing's slots. Building it checks the timing, so no later search can fail."""
+
+    def __init__(self, timing: Timing) -> None:
+        check_kind(timing)
+        clock = clock_of(timing.timezone)
+        self._slots = _under_calendar(timing, clock)
+        self._first_slot = None if timing.cron == REBOOT else timing.first_slot
+        self.begin = start_of(timing.start, clock)  # of the regular slots
+        if self._first_slot is not None:
+            self.begin = max(self.begin, self._first_slot + 1)
+        self.end = end_of(timing.until, clock)
+        self._last_asked: tuple[Instant | None, Slot | None] = None, None
+
+    def after(self, instant: Instant) -> Slot | None:
+        asked, slot = self._last_asked
+        if instant != asked:
+            slot = self._after(instant)
+            self._last_asked = instant, slot
+        return slot
+
+    def _after(self, instant: Instant) -> Slot | None:
+        if instant >= self.end:
+            return None
+        slot = self._first_slot
+        if slot is None or slot <= instant:
+            slot = self._slots.first(self.begin if instant < self.begin else floor(instant) + 1)
+        return slot if slot is not None and slot < self.end else None
+
+    def tally(self, slot: Slot, last: Slot) -> tuple[int, Slot]:
+        if slot == self._first_slot:
+            return 1, slot
+        return self._slots.tally(slot, min(last, self.end - 1))
+
+
+_cached_timeline = lru_cache(maxsize=256)(SlotTimeline)
 
 
 def timeline(timing: Timing) -> Timeline:
-    """A timing's slots. `max_runs` and `jitter` are left to the caller."""
-    return Layout(timing) if timing.provider else _cached_layout(timing)
+    """A timing's slots. `max_runs` and `jitter` are left to the caller.
 
-
-def timeline_of(keys: Keys) -> Timeline:
-    if "cron" in keys:
-        keys = keys | {"anchor": 0}  # cron has no use for one, and equal timings can then share their work
-    return timeline(Timing.from_keys(keys))
+    Raises Invalid, and nothing else, for a timing that makes no sense or needs data that is not installed.
+    """
+    if timing.provider:  # its answers keep changing, so there is nothing to share
+        return SlotTimeline(timing)
+    if timing.cron and timing.anchor:  # cron uses no anchor, so equal expressions can share their work
+        timing = replace(timing, anchor=0)
+    return _cached_timeline(timing)
 
 
 def anchored(
-    keys: Keys,
+    timing: Timing,
     *,
     now: Instant,
-    previous: Keys | None = None,
+    previous: Timing | None = None,
     new_series: bool = False,
     keep_phase: bool = False,
-) -> Keys:
-    """A user's keys with the fields that are fixed on saving. `previous` is what was saved before."""
-    settled = {key: value for key, value in keys.items() if key not in SETTLED_KEYS}
-    settled["anchor"] = floor(now)
-    if previous is not None and _agree(keys, previous, TIMING_KINDS):
-        settled |= _carried_anchor(keys, previous, keep_phase=keep_phase)
-    first_slot = _first_slot(keys, None if new_series else previous, now)
-    if first_slot is not None:
-        settled["first_slot"] = first_slot
-    if previous is not None and _agree(keys, previous, _TIMING_PROPER):
-        oldest = now - _SPENT_MATTERS_FOR
-        if spent := [list(ends) for ends in previous.get("spent", ()) if max(map(abs, ends)) > oldest]:
-            settled["spent"] = spent
-    return settled
+) -> Timing:
+    """A timing's keys with the fields that are fixed on saving. `previous` is what was saved before."""
+    anchor, anchor_zone = floor(now), None
+    if previous and _agree(timing, previous, TIMING_KINDS):
+        anchor = previous.anchor
+        anchor_zone = previous.anchor_zone or (previous.timezone if keep_phase else None)
+    spent = previous.spent if previous and _agree(timing, previous, _SLOT_KEYS) else ()
+    return replace(
+        timing,
+        anchor=anchor,
+        anchor_zone=None if anchor_zone == timing.timezone else anchor_zone,
+        first_slot=_first_slot(timing, None if new_series else previous, now),
+        spent=tuple(span for span in spent if max(map(abs, span)) > now - _KEEP_SPENT_SECONDS),
+        provided=(),
+    )
 
 
-def _agree(keys: Keys, previous: Keys, names: tuple[str, ...]) -> bool:
-    return all(keys.get(name) == previous.get(name) for name in names)
+def _agree(timing: Timing, previous: Timing, keys: tuple[str, ...]) -> bool:
+    return all(getattr(timing, key) == getattr(previous, key) for key in keys)
 
 
-def _carried_anchor(keys: Keys, previous: Keys, *, keep_phase: bool) -> Keys:
-    carried = {"anchor": previous.get("anchor", 0)}
-    zone = previous.get("anchor_zone") or (previous.get("timezone", "UTC") if keep_phase else None)
-    if zone and zone != keys.get("timezone", "UTC"):
-        carried["anchor_zone"] = zone
-    return carried
-
-
-def _first_slot(keys: Keys, previous: Keys | None, now: Instant) -> Slot | None:
-    if previous is not None:
-        slot: Slot | None = previous.get("first_slot")
-        if slot is None or slot <= now or _agree(keys, previous, ("first_run",)):
+def _first_slot(timing: Timing, previous: Timing | None, now: Instant) -> Slot | None:
+    if previous:
+        slot = previous.first_slot
+        if slot is None or slot <= now or timing.first_run == previous.first_run:
             return slot
-    if not keys.get("first_run"):
+    if not timing.first_run:
         return None
-    return floor(read_moment(keys["first_run"], keys.get("timezone", "UTC"), now=now, ahead=True))
+    return floor(read_moment(timing.first_run, timing.timezone, now=now, ahead=True))
 
 
 def jitter_offset(name: str, jitter: Seconds) -> float:

@@ -10,14 +10,14 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from recur.errors import Invalid, NotFound, RecurError, Unavailable
-from recur.ops.shared.session import Session
+from recur.session import Session
 from recur.web import actions, pages, rescheduling
 from recur.web.config import ServerConfig
 from recur.web.context import Notices, RequestContext
 from recur.web.guard import Guard
 from recur.web.templating import STATIC, STATIC_FILES, render
 
-View = Callable[..., Response]
+Snapshot = Callable[..., Response]
 
 
 class _RunId(IntegerConvertor):
@@ -26,7 +26,7 @@ class _RunId(IntegerConvertor):
 
 register_url_convertor("run_id", _RunId())
 
-_ROUTES: list[tuple[str, str, View]] = [
+_ROUTES: list[tuple[str, str, Snapshot]] = [
     ("GET", "/", pages.overview),
     ("GET", "/timeline", pages.timeline),
     ("GET", "/schedules/{name}", pages.schedule),
@@ -47,7 +47,7 @@ _STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
 def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASGIApp:
     notices = Notices()
 
-    def endpoint(view: View) -> View:
+    def endpoint(view: Snapshot) -> Snapshot:
         def respond(request: Request) -> Response:
             # Requests run on a pool of threads, and a connection belongs to one thread.
             session = open_session()
@@ -68,5 +68,5 @@ def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASG
     return Guard(app, config)
 
 
-def _static(name: str) -> View:
+def _static(name: str) -> Snapshot:
     return lambda request: FileResponse(STATIC / name, headers={"Cache-Control": "max-age=300"})

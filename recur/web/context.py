@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from recur.errors import Invalid
-from recur.ops.shared.session import Session
+from recur.session import Session
 from recur.web.config import ServerConfig
 from recur.web.templating import render, url
 

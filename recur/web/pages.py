@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
-from recur.errors import RecurError
-from recur.model.declared import Instant, Seconds
+from recur.errors import Invalid, Unreadable
+from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.problem import NoRunner
-from recur.ops.shared.wording import what_next
+from recur.model.timing import Instant, Seconds
 from recur.queries import gaps, history
 from recur.queries.details import schedule_details
 from recur.queries.events import EventFilter, list_events
@@ -15,7 +15,9 @@ from recur.queries.gaps import Gap
 from recur.queries.status import Group, StatusPage, get_schedule, status_page
 from recur.queries.timeline import Window, activity_of
 from recur.queries.upcoming import known_slots
+from recur.render.keys import key_facts
 from recur.render.output import excerpt
+from recur.render.words import what_next
 from recur.units import DAY, HOUR
 from recur.web import plots
 from recur.web.context import RequestContext
@@ -61,7 +63,9 @@ def schedule(context: RequestContext, name: str) -> Response:
     runs = details.recent_runs[: plots.PLOTTED_RUNS]
     if before:
         runs = history.history(db, name, before_id=before, limit=plots.PLOTTED_RUNS).runs
-    shared_job = {"job": row.record.job} if row.record.job != name else {}
+    stored = row.stored
+    timing = KeyValues.of(stored.timing) if stored.timing else NO_KEYS
+    shared_job = [("job", stored.job)] if stored.job != name else []
     gaps_since = gaps.recent_start(db, name, now - _GAPS_REACH_SECONDS)
     return context.render(
         "schedule.html",
@@ -76,7 +80,8 @@ def schedule(context: RequestContext, name: str) -> Response:
         runs=runs[:_RUNS],
         before=before,
         older=runs[_RUNS - 1].id if len(runs) > _RUNS else None,
-        definition={**row.record.timing, **shared_job, **details.job_keys},
+        definition=[*key_facts(timing), *shared_job, *key_facts(details.job_keys)],
+        declared=KeyValues.of(stored.definition.timing) if stored.definition else NO_KEYS,
         events=list_events(db, EventFilter(schedule=name), limit=_EVENTS)[::-1],
         slots=known_slots(context.session, row.stored, _SLOTS),
         gaps=_newest_gaps(context, name, gaps_since),
@@ -89,7 +94,7 @@ def _newest_gaps(context: RequestContext, name: str, since: Instant) -> list[Gap
     """None if the schedule is too broken to tell. Its page must still be shown."""
     try:
         return gaps.gaps(context.db, name, since)[::-1]
-    except (RecurError, TypeError, ValueError):
+    except (Invalid, Unreadable):
         return None
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
 
-from recur.model.recorded import RunState
-from recur.ops.alerts.health import RECENT_RESULTS
+from recur.alerts.notices import RECENT_RESULTS
+from recur.model.run import RunState
 from recur.queries.records import RunRecord
 from recur.units import HOUR, MINUTE
 

@@ -6,18 +6,19 @@ from typing import Any
 
 from starlette.responses import Response
 
+from recur.actions.reschedule import reschedule
 from recur.errors import RecurError
-from recur.model.declared import TIMING_KINDS
-from recur.model.recorded import Schedule
-from recur.ops.reschedule import reschedule
-from recur.ops.shared import find
+from recur.model.keys import Group, names_in
+from recur.model.schedule import AnySchedule
+from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Timing
+from recur.queries import find
 from recur.queries.upcoming import known_slots
 from recur.render.keys import value_text
-from recur.rules.merge import CADENCE_KEYS
+from recur.render.replies import describe_result
 from recur.web.context import Notice, RequestContext
 from recur.web.templating import url
 
-_KEYS = (*CADENCE_KEYS, "timezone", "start", "until")
+_KEYS = (*names_in(TIMING_KEYS, Group.CADENCE, Group.PHASE), "until")  # the form has a field for each
 _PREVIEWED_SLOTS = 5
 
 
@@ -34,7 +35,7 @@ def submit(context: RequestContext, name: str) -> Response:
     # A form edited since its preview gets another preview.
     applies = "apply" in form and form.get("previewed") == asked
     try:
-        reply = reschedule(
+        result = reschedule(
             context.session,
             name,
             flags,
@@ -46,16 +47,25 @@ def submit(context: RequestContext, name: str) -> Response:
     except RecurError as error:
         return _form(context, schedule, form, error=error, status_code=422)
     if applies:
-        return context.redirect(url("", "schedules", name), Notice(text=reply.message))
-    slots = known_slots(context.session, reply.schedules[0], _PREVIEWED_SLOTS)
-    return _form(context, schedule, form, preview=reply, slots=slots, previewed=asked)
+        return context.redirect(
+            url("", "schedules", name), Notice(text=describe_result(context.session, result))
+        )
+    slots = known_slots(context.session, result.new, _PREVIEWED_SLOTS)
+    return _form(
+        context,
+        schedule,
+        form,
+        preview=result,
+        message=describe_result(context.session, result),
+        slots=slots,
+        previewed=asked,
+    )
 
 
-def fields_of(schedule: Schedule) -> dict[str, str]:
-    timing = schedule.timing | {"timezone": schedule.zone}
-    kind = next((kind for kind in TIMING_KINDS if kind in timing), "every")
-    fields = {key: value_text(key, timing.get(key, "")) for key in _KEYS}
-    return fields | {"kind": kind, "rule": timing.get(kind, "")}
+def fields_of(schedule: AnySchedule) -> dict[str, str]:
+    timing = schedule.timing or Timing(every="day")
+    fields = {key: value_text(key, value) if (value := getattr(timing, key)) else "" for key in _KEYS}
+    return fields | {"kind": timing.kind, "rule": getattr(timing, timing.kind)}
 
 
 def changed_flags(before: Mapping[str, str], form: Mapping[str, str]) -> dict[str, str]:
@@ -67,6 +77,6 @@ def changed_flags(before: Mapping[str, str], form: Mapping[str, str]) -> dict[st
     return flags
 
 
-def _form(context: RequestContext, schedule: Schedule, form: Mapping[str, str], **values: Any) -> Response:
+def _form(context: RequestContext, schedule: AnySchedule, form: Mapping[str, str], **values: Any) -> Response:
     values = {"error": None, "preview": None} | values
-    return context.render("reschedule.html", schedule=schedule, form=form, **values)
+    return context.render("reschedule.html", schedule=schedule, form=form, kinds=TIMING_KINDS, **values)

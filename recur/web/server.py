@@ -6,7 +6,7 @@ from collections.abc import Callable
 import uvicorn
 
 from recur.errors import Refused
-from recur.ops.shared.session import Session
+from recur.session import Session
 from recur.web.app import create_app
 from recur.web.config import ServerConfig
 from recur.web.templating import templates

@@ -11,7 +11,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
-from recur.model.recorded import RunState, Schedule
+from recur.model.run import RunState
+from recur.model.schedule import AnySchedule
 from recur.render import gaps, keys, problems, runs, status, words
 from recur.units import format_elapsed, format_utc, plural
 from recur.web import plots
@@ -50,12 +51,12 @@ def templates(prefix: str, read_only: bool) -> Environment:
         duration=format_elapsed,
         timing=_timing,
         value=lambda value, key: keys.value_text(key, value),
+        invocation=keys.invocation_facts,
         cause=problems.problem_cause,
         fix=problems.problem_fix,
         gap_text=gaps.gap_text,
         gap_command=gaps.gap_command,
         state_word=status.state_word,
-        recent_results=status.recent_results,
         ending=runs.attempt_ending,
         seconds=runs.attempt_seconds,
         note=runs.run_note,
@@ -72,7 +73,7 @@ def render(config: ServerConfig, template: str, *, status_code: int = 200, **val
     return HTMLResponse(page.encode(errors="replace"), status_code)
 
 
-def _timing(schedule: Schedule) -> str:
+def _timing(schedule: AnySchedule) -> str:
     text = keys.timing_text(schedule.timing, with_zone=False)
     return text[:1].upper() + text[1:]
 

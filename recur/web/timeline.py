@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from recur.model.declared import Instant
-from recur.ops.shared.wording import in_zone
+from recur.model.run import RunState
+from recur.model.schedule import ScheduleState
+from recur.model.timing import Instant
 from recur.queries.status import ScheduleStatus
 from recur.queries.timeline import Activity, Lane, Period, RunGroup
 from recur.render.words import counted
 from recur.units import HOUR, MINUTE, format_elapsed, plural
+from recur.wording import in_zone
 
 _THINNEST = 0.22
 _MOST_LINKS = 30  # in a lane; past that, only runs that did not succeed get a link and a title
@@ -50,7 +52,9 @@ class Chart:
         window, lanes = activity.window, activity.lanes
         self._window = window
         self._start, self._scale = window.start, 50 / window.reach
-        zones = Counter(lane.row.record.timezone for lane in lanes if lane.row.record.state != "broken")
+        zones = Counter(
+            lane.row.record.timezone for lane in lanes if lane.row.record.state is not ScheduleState.BROKEN
+        )
         commonest = [zone for zone, count in zones.items() if count == max(zones.values())]
         self.zone = commonest[0] if len(commonest) == 1 else "UTC"
         self.tracks = list(map(self._track, lanes))
@@ -91,7 +95,9 @@ class Chart:
         now = self._window.now
         periods: dict[str, list[Period]] = {"waiting": [], "coming": lane.coming}
         are_few = sum(group.size for group in lane.runs) <= _MOST_LINKS
-        linked = [group for group in lane.runs if are_few or group.state != "succeeded"][-_MOST_LINKS:]
+        linked = [group for group in lane.runs if are_few or group.state is not RunState.SUCCEEDED][
+            -_MOST_LINKS:
+        ]
         links = {group.run for group in linked}
         runs: Counter[str] = Counter()
         for group in lane.runs:
@@ -113,7 +119,7 @@ class Chart:
         )
 
     def _extent(self, group: RunGroup) -> Period:
-        start = group.owed if group.state == "pending" else group.started or group.owed
+        start = group.owed if group.state is RunState.PENDING else group.started or group.owed
         return min(start, group.ended), group.ended
 
     def _bar(self, group: RunGroup) -> Mark:
@@ -127,8 +133,11 @@ class Chart:
         if lane.cut is not None:
             title = "Too much to draw it all: narrow the search, or the span"
             yield self._mark("undrawn", self._start, lane.cut, title)
-        for first, last, size, exact, reason in lane.not_run:
-            title = f"{counted(size, 'slot', exact=exact)} {reason}: {self._span(first, last)}"
+        for slots in lane.not_run:
+            first, last = slots.first, slots.last
+            title = (
+                f"{counted(slots.size, 'slot', exact=slots.exact)} {slots.reason}: {self._span(first, last)}"
+            )
             yield self._mark("missed", first, last, title)
         if lane.owed is not None:
             title = f"Owed since {self._time(lane.owed)}"
@@ -159,7 +168,7 @@ class Chart:
                 start, end = (group.owed - self._start) / resolution, (group.ended - self._start) / resolution
                 if end <= start:
                     continue
-                density = group.busy / resolution / (end - start)
+                density = group.busy_seconds / resolution / (end - start)
                 for step in range(max(int(start), 0), min(int(end) + 1, steps)):
                     means[step] += density * (min(end, step + 1) - max(start, step))
         peak, width = max(means), 50 / steps

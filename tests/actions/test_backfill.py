@@ -1,15 +1,16 @@
 import pytest
 
+from recur.actions import reschedule
+from recur.actions.backfill import backfill
+from recur.actions.pause import pause
+from recur.actions.schedules import cancel_series, restart
+from recur.engine import retention
 from recur.errors import Invalid, Refused
-from recur.ops import pausing, reschedule
-from recur.ops.backfill import backfill
-from recur.ops.cancel import cancel_series
-from recur.ops.engine import retention
-from recur.ops.restart import restart
 from recur.queries.invariants import violations
-from recur.store import ranges
+from recur.queries.selector import Selector
+from recur.store import missed_slots
 from tests.queries.histories import day, hourly, provided, run_hours
-from tests.support.world import instant, short
+from tests.support.world import instant, short, told
 
 
 def fill(world, start, end, **options):
@@ -20,8 +21,8 @@ def fill(world, start, end, **options):
     return [short(run.slot)[11:16] for run in reply.runs]
 
 
-def windows(orders):
-    return [(order.variables["RECUR_SINCE"][11:16], order.variables["RECUR_SLOT"][11:16]) for order in orders]
+def windows(starts):
+    return [(start.variables["RECUR_SINCE"][11:16], start.variables["RECUR_SLOT"][11:16]) for start in starts]
 
 
 @pytest.mark.parametrize("declare", [hourly, provided])
@@ -39,10 +40,10 @@ def test_a_range_is_split_and_its_slots_run_in_order(world, declare):
     assert event.data["count"] == 2 and event.data["version"] == world.schedule("roll").version == version + 1
 
     assert fill(world, "00:30", "07:30") == ["02:00", "03:00", "06:00", "07:00"]
-    orders = world.work_off()
-    assert windows(orders) == [(f"0{hour - 1}:00", f"0{hour}:00") for hour in (4, 5, 2, 3, 6, 7)]
-    assert {order.variables["RECUR_ORIGIN"] for order in orders} == {"backfill"}
-    assert (world.ranges("roll"), world.schedule("roll").run_count) == ([], 1)
+    starts = world.work_off()
+    assert windows(starts) == [(f"0{hour - 1}:00", f"0{hour}:00") for hour in (4, 5, 2, 3, 6, 7)]
+    assert {start.variables["RECUR_ORIGIN"] for start in starts} == {"backfill"}
+    assert (world.ranges("roll"), world.schedule("roll").series.run_count) == ([], 1)
 
 
 def test_doing_it_twice_or_as_a_dry_run_writes_nothing(world):
@@ -67,14 +68,14 @@ def test_a_catch_up_run_stands_for_what_is_left(world, start, end, missed, since
     fill(world, start, end)
     run = world.run(1)
     assert (run.missed, short(run.since)) == (missed, day(since))
-    assert sum(one.size for one in ranges.touching(world.db, "roll") if one.run == 1) == missed
+    assert sum(one.size for one in missed_slots.touching(world.db, "roll") if one.run == 1) == missed
 
 
 def test_the_pieces_of_an_uncounted_range_are_counted_afresh(world):
     world.sync("schedules: {roll: {every: 1s, misfire: skip, command: 'true'}}")
     world.at(day("06:00")).step()
     fill(world, "00:01:00", "00:01:10")
-    assert [(one.size, one.exact) for one in ranges.touching(world.db, "roll")] == [
+    assert [(one.size, one.exact) for one in missed_slots.touching(world.db, "roll")] == [
         (29, True),
         (10_000, False),
     ]
@@ -93,12 +94,12 @@ def test_slots_from_before_the_schedule(world, declare, keys):
 def test_owed_slots_are_left_to_the_cursor_and_a_pause_holds_no_backfill(world):
     hourly(world)
     reschedule.skip(world.session, "roll")
-    pausing.pause(world.session, ["roll"])
+    pause(world.session, Selector(("roll",)))
     world.at(day("04:30"))
     assert fill(world, "00:30", "04:30", force=True) == ["01:00"]
     assert len(world.work_off()) == 1
-    assert (
-        "from 2027-03-10 02:00 UTC on are still owed" in backfill(world.session, "roll", "3h", "now").message
+    assert "from 2027-03-10 02:00 UTC on are still owed" in told(
+        world, backfill(world.session, "roll", "3h", "now")
     )
 
 
@@ -127,7 +128,7 @@ def test_slots_that_may_have_run_need_force(world, history, start, end, reason, 
     hourly(world)
     run_hours(world, *range(1, 24))
     history(world)
-    with pytest.raises(Refused, match=f"(?s){reason}.*--force"):
+    with pytest.raises(Refused, match=f"(?s){reason}.*`force`"):
         fill(world, start, end)
     assert world.events("schedule.backfilled") == []
     assert fill(world, start, end, force=True) == slots
@@ -145,7 +146,7 @@ def test_what_a_cancelled_series_discarded_needs_force(world):
 def test_past_the_limit_the_refusal_gives_an_end_that_fits(world):
     world.sync("schedules: {roll: {every: 1s, command: 'true'}}")
     start = instant("2026-01-01T00:00Z")
-    with pytest.raises(Refused, match=f"(?s)more than 100,000 .* --to {short(start + 100_000)} fits"):
+    with pytest.raises(Refused, match=f"(?s)more than 100,000 .* `to: {short(start + 100_000)}` fits"):
         backfill(world.session, "roll", start, "now")
     assert len(backfill(world.session, "roll", start, start + 100_000, dry_run=True).runs) == 100_000
 
@@ -153,8 +154,8 @@ def test_past_the_limit_the_refusal_gives_an_end_that_fits(world):
 @pytest.mark.parametrize(
     ("start", "end", "options", "error", "words"),
     [
-        ("1h", "2h", {}, Invalid, "is not before --to"),
-        ("1h", "tomorrow", {}, Invalid, "--to now"),
+        ("1h", "2h", {}, Invalid, "is not before `to`"),
+        ("1h", "tomorrow", {}, Invalid, "`to: now`"),
         ("soon", "now", {}, Invalid, "not a time"),
         ("2h", "now", {"if_version": 7}, Refused, "not 7"),
     ],

@@ -8,20 +8,20 @@ from tests.support.waiting import eventually
 
 
 class Post:
-    """A courier that is stepped by hand, on the world's clock."""
+    """A notifier that is stepped by hand, on the world's clock."""
 
     def __init__(self, world, **options):
         self.db = world.another_session().db
         self.log = []
-        self.courier = OutboxWorker(self.db, lambda _, message, __: self.log.append(message), **options)
+        self.notifier = OutboxWorker(self.db, lambda _, message, __: self.log.append(message), **options)
 
     def step(self):
-        self.courier.wait(0)
-        return self.courier.step()
+        self.notifier.wait(0)
+        return self.notifier.step()
 
     def deliver(self):
         """Send all that is ready."""
-        eventually(lambda: not self.step(), what="the courier to finish")
+        eventually(lambda: not self.step(), what="the notifier to finish")
 
     def outbox(self):
         return alerts.TABLE.select(self.db, "ORDER BY id")

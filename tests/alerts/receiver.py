@@ -3,12 +3,13 @@
 import json
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import NamedTuple
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True)
+class Request:
     method: str
     path: str
     headers: Message

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recur.ops.alerts import outbox
-from recur.ops.trigger import trigger
+from recur.actions.runs import trigger
+from recur.actions.state import discard_undelivered
 from recur.queries.status import status
 from recur.render.problems import problem_cause
 from recur.store import alerts
@@ -84,10 +84,10 @@ def test_a_slow_receiver_delays_no_other(world, fail, post, receiver, other_rece
     fail("elsewhere").later("2s")
     eventually(lambda: post.step() and len(post.outbox()) == 1)
     assert other_receiver.titles() == ["elsewhere failed"]
-    assert post.courier.is_sending
+    assert post.notifier.is_sending
 
 
-def test_a_lease_keeps_other_couriers_off_until_it_runs_out(world, fail, new_post, receiver):
+def test_a_lease_keeps_other_notifiers_off_until_it_runs_out(world, fail, new_post, receiver):
     first, second = new_post(), new_post()
     receiver.manner = "hang"
     fail("a").later("2s")
@@ -106,8 +106,8 @@ def test_a_lease_keeps_other_couriers_off_until_it_runs_out(world, fail, new_pos
     assert [(alert.title, alert.error) for alert in first.outbox()] == [("a failed", None)]
 
 
-def test_a_lease_is_renewed_while_the_send_lasts(world, fail, post, receiver, monkeypatch):
-    monkeypatch.setattr(outbox, "LEASE", 0.5)
+def test_a_lease_is_renewed_while_the_send_lasts(world, fail, new_post, receiver):
+    post = new_post(renew_seconds=0.15)
     receiver.manner = "hang"
     fail("a").later("2s")
     eventually(lambda: post.step() and receiver.tried)
@@ -116,7 +116,7 @@ def test_a_lease_is_renewed_while_the_send_lasts(world, fail, post, receiver, mo
     assert len(receiver.tried) == 1
 
 
-def test_racing_couriers_send_each_alert_once(world, new_post, receiver):
+def test_racing_notifiers_send_each_alert_once(world, new_post, receiver):
     entries = ", ".join(f"s{n}: {{every: 1m, command: x, notify: '{receiver.url}/{n}'}}" for n in range(150))
     world.sync(f"schedules: {{{entries}}}")
     world.later("1m").work_off(code=1)
@@ -131,7 +131,7 @@ def test_a_hurry_gives_each_untried_alert_one_try(world, fail, post, receiver, o
     fail("a", "elsewhere").later("2s")
     post.deliver()
     fail("b")
-    post.courier.begin_shutdown()
+    post.notifier.begin_shutdown()
     post.deliver()
     assert [request.json["count"] for request in receiver.tried] == [1, 2]
     assert len(other_receiver.tried) == 1
@@ -155,10 +155,10 @@ def test_an_alert_from_a_wrong_clock_holds_up_no_other(world, fail, post, receiv
 def test_a_damaged_alert_holds_up_no_other_and_can_be_discarded(world, fail, post, other_receiver):
     fail("a")
     with world.db.writing():
-        world.db.execute("UPDATE alerts SET target = 'oops'")
+        world.db.execute("UPDATE alerts SET address = 'oops'")
     fail("elsewhere").later("2s")
     post.deliver()
     assert other_receiver.titles() == ["elsewhere failed"]
     fail("elsewhere")
-    assert outbox.discard_undelivered(world.session) == 1
+    assert discard_undelivered(world.session) == 1
     assert [alert.title for alert in post.outbox()] == ["elsewhere failed"]

@@ -26,7 +26,7 @@ def test_start_then_success_or_failure_with_one_id_for_each_run(world, pinging, 
     assert paths(receiver.accepted) == ["/check/start", "/check", "/check/start", "/check/fail"]
     ids = [parse_qs(urlsplit(request.path).query)["rid"][0] for request in receiver.accepted]
     assert ids[0] == ids[1] != ids[2] == ids[3]
-    assert ids == [str(uuid.UUID(one)) for one in ids]
+    assert ids == [str(uuid.UUID(run_id)) for run_id in ids]
     assert (receiver.accepted[3].method, receiver.accepted[3].body.decode()) == ("POST", "déjà vu")
     assert post.log == post.outbox() == []
 

@@ -12,9 +12,10 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from recur.api import Recur, ScheduleKeys
+from recur.api import Recur
 from recur.errors import Invalid, NotFound, Refused
-from recur.model.declared import MISFIRE_KEYS, TIMING_KEYS
+from recur.model.job import MISFIRE_KEYS
+from recur.model.timing import TIMING_KEYS
 from recur.store import meta
 from tests.support.world import World
 
@@ -54,7 +55,7 @@ def test_a_dynamic_schedule_from_add_to_remove(api, world):
 
     assert api.remove("tenant-1").state == "removed"
     assert [len(api.schedules()), len(api.schedules(removed=True))] == [1, 2]
-    assert [(event.kind, event.actor) for event in sorted(world.events(name="tenant-1"))] == [
+    assert [(event.kind, event.actor) for event in world.events(name="tenant-1")] == [
         ("schedule.added", "billing"),
         ("schedule.removed", "billing"),
     ]
@@ -185,8 +186,20 @@ def test_values_are_frozen_hashable_and_can_be_pickled(api):
         api.get("report").state = "paused"
 
 
-def test_every_key_of_the_file_is_typed():
-    assert set(ScheduleKeys.__annotations__) == TIMING_KEYS | MISFIRE_KEYS
+@on_sqlite
+def test_every_timing_and_misfire_key_is_taken(api):
+    for name in (*TIMING_KEYS, *MISFIRE_KEYS):
+        with pytest.raises(Invalid) as refusal:
+            api.reschedule("report", **{name: "?"})
+        assert refusal.value.key == name and "unknown key" not in refusal.value.cause
+
+
+@on_sqlite
+@pytest.mark.parametrize("name", ["cleanup", "*"])
+def test_pause_takes_one_schedule_and_no_job_or_glob(api, name):
+    api.add("one", job="cleanup", every="day")
+    with pytest.raises(NotFound):
+        api.pause(name)
 
 
 def test_a_missing_state_is_not_made(tmp_path):
@@ -206,7 +219,7 @@ def test_root_may_not_use_another_users_state(api, world):
 def test_a_state_upgraded_meanwhile_is_refused(api, world):
     api.schedules()
     with world.db.writing():
-        meta.put(world.db, "format", 99)
+        meta.FORMAT.put(world.db, 99)
     with pytest.raises(Refused, match="has format 99"):
         api.trigger("report")
 

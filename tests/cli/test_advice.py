@@ -1,14 +1,12 @@
 """What commands warn of before it hurts, and how they word a mistake."""
 
 import os
-import re
 import signal
-import sys
 import time
 
 import pytest
 
-from recur.extras import missing_extra
+from recur.model.job import CommandTarget, Job
 from recur.runner.sync import missing_variables
 from tests.support.waiting import eventually
 from tests.support.world import World
@@ -29,18 +27,18 @@ def sync(inline, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("shared", "own", "expected"),
+    ("keys", "expected"),
     [
-        ({"notify": ["${A}", "${IN_SHELL}"], "ping": "https://example.org/${B}"}, {}, ["A", "B"]),
-        ({"notify": ["${A}"]}, {"env": {"A": "x"}}, []),
-        ({"notify": ["${IN_FILE}"], "env_file": ["absent", "vars"]}, {}, []),
-        ({"notify": ["${IN_SHELL}"], "env": {"IN_SHELL": ""}}, {}, ["IN_SHELL"]),
-        ({"command": "echo ${A}", "notify": [{"command": "mail ${B}"}]}, {}, []),
+        ({"notify": ("${A}", "${IN_SHELL}"), "ping": "https://example.org/${B}"}, ["A", "B"]),
+        ({"notify": ("${A}",), "env": {"A": "x"}}, []),
+        ({"notify": ("${IN_FILE}",), "env_file": ("absent", "vars")}, []),
+        ({"notify": ("${IN_SHELL}",), "env": {"IN_SHELL": ""}}, ["IN_SHELL"]),
+        ({"command": "echo ${A}", "notify": (CommandTarget("mail ${B}"),)}, []),
     ],
 )
-def test_which_variables_are_unfilled(tmp_path, shared, own, expected):
+def test_which_variables_are_missing(tmp_path, keys, expected):
     (tmp_path / "vars").write_text("IN_FILE=x")
-    assert missing_variables([(shared | {"cwd": str(tmp_path)}, own)], {"IN_SHELL": "x"}) == expected
+    assert missing_variables([Job(cwd=str(tmp_path), **keys)], {"IN_SHELL": "x"}) == expected
 
 
 def test_a_runner_warns_of_unset_variables_at_start_and_on_reload(recur_on_each_store):
@@ -140,21 +138,16 @@ def test_the_next_run_is_when_jitter_lets_it_start(inline, tmp_path):
     world.sync("schedules: {a: {every: day, jitter: 1h, command: 'true'}}")
     schedule = world.schedule("a")
     world.close()
-    start = time.strftime("%Y-%m-%d %H:%M", time.gmtime(schedule.cursor + schedule.jitter_offset))
+    start = time.strftime("%Y-%m-%d %H:%M", time.gmtime(schedule.next_run + schedule.cursor.jitter_offset))
     assert start in inline("status", "--db", world.location).out
 
 
-@pytest.mark.parametrize(
-    ("mark", "expected"),
-    [
-        ("uv-receipt.toml", r"uv tool install --python 3\.\d+ 'recur-scheduler\[web,postgres\] @ \S+'"),
-        ("pipx_metadata.json", r"pipx inject test_\w+ 'psycopg\[binary\]>=[\d.]+'"),
-    ],
-)
-def test_an_extra_is_added_the_way_recur_was_installed(tmp_path, monkeypatch, mark, expected):
-    (tmp_path / mark).write_text('[tool]\nrequirements = [{name = "recur-scheduler", extras = ["web"]}]')
-    monkeypatch.setattr(sys, "prefix", str(tmp_path))
-    assert re.fullmatch(expected, missing_extra("postgres", "this").fix)
+def test_a_user_named_runner_is_not_taken_for_one(inline, sync, monkeypatch):
+    sync(PLAIN)
+    inline("pause", "a")
+    monkeypatch.setenv("SUDO_USER", "runner")
+    inline("resume", "a")
+    assert "resumed (by runner@" in inline("events").out
 
 
 def test_validate_warns_of_an_end_that_is_past(inline, tmp_path):
@@ -180,10 +173,14 @@ def test_a_refusal_is_printed_once_where_both_streams_meet(recur):
         ("next --at 9:00", 2, "add one of --cron, --rrule or --every\n"),
         ("add x --job a", 2, "--every or --provider"),
         ("next --every 5m --days mon", 2, "--every 5m counts elapsed time, so it takes no --days"),
-        ("events --kind schedule.aded", 0, "nearest kind on record is schedule.added"),
+        ("events --kind schedule.aded", 0, "nearest kind is schedule.added"),
         ("sync --file nope.yaml", 2, "error: there is no file"),
         ("status --db .", 2, "is a folder"),
         ("show a", 0, "0 scheduled runs"),
+        ("status --db absent.db", 1, "give --db or set RECUR_DB"),
+        ("backfill a --from 1d --to tomorrow", 2, "give a past time, or --to now"),
+        ("reschedule a", 2, "such as --at 10:00"),
+        ("add --help", 0, "With --every: times of day"),
         ("why --help", 0, " [T]"),
         ("run --help", 0, "--on-stop wait|leave|kill"),
         ("next p", 1, "fix: fix the provider"),

@@ -127,11 +127,11 @@ def test_all_errors_come_together(refused):
     problems = refused("""
         schedules:
           a:
-            cron: */2 * * * *
-            command: echo a: b
+            cron: 61 * * * *
+            command: {a: b}
             timeout: soon
           b:
-            cron: @daily
+            cron: daily
             job: gone
             queue: gone
           c:
@@ -187,3 +187,13 @@ def test_a_message_is_short_and_holds_no_escape(refused, entry):
     (problem,) = refused(entry(f'timeout: "\\e[2J{"x" * 100_000}"'))
     assert len(str(problem)) < 1000
     assert "\x1b" not in str(problem)
+
+
+def test_a_syntax_error_ends_the_reading(refused):
+    (problem,) = refused("schedules:\n  a:\n    cron: @daily\n    command: echo a: b\n    timeout: soon")
+    assert (problem.line, problem.fix) == (3, 'write cron: "@daily"')
+
+
+def test_each_wrong_part_of_a_value_has_its_line(refused, entry):
+    lines = "env:\n  1A: x\n  B: [x]\nretry:\n  times: x\n  Delay: y\npreload:\n- 1\n- json\n- 2"
+    assert [problem.line for problem in refused(entry(lines))] == [4, 5, 7, 8, 10, 12]

@@ -1,16 +1,12 @@
 """The files that recur ships, and the example as people save it."""
 
-import json
 import re
 from pathlib import Path
 
-import jsonschema
 import pytest
-import yaml
 
-from recur.config.schema import json_schema
-from recur.config.starter import host_zone, starter_text
-from recur.model.declared import JOB_KEYS, TIMING_KEYS
+from recur.config.starter import starter_text
+from tests.config.support import schema_errors
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = (ROOT / "schedules.example.yaml").read_text()
@@ -18,73 +14,26 @@ STARTER = starter_text("Asia/Tokyo")
 UNCOMMENTED_STARTER = re.sub(r"(?m)^  # ", "  ", STARTER)
 
 
-def schema_errors(text):
-    as_editors_see_it = json.loads(json.dumps(yaml.safe_load(text), default=str))
-    return list(jsonschema.Draft202012Validator(json_schema()).iter_errors(as_editors_see_it))
-
-
 def meaning(config):
     return (
         config.settings,
         config.jobs,
-        {name: (s.job, s.timing, s.job_keys) for name, s in config.schedules.items()},
+        config.schedules,
     )
 
 
 @pytest.mark.parametrize("text", [EXAMPLE, STARTER], ids=["example", "starter"])
 def test_shipped_files_load_cleanly_and_run_at_once(read, text):
     config = read(text)
-    assert config.warnings == []
-    assert any(schedule.timing.get("first_run") == "now" for schedule in config.schedules.values())
+    assert config.warnings == ()
+    assert any(schedule.timing.first_run == "now" for schedule in config.schedules.values())
     assert schema_errors(text) == []
 
 
 def test_the_starters_comments_are_valid_too(read):
     schedules = read(UNCOMMENTED_STARTER).schedules
-    assert [schedule.timing["timezone"] for schedule in schedules.values()] == ["Asia/Tokyo"] * 3
+    assert [schedule.timing.timezone for schedule in schedules.values()] == ["Asia/Tokyo"] * 3
     assert schema_errors(UNCOMMENTED_STARTER) == []
-
-
-@pytest.mark.parametrize("variable", ["Asia/Tokyo", ":Asia/Tokyo", ":/usr/share/zoneinfo/Asia/Tokyo"])
-def test_host_zone(monkeypatch, variable):
-    monkeypatch.setenv("TZ", variable)
-    assert host_zone() == "Asia/Tokyo"
-
-
-def test_host_zone_passes_over_what_is_no_name(monkeypatch):
-    monkeypatch.delenv("TZ", raising=False)
-    expected = host_zone()
-    monkeypatch.setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3")
-    assert host_zone() == expected
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "schedule: {}",
-        "schedules: {a: {every: day, comand: x}}",
-        "schedules: {a: {command: x}}",
-        "schedules: {a: {every: day, cron: 0 3 * * *, command: x}}",
-        "jobs: {my job: {command: x}}",
-        "jobs: {a: {command: x, misfire: never}}",
-        "jobs: {a: {command: x, timeout: 30}}",
-        "jobs: {a: {command: x, retry: {delay: 1m}}}",
-    ],
-)
-def test_schema_and_reader_both_refuse(refused, text):
-    assert schema_errors(text)
-    assert refused(text)
-
-
-def test_every_key_is_described_in_the_schema_and_the_manual():
-    schema = json_schema()
-    jsonschema.Draft202012Validator.check_schema(schema)
-    assert schema["$defs"]["ScheduleKeys"]["properties"].keys() == JOB_KEYS | TIMING_KEYS | {"job"}
-    manual = (ROOT / "docs/file.md").read_text()
-    for shape in (schema, *schema["$defs"].values()):
-        for key, details in shape["properties"].items():
-            assert details["description"]
-            assert re.search(rf"`{key}`", manual), key
 
 
 SAME_MEANING = {

@@ -1,10 +1,13 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
-from recur.config.flags import read_arg, read_env, read_flags, read_name
+from recur.config.flags import read_arg, read_env, read_flags, read_name, under_calendars
 from recur.errors import Invalid
+from recur.model.keys import KeyValues
+from recur.model.timing import Calendar
 
 
 def test_flags_read_as_the_file_does(read):
@@ -15,8 +18,19 @@ def test_flags_read_as_the_file_does(read):
     """)
     flags = {"every": "Week", "at": ["15:00", "9:00"], "exclude": "office,2027-01-04", "max_runs": "3"}
     keys = read_flags(flags, config.calendars)
-    assert keys["exclude"].pop("written") == ["office", "2027-01-04"]
-    assert keys == config.schedules["a"].timing
+    timing = config.schedules["a"].timing
+    assert keys == KeyValues.of(timing) | {
+        "exclude": replace(timing.exclude, written=("office", "2027-01-04"))
+    }
+
+
+def test_a_flag_follows_its_named_calendars():
+    calendar = read_flags({"exclude": "office,mon"}, {"office": Calendar(weekdays=(6,))})["exclude"]
+    assert under_calendars(calendar, {"office": Calendar(weekdays=(5,))}) == replace(
+        calendar, weekdays=(0, 5)
+    )
+    assert under_calendars(calendar, {}) == calendar
+    assert under_calendars(None, {}) is None
 
 
 def test_defaults_are_kept_and_none_unsets():
@@ -93,6 +107,6 @@ import sys
 from recur.config import flags, sources, targets
 flags.read_flags({"every": "day", "exclude": "sat", "misfire": "all"})
 targets.check_target("https://example.org/hook")
-print(sys.modules.keys() & {"yaml", "pydantic", "apprise"})
+print(sys.modules.keys() & {"yaml", "apprise"})
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

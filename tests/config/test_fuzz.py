@@ -4,9 +4,11 @@ import json
 import random
 from pathlib import Path
 
-from recur.config.crontab import import_crontab
+from recur.config.importers.crontab import import_crontab
 from recur.errors import InvalidFile
-from recur.model.declared import JOB_KEYS, TIMING_KEYS, Job, Timing
+from recur.model.codec import from_json, to_json
+from recur.model.definition import KEYS
+from recur.model.job import Job
 
 ROUNDS = 300
 EXAMPLE = (Path(__file__).parents[2] / "schedules.example.yaml").read_bytes()
@@ -62,10 +64,10 @@ def loads(read, data):
         assert all(problem.line and problem.fix for problem in error.problems), data
         return False
     for job in config.jobs.values():
-        assert ("command" in job) != ("call" in job)
-        Job.from_keys(json.loads(json.dumps(job, allow_nan=False)))
+        assert bool(job.command) != bool(job.call)
+        assert from_json(Job, json.loads(json.dumps(to_json(job), allow_nan=False))) == job
     for schedule in config.schedules.values():
-        timing = Timing.from_keys(schedule.timing)
+        timing = schedule.timing
         assert getattr(timing, timing.kind)
     return True
 
@@ -77,7 +79,7 @@ def test_a_damaged_file(read):
 
 def test_any_value_under_any_key(read):
     rng = random.Random(2)
-    entry_keys = sorted(JOB_KEYS | TIMING_KEYS | {"job"})
+    entry_keys = sorted(KEYS.keys() | {"job"})
     places = [
         ("schedules:\n a:\n  <<: {every: day, command: x}\n  ", entry_keys),
         ("jobs: {j: {call: m:f}}\nschedules:\n a:\n  <<: {every: day, job: j}\n  ", entry_keys),

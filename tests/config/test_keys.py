@@ -6,8 +6,12 @@ import jsonschema
 import pytest
 import yaml
 
+from recur.config.keys import FORMS, read_key
 from recur.config.schema import json_schema
-from recur.model.declared import Job, Settings
+from recur.model.codec import from_json, to_json
+from recur.model.definition import Settings
+from recur.model.job import Job
+from recur.model.keys import Syntax
 
 SCHEMA = jsonschema.Draft202012Validator(json_schema())
 
@@ -21,6 +25,17 @@ JOB_VALUES = [
     ("args: [010, true, 1.50, ~]", "args", ["010", "true", "1.50", "~"]),
     ("args: one", "args", ["one"]),
     ("args: []", "args", None),
+    ("args: none", "args", None),
+    ('command: [printf, "<%s>"]\nargs: "none"', "args", ["none"]),
+    ("args: 'null'", "args", ["null"]),
+    ("call: m:f\nargs: '~'", "args", ["~"]),
+    ("user: 'none'", "user", "none"),
+    ("lock: 'null'", "lock", "null"),
+    ("python: 'none'", "python", "none"),
+    ("shell: 'none'", "shell", ["none"]),
+    ("preload: 'none'", "preload", ["none"]),
+    ("on_start: 'none'", "on_start", {"command": "none"}),
+    ("timeout: 'none'", "timeout", None),
     (
         "call: m:f\nargs: [010, '010', NO, true, 1.5, ~, 10:00]",
         "args",
@@ -78,9 +93,10 @@ JOB_VALUES = [
 @pytest.mark.parametrize(("lines", "key", "value"), JOB_VALUES)
 def test_job_value(read, entry, lines, key, value):
     job = read(entry(lines)).jobs["a"]
-    assert json.dumps(job.get(key)) == json.dumps(value)
-    assert (key in job) == (value is not None)
-    assert Job.from_keys(job).cwd == job["cwd"]
+    stored = to_json(job)
+    assert json.dumps(stored.get(key)) == json.dumps(value)
+    assert (key in stored) == (value is not None)
+    assert from_json(Job, stored) == job
     SCHEMA.validate(json.loads(json.dumps(yaml.safe_load(entry(lines)), default=str)))
 
 
@@ -100,7 +116,7 @@ def test_job_value(read, entry, lines, key, value):
     ],
 )
 def test_timing_value(read, entry, lines, key, value):
-    assert read(entry(lines)).schedules["a"].timing.get(key) == value
+    assert to_json(read(entry(lines)).schedules["a"].timing).get(key) == value
 
 
 @pytest.mark.parametrize(
@@ -113,8 +129,58 @@ def test_an_empty_file_is_valid(read, content):
 
 def test_settings(read):
     settings = read("concurrency: 8\nqueues: {heavy: 2, default: 4}\nkeep: 1w").settings
-    assert settings == Settings(8, {"heavy": 2, "default": 4}, 604800)
+    assert settings == Settings(concurrency=8, queues={"heavy": 2, "default": 4}, keep=604800)
 
 
 def test_norway_is_not_false(read):
-    assert read("calendars: {oslo: {holidays: NO}}").calendars["oslo"]["holidays"] == ["NO"]
+    assert read("calendars: {oslo: {holidays: NO}}").calendars["oslo"].holidays == ("NO",)
+
+
+def test_a_quoted_none_is_a_path(read, refused, entry, tmp_path):
+    assert read(entry("env_file: 'none'")).jobs["a"].env_file == (f"{tmp_path}/none",)
+    assert f"{tmp_path}/null" in refused("include: 'null'")[0].cause
+
+
+def test_every_syntax_has_a_form():
+    assert FORMS.keys() | {Syntax.CHOICE} == set(Syntax)
+
+
+@pytest.mark.parametrize(
+    ("key", "canonical", "spellings"),
+    [
+        ("cron", "0 0 * * *", ["@DAILY", "@midnight", " 00\t0 ? * */1 ", "0 0 0 * * *"]),
+        ("cron", "*/5 9-17 * 1-3 1-5", ["*/05 9-12,13-17 * jan-mar Mon-Fri"]),
+        ("cron", "0-55/5 0-2,22,23 L * 0", ["0/5 22-2 l * 7"]),
+        ("cron", "@reboot", ["@Reboot"]),
+        ("rrule", "FREQ=WEEKLY;BYDAY=MO,FR", ["rrule:byday=fr, mo; interval=1;freq=weekly;wkst=mo;"]),
+        ("every", "1h", ["60m", "hour", "Hourly", "1 hour", "3600s"]),
+        ("every", "24h", ["1440m"]),
+        ("every", "day", ["1d", "1 day", "daily"]),
+        ("every", "2 weeks", ["2w", "fortnight"]),
+        ("every", "year", ["12 months"]),
+        ("at", ["09:00:00", "21:00:00"], ["9:00 PM, 9am", ["21:00", "9 a.m.", "09:00"]]),
+        ("at", ["00:00:00", "12:00:00"], ["12am and 12pm", "noon, midnight"]),
+        ("at", [":05:00"], [":05"]),
+        ("days", ["mon", "sat", "sun"], ["Sat-Mon", "weekends, Monday"]),
+        (
+            "days",
+            ["1", "2", "last", "1st mon"],
+            ["first Monday, last day, 1st, 02", ["1-2", "last", "1 mon"]],
+        ),
+        ("days", ["3rd workday"], ["third business day"]),
+        ("months", [1, 11, 12], ["nov-jan", "January, 11, 12"]),
+        ("timezone", "America/New_York", ["america/new york"]),
+        ("timezone", "UTC", ["utc", "Etc/UTC"]),
+        ("start", "2027-03-10", ["2027-3-10 00:00"]),
+        ("start", "2027-03-10T09:00:00", ["2027-03-10 09:00", "2027-03-10 9am"]),
+        ("until", "2027-03-10T08:00:00Z", ["2027-03-10T09:00+01:00", "2027-03-10 08:00:00.000 UTC"]),
+        ("first_run", "now", ["NOW", "0s"]),
+        ("first_run", "1h30m", ["90 minutes", "in 90m"]),
+        ("provider", "app.times:next_slot", [" app.times : next_slot"]),
+        ("shift", "previous", ["Previous"]),
+        ("max_runs", 3, ["03"]),
+        ("jitter", 90, ["1m30s"]),
+    ],
+)
+def test_spellings_of_one_meaning(key, canonical, spellings):
+    assert [to_json(read_key(key, spelling)) for spelling in spellings] == [canonical] * len(spellings)

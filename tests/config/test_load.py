@@ -1,4 +1,4 @@
-"""How entries come together: defaults, shared jobs, calendars, paths, includes and warnings."""
+"""How entries come together: defaults, shared jobs, calendars, paths and includes."""
 
 import os
 
@@ -7,13 +7,15 @@ import pytest
 from recur.config.load import load
 from recur.config.sources import fingerprint
 from recur.errors import InvalidFile
+from recur.model.codec import to_json
+from recur.model.job import Job, Misfire, Retry
 
 
 def test_a_schedule_with_a_command_defines_its_job(read, entry, tmp_path):
     config = read(entry("cron: 0 3 * * *\nmisfire: all"))
     schedule = config.schedules["a"]
-    assert config.jobs == {"a": {"command": "echo", "misfire": "all", "cwd": str(tmp_path)}}
-    assert (schedule.job, schedule.job_keys, schedule.path, schedule.line) == ("a", {}, config.path, 2)
+    assert config.jobs == {"a": Job(command="echo", misfire=Misfire.ALL, cwd=str(tmp_path))}
+    assert (schedule.job, schedule.job_keys, *config.places["a"]) == ("a", {}, config.path, 2)
 
 
 def test_moving_a_value_into_defaults_changes_nothing(read):
@@ -36,14 +38,14 @@ def test_an_entry_overrides_or_switches_off_a_default(read, tmp_path):
           bare: {every: day, call: m:f, timeout: none, retry: none, notify: none, env: none, exclude: none}
     """)
     cwd = str(tmp_path)
-    assert config.jobs["merged"] == {
+    assert to_json(config.jobs["merged"]) == {
         "command": "echo",
         "timeout": 300,
         "env": {"A": "1", "B": "3"},
         "cwd": cwd,
     }
-    assert config.jobs["bare"] == {"call": "m:f", "cwd": cwd}
-    assert ["exclude" in schedule.timing for schedule in config.schedules.values()] == [True, False]
+    assert config.jobs["bare"] == Job(call="m:f", cwd=cwd)
+    assert [bool(schedule.timing.exclude) for schedule in config.schedules.values()] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,7 @@ def test_an_entry_overrides_or_switches_off_a_default(read, tmp_path):
         ("", {}),
         ("timeout: 60m, misfire: all, args: [1], env: {A: 1}, cwd: ., grace: 60s", {}),
         ("misfire: once", {"misfire": "once"}),
-        ("timeout: none, retry: 0, args: none", {"timeout": None, "retry": {}, "args": None}),
+        ("timeout: none, retry: 0, args: none", {"timeout": None, "retry": Retry(), "args": None}),
         ("args: [true]", {"args": [True]}),
         ("env: {A: 1, B: 2}", {"env": {"B": "2"}}),
         ("cwd: /", {"cwd": "/"}),
@@ -82,9 +84,12 @@ def test_calendars_are_folded_into_exclude(read):
         schedules:
           a: {every: day, command: echo, exclude: [office, 2027-08-21, fri]}
     """)
-    assert config.calendars["office"] == {"weekdays": [5, 6], "dates": [["2027-08-09", "2027-08-20"]]}
+    assert to_json(config.calendars["office"]) == {
+        "weekdays": [5, 6],
+        "dates": [["2027-08-09", "2027-08-20"]],
+    }
     exclude = {"weekdays": [4, 5, 6], "dates": [["2027-08-09", "2027-08-21"]]}
-    assert config.schedules["a"].timing["exclude"] == exclude
+    assert to_json(config.schedules["a"].timing.exclude) == exclude
 
 
 def test_anchors_and_merges(read):
@@ -94,7 +99,7 @@ def test_anchors_and_merges(read):
         jobs:
           a: {grace: 3s, <<: [*first, *second], command: echo}
     """).jobs["a"]
-    assert (job["timeout"], job["grace"], job["max_age"]) == (1, 3, 2)
+    assert (job.timeout, job.grace, job.max_age) == (1, 3, 2)
 
 
 def test_paths_start_from_their_file_and_keep_symlinks(write, tmp_path, monkeypatch):
@@ -105,17 +110,17 @@ def test_paths_start_from_their_file_and_keep_symlinks(write, tmp_path, monkeypa
     os.symlink("v[1]", "current")
     for folder in ("current", "v[1]"):
         jobs, root = load(f"{folder}/schedules.yaml").jobs, tmp_path / folder
-        paths = (jobs["a"]["cwd"], jobs["a"]["python"], jobs["a"]["env_file"], jobs["b"]["cwd"])
-        assert paths == (f"{root}/conf.d", f"{root}/venv/python", [f"{root}/.env"], "/home/ops/x")
+        paths = (jobs["a"].cwd, jobs["a"].python, jobs["a"].env_file, jobs["b"].cwd)
+        assert paths == (f"{root}/conf.d", f"{root}/venv/python", (f"{root}/.env",), "/home/ops/x")
 
 
 def test_each_included_file_is_read_once(write, read, tmp_path):
     write("include: [../*.yaml, deep/*.yaml]\nschedules: {a: {every: day, job: j}}", "conf.d/a.yaml")
     write("jobs: {j: {command: echo}}", "conf.d/deep/j.yaml")
     config = read("include: [conf.d/*.yaml, conf.d/a.yaml]")
-    assert config.schedules["a"].path == f"{tmp_path}/conf.d/a.yaml"
+    assert config.places["a"][0] == f"{tmp_path}/conf.d/a.yaml"
     patterns = ["conf.d/*.yaml", "conf.d/a.yaml", "*.yaml", "conf.d/deep/*.yaml"]
-    assert config.includes == [f"{tmp_path}/{pattern}" for pattern in patterns]
+    assert config.includes == tuple(f"{tmp_path}/{pattern}" for pattern in patterns)
 
 
 def test_errors_of_all_files_come_together(write, refused):
@@ -158,61 +163,3 @@ def test_the_fingerprint_follows_what_load_reads(write, tmp_path):
     assert len(seen) == len(changes)
     write("not included", "conf.d/notes.txt")
     assert fingerprint(path, includes) in seen
-
-
-@pytest.mark.parametrize(
-    ("lines", "words"),
-    [
-        ("command: no-such-program --flag", "no program 'no-such-program'"),
-        ("command: [./gone.sh]", "gone.sh"),
-        ("command: ./plain.txt", "not executable"),
-        ("command: plain.txt", "write ./plain.txt"),
-        ('command: echo "ticket #5"', "never closed"),
-        ("command: echo \u201chi\u201d", "curly"),
-        ("command: 'echo\u00a0hi'", "odd spaces"),
-        ("call: no_such_module:f", "no module 'no_such_module'"),
-        ("call: app.gone:f", "no module 'app.gone'"),
-        ("provider: no_such_module:f", "no module"),
-        ("preload: [json, no_such_module]", "no module"),
-        ("on_failure: no-such-program", "no program"),
-        ("python: venv/bin/python", "venv/bin/python"),
-        ("shell: no-such-shell", "no program"),
-        ("cwd: gone", "no folder"),
-        ("env_file: gone.env", "gone.env"),
-        ("user: no-such-user\ncwd: ~no-such-user", "no user"),
-        ("cron: 0 22 1-7 * SAT", "#1"),
-        ("rrule: FREQ=MONTHLY;BYMONTHDAY=31", "BYMONTHDAY=-1"),
-    ],
-)
-def test_warning(write, read, entry, lines, words):
-    write("", "plain.txt")
-    write("", "app/tasks.py")
-    (warning,) = read(entry(lines)).warnings
-    assert warning.line == 3
-    assert words in str(warning)
-
-
-@pytest.mark.parametrize(
-    "lines",
-    [
-        "command: cd /tmp && ./later.sh",
-        "command: A=1 $TOOL",
-        "command: tidy () { true; }; tidy",
-        "command: tool\nenv: {PATH: bin}",
-        "command: import this\nshell: bin/tool",
-        "call: app.tasks:f",
-        "call: tasks:f\nenv: {PYTHONPATH: app}",
-        "call: os.path:exists",
-        "call: anything:f\npython: bin/tool",
-    ],
-)
-def test_no_warning_and_nothing_is_run(write, read, entry, lines):
-    write("raise SystemExit('imported')", "app/__init__.py")
-    write("raise SystemExit('imported')", "app/tasks.py")
-    os.chmod(write("", "bin/tool"), 0o755)
-    assert read(entry(lines)).warnings == []
-
-
-def test_a_default_warns_once_at_its_own_line(read):
-    warnings = read("jobs:\n a: {command: echo}\n b: {command: echo}\ndefaults: {cwd: gone}").warnings
-    assert [warning.line for warning in warnings] == [4]

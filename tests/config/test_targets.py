@@ -3,7 +3,8 @@ import sys
 import pytest
 
 from recur.config.targets import check_ping, check_target, fill, mask
-from recur.errors import Invalid
+from recur.errors import ErrorCode, Invalid
+from recur.model.job import CommandTarget
 
 
 @pytest.mark.parametrize(
@@ -39,14 +40,16 @@ def test_checks(url, as_target, as_ping):
 def test_only_other_schemes_need_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     check_target("https://example.org")
-    with pytest.raises(Invalid, match=r"pip install .*apprise"):
+    with pytest.raises(Invalid, match="`notify` extra") as raised:
         check_target("ntfy://needs-the-extra")
+    assert raised.value.code is ErrorCode.MISSING_EXTRA
 
 
 def test_fill():
     assert fill("https://${HOST}/$x/${KEY}", {"HOST": "h", "KEY": "${HOST}\\1"}) == "https://h/$x/${HOST}\\1"
-    with pytest.raises(Invalid, match="KEY is not set"):
+    with pytest.raises(Invalid, match="KEY is not set") as raised:
         fill("${KEY}", {})
+    assert raised.value.code is ErrorCode.UNSET_VARIABLE
 
 
 @pytest.mark.parametrize(
@@ -59,9 +62,9 @@ def test_fill():
         ("tgram://s3cret/chat", "tgram://***"),
         ("s3cret", "***"),
         ("${URL}", "${URL}"),
-        ({"command": "/usr/bin/curl -u s3cret"}, "command curl"),
-        ({"command": ["mail", "s3cret"]}, "command mail"),
-        ({"command": "KEY=s3cret send"}, "command ***"),
+        (CommandTarget("/usr/bin/curl -u s3cret"), "command curl"),
+        (CommandTarget(("mail", "s3cret")), "command mail"),
+        (CommandTarget("KEY=s3cret send"), "command ***"),
     ],
 )
 def test_mask(target, shown):

@@ -3,8 +3,8 @@
 import re
 import time
 
-from recur.ops.reschedule import skip
-from recur.ops.trigger import trigger
+from recur.actions.reschedule import skip
+from recur.actions.runs import trigger
 from recur.units import DAY, format_utc
 from tests.alerts.receiver import Receiver
 from tests.manual.pages import DOCS, blocks, fits, follow, shell, transcript

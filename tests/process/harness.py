@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from recur.model.declared import Job
+from recur.model.job import Job
 from recur.process import system
 from recur.process.client import SupervisorClient
 from recur.process.messages import Timeouts
@@ -89,6 +89,7 @@ class Runner:
         self.outcomes = {}
 
     def job(self, command=None, **keys):
+        keys["preload"] = tuple(keys.get("preload", ()))
         return Job(command=command, **{"cwd": str(self.folder), **keys})
 
     def start(self, command=None, variables=None, **keys):

@@ -8,7 +8,7 @@ import stat
 
 import pytest
 
-from recur.model.declared import Job
+from recur.model.job import Job
 from recur.model.outcome import Output
 from recur.process.prepare import faults
 from recur.process.spool import read_output

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recur.model.declared import Job
+from recur.model.job import Job
 from recur.process.environment import CannotStart
 from recur.process.oneshot import Finished, run_once
 from tests.process.harness import as_root, is_alive, wait_for

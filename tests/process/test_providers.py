@@ -3,7 +3,9 @@
 import pytest
 
 from recur.errors import ProviderFailed
-from recur.model.declared import Job, Timing
+from recur.model.job import Job
+from recur.model.provider import ProviderRequest
+from recur.model.timing import Timing
 from recur.process.providers import MOST_SLOTS, ask
 from tests.process.harness import OTHER_PYTHONS, is_alive, wait_for
 
@@ -15,7 +17,9 @@ def provide(tmp_path, mark):
     def run(source, after=0, through=0, at_least=1, zone="UTC", limit=10, **keys):
         (tmp_path / "times.py").write_text(f"import os, time\nfrom datetime import *\n{source}")
         job = Job(command="true", cwd=str(tmp_path), **keys)
-        return ask(job, Timing(provider="times:f", timezone=zone), after, through, at_least, limit=limit)
+        timing = Timing(provider="times:f", timezone=zone)
+        request = ProviderRequest(job=job, timing=timing, after=after, through=through, at_least=at_least)
+        return ask(request, limit=limit)
 
     return run
 
@@ -85,10 +89,11 @@ def test_failures(provide, source, keys, cause):
 
 
 def test_a_provider_that_hangs_does_not_outlive_its_asker_for_long(other, tmp_path):
-    asking = "from recur.process.providers import ask; ask(job, timing, 0, 0, limit=1)"
+    asking = "from recur.process.providers import ask; ask(request, limit=1)"
     (tmp_path / "times.py").write_text(
         "import os, time\n"
         "def f(t): open('pid', 'w').write(str(os.getpid())); os.kill(os.getppid(), 9); time.sleep(999)"
     )
-    other.do(asking, job=Job(command="true", cwd=str(tmp_path)), timing=Timing(provider="times:f"))
+    job, timing = Job(command="true", cwd=str(tmp_path)), Timing(provider="times:f")
+    other.do(asking, request=ProviderRequest(job=job, timing=timing, after=0, through=0, at_least=1))
     wait_for(lambda: not is_alive(int((tmp_path / "pid").read_text())))

@@ -2,11 +2,10 @@
 
 import shlex
 
-from recur.ops import pausing
-from recur.ops.backfill import backfill
-from recur.ops.engine import presence
-from recur.ops.requeue import requeue, requeue_failed
-from recur.ops.shared.change import changing
+from recur.actions.backfill import backfill
+from recur.actions.pause import resume
+from recur.actions.runs import requeue, requeue_failed
+from recur.queries.selector import Selector
 from tests.support.world import instant
 
 
@@ -25,10 +24,9 @@ def run_hours(world, *hours, **how):
 
 
 def stop_runner(world):
-    runner = world.runner or world.arrive()
-    with changing(world.db, "runner@test") as change:
-        presence.leave(change, runner, 0)
-    world.runner = None
+    if not world.runner:
+        world.arrive()
+    world.stop_runner()
 
 
 def paste(world, command):
@@ -40,7 +38,7 @@ def paste(world, command):
         case ["recur", "requeue", *ids]:
             return requeue(world.session, list(map(int, ids)))
         case ["recur", "resume", name]:
-            return pausing.resume(world.session, [name])
+            return resume(world.session, Selector((name,)))
         case ["recur", "run"]:
             return world.arrive()
     raise AssertionError(f"not a repair: {command}")

@@ -58,7 +58,7 @@ def test_a_healthy_state_has_no_fault_and_is_left_as_it_is(healthy):
         ("UPDATE jobs SET keys = '[]' WHERE name = 'b'", "definitions", "job 'b' can't be read", ["b"]),
         ("DELETE FROM jobs WHERE name = 'a'", "definitions", "job 'a' is not in the state", ["a"]),
         ("UPDATE schedules SET due = NULL WHERE name = 'a'", "history", "a is indexed under another", []),
-        ("UPDATE schedules SET touched = 4e9 WHERE name = 'a'", "clock", "still to come", ["a"]),
+        ("UPDATE schedules SET updated_at = 4e9 WHERE name = 'a'", "clock", "still to come", ["a"]),
     ],
 )
 def test_damage_to_the_state(healthy, sql, check, cause, names):
@@ -125,7 +125,7 @@ def test_a_host_whose_clock_is_not_the_databases(world):
 @on_sqlite
 def test_zone_data_that_has_changed_or_is_old(healthy):
     with healthy.db.writing():
-        meta.put(healthy.db, "zone_data", "2019a")
+        meta.ZONE_DATA.put(healthy.db, "2019a")
     changed, old = findings(healthy.at("2090-01-01T00:00Z"), "zones")
     assert ("zone data of 2019a" in changed.cause, changed.fix) == (True, "recur sync")
     assert "tzdata" in old.fix

@@ -1,12 +1,19 @@
 import pytest
 
+from recur.actions import reschedule
+from recur.actions.pause import pause, resume
+from recur.actions.runs import cancel_run
+from recur.actions.schedules import cancel_series, restart
+from recur.actions.state import release_runner
+from recur.engine import heartbeats, retention
 from recur.errors import Invalid, NotFound
-from recur.ops import pausing, reschedule
-from recur.ops.cancel import cancel_run, cancel_series
-from recur.ops.engine import presence, retention, silence
-from recur.ops.restart import restart
+from recur.model.event import Actor
 from recur.queries.explain import explain
+from recur.queries.selector import Selector
+from recur.queries.status import status
 from recur.render.explain import ExplanationText, explanation_json
+from recur.render.json import status_json
+from recur.rules import misfire
 from tests.queries.histories import day, hourly, provided, run_hours, stop_runner
 
 
@@ -69,7 +76,7 @@ def test_while_the_first_run_goes_on(world, keys, time, kind, words, command):
     hourly(world, keys)
     world.at(day("01:00")).step()
     world.at(day("02:00")).step()
-    presence.beat(world.db, world.runner)
+    heartbeats.beat(world.db, world.runner)
     answer = told(world, time)
     assert (answer[0], answer[2]) == (kind, command)
     assert words in answer[1]
@@ -105,7 +112,7 @@ def test_waiting_for_a_retry_a_pause_and_a_runner(world):
     assert "Attempt 1 of run 1 failed (exit 2). It will be tried again at 01:05, in 5m." in told(world)[1]
     stop_runner(world.later("10m"))
     assert "but no runner is up" in told(world)[1] and told(world)[2] == "recur run"
-    pausing.pause(world.session, ["roll"], reason="disk swap")
+    pause(world.session, Selector(("roll",)), reason="disk swap")
     assert "is held: roll was paused by operator@test at 01:10 (disk swap)." in told(world)[1]
     assert told(world)[2] == "recur resume roll"
 
@@ -132,7 +139,7 @@ def test_owed_slots(world):
     assert told(world, "02:00")[::2] == ("owed", "recur run")
     world.step()
     assert "still owed: roll halted at 04:30" in told(world, "02:00")[1]
-    pausing.resume(world.session, ["roll"])
+    resume(world.session, Selector(("roll",)))
     world.step()
     assert (
         "in a backlog, which moves on when run 2 starts. Run 2 waits for the lock" in told(world, "04:00")[1]
@@ -164,8 +171,8 @@ def test_a_providers_slots_are_known_only_as_far_as_it_was_asked(world):
 
 def test_who_paused_and_who_discarded(world):
     hourly(world)
-    pausing.pause(world.at(day("01:30")).session, ["roll"], reason="audit")
-    pausing.resume(world.at(day("03:30")).another_session("bo@test"), ["roll"], skip=True)
+    pause(world.at(day("01:30")).session, Selector(("roll",)), reason="audit")
+    resume(world.at(day("03:30")).another_session("bo@test"), Selector(("roll",)), skip=True)
     assert (
         "It was discarded by bo@test, with `recur resume --skip`, at 03:30. "
         "It had come due while it was paused by operator@test (audit) from 01:30 to 03:30."
@@ -227,7 +234,7 @@ def test_an_earlier_series(world):
 def test_pruned_history(world):
     world.sync("keep: 1d\nschedules: {roll: {every: hour, command: 'true'}}")
     run_hours(world, *range(1, 24))
-    list(retention.prune(world.later("2d").db, "runner@test"))
+    list(retention.prune(world.later("2d").db, Actor.runner("test")))
     assert told(world, "02:00") == (
         "pruned",
         "The record of the slot of 02:00 is gone. History is kept for 1d, and is pruned through 03:00.",
@@ -245,9 +252,19 @@ def test_a_run_on_a_silent_host(world):
     world.db.execute("UPDATE attempts SET runner = 'far'")
     _, words, command = told(world.later("5m"))
     assert "test has been silent since 01:00" in words and command == "recur runners --release far"
-    silence.release(world.session, "far")
+    release_runner(world.session, "far")
     _, words, command = told(world)
     assert "Its true end is unknown" in words and command == "recur requeue 1"
+
+
+def test_a_fault_in_recur_is_named_and_tried_again(world, monkeypatch):
+    hourly(world)
+    monkeypatch.setattr(misfire, "decide", None)
+    world.at(day("01:00")).step()
+    kind, words, _ = told(world)
+    assert kind == "owed" and "a fault in recur" in words and "it is tried again at 01:01" in words
+    [trouble] = status_json(status(world.db))["trouble"]
+    assert trouble["kind"] == "internal" and "TypeError" in trouble["cause"] and "again" in trouble["fix"]
 
 
 def test_bad_input(world):

@@ -1,8 +1,9 @@
-from recur.ops import pausing, reschedule
-from recur.ops.cancel import cancel_series
-from recur.ops.restart import restart
-from recur.ops.trigger import trigger
+from recur.actions import reschedule
+from recur.actions.pause import pause
+from recur.actions.runs import trigger
+from recur.actions.schedules import cancel_series, restart
 from recur.queries.gaps import gaps
+from recur.queries.selector import Selector
 from recur.render.gaps import gap_command, gap_text
 from tests.queries.histories import day, hourly, paste, provided, run_hours, stop_runner
 from tests.support.world import instant, short
@@ -95,7 +96,7 @@ def test_owed_slots_are_gaps_while_something_holds_them(world):
     assert (listed(world), commands(world)) == ([("01:00", "04:00", 4, "no-runner")], ["recur run"])
     world.step()
     assert (listed(world), commands(world)) == ([("01:00", "04:00", 4, "halted")], ["recur resume roll"])
-    pausing.pause(world.session, ["roll"])
+    pause(world.session, Selector(("roll",)))
     assert listed(world) == [("01:00", "04:00", 4, "paused")]
     paste(world, *commands(world))
     world.step()
@@ -133,7 +134,7 @@ def test_a_finished_series_can_still_be_repaired(world):
     restart(world.session, "roll")
     assert [run.series for run in paste(world, *commands(world)).runs] == [1, 1]
     assert listed(world) == []
-    assert world.schedule("roll").accounted_through is None
+    assert world.schedule("roll").cursor.accounted_through is None
 
 
 def test_a_command_names_its_pass_of_a_repeated_hour(world):

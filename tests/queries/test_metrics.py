@@ -2,6 +2,7 @@ import re
 import shutil
 import stat
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from recur.cli.commands.monitoring import write_metrics
 from recur.errors import Refused
+from recur.model.definition import SyncRefusal
 from recur.queries import metrics as queries
 from recur.queries.metrics import Metric
 from recur.render.metrics import metrics_text
@@ -40,7 +42,7 @@ def test_every_family_has_its_true_value(world):
     world.later("90s").end(code=1)
     world.at(day("03:00")).step()
     with world.db.writing():
-        meta.put(world.db, "refusal", {"time": 0, "cause": "a typo"})
+        meta.SYNC_REFUSAL.put(world.db, SyncRefusal(path="/file", time=0, cause="a typo"))
     values = samples(metrics(world.db))
     assert values == {
         ("recur_generated_timestamp_seconds",): world.now,
@@ -66,7 +68,7 @@ def test_every_family_has_its_true_value(world):
 def test_odd_names_and_a_damaged_schedule(world):
     host = 'a "b"\\n\n{c},=é\\'
     world.sync("schedules: {'9a.b:c@d-e': {every: hour, command: 'true'}}")
-    runners.TABLE.put(world.db, [world.arrive()._replace(host=host)])
+    runners.TABLE.put(world.db, [replace(world.arrive(), host=host)])
     world.db.execute("UPDATE schedules SET timing = 'nonsense', job_keys = 'nonsense'")
     values = samples(metrics(world.db))
     assert values["recur_runners", host, "up"] == values["recur_schedule_state", "9a.b:c@d-e", "broken"] == 1

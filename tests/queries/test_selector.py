@@ -1,8 +1,8 @@
 import pytest
 
+from recur.actions.pause import pause
+from recur.actions.schedules import cancel_series
 from recur.errors import NotFound
-from recur.ops import pausing
-from recur.ops.cancel import cancel_series
 from recur.queries.selector import Scope, Selector, select
 
 JOBS = "jobs: {shared: {command: 'true'}}\n"
@@ -16,7 +16,7 @@ def db(world):
         )
 
     sync("active", "cancelled", "paused", "removed")
-    pausing.pause(world.session, ["cancelled", "paused"])
+    pause(world.session, Selector(("cancelled", "paused")))
     cancel_series(world.session, "cancelled")
     sync("active", "cancelled", "paused")
     return world.db

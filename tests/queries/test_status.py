@@ -4,10 +4,12 @@ import random
 
 import pytest
 
-from recur.ops.trigger import trigger
+from recur.actions.runs import trigger
+from recur.model.schedule import NoSlot
 from recur.queries.selector import Scope
 from recur.queries.status import Group, status, status_page
 from recur.store import schedules
+from tests.rules.records import INTERNAL_STALL, PROVIDER_STALL, a_pause, edited
 
 
 def sync(world, names, keys="every: day, command: 'true'"):
@@ -23,21 +25,20 @@ def oddities(now):
     times = (now - 3600, now - 61, now - 59, now + 3600)
     return {
         "fault": ["unreadable"],
-        "halted": times,
+        "halted_at": times,
         "failed_run": [1],
         "failures": [2],
         "overdue": [True],
-        "health_due": times,
-        "provider_error": ["it raised"],
-        "touched": times,
-        "cursor": [*map(int, times), None],
+        "check_at": times,
+        "stall": [PROVIDER_STALL, INTERNAL_STALL],
+        "updated_at": times,
+        "position": [*map(int, times), NoSlot.BOOT, NoSlot.FINISHED],
         "jitter_offset": [30.0, 7200.0],
-        "revisit": times,
-        "pause": [{"by": "someone"}],
-        "finished": [True],
+        "recheck_at": times,
+        "pause": [a_pause()],
         "removed": [True],
-        "series": [2, 11],
-        "cancelled": [{"1": now}, {"11": now}],
+        "number": [2, 11],
+        "cancellations": [{1: now}, {11: now}],
     }
 
 
@@ -58,9 +59,8 @@ def test_groups_and_order_agree_with_the_rule(world, runner):
         for schedule in schedules.every(db):
             changes = {key: dice.choice(odd[key]) for key in dice.sample(sorted(odd), dice.randrange(4))}
             if dice.random() < 0.3:
-                changes["cursor"] = dice.choice(odd["cursor"])
-            schedules.TABLE.put(db, [schedule._replace(**changes)])
-        db.execute("UPDATE schedules SET job_keys = '{\"cut sh' WHERE name LIKE 's_77'")
+                changes["position"] = dice.choice(odd["position"])
+            schedules.save(db, [edited(schedule, **changes)])
 
     judged = status(db, scope=Scope.ALL).schedules
     belongs = {
@@ -83,7 +83,7 @@ def test_groups_and_order_agree_with_the_rule(world, runner):
 
     kinds = {problem.kind for row in judged for problem in row.record.problems}
     more = {"old": {"late"}, "default queue only": {"late", "unserved"}}.get(runner, set())
-    assert kinds == {"broken", "halted", "failing", "overdue", "provider", "clock"} | more
+    assert kinds == {"broken", "halted", "failing", "overdue", "provider", "internal", "clock"} | more
 
 
 def test_search_is_literal_and_ignores_case(world):
@@ -100,3 +100,14 @@ def test_search_finds_a_job(world):
 def test_a_page_past_the_end_is_the_last(world):
     sync(world, "abc")
     assert names(world.db, size=2, number=10**17) == ["c"]
+
+
+def test_a_damaged_row_is_shown_at_once_and_counted_once_a_runner_has_met_it(world):
+    sync(world, "ab")
+    world.db.execute("""UPDATE schedules SET job_keys = '{"cut sh' WHERE name = 'b'""")
+    assert [row.record.state for row in status_page(world.db, size=2).status.schedules] == [
+        "broken",
+        "active",
+    ]
+    world.later("1d").step()
+    assert names(world.db, group=Group.TROUBLE) == ["b"]

@@ -1,8 +1,10 @@
 import pytest
 
 from recur.model.problem import FileDiffers, NoRunner, SilentRunner, SyncRefused, UndeliveredAlerts
-from recur.rules.health import RunnerState, RunnerStatus, blocker_of, schedule_problems, state_problems
-from tests.rules.records import NOW, a_pause, a_run, a_runner, a_schedule
+from recur.model.run import RunState
+from recur.model.runner import RunnerState
+from recur.rules.health import RunnerStatus, blocker_of, schedule_problems, state_problems
+from tests.rules.records import INTERNAL_STALL, NOW, PROVIDER_STALL, a_pause, a_run, a_runner, a_schedule
 
 DEFAULT_ONLY = [a_runner(queues=["default"])]
 REFUSAL = SyncRefused(time=NOW, cause="a typo")
@@ -13,26 +15,27 @@ UNDELIVERED = UndeliveredAlerts(count=2, error="refused")
     ("schedule", "facts", "kinds"),
     [
         ({}, {}, []),
-        ({"pause": a_pause(), "cursor": NOW - 900}, {}, []),
+        ({"pause": a_pause(), "position": NOW - 900}, {}, []),
         ({"fault": "unreadable", "failed_run": 7}, {}, ["broken"]),
         ({"removed": True, "fault": "unreadable"}, {}, []),
-        ({"cancelled": {"1": NOW}, "failed_run": 7}, {}, []),
-        ({"halted": NOW, "failed_run": 7, "overdue": True}, {}, ["halted", "failing", "overdue"]),
-        ({"health_due": NOW - 1}, {"runners": []}, ["overdue"]),
-        ({"health_due": NOW + 1}, {}, []),
-        ({"health_due": NOW - 1, "failed_run": 7, "failures": 1}, {}, ["failing"]),
-        ({"provider_error": "it raised"}, {}, ["provider"]),
-        ({"touched": NOW + 61}, {}, ["clock"]),
-        ({"touched": NOW + 60}, {}, []),
-        ({"cursor": NOW - 61}, {}, ["late"]),
-        ({"cursor": NOW - 60}, {}, []),
-        ({"cursor": NOW - 61, "jitter_offset": 30}, {}, []),
-        ({"cursor": NOW - 900, "revisit": NOW + 5}, {}, []),
-        ({"cursor": NOW - 900, "touched": NOW - 5}, {}, []),
-        ({"cursor": NOW - 900}, {"runners": [a_runner(started=NOW - 5)]}, []),
-        ({"cursor": NOW - 900}, {"runners": []}, []),
+        ({"cancellations": {1: NOW}, "failed_run": 7}, {}, []),
+        ({"halted_at": NOW, "failed_run": 7, "overdue": True}, {}, ["halted", "failing", "overdue"]),
+        ({"check_at": NOW - 1}, {"runners": []}, ["overdue"]),
+        ({"check_at": NOW + 1}, {}, []),
+        ({"check_at": NOW - 1, "failed_run": 7, "failures": 1}, {}, ["failing"]),
+        ({"stall": PROVIDER_STALL}, {}, ["provider"]),
+        ({"stall": INTERNAL_STALL, "recheck_at": NOW + 60, "position": NOW - 900}, {}, ["internal"]),
+        ({"updated_at": NOW + 61}, {}, ["clock"]),
+        ({"updated_at": NOW + 60}, {}, []),
+        ({"position": NOW - 61}, {}, ["late"]),
+        ({"position": NOW - 60}, {}, []),
+        ({"position": NOW - 61, "jitter_offset": 30}, {}, []),
+        ({"position": NOW - 900, "recheck_at": NOW + 5}, {}, []),
+        ({"position": NOW - 900, "updated_at": NOW - 5}, {}, []),
+        ({"position": NOW - 900}, {"runners": [a_runner(started=NOW - 5)]}, []),
+        ({"position": NOW - 900}, {"runners": []}, []),
         ({}, {"runners": DEFAULT_ONLY, "unfinished": [a_run(queue="heavy")] * 2}, ["unserved"]),
-        ({}, {"runners": DEFAULT_ONLY, "unfinished": [a_run(queue="heavy", state="running")]}, []),
+        ({}, {"runners": DEFAULT_ONLY, "unfinished": [a_run(queue="heavy", state=RunState.RUNNING)]}, []),
         ({}, {"runners": [], "unfinished": [a_run(queue="heavy")]}, []),
     ],
 )
@@ -54,11 +57,12 @@ def test_a_failed_run_may_be_requeued_already(unfinished, is_requeued):
     [
         ({"failed_run": 7, "overdue": True}, [a_runner()], None),
         ({"fault": "unreadable", "pause": a_pause()}, [], "broken"),
-        ({"pause": a_pause(), "halted": NOW}, [], "paused"),
+        ({"pause": a_pause(), "halted_at": NOW}, [], "paused"),
         ({"pause": a_pause(until=NOW)}, [], "no-runner"),
-        ({"halted": NOW}, [], "halted"),
-        ({"provider_error": "it raised"}, [], "no-runner"),
-        ({"provider_error": "it raised"}, [a_runner()], "provider"),
+        ({"halted_at": NOW}, [], "halted"),
+        ({"stall": PROVIDER_STALL}, [], "no-runner"),
+        ({"stall": PROVIDER_STALL}, [a_runner()], "provider"),
+        ({"stall": INTERNAL_STALL}, [a_runner()], "internal"),
         ({"provider_queue": "heavy"}, DEFAULT_ONLY, "no-runner"),
     ],
 )

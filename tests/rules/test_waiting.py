@@ -1,6 +1,7 @@
 import pytest
 
 from recur.model.problem import NoRunner, Paused
+from recur.model.run import LockState, Origin
 from recur.rules.waiting import (
     AwaitingJitter,
     AwaitingRetry,
@@ -20,22 +21,22 @@ PAUSED = Paused(schedule="a", by="ann", since=NOW - 5, until=None, reason="disk 
     ("run", "schedule", "facts", "reason"),
     [
         ({}, {}, {}, Ready()),
-        ({"ready": NOW}, {}, {}, Ready()),
-        ({"line": "held", "ready": SOON}, {"pause": a_pause()}, {"runners": []}, PAUSED),
-        ({"origin": "trigger"}, {"pause": a_pause()}, {}, Ready()),
-        ({"line": "waiting"}, {}, {"first_in_line": a_run(id=3)}, BehindLock(lock="a", run=3)),
+        ({"ready_at": NOW}, {}, {}, Ready()),
+        ({"lock_state": LockState.PAUSED, "ready_at": SOON}, {"pause": a_pause()}, {"runners": []}, PAUSED),
+        ({"origin": Origin.TRIGGER}, {"pause": a_pause()}, {}, Ready()),
+        ({"lock_state": LockState.WAITING}, {}, {"first_in_line": a_run(id=3)}, BehindLock(lock="a", run=3)),
         (
-            {"line": "waiting"},
+            {"lock_state": LockState.WAITING},
             {},
             {"first_in_line": a_run(id=3, schedule="b"), "runners": []},
             BehindLock(lock="a", run=3, owner="b"),
         ),
-        ({"line": "waiting"}, {}, {}, BehindLock(lock="a", run=None)),
-        ({"ready": SOON, "attempts": 1}, {}, {"runners": []}, AwaitingRetry(SOON)),
-        ({"ready": SOON, "attempts": 1}, {"jitter_offset": 90}, {}, AwaitingRetry(SOON)),
-        ({"ready": SOON}, {"jitter_offset": 90}, {}, AwaitingJitter(SOON)),
-        ({"ready": SOON}, {"jitter_offset": 10}, {}, Deferred(SOON)),
-        ({"ready": SOON, "attempts": 2, "renewed": 2}, {}, {}, Deferred(SOON)),
+        ({"lock_state": LockState.WAITING}, {}, {}, BehindLock(lock="a", run=None)),
+        ({"ready_at": SOON, "attempts": 1}, {}, {"runners": []}, AwaitingRetry(SOON)),
+        ({"ready_at": SOON, "attempts": 1}, {"jitter_offset": 90}, {}, AwaitingRetry(SOON)),
+        ({"ready_at": SOON}, {"jitter_offset": 90}, {}, AwaitingJitter(SOON)),
+        ({"ready_at": SOON}, {"jitter_offset": 10}, {}, Deferred(SOON)),
+        ({"ready_at": SOON, "attempts": 2, "attempts_before_requeue": 2}, {}, {}, Deferred(SOON)),
         ({}, {}, {"runners": []}, NoRunner()),
         ({"queue": "heavy"}, {}, {"runners": [a_runner(queues=["default"])]}, NoRunner(queue="heavy")),
         ({"host": "there"}, {}, {}, NoRunner(host="there")),
@@ -50,4 +51,4 @@ def test_what_a_pending_run_waits_for(run, schedule, facts, reason):
 
 
 def test_a_run_with_no_schedule():
-    assert wait_reason(a_run(schedule=None, ready=SOON), None, runners=[], now=NOW) == Deferred(SOON)
+    assert wait_reason(a_run(schedule=None, ready_at=SOON), None, runners=[], now=NOW) == Deferred(SOON)

@@ -1,17 +1,16 @@
 """Real runners, with a way to set up and look at their state that is quicker than a command."""
 
-import sys
 import textwrap
 import time
 from functools import cached_property
 
-from recur.ops import files
-from recur.ops.shared import find
-from recur.ops.shared.session import Session
-from recur.ops.trigger import trigger
-from recur.process.providers import ask
+from recur.actions.runs import trigger
+from recur.actions.sync import read_file, sync
+from recur.model.event import Actor
+from recur.queries import find
 from recur.queries.history import attempt_output
 from recur.runner.options import Options
+from recur.session import Session
 from recur.store import attempts, events, runs
 from recur.store.location import open_state
 from tests.support.command import Recur
@@ -26,7 +25,7 @@ NEVER = "every: year, start: 2090-01-01"
 class Site(Recur):
     @cached_property
     def session(self):
-        return Session(open_state(self.location, create=True), "operator@test", ask)
+        return Session(open_state(self.location, create=True), Actor.user("operator@test"))
 
     @property
     def db(self):
@@ -35,27 +34,21 @@ class Site(Recur):
     def define(self, text):
         """Write the file and sync it. $HELD and $NEVER stand for the constants."""
         self.write(text)
-        return files.sync(self.session, files.read(str(self.file)))
+        return sync(self.session, read_file(str(self.file)))
 
     def define_earlier(self, seconds, text):
         """As if the file had been synced so long ago, and no runner had been up since."""
         self.write(text)
         then = time.time() - seconds
         with open_state(self.location, create=True, clock=lambda: then) as db:
-            files.sync(Session(db, "operator@test", ask), files.read(str(self.file)))
+            sync(Session(db, Actor.user("operator@test")), read_file(str(self.file)))
 
     def write(self, text):
         super().write(textwrap.dedent(text).replace("$HELD", f"'{HELD}'").replace("$NEVER", NEVER))
 
-    def launch(self, *, host=None, env=None, wrapper=(), constants=None, popen=None, **options):
-        """The process that `recur run` becomes. `constants` shortens its waits, as {"module.NAME": value}."""
+    def launch(self, *, host=None, env=None, wrapper=(), popen=None, **options):
+        """The process that `recur run` becomes."""
         command = Options(**options).exec_spec().argv
-        if constants:
-            changes = [(*name.rsplit(".", 1), value) for name, value in constants.items()]
-            script = "".join(
-                f"import {module}; {module}.{name} = {value}\n" for module, name, value in changes
-            )
-            command = [sys.executable, "-c", f"{script}import recur.runner.__main__", command[-1]]
         env = (self.on(host) if host else {}) | (env or {})
         return self.start(*wrapper, *command, env=env, executable="env", **popen or {})
 
@@ -113,7 +106,7 @@ class Site(Recur):
 
     def ended(self, run_id):
         """Waits for the run to end. Returns its state, and its last attempt's reason and exit code."""
-        eventually(lambda: not self.run(run_id).unfinished, what=f"run {run_id} to end")
+        eventually(lambda: not self.run(run_id).is_unfinished, what=f"run {run_id} to end")
         attempt = self.attempt(run_id)
         return self.run(run_id).state, attempt and attempt.reason, attempt and attempt.exit_code
 

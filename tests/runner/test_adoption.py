@@ -2,7 +2,7 @@
 
 import time
 
-from recur.ops.cancel import cancel_run
+from recur.actions.runs import cancel_run
 from tests.process.harness import is_alive, kill
 from tests.support.waiting import eventually
 
@@ -20,7 +20,7 @@ def test_an_adopted_run_keeps_its_lock_and_its_result(site_on_each_store):
     pid, supervisor = site.pids(run.id)
     crash(runner)
     site.says(site.runner(host="here"), f"skipped: run {run.id} is unfinished")
-    assert [one.id for one in site.runs(state="running")] == [run.id]
+    assert [running.id for running in site.runs(state="running")] == [run.id]
     site.release()
     assert site.ended(run.id) == ("failed", "exit", 7)
     assert site.output(run.id) == f"{pid} {supervisor}\nlate\n"
@@ -38,7 +38,7 @@ def test_a_run_that_ended_unseen_does_not_block_the_next_slot(site):
     before = len(site.runs())
     assert site.launch(once=True).wait(30) == 0
     assert site.ended(run.id) == ("failed", "exit", 7)
-    assert [one.state for one in site.runs()[before:]] == ["failed"]
+    assert [run.state for run in site.runs()[before:]] == ["failed"]
 
 
 def test_an_adopted_run_times_out_or_is_cancelled(site):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from recur.queries import invariants
-from recur.store import ranges
+from recur.store import missed_slots
 from recur.units import DAY, HOUR
 from soak.hosts import FAKETIME, faked_clock
 from tests.support.waiting import eventually
@@ -39,8 +39,8 @@ def test_a_leap_of_three_days_goes_to_the_misfire_policy(site):
     set_clock(site, 3 * DAY - 3 * HOUR)
     eventually(lambda: site.runs(state="succeeded"))
     assert [(run.slot, run.missed) for run in site.runs()] == [(slot + 2 * DAY, 2)]
-    assert [one.cause["kind"] for one in ranges.touching(site.db, "daily")] == ["clock"]
-    assert site.db.value("SELECT cursor FROM schedules") == slot + 3 * DAY
+    assert [missed.cause.kind for missed in missed_slots.touching(site.db, "daily")] == ["clock"]
+    assert site.db.value("SELECT next_run FROM schedules") == slot + 3 * DAY
 
 
 def test_after_a_suspend_a_slot_comes_at_its_time(site):
@@ -73,4 +73,4 @@ def test_on_postgresql_the_hosts_clock_counts_for_nothing(shared_site, offset):
     for run in site.runs(state="succeeded"):
         attempt = site.attempt(run.id)
         assert run.slot <= attempt.started <= attempt.ended <= time.time()
-    assert all(one.size < 60 for one in ranges.touching(site.db, "tick"))
+    assert all(missed.size < 60 for missed in missed_slots.touching(site.db, "tick"))

@@ -7,11 +7,11 @@ from contextlib import closing
 
 import pytest
 
+from recur.engine import heartbeats
 from recur.errors import RecurError
-from recur.ops.engine import presence
 from recur.queries import invariants
 from recur.runner.options import Intervals
-from recur.store import ranges
+from recur.store import missed_slots
 from recur.store.location import open_state
 from soak.forwarder import Forwarder
 from tests.process.harness import is_alive
@@ -23,10 +23,7 @@ FILE = """
       held: {$NEVER, queue: far, command: $HELD}
       tick: {every: 1s, command: echo $RECUR_SLOT >> slots}
 """
-HASTY = {
-    "recur.ops.engine.presence.SILENT_AFTER": 2,
-    "recur.store.postgres.FROZEN_AFTER": 1,
-}
+HASTY = Intervals(heartbeat_seconds=0.5, silent_after_seconds=2, frozen_after_seconds=1)
 
 
 def test_an_outage_kills_no_job_and_loses_no_result(shared_site, postgres_server):
@@ -47,7 +44,7 @@ def test_an_outage_kills_no_job_and_loses_no_result(shared_site, postgres_server
         postgres_server.start()
     assert site.ended(run) == ("failed", "exit", 7)
     site.says(latecomer, "runner started")
-    assert eventually(lambda: ranges.touching(site.db, "tick"))[0].reason == "coalesced"
+    assert eventually(lambda: missed_slots.touching(site.db, "tick"))[0].reason == "coalesced"
     assert runner.log.read_text().count(" error   can't use") == 1 and not invariants.violations(site.db)
 
 
@@ -69,7 +66,7 @@ def test_a_connection_that_hangs_is_given_up(shared_site, postgres_server):
     site.define(FILE)
     with closing(Forwarder(site.folder, postgres_server.folder)) as forwarder:
         forwarded = {"RECUR_DB": site.location.replace(postgres_server.folder, str(site.folder))}
-        runner = site.runner(env=forwarded, constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5))
+        runner = site.runner(env=forwarded, intervals=HASTY)
         run, *_ = site.held()
         forwarder.stall()
         site.release()
@@ -90,17 +87,15 @@ def test_a_writer_that_freezes_within_a_batch_is_evicted(shared_site):
         line.send_flush_request()
         line.flush()
         line.get_result()
-        site.runner(constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5))
+        site.runner(intervals=HASTY)
         site.succeeds("tick")
 
 
 def test_a_silent_host_keeps_its_locks_and_returns_with_the_truth(shared_site):
     site = shared_site
     site.define(FILE)
-    near = site.runner(
-        host="near", queues=["default"], constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5)
-    )
-    far = site.runner(host="far", queues=["far"], constants=HASTY, intervals=Intervals(heartbeat_seconds=0.5))
+    near = site.runner(host="near", queues=["default"], intervals=HASTY)
+    far = site.runner(host="far", queues=["far"], intervals=HASTY)
     run, pid, supervisor = site.held()
     assert site("logs", run, env=site.on("near")).stdout == f"{pid} {supervisor}\n"
     far.send_signal(signal.SIGSTOP)
@@ -108,15 +103,17 @@ def test_a_silent_host_keeps_its_locks_and_returns_with_the_truth(shared_site):
     site.succeeds("tick")
     assert site.run(run).state == "running"
 
-    site.db.execute("UPDATE runners SET seen = seen - ? WHERE host = 'far'", [presence.SILENT_AFTER])
+    site.db.execute(
+        "UPDATE runners SET seen = seen - ? WHERE host = 'far'", [heartbeats.SILENT_AFTER_SECONDS]
+    )
     assert site.json("runners", "--release", "far")["runs"] == [run]
     assert site.ended(run) == ("failed", "interrupted", None)
     site.release()
     far.send_signal(signal.SIGCONT)
     eventually(lambda: site.ended(run) == ("failed", "exit", 7))
     assert site.output(run).endswith("late\n")
-    eventually(lambda: len(presence.live_runners(site.db)) == 2)
-    assert {site.attempt(one.id).host for one in site.runs("tick", "succeeded")} == {"near"}
+    eventually(lambda: len(heartbeats.live_runners(site.db)) == 2)
+    assert {site.attempt(run.id).host for run in site.runs("tick", "succeeded")} == {"near"}
 
 
 def test_an_older_file_never_undoes_a_newer_sync(shared_site):

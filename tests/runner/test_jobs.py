@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from recur.ops.cancel import cancel_run
+from recur.actions.runs import cancel_run
 from recur.queries import invariants
 from recur.store import attempts
 from tests.process.harness import is_alive, marked

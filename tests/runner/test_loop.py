@@ -3,17 +3,25 @@
 import sys
 import time
 
-from recur.ops.shared import find
+from recur.queries import find
+from recur.store import wakeup
 from tests.support.waiting import eventually
 
 BUGGY_RUNNER = """
 import os
-from recur.ops.engine import step
+from recur.engine import step
 
 def buggy(*args, real=step.step, **keywords):
     return real(*args, **keywords) if os.path.exists(os.environ["FIXED"]) else None.attribute
 
 step.step = buggy
+import recur.runner.__main__
+"""
+
+BUGGY_RULE = """
+from recur.rules import misfire
+
+misfire.decide = lambda *_, **__: None.attribute
 import recur.runner.__main__
 """
 
@@ -40,7 +48,7 @@ def test_a_timings_library_is_loaded_before_its_first_slot(site):
     due_in(site, 10)
     runner = site.launch(env={"PYTHONPROFILEIMPORTTIME": "1"})
     site.says(runner, "croniter")
-    assert not site.runs() and find.schedule(site.db, "s0").cursor > time.time()
+    assert not site.runs() and find.schedule(site.db, "s0").next_run > time.time()
 
 
 def test_a_bug_logs_its_traceback_once_and_the_step_is_tried_again(site):
@@ -53,3 +61,22 @@ def test_a_bug_logs_its_traceback_once_and_the_step_is_tried_again(site):
     assert site.ended(run)[0] == "succeeded"
     log = runner.log.read_text()
     assert log.count("Traceback (most recent call last)") == 1 and "in buggy" in log
+
+
+def test_a_bug_in_planning_a_schedule_logs_its_traceback(site):
+    site.define("schedules: {tick: {every: 1s, command: 'true'}}")
+    runner = site.start(sys.executable, "-c", BUGGY_RULE, "{}", executable="env")
+    site.says(runner, "Traceback (most recent call last)")
+    site.says(runner, "in <lambda>")
+    assert site.events("schedule.error") and not site.events("schedule.broken")
+
+
+def test_a_setting_that_cannot_be_read_is_waited_out(site):
+    site.define("schedules: {quick: {$NEVER, command: 'true'}}")
+    runner = site.runner()
+    settings = site.db.value("SELECT value FROM meta WHERE key = 'settings'")
+    site.db.execute("UPDATE meta SET value = 'oops' WHERE key = 'settings'")
+    wakeup.notify_all(site.db.folder)
+    site.says(runner, "`settings` can't be read")
+    site.db.execute("UPDATE meta SET value = ? WHERE key = 'settings'", [settings])
+    assert site.ended(site.trigger("quick"))[0] == "succeeded"

@@ -128,7 +128,7 @@ def test_as_process_1(site):
     """)
     outer = site.start(*in_a_namespace, PROGRAM, "run", executable="env")
     site.says(outer, "runner started")
-    [init] = [one.pid for one in system.living() if one.parent == outer.pid]
+    [init] = [process.pid for process in system.living() if process.parent == outer.pid]
     triggered = [site.trigger("orphaning") for _ in range(10)]
     assert {site.ended(run) for run in triggered} == {("failed", "exit", 3)}
 

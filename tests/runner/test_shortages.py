@@ -204,4 +204,4 @@ def test_a_runner_follows_a_state_that_is_deleted_and_made_anew(site):
     site.says(runner, "was deleted or replaced")
     site("sync")
     site.succeeds("tick")
-    assert [one["pid"] for one in site.json("runners")] == [runner.pid]
+    assert [row["pid"] for row in site.json("runners")] == [runner.pid]

@@ -6,12 +6,14 @@ from itertools import pairwise
 
 import pytest
 
+from recur.actions import reschedule
+from recur.actions.pause import pause, resume
+from recur.actions.runs import cancel_run
 from recur.errors import Refused
-from recur.ops import pausing, reschedule
-from recur.ops.cancel import cancel_run
 from recur.queries.explain import explain
 from recur.queries.gaps import gaps
 from recur.queries.invariants import violations
+from recur.queries.selector import Selector
 from recur.render.explain import ExplanationText
 from recur.render.gaps import gap_command
 from recur.store import runs
@@ -49,7 +51,7 @@ class History:
         world = self.world
         come = self.slots_in(world.now + 1, world.now + 60 * minutes)
         self.slots |= come
-        self.paused |= come if world.schedule("job").pause else set()
+        self.paused |= come if world.schedule("job").hold.pause else set()
         self.unattended |= set() if world.runner else come
         world.now += 60 * minutes
 
@@ -62,7 +64,7 @@ class History:
     def finish(self, code):
         for order in list(self.world.going.values()):
             slot = instant(order.variables["RECUR_SLOT"])
-            is_stopped = order.ticket.key in self.world.stops
+            is_stopped = order.ref.key in self.world.stops
             self.results[slot] = "cancelled" if is_stopped else "failed" if code else "succeeded"
             self.successes[slot] += self.results[slot] == "succeeded"
             self.note(
@@ -82,14 +84,14 @@ class History:
         self.pass_time(self.random.randrange(30, 400))
 
     def pause(self):
-        pausing.pause(self.world.session, ["job"], reason="works")
+        pause(self.world.session, Selector(("job",)), reason="works")
 
     def resume(self):
-        pausing.resume(self.world.session, ["job"], skip=self.random.random() < 0.4)
+        resume(self.world.session, Selector(("job",)), skip=self.random.random() < 0.4)
 
     def skip(self):
-        data = reschedule.skip(self.world.session, "job", self.random.randint(1, 3)).data
-        named = self.slots_in(instant(data["first"]), instant(data["last"]))
+        skipped = reschedule.skip(self.world.session, "job", self.random.randint(1, 3))
+        named = self.slots_in(skipped.first, skipped.last)
         self.slots |= named
         self.skipped |= named
 
@@ -116,7 +118,7 @@ class History:
 
     def check_why(self):
         world, ordered = self.world, sorted(self.slots)
-        cursor, own_runs = world.schedule("job").cursor, {run.slot: run for run in world.runs()}
+        cursor, own_runs = world.schedule("job").next_run, {run.slot: run for run in world.runs()}
         for slot, following in pairwise(ordered):
             if following > world.now:
                 break
@@ -145,14 +147,14 @@ class History:
         world = self.world
         for _ in range(10):
             self.note(world.step())
-            while world.going or any(run.line == "turn" for run in runs.unfinished(world.db)):
+            while world.going or any(run.lock_state == "holding" for run in runs.unfinished(world.db)):
                 if world.going:
                     self.finish(0)
                 else:
                     self.pass_time(5)  # a retry is waiting
                     self.note(world.step())
             remaining = gaps(world.db)
-            if not remaining and not world.schedule("job").pause:
+            if not remaining and not world.schedule("job").hold.pause:
                 return
             for command in [gap_command(gap) for gap in remaining] or ["recur resume job"]:
                 paste(world, command)

@@ -79,6 +79,17 @@ def test_an_adopted_job_can_be_cancelled(recur_on_each_store, released):
     assert not is_alive(job)
 
 
+def test_an_old_runner_exits_once_the_state_is_migrated(recur_on_each_store, released):
+    recur = recur_on_each_store
+    old_runner, job, supervisor = start_old_job(recur, released)
+    runner = recur.start_runner()
+    assert old_runner.wait(30) == 1 and "upgrade recur" in old_runner.log.read_text()
+    eventually(lambda: "run 1 adopted" in runner.log.read_text())
+    (recur.folder / "release").touch()
+    assert ending_of_run_1(recur) == ("failed", "exit", 7)
+    assert recur("logs", 1).stdout == f"{job} {supervisor}\nlate\n"
+
+
 def test_an_installed_unit_starts_reloads_and_stops(recur, released):
     recur.write(FILE)
     unit = released.run(recur, "unit", "--queue", "default").splitlines()

@@ -5,17 +5,19 @@ import textwrap
 from datetime import datetime
 from itertools import count
 
+from recur.actions.sync import read_file, sync
+from recur.engine import heartbeats, step
+from recur.model.event import Actor
 from recur.model.outcome import Ending, Outcome, Output
-from recur.model.recorded import Runner
-from recur.ops import files
-from recur.ops.engine import presence, step
-from recur.ops.shared import find
-from recur.ops.shared.change import changing
-from recur.ops.shared.session import Session, answer
-from recur.process.providers import ask
-from recur.store import events, ranges, runs
-from recur.store.doorbell import Doorbell
+from recur.model.runner import Runner, Serves
+from recur.queries import find
+from recur.queries.records import run_records
+from recur.render.replies import note_text, reply_text
+from recur.session import Session, ask_providers
+from recur.store import events, missed_slots, runs
 from recur.store.location import open_state
+from recur.store.unit_of_work import unit_of_work
+from recur.store.wakeup import WakeupPipe
 from recur.units import format_utc, parse_duration
 
 
@@ -29,12 +31,17 @@ def short(slot):
     return None if slot is None else format_utc(slot).replace(":00Z", "Z")
 
 
+def told(world, result):
+    """What a user is told of an action's result."""
+    return reply_text(result, run_records(world.db, result.runs))
+
+
 class World:
     def __init__(self, location, folder, now="2027-03-10T00:00:30Z"):
         self.now = float(instant(now))
         self.location = location
         self.file = os.path.join(folder, "schedules.yaml")
-        self.going = {}  # the orders that have not ended, by key
+        self.going = {}  # the start requests whose processes have not ended, by key
         self.stops = set()
         self._numbers = count(1)
         self._opened = []
@@ -45,7 +52,7 @@ class World:
     def another_session(self, actor="operator@test"):
         db = open_state(self.location, create=True, clock=lambda: self.now)
         self._opened.append(db)
-        return Session(db, actor, ask)
+        return Session(db, Actor.user(actor))
 
     def close(self):
         for opened in self._opened:
@@ -56,12 +63,12 @@ class World:
             file.write(textwrap.dedent(text))
 
     def sync(self, text=None, **options):
-        """Returns the plan's entries by name."""
+        """Returns the plan's revisions by name, and keeps its warnings as text."""
         if text is not None:
             self.write(text)
-        plan = files.sync(self.session, files.read(self.file), **options)
-        self.warnings = plan.warnings
-        return {entry.schedule.name: entry for entry in plan.entries}
+        plan = sync(self.session, read_file(self.file), **options)
+        self.warnings = [note_text(warning) for warning in plan.warnings]
+        return {revision.schedule.name: revision for revision in plan.revisions}
 
     def at(self, moment):
         self.now = float(instant(moment))
@@ -71,67 +78,71 @@ class World:
         self.now += parse_duration(duration)
         return self
 
-    def arrive(self, **serves):
+    def arrive(self, queues=None, only=None):
         """Register a runner, whom later steps belong to."""
-        self.runner = Runner(f"r{next(self._numbers)}", "test", 1, self.now, self.now, serves)
-        self._opened.append(Doorbell(self.db.folder, self.runner.id))
-        with changing(self.db, "runner@test") as change:
-            self.absence = presence.arrive(change, self.runner)
+        serves = Serves(queues=queues and tuple(queues), only=only)
+        self.runner = Runner(
+            id=f"r{next(self._numbers)}", host="test", pid=1, started=self.now, seen=self.now, serves=serves
+        )
+        self._opened.append(WakeupPipe(self.db.folder, self.runner.id))
+        with unit_of_work(self.db, Actor.runner("test")) as work:
+            self.absence = heartbeats.register(work, self.runner)
         return self.runner
 
-    def step(self, ended=(), db=None, ahead=None):
-        """Step until nothing more is due, asking providers on the way. Returns the new orders.
+    def stop_runner(self):
+        with unit_of_work(self.db, Actor.runner("test")) as work:
+            heartbeats.deregister(work, self.runner, len(self.going))
+        self.runner = None
 
-        A step that is `ahead` is taken just once.
-        """
+    def step(self, ended=(), db=None):
+        """Step until nothing more is due, asking providers on the way. Returns the new start requests."""
         runner = self.runner or self.arrive()
-        orders, answers = [], {}
+        starts, results = [], {}
         while True:
             done = step.step(
                 db or self.db,
                 runner,
                 lambda: f"{runner.id}-{next(self._numbers)}",
                 ended=ended,
-                running=sum(not order.ticket.hook for order in self.going.values()),
-                answers=answers,
+                running=sum(not start.ref.hook for start in self.going.values()),
+                provider_results=results,
                 absence=self.absence,
-                ahead=ahead,
             )
             ended = ()
-            orders += done.orders
-            self.going |= {order.ticket.key: order for order in done.orders}
+            starts += done.starts
+            self.going |= {start.ref.key: start for start in done.starts}
             self.stops.update(done.stops)
-            answers = {topic: answer(ask, question) for topic, question in done.questions.items()}
-            due = done.agenda.slot
-            if ahead or not (
-                done.more or answers or (due is not None and due <= self.now and not done.contended)
+            results = ask_providers(done.provider_requests) if done.provider_requests else {}
+            due = done.next_wake.slot
+            if not (
+                done.has_more or results or (due is not None and due <= self.now and not done.is_contended)
             ):
-                return orders
+                return starts
 
-    def end(self, *orders, code=0, ending="exit", output=b"", db=None):
-        """End these orders, or all that are going, and step. Returns the new orders."""
+    def end(self, *starts, code=0, ending="exit", output=b"", db=None):
+        """End these processes, or all that are going, and step. Returns the new start requests."""
         ended = []
-        for order in orders or list(self.going.values()):
-            key = order.ticket.key
+        for start in starts or list(self.going.values()):
+            key = start.ref.key
             del self.going[key]
             printed = Output(output, b"", len(output))
             ended.append(
-                (order.ticket, Outcome(key, Ending(ending), ended=self.now, exit_code=code, output=printed))
+                (start.ref, Outcome(key, Ending(ending), ended=self.now, exit_code=code, output=printed))
             )
         return self.step(ended, db)
 
     def work_off(self, **how):
-        """Step and end until nothing is going. Returns every order, in order."""
-        orders = self.step()
+        """Step and end until nothing is going. Returns every start request, in order."""
+        starts = self.step()
         while self.going:
-            orders += self.end(**how)
-        return orders
+            starts += self.end(**how)
+        return starts
 
     def schedule(self, name):
         return find.schedule(self.db, name)
 
     def cursor(self, name):
-        return short(self.schedule(name).cursor)
+        return short(self.schedule(name).next_run)
 
     def run(self, run_id):
         return find.run(self.db, run_id)
@@ -145,8 +156,8 @@ class World:
 
     def ranges(self, name):
         return [
-            (short(one.first), short(one.last), one.size, one.reason)
-            for one in ranges.touching(self.db, name)
+            (short(missed.first), short(missed.last), missed.size, missed.reason)
+            for missed in missed_slots.touching(self.db, name)
         ]
 
     def events(self, kind=None, name=None):

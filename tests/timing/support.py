@@ -3,11 +3,13 @@
 from datetime import datetime
 from itertools import islice
 
-from recur.model.declared import Timing
+from recur.config.keys import read_key
+from recur.model.timing import Timing
 from recur.timing import search
-from recur.timing.keys import check_keys, merge_calendars, read_exclusion, read_holidays, read_key
+from recur.timing.calendar import merge_calendars, read_exclusion, read_holidays
+from recur.timing.checks import check
 from recur.timing.timeline import anchored, timeline
-from recur.timing.zones import from_local, to_local
+from recur.timing.wallclock import from_local, to_local
 from recur.units import format_utc
 
 AWKWARD_CHANGES = [
@@ -31,15 +33,15 @@ def at(text, zone="UTC"):
     return int(when.timestamp()) if when.tzinfo else from_local(when, zone)
 
 
-def keys_of(exclude="", holidays="", **texts):
+def checked(exclude="", holidays="", **texts):
     parts = [*map(read_exclusion, exclude.split()), *map(read_holidays, holidays.split())]
     keys = {key: read_key(key, text) for key, text in texts.items()}
-    return check_keys({**keys, "exclude": merge_calendars(parts)})
+    return check(Timing(**keys, exclude=merge_calendars(parts) if parts else None))
 
 
 def timing_of(saved="2027-01-01", **texts):
-    keys = keys_of(**texts)
-    return Timing.from_keys(anchored(keys, now=at(saved, keys.get("timezone", "UTC"))))
+    timing = checked(**texts)
+    return anchored(timing, now=at(saved, timing.timezone))
 
 
 def slots_after(timing, instant, n):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from recur.errors import Invalid
-from tests.timing.support import keys_of, timing_of, utc_slots
+from tests.timing.support import checked, timing_of, utc_slots
 
 CORPUS = Path(__file__).parents[3] / "shared" / "conformance"
 pytestmark = pytest.mark.skipif(not CORPUS.is_dir(), reason="no conformance corpus")
@@ -26,7 +26,7 @@ def test_cron(row):
 @pytest.mark.parametrize("row", rows("cron-invalid.jsonl"), ids=lambda row: row["cron"])
 def test_invalid_cron(row):
     with pytest.raises(Invalid):
-        keys_of(cron=row["cron"])
+        checked(cron=row["cron"])
 
 
 @pytest.mark.parametrize("row", rows("rrule.jsonl"), ids=lambda row: row["rrule"])

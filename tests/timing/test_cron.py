@@ -8,7 +8,7 @@ from cronsim import CronSim, CronSimError
 from recur.errors import Invalid
 from recur.timing import search
 from recur.timing.timeline import timeline
-from recur.timing.zones import zone
+from recur.timing.wallclock import zone
 from tests.timing.support import at, local_slots, slots_after, timing_of, utc_slots
 
 
@@ -22,6 +22,9 @@ from tests.timing.support import at, local_slots, slots_after, timing_of, utc_sl
         ("0 0 1-31/2 * MON", "2027-01-01", ["2027-01-03", "2027-01-04"]),
         ("0 0 29 2 */7", "2033-01-01", ["2060-02-29", "2088-02-29", "2128-02-29"]),
         ("0 0 * * 5/2", "2027-01-01", ["2027-01-03", "2027-01-08"]),
+        ("0 23-3/2 * * *", "2027-01-01", ["2027-01-01 01:00", "2027-01-01 03:00", "2027-01-01 23:00"]),
+        ("0 0 20-5/5 * *", "2027-01-01", ["2027-01-04", "2027-01-20"]),
+        ("0 0 * * SAT-TUE/2", "2027-01-01", ["2027-01-02", "2027-01-04", "2027-01-09"]),
         ("@reboot", "2027-01-01", []),
         # What croniter gets wrong or lacks.
         ("0 9-9 * * *", "2027-01-01", ["2027-01-01 09:00", "2027-01-02 09:00"]),

@@ -8,7 +8,7 @@ import pytest
 
 from recur.timing import search
 from recur.timing.timeline import timeline
-from recur.timing.zones import to_local
+from recur.timing.wallclock import to_local
 from recur.units import DAY
 from tests.timing.support import AWKWARD_CHANGES, at, timing_of
 

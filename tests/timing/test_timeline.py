@@ -1,11 +1,15 @@
+import random
+from itertools import islice
+
 import pytest
 
-from recur.model.declared import Timing
-from recur.timing import search, zones
-from recur.timing.moments import read_moment
+from recur.errors import Invalid
+from recur.model.timing import Calendar, Shift, Timing
+from recur.timing import search
+from recur.timing.describe import describe
 from recur.timing.timeline import anchored, jitter_offset, timeline
 from recur.units import DAY
-from tests.timing.support import at, keys_of, local, local_slots, timing_of
+from tests.timing.support import at, checked, local_slots, timing_of
 
 NOW = at("2027-01-06 10:07")
 
@@ -35,18 +39,18 @@ def test_the_grid_reaches_back_before_the_anchor():
 
 
 def test_the_anchor_stays_while_the_cadence_does():
-    saved = anchored(keys_of(every="week"), now=NOW + 0.5)
-    assert anchored(keys_of(every="week", at="9am"), now=NOW + DAY, previous=saved)["anchor"] == NOW
-    assert anchored(keys_of(every="2 weeks"), now=NOW + DAY, previous=saved)["anchor"] == NOW + DAY
+    saved = anchored(checked(every="week"), now=NOW + 0.5)
+    assert anchored(checked(every="week", at="9am"), now=NOW + DAY, previous=saved).anchor == NOW
+    assert anchored(checked(every="2 weeks"), now=NOW + DAY, previous=saved).anchor == NOW + DAY
 
 
 def test_a_rebase_to_another_zone_keeps_the_day():
-    saved = anchored(keys_of(every="2 weeks"), now=NOW)  # already Thursday on Kiritimati
-    moved = keys_of(every="2 weeks", timezone="Pacific/Kiritimati")
+    saved = anchored(checked(every="2 weeks"), now=NOW)  # already Thursday on Kiritimati
+    moved = checked(every="2 weeks", timezone="Pacific/Kiritimati")
     rebased = anchored(moved, now=NOW, previous=saved, keep_phase=True)
-    assert local_slots(Timing.from_keys(rebased), "2027-01-10", 1) == ["2027-01-20"]
+    assert local_slots(rebased, "2027-01-10", 1) == ["2027-01-20"]
     assert anchored(moved, now=NOW + DAY, previous=rebased) == rebased
-    assert anchored(keys_of(every="2 weeks"), now=NOW, previous=rebased, keep_phase=True) == saved
+    assert anchored(checked(every="2 weeks"), now=NOW, previous=rebased, keep_phase=True) == saved
 
 
 @pytest.mark.parametrize(
@@ -54,20 +58,18 @@ def test_a_rebase_to_another_zone_keeps_the_day():
     [("1h", 60, False, 3600), ("2h", 60, False, 7260), ("2h", 4000, False, 3600), ("1h", 4000, True, 7600)],
 )
 def test_first_slot_after_an_edit(first_run, later, new_series, expected):
-    saved = anchored(keys_of(every="day", first_run="1h"), now=NOW)
-    keys = keys_of(every="day", first_run=first_run)
-    assert (
-        anchored(keys, now=NOW + later, previous=saved, new_series=new_series)["first_slot"] == NOW + expected
-    )
+    saved = anchored(checked(every="day", first_run="1h"), now=NOW)
+    keys = checked(every="day", first_run=first_run)
+    assert anchored(keys, now=NOW + later, previous=saved, new_series=new_series).first_slot == NOW + expected
 
 
 def test_spent_lasts_until_it_is_long_past_or_the_timing_changes():
-    saved = {"every": "day", "anchor": 0, "spent": [[-NOW, -NOW], [5, 9], [NOW, NOW]]}
-    assert anchored(keys_of(every="day", exclude="sun"), now=NOW, previous=saved)["spent"] == [
-        [-NOW, -NOW],
-        [NOW, NOW],
-    ]
-    assert "spent" not in anchored(keys_of(every="day", at="9am"), now=NOW, previous=saved)
+    saved = Timing(every="day", spent=((-NOW, -NOW), (5, 9), (NOW, NOW)))
+    assert anchored(checked(every="day", exclude="sun"), now=NOW, previous=saved).spent == (
+        (-NOW, -NOW),
+        (NOW, NOW),
+    )
+    assert anchored(checked(every="day", at="9am"), now=NOW, previous=saved).spent == ()
 
 
 def test_jitter_is_fixed_and_spread():
@@ -75,65 +77,82 @@ def test_jitter_is_fixed_and_spread():
     assert {int(jitter_offset(f"tenant-{n}", 10)) for n in range(100)} == set(range(10))
 
 
-class Questioned:
-    def __init__(self, line):
-        self.line, self.questions, self.tally = line, 0, line.tally
-
-    def after(self, instant):
-        self.questions += 1
-        return self.line.after(instant)
-
-
-@pytest.mark.parametrize("keys", [{"cron": "* * * * *"}, {"every": "1m"}, {"rrule": "FREQ=MINUTELY"}])
-@pytest.mark.parametrize("calendar", [{}, {"exclude": "sun"}, {"exclude": "sun", "shift": "next"}])
-def test_an_outage_is_counted_by_the_day(keys, calendar):
-    line = Questioned(timeline(timing_of(timezone="Europe/Rome", **keys, **calendar)))
-    assert search.count(line, NOW, NOW + 365 * DAY) == 10_000
-    assert search.latest(line, NOW, NOW + 365 * DAY + 59) == NOW + 365 * DAY
-    assert line.questions < 50
-
-
-def test_search_needs_only_after():
-    class Tens:
-        def after(self, instant):
-            return max(0, int(instant // 10 + 1) * 10)
-
-    assert search.count(Tens(), 10, 50) == 5
-    assert search.newest(Tens(), 10, 55, 2) == 40
-    assert search.previous(Tens(), 0) is None
-
-
-def test_providers_are_counted():
-    timing = timing_of(provider="a:b")._replace(provided=tuple(range(NOW, NOW + 500_000, 10)))
-    assert search.count(timeline(timing), NOW + 1, NOW + 100) == 10
+def test_equal_crons_share_a_timeline():
+    assert timeline(Timing(cron="0 3 * * *", anchor=1)) is timeline(Timing(cron="0 3 * * *", anchor=2))
 
 
 @pytest.mark.parametrize(
-    ("text", "past", "ahead"),
+    "timing",
     [
-        ("now", "01-06 11:07", "01-06 11:07"),
-        ("2027-03-28 02:30", "03-28 03:00", "03-28 03:00"),
-        ("2027-01-02T08:00Z", "01-02 09:00", "01-02 09:00"),
-        ("2h", "01-06 09:07", "01-06 13:07"),
-        ("2 hours ago", "01-06 09:07", "01-06 09:07"),
-        ("9am", "01-06 09:00", "01-07 09:00"),
-        ("15:00", "01-05 15:00", "01-06 15:00"),
-        ("Yesterday", "01-05", "01-05"),
-        ("tomorrow at 8:30", "01-07 08:30", "01-07 08:30"),
-        ("tuesday 03:00", "01-05 03:00", "01-12 03:00"),
-        ("wed 03:00", "01-06 03:00", "01-13 03:00"),
-        ("last tuesday 03:00", "01-05 03:00", "01-05 03:00"),
-        ("next wed 15:00", "01-13 15:00", "01-13 15:00"),
+        Timing(),
+        Timing(cron="61 * * * *"),
+        Timing(cron="0 0 32 * *"),
+        Timing(cron="0 0 * * 9"),
+        Timing(cron="garbage"),
+        Timing(cron="0 3 * * *", timezone="Mars/Base"),
+        Timing(cron="0 3 * * *", days=("3rd workday",)),
+        Timing(rrule="garbage"),
+        Timing(every="0s"),
+        Timing(every="day", at=("9",)),
+        Timing(every="month", days=("someday",)),
+        Timing(every="day", start="soon"),
+        Timing(every="week", anchor=10**18),
+        Timing(provider="a:b", exclude=Calendar(dates=(("a", "b"),))),
+        Timing(provider="a:b", exclude=Calendar(holidays=("ATLANTIS",))),
     ],
 )
-def test_moments(text, past, ahead):
-    moments = [read_moment(text, "Europe/Rome", now=NOW, ahead=side) for side in (False, True)]
-    assert [local(moment, "Europe/Rome") for moment in moments] == [f"2027-{past}", f"2027-{ahead}"]
+def test_a_damaged_timing_is_refused_at_once(timing):
+    with pytest.raises(Invalid):
+        timeline(timing)
 
 
-@pytest.mark.parametrize(("system", "from_system"), [("1999a", False), ("", False), ("2999a", True)])
-def test_the_newer_zone_data_is_used(monkeypatch, system, from_system):
-    monkeypatch.setattr(zones, "_system_version", lambda: system)
-    monkeypatch.setattr(zones, "_names", zones._names.__wrapped__)
-    assert (zones.zone.__wrapped__("Europe/Rome") is zones.ZoneInfo("Europe/Rome")) == from_system
-    assert (zones.zone_data_version() == system) == from_system
+ODD_KINDS = {
+    "cron": ["0 3 L-2 * 5#3", "* * * * * *", "0 0 30 2 *", "@daily", "@reboot", "? * * * *", "0 0 0W * *"],
+    "rrule": [
+        "FREQ=YEARLY;BYWEEKNO=53;BYDAY=MO",
+        "freq=hourly;byhour=3",
+        "FREQ=MONTHLY;INTERVAL=1000000",
+        ";",
+    ],
+    "every": ["day", "weekday", "2 weeks", "3 months", "100 years", "7h", "0 days", "DAY"],
+    "provider": ["a:b"],
+}
+ODD_FIELDS = {
+    "at": [("10:00:00", "09:00:00"), (":05:00",), ("25:00:00",), ("",)],
+    "days": [("mon",), ("last workday", "15"), ("0",), ("",), ("workday",), ("1st  mon",)],
+    "months": [(2,), (0, 13)],
+    "timezone": ["Pacific/Apia", "europe/rome", "", "\0"],
+    "anchor_zone": ["Asia/Tokyo", "nowhere"],
+    "start": ["0001-01-01", "9999-12-31T23:59:59Z", "2027-01-01T00:00+23:59", "20270101", "x"],
+    "until": ["0001-01-01", "9999-12-31", "x"],
+    "exclude": [
+        Calendar(),
+        Calendar(weekdays=(9,)),
+        Calendar(weekdays=(*range(7),)),
+        Calendar(holidays=("it",)),
+        Calendar(dates=(("0001-01-01", "2030-01-01"), ("2040-01-01", "2035-01-01"))),
+    ],
+    "shift": list(Shift),
+    "anchor": [NOW, -(10**18), 10**18],
+    "first_slot": [-(10**18), 10**18],
+    "spent": [((NOW, 10**18),), ((9, 5), (-(10**18), NOW + DAY))],
+    "provided": [(10**18, NOW + 5, -(10**18), NOW + 1)],
+}
+
+
+def test_any_stored_timing_is_refused_at_once_or_works():
+    rng, outcomes = random.Random(1), set()
+    for _ in range(1500):
+        kind = rng.choice(list(ODD_KINDS))
+        fields = {name: rng.choice(ODD_FIELDS[name]) for name in rng.sample(list(ODD_FIELDS), 3)}
+        timing = Timing(**{kind: rng.choice(ODD_KINDS[kind])}, **fields)
+        try:
+            line = timeline(timing)
+        except Invalid:
+            outcomes.add("refused")
+            continue
+        outcomes.add("built")
+        assert all(slot > NOW for slot in islice(search.slots(line, NOW), 3)), timing
+        assert search.count(line, NOW, NOW + DAY, 5) <= 5, timing
+        assert describe(timing), timing
+    assert outcomes == {"refused", "built"}

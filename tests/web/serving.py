@@ -7,8 +7,8 @@ from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from recur.ops.shared.session import Session
-from recur.process.providers import ask
+from recur.model.event import Actor
+from recur.session import Session
 from recur.store.location import open_state
 from recur.web.config import ServerConfig
 from recur.web.server import listen, server
@@ -43,7 +43,9 @@ def request(port, method, path, body=None, **headers):
 class Dashboard:
     def __init__(self, world, **config):
         def open_session():
-            return Session(open_state(world.location, clock=lambda: world.now), "tester (dashboard)", ask)
+            return Session(
+                open_state(world.location, clock=lambda: world.now), Actor.user("tester (dashboard)")
+            )
 
         self.config = ServerConfig(**config)
         listener = listen("127.0.0.1", 0)

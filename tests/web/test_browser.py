@@ -4,8 +4,9 @@ import shutil
 
 import pytest
 
-from recur.ops import pausing
-from recur.ops.trigger import trigger
+from recur.actions.pause import pause
+from recur.actions.runs import trigger
+from recur.queries.selector import Selector
 from recur.web.config import read_public_url
 from tests.support.waiting import eventually
 from tests.web.serving import start_dashboard
@@ -147,7 +148,7 @@ def test_the_keyboard_alone(small_world, serve, open_page):
     for key in ("Enter", "Tab", "2", "h"):
         page.keyboard.press(key)
     enter()
-    assert small_world.schedule("backup").pause["until"] == small_world.now + 7200
+    assert small_world.schedule("backup").hold.pause.until == small_world.now + 7200
 
 
 def test_a_refresh_keeps_the_readers_place(small_world, serve, open_page):
@@ -168,7 +169,7 @@ def test_a_refresh_keeps_the_readers_place(small_world, serve, open_page):
     assert button.bounding_box()["y"] == pytest.approx(place, abs=2)
     expect(page.get_by_role("searchbox")).to_have_value("half typ")
 
-    pausing.pause(world.session, ["s25"])
+    pause(world.session, Selector(("s25",)))
     click(page, "Trigger s25")
     expect(page.get_by_role("alert")).to_contain_text("someone else has changed it")
 

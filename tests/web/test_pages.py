@@ -5,15 +5,14 @@ import re
 
 import pytest
 
-from recur.model.recorded import Runner
-from recur.ops import pausing
-from recur.ops.cancel import cancel_series
-from recur.ops.engine.boot import owe_boot_runs
-from recur.ops.shared.change import changing
-from recur.ops.shared.wording import relative
-from recur.ops.trigger import trigger
+from recur.actions.pause import pause
+from recur.actions.runs import trigger
+from recur.actions.schedules import cancel_series
+from recur.engine.boot import create_boot_runs
 from recur.queries import invariants
+from recur.queries.selector import Selector
 from recur.web.rescheduling import changed_flags
+from recur.wording import relative
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FILE = f"""
@@ -46,7 +45,7 @@ def every_page(dashboard, world):
 
 def test_a_failure_and_a_gap_are_told_with_no_secret_and_no_markup(dashboard, world):
     world.at("2027-03-10T03:30Z").work_off(code=3, output=f"\x1b[31m{MARKUP}\x1b[0m\xff".encode("latin-1"))
-    pausing.pause(world.session, ["rollup"], reason=f"`{MARKUP}`")
+    pause(world.session, Selector(("rollup",)), reason=f"`{MARKUP}`")
     pages = every_page(dashboard, world)
     for page in [
         *pages.values(),
@@ -128,8 +127,8 @@ def test_actions_call_the_ops_at_the_version_shown(dashboard, world):
 
     assert "Not done" in dashboard.press("/schedules/rollup/pause", until="soonish").text
     dashboard.press("/schedules/rollup/pause", until=" 9h ", reason="naïve & new")
-    pause = world.schedule("rollup").pause
-    assert (pause["until"], pause["reason"]) == (world.now + 9 * 3600, "naïve & new")
+    paused = world.schedule("rollup").hold.pause
+    assert (paused.until, paused.reason) == (world.now + 9 * 3600, "naïve & new")
     world.later("3h")
     assert "3 owed slots discarded" in dashboard.press("/schedules/rollup/resume", skip="on").text
     assert {event.actor for event in world.events("run")} == {"tester (dashboard)"}
@@ -148,7 +147,7 @@ def test_reschedule_applies_only_what_was_previewed(dashboard, world):
 
     form = {"version": 1, "at": "04:00", "apply": "", "previewed": edited.field("previewed")}
     assert "at 04:00 instead of 02:00" in dashboard.press(RESCHEDULE, **form).text
-    assert world.schedule("backup").overrides == {"at": ["04:00:00"]}
+    assert world.schedule("backup").overrides == {"at": ("04:00:00",)}
     assert "someone else has changed it" in dashboard.press(RESCHEDULE, **form | {"at": "05:00"}).text
 
     previewed = dashboard.press(RESCHEDULE, version=2, reset="on").field("previewed")
@@ -237,10 +236,12 @@ def test_jitter_and_calendars_read_as_the_commands_give_them(small_world, serve)
           backup: {{every: day, exclude: [sat, sun, 2027-12-24..2027-12-26], {keys}}}
           boot: {{cron: '@reboot', {keys}}}
     """)
-    with changing(world.db, "runner@test") as change:
-        owe_boot_runs(change, Runner("r", "test", 1, 0, 0, {}), "boot-1")
+    create_boot_runs(world.db, world.arrive(), "boot-1")
     schedule, dashboard = world.schedule("backup"), serve(world)
     assert "It is waiting for its jitter, and starts at 2027-03-10" in dashboard.page("/runs/1").text
     for path in ("/", "/schedules/backup"):
-        assert relative(schedule.cursor + schedule.jitter_offset, world.now) in dashboard.page(path).text
+        assert (
+            relative(schedule.next_run + schedule.cursor.jitter_offset, world.now)
+            in dashboard.page(path).text
+        )
     assert "exclude sat, sun, 2027-12-24..2027-12-26" in dashboard.page("/schedules/backup").text

@@ -4,13 +4,14 @@ from itertools import pairwise, takewhile
 
 import pytest
 
-from recur.model.declared import Timing
-from recur.ops import pausing
-from recur.ops.engine import presence
-from recur.ops.shared.change import changing
-from recur.ops.trigger import trigger
+from recur.actions.pause import pause
+from recur.actions.runs import trigger
+from recur.engine import heartbeats
+from recur.model.event import Actor
+from recur.queries.selector import Selector
 from recur.queries.status import status
 from recur.queries.timeline import LaneLimits, Window, activity_of
+from recur.store.unit_of_work import unit_of_work
 from recur.timing import search
 from recur.timing.timeline import timeline
 from recur.units import DAY, HOUR
@@ -35,8 +36,8 @@ def chart(world, **limits):
 def test_an_outage_with_its_missed_slots(world):
     world.sync("schedules: {a: {every: hour, misfire: skip, command: 'true'}}")
     world.at("2027-03-10T01:00Z").work_off()
-    with changing(world.db, "runner@test") as change:
-        presence.leave(change, world.runner, 0)
+    with unit_of_work(world.db, Actor.runner("test")) as work:
+        heartbeats.deregister(work, world.runner, 0)
     world.at("2027-03-10T06:30Z")
     assert short(lanes(world)["a"].owed) == "2027-03-10T02:00Z"
     world.at("2027-03-10T07:00Z").arrive()
@@ -112,7 +113,7 @@ def test_coming_stretches_cover_the_slots_and_no_long_gap(small_world, timing):
     world = small_world
     world.sync(f"schedules: {{backup: {{{timing}, command: 'true'}}}}")
     window, coming = Window(world.now, DAY), lanes(world)["backup"].coming
-    line = timeline(Timing.from_keys(world.schedule("backup").timing))
+    line = timeline(world.schedule("backup").timing)
     slots = list(takewhile(lambda slot: slot <= window.end, search.slots(line, world.now)))
     within = [[slot for slot in slots if first <= slot <= last] for first, last in coming]
     assert [slot for stretch in within for slot in stretch] == slots
@@ -124,7 +125,7 @@ def test_coming_stretches_cover_the_slots_and_no_long_gap(small_world, timing):
 def test_nothing_comes_past_max_runs_or_while_paused(small_world):
     world, hourly = small_world, "every: hour, command: 'true'"
     world.sync(f"schedules: {{backup: {{{hourly}}}, two: {{{hourly}, max_runs: 2}}}}")
-    pausing.pause(world.session, ["backup"])
+    pause(world.session, Selector(("backup",)))
     assert {name: len(lane.coming) for name, lane in lanes(world).items()} == {"backup": 0, "two": 2}
 
 

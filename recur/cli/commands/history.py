@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 
@@ -11,18 +11,20 @@ from recur.cli import state
 from recur.cli.options import Json, NameOrId, OptionalName, Since, choice, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, say, screen
 from recur.errors import nearest
-from recur.model.recorded import RunState
-from recur.ops.shared import find
-from recur.ops.shared.wording import printable
+from recur.model.event import EventKind
+from recur.model.run import RunState
+from recur.queries import find
 from recur.queries import history as queries
-from recur.queries.events import EventFeed, EventFilter, list_events, recorded_kinds
+from recur.queries.events import EventFeed, EventFilter, list_events
 from recur.queries.records import EventRecord
 from recur.queries.selector import read_time, zone_of
 from recur.render.output import JsonRelay, Relay
 from recur.render.runs import event_blocks, history_blocks
+from recur.wording import printable
 
 _TERMINAL_LIMIT, _PIPE_LIMIT = 20, 1000
 _POLL_SECONDS = 0.2
+_KINDS = {word for kind in EventKind for word in (kind.value, kind.partition(".")[0])}
 
 Limit = Annotated[
     int | None,
@@ -44,7 +46,7 @@ def history(
         typer.Option(
             "--state",
             metavar="S",
-            parser=choice(get_args(RunState)),
+            parser=choice(list(RunState)),
             help="pending, running, succeeded, failed, cancelled or skipped.",
         ),
     ] = None,
@@ -91,7 +93,7 @@ def logs(
         run = find.run(db, int(target)) if is_id else queries.latest_run(db, target, pending_too=follows)
         number = attempt or max(run.attempts, 1)
         with JsonRelay(sys.stdout, run.id, number) if as_json else Relay(sys.stdout) as relay:
-            if follows and run.unfinished and number <= run.attempts + 1:
+            if follows and run.is_unfinished and number <= run.attempts + 1:
                 from recur.cli.waiting import follow
 
                 follow(session, run.id, relay, attempt=number)
@@ -138,11 +140,8 @@ def events(
         elif listed:
             _print_events(listed, zone, named=not name, as_json=False)
         else:
-            close = nearest(kind, recorded_kinds(db)) if kind else None
-            say(
-                "No event matches."
-                + (f" The nearest kind on record is {close}." if close not in (None, kind) else "")
-            )
+            close = nearest(kind, _KINDS) if kind else None
+            say("No event matches." + (f" The nearest kind is {close}." if close not in (None, kind) else ""))
     _note_if_cut(limit, since, len(listed))
 
 

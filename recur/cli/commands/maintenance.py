@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
+from recur.actions import state as actions
 from recur.cli import state
 from recur.cli.options import Json
 from recur.cli.terminal import print_blocks, print_json, say
 from recur.errors import RecurError
-from recur.ops import copying
 from recur.units import plural
 
 
@@ -51,7 +51,7 @@ def backup(
       recur backup /var/backups/recur.db --force
     """
     with state.opened() as session:
-        path = copying.backup(session.db, destination, force=force)
+        path = actions.backup(session.db, destination, force=force)
     size = os.path.getsize(path)
     if as_json:
         print_json({"path": path, "bytes": size})
@@ -77,12 +77,12 @@ def copy_state(
       recur --db postgresql://recur@db.example.org/recur copy-state state.db
     """
     with state.opened() as session:
-        label, counts = copying.copy_state(session.db, destination, force=force)
+        copied = actions.copy_state(session.db, destination, force=force)
     if as_json:
-        print_json({"from": session.db.label, "to": label, "rows": counts})
+        print_json({"from": session.db.label, "to": copied.label, "rows": copied.rows})
     else:
-        what = f"{plural(counts['schedules'], 'schedule')} and {plural(counts['runs'], 'run')}"
+        what = f"{plural(copied.rows['schedules'], 'schedule')} and {plural(copied.rows['runs'], 'run')}"
         say(
-            f"Copied {what} to {label}.\n"
+            f"Copied {what} to {copied.label}.\n"
             "Point RECUR_DB there, and start the runners. One started on the old state would run slots twice."
         )

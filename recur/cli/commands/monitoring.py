@@ -4,32 +4,27 @@ import os
 import sys
 import tempfile
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
+from recur.actions.notify import Delivery, send_tests
+from recur.actions.state import discard_undelivered
 from recur.cli import state
 from recur.cli.options import Json, OptionalName, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, say, warn
-from recur.errors import Invalid, NotFound, RecurError, Refused
-from recur.extras import missing_extra
-from recur.model.recorded import Alert
-from recur.ops.alerts import addressing, digest, outbox
-from recur.ops.alerts.addressing import Address
+from recur.errors import Invalid, Refused, missing_extra
+from recur.model.event import Actor
 from recur.queries.location import locate_as_owner
 from recur.queries.metrics import samples
 from recur.render.blocks import Block, Line, Style
 from recur.render.metrics import OPENING, metrics_text
 from recur.render.words import some_of
-from recur.runner.sessions import open_session
+from recur.session import open_session
 from recur.units import plural
-
-_TESTS_AT_ONCE = 16
 
 
 def metrics(
@@ -112,7 +107,7 @@ def dashboard(
     public, prefix = read_public_url(public_url) if public_url else (None, "")
     config = ServerConfig(host=host, read_only=read_only, public=public, prefix=prefix)
     with state.opened() as session:
-        actor = f"{session.actor} (dashboard)"
+        actor = Actor.user(f"{session.actor.name} (dashboard)")
     with listen(host, port) as listener:
         serving = server(config, partial(open_session, locate_as_owner(), actor=actor))
         port = listener.getsockname()[1]
@@ -123,15 +118,6 @@ def dashboard(
         say(config.link(port))
         sys.stdout.flush()
         serving.run([listener])
-
-
-@dataclass(frozen=True, kw_only=True)
-class TestResult:
-    target: str
-    used_by: list[str]
-    delivered: bool
-    error: str | None = None
-    fix: str | None = None
 
 
 def notify_test(
@@ -158,17 +144,7 @@ def notify_test(
         _discard(as_json=as_json)
         return
     with state.opened() as session:
-        addresses = addressing.users(session.db, name, pings=pings)
-        body = f"This is a test, sent by {session.actor}."
-        test = Alert(0, session.db.now(), 0, "test", name, None, {}, {}, "test alert", body)
-    if not addresses:
-        key = "ping" if pings else "notify"
-        raise NotFound(
-            f"{name} has no `{key}`" if name else f"no job has a `{key}`",
-            "add one in the file, and run `recur sync`",
-        )
-    with ThreadPoolExecutor(_TESTS_AT_ONCE) as pool:
-        results = list(pool.map(lambda pair: _send_test(test, *pair, is_ping=pings), addresses))
+        results = send_tests(session, name, pings=pings)
     if as_json:
         print_json(results)
     else:
@@ -179,29 +155,14 @@ def notify_test(
 
 def _discard(*, as_json: bool) -> None:
     with state.opened() as session:
-        count = outbox.discard_undelivered(session)
+        count = discard_undelivered(session)
     if as_json:
         print_json({"discarded": count})
     else:
         say(f"{plural(count, 'undelivered alert')} discarded.")
 
 
-def _send_test(test: Alert, address: Address, users: list[str], *, is_ping: bool) -> TestResult:
-    from recur.runner import deliver
-
-    try:
-        if is_ping:
-            deliver.ping(address, "log", test.body, None)
-        else:
-            deliver.send(address, digest.compose([test], {test.kind: 1}, test.created))
-    except RecurError as error:
-        return TestResult(
-            target=address.label, used_by=users, delivered=False, error=error.cause, fix=error.fix
-        )
-    return TestResult(target=address.label, used_by=users, delivered=True)
-
-
-def _result_blocks(results: list[TestResult]) -> Iterator[Block]:
+def _result_blocks(results: list[Delivery]) -> Iterator[Block]:
     for result in results:
         text = f"{result.target} ({some_of(result.used_by)})"
         if result.delivered:

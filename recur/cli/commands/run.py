@@ -8,18 +8,20 @@ from typing import Annotated
 
 import typer
 
+from recur.actions.sync import RunnerSync, read_file, sync_for_runner
 from recur.cli import schedules_file, state
 from recur.cli.options import Queues, choice
 from recur.cli.terminal import complain
 from recur.errors import Unavailable, nearest
-from recur.ops import files
-from recur.ops.shared.session import Session
+from recur.model.event import Level
+from recur.queries.location import last_synced
 from recur.queries.selector import job_names, queue_names
 from recur.runner.log import Log
 from recur.runner.options import LogFormat, OnStop, Options
 from recur.runner.startup import retry_until_available
 from recur.runner.sync import log_sync, warn_of_missing_variables
 from recur.runner.wakeup import block_signals
+from recur.session import Session
 
 
 def command(
@@ -59,7 +61,7 @@ def command(
     runner = Options(
         file=path,
         fingerprint=synced.fingerprint if synced else None,
-        queues=queue or None,
+        queues=tuple(queue) if queue else None,
         once=once,
         on_stop=on_stop,
         log_format=log_format,
@@ -71,25 +73,24 @@ def command(
     os.execve(runner.program, list(runner.argv), runner.env)
 
 
-def _prepare(log: Log, queues: list[str], *, sync: bool) -> tuple[str | None, files.RunnerSync | None]:
+def _prepare(log: Log, queues: list[str], *, sync: bool) -> tuple[str | None, RunnerSync | None]:
     """Returns the file's path, and how its sync went."""
     path, synced = _sync(log) if sync else (None, None)
     with state.opened() as session:
         _warn_of_unknown_queues(session, queues, log)
         warn_of_missing_variables(session.db, log.write)
-        return path or schedules_file.given() or files.last_synced(session.db), synced
+        return path or schedules_file.given() or last_synced(session.db), synced
 
 
-def _sync(log: Log) -> tuple[str, files.RunnerSync]:
+def _sync(log: Log) -> tuple[str, RunnerSync]:
     with state.opened_if_any() as session:
         path = schedules_file.find(session, prefer_synced=True)
         if session is None:
-            copy = files.read(path)
+            copy = read_file(path)
             plan = schedules_file.first_sync(copy)
-            warnings = files.warnings_of(copy, plan)
-            result = files.RunnerSync(copy.stamp["fingerprint"], plan, warnings)
+            result = RunnerSync(fingerprint=copy.stamp.fingerprint, plan=plan, warnings=plan.warnings)
         else:
-            result = files.sync_for_runner(session, path)
+            result = sync_for_runner(session, path)
             if result.refusal and (isinstance(result.refusal, Unavailable) or not job_names(session.db)):
                 raise result.refusal
     # The log has the refusal too, so don't print it twice to one place.
@@ -105,4 +106,4 @@ def _warn_of_unknown_queues(session: Session, queues: list[str], log: Log) -> No
         if queue not in known:
             close = nearest(queue, known)
             advice = f"did you mean {close}?" if close else "nothing will run in it until the file defines it"
-            log.write("queue.unknown", f"there is no queue named {queue!r}; {advice}", "warning")
+            log.write("queue.unknown", f"there is no queue named {queue!r}; {advice}", Level.WARNING)

@@ -6,25 +6,27 @@ from typing import Annotated
 
 import typer
 
+from recur.actions.backfill import Backfilled
+from recur.actions.backfill import backfill as backfill_slots
+from recur.actions.runs import Triggered, cancel_run, requeue_failed
+from recur.actions.runs import requeue as requeue_runs
+from recur.actions.runs import trigger as trigger_run
+from recur.actions.schedules import cancel_series
 from recur.cli import replies, state
 from recur.cli.options import DryRun, IfVersion, Json, Name, NameOrId, Since, Yes, complete_name, not_empty
 from recur.cli.terminal import confirm, note, print_json, say
 from recur.errors import Invalid, Refused
-from recur.ops.backfill import backfill as backfill_slots
-from recur.ops.cancel import cancel_run, cancel_series
-from recur.ops.requeue import requeue as requeue_runs
-from recur.ops.requeue import requeue_failed
-from recur.ops.shared import find
-from recur.ops.shared.reply import Reply
-from recur.ops.shared.session import Session
-from recur.ops.trigger import trigger as trigger_run
-from recur.queries import history
+from recur.model.run import RunState
+from recur.model.schedule import ScheduleState
+from recur.queries import find, history
 from recur.queries.records import run_records
 from recur.queries.selector import read_time
 from recur.render.output import Relay
 from recur.render.problems import wait_phrase
+from recur.render.replies import backfill_summary
 from recur.render.runs import attempt_ending, state_counts
 from recur.rules.waiting import BehindLock
+from recur.session import Session
 from recur.units import plural
 
 _MOST_WITHOUT_ASKING = 100
@@ -49,29 +51,33 @@ def trigger(
       recur trigger backup --wait
     """
     with state.opened() as session:
-        reply = trigger_run(session, name, if_version=if_version)
+        result = trigger_run(session, name, if_version=if_version)
         if wait:
-            _wait_for_trigger(session, reply, as_json=as_json)
+            _wait_for_trigger(session, result, as_json=as_json)
         else:
-            replies.of_runs(session, reply, as_json=as_json)
+            replies.of_runs(session, result, as_json=as_json)
 
 
-def _wait_for_trigger(session: Session, reply: Reply, *, as_json: bool) -> None:
+def _wait_for_trigger(session: Session, result: Triggered, *, as_json: bool) -> None:
     from recur.cli.waiting import wait_for_run
 
     db = session.db
-    [run] = run_records(db, reply.runs)
+    [run] = run_records(db, result.runs)
     if isinstance(run.waiting, BehindLock):
         note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
     wait_for_run(session, run.id, Relay(sys.stderr if as_json else sys.stdout))
     [run] = run_records(db, [find.run(db, run.id)])
     if as_json:
         print_json([run])
-    if run.state != "succeeded":
+    if run.state is not RunState.SUCCEEDED:
         last = run.last_attempt
         note(
             f"run {run.id} "
-            + (f"failed ({attempt_ending(last)})" if last and run.state == "failed" else "was cancelled")
+            + (
+                f"failed ({attempt_ending(last)})"
+                if last and run.state is RunState.FAILED
+                else "was cancelled"
+            )
         )
         raise typer.Exit((last and last.exit_code) or 1)
 
@@ -102,12 +108,12 @@ def requeue(
         if failed:
             name = _one_name(targets, if_version)
             start = read_time(session.db, since, name)
-            reply = requeue_failed(session, name, since=start, if_version=if_version)
+            result = requeue_failed(session, name, since=start, if_version=if_version)
         elif since is not None:
             raise Invalid("--since chooses among failed runs", "add --failed")
         else:
-            reply = requeue_runs(session, _ids(targets), force=force, if_version=if_version)
-        replies.of_runs(session, reply, as_json=as_json)
+            result = requeue_runs(session, _ids(targets), force=force, if_version=if_version)
+        replies.of_runs(session, result, as_json=as_json)
 
 
 def _one_name(targets: list[str], if_version: int | None) -> str | None:
@@ -157,18 +163,18 @@ def backfill(
     """
     with state.opened() as session:
         act = partial(backfill_slots, session, name, start, end, force=force, if_version=if_version)
-        if (
-            not (dry_run or yes)
-            and sys.stdin.isatty()
-            and len((plan := act(dry_run=True)).runs) > _MOST_WITHOUT_ASKING
-        ):
-            confirm(" ".join([*plan.message.split("\n"), "Go ahead?"]), yes=yes)
-        reply = act(dry_run=dry_run)
-        if dry_run or not (wait and reply.runs):
-            replies.of_runs(session, reply, as_json=as_json)
+        if not (dry_run or yes) and sys.stdin.isatty():
+            plan = act(dry_run=True)
+            if isinstance(plan, Backfilled) and len(plan.runs) > _MOST_WITHOUT_ASKING:
+                confirm(" ".join([*backfill_summary(plan).splitlines(), "Go ahead?"]), yes=yes)
+        result = act(dry_run=dry_run)
+        if wait and not dry_run and isinstance(result, Backfilled):
+            note(backfill_summary(result))
+            _wait_for_backfill(
+                session, name, range(result.runs[0].id, result.runs[-1].id + 1), as_json=as_json
+            )
         else:
-            note(reply.message.rpartition("\n")[0])  # less when it starts, which this command now sees to
-            _wait_for_backfill(session, name, range(reply.runs[0].id, reply.runs[-1].id + 1), as_json=as_json)
+            replies.of_runs(session, result, as_json=as_json)
 
 
 def _wait_for_backfill(session: Session, name: str, ids: range, *, as_json: bool) -> None:
@@ -179,7 +185,7 @@ def _wait_for_backfill(session: Session, name: str, ids: range, *, as_json: bool
         print_json(history.runs_in(session.db, ids))
     else:
         say(f"{plural(len(ids), 'run')}: {state_counts(counts)}.")
-    if counts.keys() - {"succeeded"}:
+    if counts.keys() - {RunState.SUCCEEDED}:
         note(f"`recur gaps {name}` lists those that did not succeed")
         raise typer.Exit(1)
 
@@ -201,7 +207,7 @@ def cancel(
         if find.is_run_id(target):
             replies.of_runs(session, cancel_run(session, int(target), if_version=if_version), as_json=as_json)
             return
-        if find.schedule(session.db, target).state not in ("cancelled", "removed"):
+        if find.schedule(session.db, target).state not in (ScheduleState.CANCELLED, ScheduleState.REMOVED):
             confirm(f"Cancel {target}? It won't run again until `recur restart {target}`.", yes=yes)
-        reply = cancel_series(session, target, kill=kill, if_version=if_version)
-        replies.of_schedules(session, reply, as_json=as_json)
+        result = cancel_series(session, target, kill=kill, if_version=if_version)
+        replies.of_schedules(session, result, as_json=as_json)

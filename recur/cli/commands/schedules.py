@@ -4,20 +4,19 @@ from typing import Annotated
 
 import typer
 
+from recur.actions import pause as pausing
+from recur.actions import reschedule as retiming
+from recur.actions import schedules as actions
 from recur.cli import replies, state, timing_flags
 from recur.cli.options import DryRun, IfVersion, Json, Name, Names, whole_number
 from recur.config.flags import read_arg
 from recur.config.values import read_text
 from recur.errors import Invalid
-from recur.ops import dynamic, pausing
-from recur.ops import reschedule as retiming
-from recur.ops.restart import restart as restart_series
-from recur.ops.shared.session import Session
-from recur.queries.selector import Scope, Selector, is_function, select
+from recur.queries.selector import Selector, is_function
 from recur.units import parse_duration
 
 
-@timing_flags.with_flags()
+@timing_flags.takes()
 def reschedule(
     name: Name,
     rebase: Annotated[
@@ -42,10 +41,10 @@ def reschedule(
     """
     with state.opened() as session:
         changes = timing_flags.given(flags)
-        reply = retiming.reschedule(
+        result = retiming.reschedule(
             session, name, changes, rebase=rebase, reset=reset, dry_run=dry_run, if_version=if_version
         )
-    replies.of_data(reply, as_json=as_json)
+        replies.of_move(session, result, as_json=as_json)
 
 
 def reevaluate(
@@ -60,8 +59,8 @@ def reevaluate(
       recur reevaluate market-open
     """
     with state.opened() as session:
-        reply = retiming.reevaluate(session, name, dry_run=dry_run, if_version=if_version)
-    replies.of_data(reply, as_json=as_json)
+        result = retiming.reevaluate(session, name, dry_run=dry_run, if_version=if_version)
+        replies.of_move(session, result, as_json=as_json)
 
 
 def pause(
@@ -93,9 +92,10 @@ def pause(
     except Invalid as error:
         raise Invalid(f"--for: {error.cause}", error.fix) from None
     with state.opened() as session:
-        selected = _selected(session, names, Scope.PAUSABLE)
-        reply = pausing.pause(session, selected, until=end, reason=reason, if_version=if_version)
-        replies.of_schedules(session, reply, as_json=as_json)
+        result = pausing.pause(
+            session, Selector(tuple(names or ())), until=end, reason=reason, if_version=if_version
+        )
+        replies.of_schedules(session, result, as_json=as_json)
 
 
 def resume(
@@ -113,9 +113,8 @@ def resume(
     """
     _require_names_or_all(names, every, if_version)
     with state.opened() as session:
-        selected = _selected(session, names, Scope.RESUMABLE)
-        reply = pausing.resume(session, selected, skip=skip, if_version=if_version)
-        replies.of_schedules(session, reply, as_json=as_json)
+        result = pausing.resume(session, Selector(tuple(names or ())), skip=skip, if_version=if_version)
+        replies.of_schedules(session, result, as_json=as_json)
 
 
 def _require_names_or_all(names: list[str] | None, every: bool, if_version: int | None) -> None:
@@ -125,13 +124,6 @@ def _require_names_or_all(names: list[str] | None, every: bool, if_version: int 
         )
     if every and if_version is not None:
         raise Invalid("--if-version needs a schedule's name", "leave it out, or leave --all out")
-
-
-def _selected(session: Session, names: list[str] | None, scope: Scope) -> list[str] | None:
-    """None for --all."""
-    return (
-        [schedule.name for schedule in select(session.db, Selector(tuple(names)), scope)] if names else None
-    )
 
 
 def skip(
@@ -161,10 +153,10 @@ def restart(name: Name, if_version: IfVersion = None, as_json: Json = False) -> 
       recur restart trial-reminder
     """
     with state.opened() as session:
-        replies.of_schedules(session, restart_series(session, name, if_version=if_version), as_json=as_json)
+        replies.of_schedules(session, actions.restart(session, name, if_version=if_version), as_json=as_json)
 
 
-@timing_flags.with_flags()
+@timing_flags.takes()
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new schedule's name.")],
     job: Annotated[str, typer.Option("--job", metavar="JOB", help="A job of the file.")],
@@ -187,10 +179,10 @@ def add(
     with state.opened() as session:
         # As in the file: a function gets numbers and booleans, and a command gets the text as typed.
         args = list(map(read_arg if is_function(session.db, job) else read_text, arg or ()))
-        reply = dynamic.add(
+        result = actions.add(
             session, name, job, timing_flags.given(flags), args=args, env=variables, if_version=if_version
         )
-        replies.of_schedules(session, reply, as_json=as_json)
+        replies.of_schedules(session, result, as_json=as_json)
 
 
 def _variable(text: str) -> tuple[str, str]:
@@ -207,4 +199,4 @@ def remove(name: Name, if_version: IfVersion = None, as_json: Json = False) -> N
       recur remove report-acme
     """
     with state.opened() as session:
-        replies.of_schedules(session, dynamic.remove(session, name, if_version=if_version), as_json=as_json)
+        replies.of_schedules(session, actions.remove(session, name, if_version=if_version), as_json=as_json)

@@ -16,14 +16,15 @@ from recur.cli.options import Json, Queues, choice
 from recur.cli.terminal import print_json, say, warn
 from recur.config.load import load
 from recur.config.starter import host_zone, starter_text
-from recur.errors import Invalid, InvalidFile, Problem, Refused
-from recur.model.declared import Config
+from recur.errors import Diagnostic, Invalid, InvalidFile, Refused
+from recur.model.definition import Config
 from recur.process.environment import inherited_environment
 from recur.queries.location import is_url, locate_as_owner
 from recur.render.output import Relay
 from recur.render.unit import unit_lines
-from recur.timing.anchors import end_of
-from recur.timing.clock import clock_of
+from recur.runner.sync import missing_variables
+from recur.timing.grids import end_of
+from recur.timing.wallclock import clock_of
 from recur.units import plural
 
 
@@ -74,21 +75,21 @@ def validate(as_json: Json = False) -> None:
     say(f"{path} is valid: {plural(len(config.schedules), 'schedule')}{counted}.")
 
 
-def _past_ends(config: Config) -> Iterator[Problem]:
-    for definition in config.schedules.values():
-        until = definition.timing.get("until")
-        if until and end_of(until, clock_of(definition.timing.get("timezone", "UTC"))) <= time.time():
-            cause = f"`until` ({until}) is past, so `recur sync` refuses {definition.name} where it is new"
-            yield Problem(definition.path, definition.line, cause, "move `until`, or leave the schedule out")
+def _past_ends(config: Config) -> Iterator[Diagnostic]:
+    for name, definition in config.schedules.items():
+        until = definition.timing.until
+        if until and end_of(until, clock_of(definition.timing.timezone)) <= time.time():
+            cause = f"`until` ({until}) is past, so `recur sync` refuses {name} where it is new"
+            yield Diagnostic(*config.places[name], cause, "move `until`, or leave the schedule out")
 
 
-def _print_verdict(path: str, errors: Sequence[Problem], warnings: Sequence[Problem]) -> None:
+def _print_verdict(path: str, errors: Sequence[Diagnostic], warnings: Sequence[Diagnostic]) -> None:
     print_json(
         {
             "path": path,
             "valid": not errors,
-            "errors": [problem._asdict() for problem in errors],
-            "warnings": [problem._asdict() for problem in warnings],
+            "errors": errors,
+            "warnings": warnings,
         }
     )
 
@@ -121,8 +122,7 @@ def import_(
       crontab -l | recur import crontab > schedules.yaml
       recur import crontab /etc/cron.d/certbot --system
     """
-    from recur.config.crontab import import_crontab
-    from recur.config.crontab.convert import MAX_CRONTAB_BYTES
+    from recur.config.importers.crontab import MAX_CRONTAB_BYTES, import_crontab
 
     if path == "-" and sys.stdin.isatty():
         raise Invalid("no crontab was given", "name a file, or run: crontab -l | recur import crontab")
@@ -177,13 +177,12 @@ def unit(
 
 def _needed_by_targets(path: str) -> list[str]:
     """The variables of `notify` and `ping` that no job's `env` or `env_file` gives."""
-    from recur.runner.sync import missing_variables
 
     try:
         config = load(path)
     except InvalidFile:
         return []
     definitions = config.schedules.values()
-    scheduled = [(config.jobs[definition.job], definition.job_keys) for definition in definitions]
+    scheduled = [definition.job_from(config.jobs[definition.job]) for definition in definitions]
     unused = config.jobs.keys() - {definition.job for definition in definitions}
-    return missing_variables([*scheduled, *((config.jobs[name], {}) for name in unused)], {})
+    return missing_variables([*scheduled, *(config.jobs[name] for name in unused)], {})

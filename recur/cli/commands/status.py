@@ -13,8 +13,7 @@ from recur.cli import state
 from recur.cli.options import Json, NameOrId, Names
 from recur.cli.terminal import print_blocks, print_json, say, screen
 from recur.errors import Invalid, Unavailable
-from recur.ops.shared import find
-from recur.ops.shared.session import Session
+from recur.queries import find
 from recur.queries import status as queries
 from recur.queries.history import run_details
 from recur.queries.selector import Scope, Selector
@@ -22,6 +21,7 @@ from recur.render.blocks import Block, Line, Style
 from recur.render.json import status_json
 from recur.render.runs import run_blocks
 from recur.render.status import check_blocks, runners_blocks, status_blocks
+from recur.session import Session
 from recur.units import plural
 
 _REFRESH_SECONDS = 1.0
@@ -152,9 +152,9 @@ def runners(
 
 
 def _release(session: Session, runner: str, *, as_json: bool) -> None:
-    from recur.ops.engine import silence
+    from recur.actions.state import release_runner
 
-    run_ids = silence.release(session, runner)
+    run_ids = release_runner(session, runner)
     if as_json:
         print_json({"released": runner, "runs": run_ids})
     else:

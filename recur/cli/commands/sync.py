@@ -4,12 +4,13 @@ from typing import Annotated
 
 import typer
 
+from recur.actions import sync as actions
 from recur.cli import schedules_file, state
 from recur.cli.options import DryRun, Json
 from recur.cli.terminal import print_blocks, print_json, warn
-from recur.ops import files
 from recur.queries.health import live_runners
 from recur.render.plan import plan_blocks, plan_json
+from recur.render.replies import warnings_of_sync
 
 
 def sync(
@@ -30,14 +31,14 @@ def sync(
       recur sync --file /srv/app/current/schedules.yaml
     """
     with state.opened_if_any() as session:
-        copy = files.read(schedules_file.find(session))
+        copy = actions.read_file(schedules_file.find(session))
         if session:
-            plan = files.sync(session, copy, dry_run=dry_run, rebase=rebase, force=force)
+            plan = actions.sync(session, copy, dry_run=dry_run, rebase=rebase, force=force)
         else:
             plan = schedules_file.first_sync(copy, dry_run=dry_run)
         has_runner = bool(session and live_runners(session.db))
-    for warning in files.warnings_of(copy, plan):
-        warn(str(warning))
+    for warning in warnings_of_sync(plan.warnings):
+        warn(warning)
     if as_json:
         print_json(plan_json(plan))
     else:

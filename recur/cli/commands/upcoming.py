@@ -11,17 +11,21 @@ from recur.cli import state, timing_flags
 from recur.cli.options import Json, OptionalName, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, screen, warn
 from recur.errors import Invalid
-from recur.model.declared import Instant, Keys
-from recur.ops.shared import find
-from recur.ops.shared.session import Session
-from recur.ops.shared.wording import what_next
-from recur.queries import upcoming
+from recur.model.schedule import ScheduleState
+from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Instant, Timing
+from recur.queries import find, upcoming
 from recur.queries.selector import read_time
 from recur.queries.upcoming import SlotSource, UpcomingSlot
 from recur.render.slots import agenda_block, calendar_blocks, heading_blocks, slots_block, slots_json
-from recur.timing.keys import warnings
+from recur.render.words import flag_of, what_next
+from recur.session import Session
+from recur.timing.checks import warnings
 
 _SLOTS, _MONTHS, _MOST_MONTHS = 10, 3, 120
+# A provider needs a job to run in, and jitter a schedule to take its offset from.
+_TRIAL_KEYS = [name for name in TIMING_KEYS if name not in ("provider", "jitter")]
+_KINDS = [flag_of(name) for name in TIMING_KINDS if name in _TRIAL_KEYS]
+_ANY_KIND = f"{', '.join(_KINDS[:-1])} or {_KINDS[-1]}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +37,7 @@ class _Request:
     as_json: bool
 
 
-@timing_flags.with_flags([key for key in timing_flags.TIMING if key not in ("provider", "jitter")])
+@timing_flags.takes(_TRIAL_KEYS)
 def next_(
     name: OptionalName = None,
     count: Annotated[
@@ -74,13 +78,15 @@ def next_(
                 "a name and a timing were both given",
                 f"give one; to try a change, use `recur reschedule {name} --dry-run`",
             )
+        if timing.keys().isdisjoint(TIMING_KINDS):
+            raise Invalid("no kind of timing was given", f"add one of {_ANY_KIND}")
         now = time.time()
         trial = upcoming.trial(timing, after, now=now)
-        for _, cause, fix in warnings(trial.timing):
-            warn(f"{cause}\n  fix: {fix}")
+        for advice in warnings(trial.timing):
+            warn(f"{advice.cause}\n  fix: {advice.fix}")
         _print_slots(request, trial.timing, trial.slots, trial.after, now)
     elif calendar and not name:
-        raise Invalid("--calendar shows one timing", "name a schedule, or give --cron, --rrule or --every")
+        raise Invalid("--calendar shows one timing", f"name a schedule, or give {_ANY_KIND}")
     else:
         with state.opened() as session:
             if name:
@@ -92,16 +98,16 @@ def next_(
 def _print_schedule(request: _Request, session: Session, name: str) -> None:
     db = session.db
     schedule, now = find.schedule(db, name), db.now()
-    if schedule.state != "active":
+    if schedule.state is not ScheduleState.ACTIVE:
         note(what_next(schedule, now))
     source = partial(upcoming.slots_of, session, schedule)
     _print_slots(request, schedule.timing, source, read_time(db, request.after, name), now)
 
 
 def _print_slots(
-    request: _Request, timing: Keys, source: SlotSource, after: Instant | None, now: Instant
+    request: _Request, timing: Timing | None, source: SlotSource, after: Instant | None, now: Instant
 ) -> None:
-    zone, start = timing.get("timezone", "UTC"), now if after is None else after
+    zone, start = timing.timezone if timing else "UTC", now if after is None else after
     months = upcoming.months_from(start, zone, request.count) if request.calendar else []
     run_days = upcoming.first_of_each_day(source, zone, start, months[-1]) if months else {}
     slots = [

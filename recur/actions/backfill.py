@@ -1,0 +1,316 @@
+"""Running past slots that were not run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from heapq import merge
+from itertools import groupby, islice
+from math import ceil, floor
+from operator import attrgetter
+
+from recur.actions.common import Result, load_runnable
+from recur.actions.runs import reloaded
+from recur.engine import cursor, locks
+from recur.errors import ErrorCode, Invalid, Refused
+from recur.model.event import EventKind
+from recur.model.run import MissedSlots, Origin, Run
+from recur.model.schedule import Schedule
+from recur.model.timing import Instant, Slot
+from recur.rules.repairs import reach
+from recur.rules.slots import SlotRange, slot_range
+from recur.session import transaction
+from recur.store import missed_slots, runs
+from recur.store.unit_of_work import UnitOfWork
+from recur.timing import search
+from recur.timing.moments import read_moment
+from recur.units import format_utc
+from recur.wording import exact_time, local, slot_span
+
+MOST_SLOTS = 100_000
+
+Span = tuple[Slot, Slot]
+"""A time, by its first and last second."""
+
+
+class Doubt(Enum):
+    """Why a slot's work may have been done already, or was meant never to be."""
+
+    PRUNED = auto()
+    TIMING = auto()
+    SERIES = auto()
+    CANCELLED = auto()
+
+
+@dataclass(frozen=True)
+class Candidate:
+    slot: Slot
+    since: Slot | None
+    series: int  # that its run belongs to
+    doubt: Doubt | None
+    stood_for_by: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Backfilled(Result):
+    """In a dry run, its runs have the id 0."""
+
+    stood_for_by: Sequence[int]  # the catch-up run of each slot that has one
+    dry_run: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class NothingToBackfill(Result):
+    window: Span
+    runs_in_window: int
+
+
+@transaction
+def backfill(
+    work: UnitOfWork,
+    name: str,
+    start: str | Instant,
+    end: str | Instant,
+    *,
+    force: bool = False,
+    dry_run: bool = False,
+    if_version: int | None = None,
+) -> Backfilled | NothingToBackfill:
+    """`start` is included and `end` is not; as text, each is read in the schedule's zone."""
+    schedule, now = load_runnable(work, name, if_version), work.now
+    window = _window(schedule, start, end, now)
+    slots, taken_from = _select(work, schedule, *window, force=force)
+    if not slots:
+        count = len(runs.slots_between(work.db, name, schedule.series.number, *window))
+        return NothingToBackfill(now=now, schedules=[schedule], window=window, runs_in_window=count)
+    if not force and (doubtful := [candidate for candidate in slots if candidate.doubt]):
+        raise _needs_force(schedule, doubtful)
+
+    template = Run(
+        schedule=name,
+        series=0,
+        job=schedule.job,
+        slot=0,
+        origin=Origin.BACKFILL,
+        created=now,
+        number=schedule.series.run_count,
+        always_queue=True,
+        ready_at=now,
+    )
+    template = locks.enqueue(work, template, work.job_of(schedule), schedule)
+    made = [replace(template, series=each.series, slot=each.slot, since=each.since) for each in slots]
+    work.dry_run = dry_run
+    if not dry_run:
+        made = runs.TABLE.add(work.db, made)
+        _split(work, schedule, taken_from)
+        if own := [run.slot for run in made if run.series == schedule.series.number]:
+            schedule = schedule.accounting_for(own[-1])
+        schedule = work.save(schedule.next_version().with_last_run(made[-1].id))
+        _emit(work, schedule, made, forced=any(candidate.doubt for candidate in slots))
+        made[:1] = reloaded(work, made[:1])
+    stood_for_by = [candidate.stood_for_by for candidate in slots if candidate.stood_for_by]
+    return Backfilled(now=now, schedules=[schedule], runs=made, stood_for_by=stood_for_by, dry_run=dry_run)
+
+
+def _window(schedule: Schedule, start: str | Instant, end: str | Instant, now: Instant) -> Span:
+    zone = schedule.zone
+    begins, ends = (
+        read_moment(time, zone, now=now) if isinstance(time, str) else time for time in (start, end)
+    )
+    if begins >= ends:
+        raise Invalid(
+            f"`from`, {local(begins, zone)}, is not before `to`, {local(ends, zone)}",
+            "give a later `to`: the time that it names is left out",
+        )
+    if ends > now + 1:  # a slot of this very second needs an end in the next
+        raise Invalid(
+            f"`to`, {local(ends, zone)}, is still to come, and only past slots can be backfilled",
+            "give a past time, or `to: now`",
+        )
+    return ceil(begins), ceil(ends) - 1
+
+
+def _emit(work: UnitOfWork, schedule: Schedule, made: Sequence[Run], *, forced: bool) -> None:
+    first, last = made[0], made[-1]
+    ids = f"run {first.id}" if first is last else f"runs {first.id} to {last.id}"
+    work.emit(
+        EventKind.SCHEDULE_BACKFILLED,
+        f"backfills {slot_span(first.slot, last.slot, len(made), schedule.zone)}, as {ids}",
+        schedule.name,
+        version=schedule.version,
+        count=len(made),
+        first=format_utc(first.slot),
+        last=format_utc(last.slot),
+        forced=forced,
+    )
+
+
+def _split(work: UnitOfWork, schedule: Schedule, taken_from: Sequence[tuple[MissedSlots, SlotRange]]) -> None:
+    """What is left of a record on either side keeps its reason, and the run that stands for it."""
+    db = work.db
+    missed_slots.TABLE.delete(db, [record for record, _ in taken_from])
+    for record, part in taken_from:
+        whole = SlotRange.of(record)
+        for rest in filter(None, (whole.through(part.first - 1), whole.after(part.last))):
+            work.missed_slots += [
+                replace(piece, series=record.series, recorded=record.recorded, run=record.run)
+                for piece in cursor.as_missed(
+                    work, schedule, record.timing, rest, record.reason, record.cause
+                )
+            ]
+    work.flush()
+
+    given_up = {record.run: part.last for record, part in taken_from if record.run}
+    still_stood_for = missed_slots.of_runs(db, given_up)
+    narrowed = []
+    for run in runs.by_id(db, given_up).values():
+        left = still_stood_for.get(run.id, [])
+        since = _slot_before(work, schedule, left[0], left[0].first) if left else given_up[run.id]
+        narrowed.append(replace(run, missed=sum(record.size for record in left), since=since))
+    runs.TABLE.update(db, narrowed, "missed", "since")
+
+
+def _needs_force(schedule: Schedule, doubtful: Sequence[Candidate]) -> Refused:
+    zone, several = schedule.zone, len(doubtful) > 1
+    reasons = {
+        Doubt.PRUNED: f"history is pruned through {local(schedule.cursor.pruned_through or 0, zone)}",
+        Doubt.TIMING: f"today's timing holds only since {local(schedule.cursor.timing_since, zone)}",
+        Doubt.SERIES: f"this series began only at {local(schedule.series.started_at, zone)}",
+        Doubt.CANCELLED: "the series of that time was cancelled",
+    }
+    doubts = {candidate.doubt for candidate in doubtful}
+    risk = "was called off" if doubts == {Doubt.CANCELLED} else "may have been done already"
+    because = ", and ".join(words for doubt, words in reasons.items() if doubt in doubts)
+    which = slot_span(doubtful[0].slot, doubtful[-1].slot, len(doubtful), zone)
+    return Refused(
+        f"the work of {which}{',' * several} {risk}: {because}",
+        f"add `force` to run {'them' if several else 'it'} all the same; "
+        f"`recur gaps {schedule.name}` lists the slots that are known not to have run",
+        code=ErrorCode.NEEDS_FORCE,
+    )
+
+
+# Which slots a backfill would run
+
+
+def _select(
+    work: UnitOfWork, schedule: Schedule, first: Slot, last: Slot, *, force: bool
+) -> tuple[list[Candidate], list[tuple[MissedSlots, SlotRange]]]:
+    """The slots that have no run, oldest first; and each record that holds some, with that part of it."""
+    db = work.db
+    last = min(last, reach(schedule, schedule.series.number, work.now))
+    records = missed_slots.touching(db, schedule.name, None, first, last)
+    taken_from = []
+    for record in records:
+        reached = SlotRange.of(record).through(min(last, reach(schedule, record.series, work.now)))
+        if part := reached and reached.after(first - 1):
+            taken_from.append((record, part))
+    streams = [_recorded(work, schedule, record, part) for record, part in taken_from]
+    known = [(record.first, record.last) for record in records]
+    known += [] if force else _between_records(work, schedule, known, first, last)
+    streams.append(_unrecorded(work, schedule, known, first, last))
+
+    ran = {
+        slot
+        for series in range(1, schedule.series.number + 1)
+        for slot in runs.slots_between(db, schedule.name, series, first, last)
+    }
+    by_slot = groupby(merge(*streams, key=attrgetter("slot")), attrgetter("slot"))  # two series may share one
+    slots = list(islice((next(alike) for slot, alike in by_slot if slot not in ran), MOST_SLOTS + 1))
+    if len(slots) > MOST_SLOTS:
+        raise _too_many(schedule, slots[-1].slot)
+    return slots, taken_from
+
+
+def _too_many(schedule: Schedule, fitting_end: Slot) -> Refused:
+    end = exact_time(fitting_end, schedule.zone)
+    return Refused(
+        f"that time holds more than {MOST_SLOTS:,} slots to run, which is the limit for one backfill",
+        f"do it in parts: `to: {end}` fits, and the next part is `from: {end}`",
+        code=ErrorCode.OVER_LIMIT,
+    )
+
+
+def _recorded(
+    work: UnitOfWork, schedule: Schedule, record: MissedSlots, part: SlotRange
+) -> Iterator[Candidate]:
+    doubt = Doubt.CANCELLED if record.series in schedule.series.cancellations else None
+    series = schedule.series.number if doubt else record.series
+    since = _slot_before(work, schedule, record, part.first)
+    for slot in part.slots():
+        yield Candidate(slot, since, series, doubt, record.run)
+        since = slot
+
+
+def _slot_before(work: UnitOfWork, schedule: Schedule, record: MissedSlots, slot: Slot) -> Slot | None:
+    """The one before a slot of a record. Records come first, since the timing may have changed just there."""
+    whole = SlotRange.of(record)
+    if earlier := whole.through(slot - 1):
+        return earlier.last
+    run = runs.at_or_before(work.db, schedule.name, record.series, slot - 1)
+    missed = missed_slots.ended_before(work.db, schedule.name, slot)
+    known = [run.slot] if run else []
+    known += [missed.last] if missed and missed.series == record.series else []
+    # Further back than this, the latest record need not be the latest slot.
+    complete_from = max(floor(schedule.created), schedule.cursor.pruned_through or 0)
+    return max(known) if known and max(known) >= complete_from else search.previous(whole.timeline, slot)
+
+
+def _between_records(
+    work: UnitOfWork, schedule: Schedule, known: list[Span], first: Slot, last: Slot
+) -> list[Span]:
+    """The doubtful times between slots that are known not to have run.
+
+    Nobody who names those slots means these times too, so a gap's command never needs `force`.
+    """
+    ends = runs.backfilled_ends(work.db, schedule.name, schedule.series.number, first, last)
+    ends += [end for span in known for end in span]
+    if not ends:
+        return []
+    start, end, pruned = min(ends), max(ends), schedule.cursor.pruned_through
+    spans = [(max(start, floor(schedule.created) + 1), end)]
+    spans += [] if pruned is None else [(start, min(end, pruned))]
+    return [span for span in spans if span[0] <= span[1]]
+
+
+def _unrecorded(
+    work: UnitOfWork, schedule: Schedule, known: list[Span], first: Slot, last: Slot
+) -> Iterator[Candidate]:
+    """Today's timing gives the slots of the times of which there is no complete record."""
+    last = min(last, max(floor(schedule.cursor.timing_since), schedule.cursor.pruned_through or 0))
+    holes = list(_outside(known, first, last))
+    if not holes:
+        return
+    # `first_slot` rules out all slots before it, and `accounted_through` would load every later record.
+    regular = replace(
+        schedule,
+        timing=replace(schedule.timing, first_slot=None),
+        cursor=replace(schedule.cursor, accounted_through=None),
+    )
+    remaining = cursor.slots_after(work, regular, holes[0][0] - 1, holes[-1][1])
+    provided, timeline = remaining.timing.provided, remaining.timeline
+    if len(provided) >= MOST_SLOTS and provided[-1] < holes[-1][1]:
+        raise _too_many(schedule, provided[-1] + 1)
+    for start, end in holes:
+        if slots := slot_range(timeline, timeline.after(start - 1), end):
+            since = search.previous(timeline, slots.first)
+            for slot in slots.slots():
+                yield Candidate(slot, since, schedule.series.number, _doubt(schedule, slot))
+                since = slot
+
+
+def _outside(spans: list[Span], first: Slot, last: Slot) -> Iterator[Span]:
+    for start, end in sorted(spans):
+        if first <= min(start - 1, last):
+            yield first, min(start - 1, last)
+        first = max(first, end + 1)
+    if first <= last:
+        yield first, last
+
+
+def _doubt(schedule: Schedule, slot: Slot) -> Doubt | None:
+    pruned = schedule.cursor.pruned_through
+    if pruned is not None and slot <= pruned:
+        return Doubt.PRUNED
+    if slot <= schedule.created:
+        return None
+    return Doubt.SERIES if slot <= schedule.series.started_at else Doubt.TIMING

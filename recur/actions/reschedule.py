@@ -1,0 +1,194 @@
+"""Changing when a live schedule fires."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from itertools import islice
+
+from recur.actions.common import Result, load_runnable, why_no_slots, wrong_state
+from recur.config.flags import Flags, read_flags
+from recur.engine import cursor, locks, retime
+from recur.errors import ErrorCode, Invalid, Refused
+from recur.model.cause import ByCommand
+from recur.model.event import EventKind, Level
+from recur.model.keys import NO_KEYS, KeyValues
+from recur.model.run import MissReason
+from recur.model.schedule import Schedule
+from recur.model.timing import Slot
+from recur.rules import merge
+from recur.rules.slots import MOST_COUNTED, Count, SlotRange
+from recur.rules.surprises import DaySurprise, day_surprise
+from recur.session import transaction
+from recur.store import meta, runs
+from recur.store.unit_of_work import UnitOfWork
+from recur.timing import search
+from recur.timing.timeline import anchored
+from recur.units import format_utc
+from recur.wording import clauses, local, slot_span, utc_or_none
+
+
+class Move(StrEnum):
+    RESCHEDULED = "rescheduled"
+    REBASED = "rebased"
+    REEVALUATED = "reevaluated"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rescheduled(Result):
+    move: Move
+    old: Schedule
+    new: Schedule
+    discarded: Count
+    surprise: DaySurprise | None
+    dry_run: bool
+
+    @property
+    def halt_released(self) -> bool:
+        return self.old.hold.halted_at is not None
+
+    @property
+    def effects(self) -> str:
+        return clauses(
+            self.halt_released and "its halt is released",
+            self.discarded.size and f"{self.discarded.words('owed slot')} discarded",
+        )
+
+    @property
+    def facts(self) -> dict[str, str | int | None]:
+        """As its event and its JSON have them."""
+        return {
+            "mode": "rebase" if self.move is Move.REBASED else "recalculate",
+            "from_version": self.old.version,
+            "version": self.new.version,
+            "from_next_run": utc_or_none(self.old.next_run),
+            "next_run": utc_or_none(self.new.next_run),
+            "halt_released": self.halt_released,
+            "discarded": self.discarded.size,
+            "discarded_exact": self.discarded.exact,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Skipped(Result):
+    first: Slot
+    last: Slot
+    count: int
+
+    @property
+    def facts(self) -> dict[str, str | int | None]:
+        """As its event and its JSON have them."""
+        return {"count": self.count, "first": format_utc(self.first), "last": format_utc(self.last)}
+
+
+@transaction
+def reschedule(
+    work: UnitOfWork,
+    name: str,
+    flags: Flags,
+    *,
+    rebase: bool = False,
+    reset: bool = False,
+    dry_run: bool = False,
+    if_version: int | None = None,
+) -> Rescheduled:
+    """`flags` holds timing and misfire keys as users type them. Each becomes an override."""
+    if not flags and not reset:
+        raise Invalid(
+            "nothing to change was given",
+            f"give a key, such as `at: 10:00`; or use `recur reevaluate {name}`",
+        )
+    changes = read_flags(flags, meta.CALENDARS.get(work.db))
+    old = load_runnable(work, name, if_version)
+    if not changes and not old.overrides:
+        raise wrong_state(
+            f"{name} has no override to drop", f"to work out its next run afresh: recur reevaluate {name}"
+        )
+    if changes.get("first_run") and (old.timing.first_slot or 0) <= work.now:
+        raise wrong_state(
+            f"{name}'s series has begun, so it has no first run to move",
+            f"to run it now: recur trigger {name}",
+        )
+    declared_job = old.definition.job_from(work.job(old.job))
+    overrides = merge.with_changes(
+        old.definition.timing, declared_job, NO_KEYS if reset else old.overrides, changes
+    )
+    work.dry_run = dry_run
+    return _move(work, old, overrides, Move.REBASED if rebase else Move.RESCHEDULED)
+
+
+@transaction
+def reevaluate(
+    work: UnitOfWork, name: str, *, dry_run: bool = False, if_version: int | None = None
+) -> Rescheduled:
+    old = load_runnable(work, name, if_version)
+    work.dry_run = dry_run
+    return _move(work, old, old.overrides, Move.REEVALUATED)
+
+
+def _move(work: UnitOfWork, old: Schedule, overrides: KeyValues, move: Move) -> Rescheduled:
+    name, is_rebase = old.name, move is Move.REBASED
+    written = merge.overridden(old.definition.timing, overrides)
+    timing = anchored(written, now=work.now, previous=old.timing, keep_phase=is_rebase)
+    if is_rebase:
+        new, discarded = retime.rebased(work, old.next_version(), timing), Count()
+    else:
+        new, discarded = cursor.discard_owed(
+            work, old, "reevaluate" if move is Move.REEVALUATED else "reschedule"
+        )
+        new = retime.start_afresh(work, new.next_version(), timing)
+    if new.is_finished:
+        raise Refused(
+            why_no_slots(new), f"to end the series, use `recur cancel {name}`", code=ErrorCode.NO_SLOTS
+        )
+    new = replace(new, overrides=overrides)
+    new = work.save(retime.fitted(new, work.job_of(new)))
+    locks.realign(work, runs.unfinished_of(work.db, [name]))
+
+    result = Rescheduled(
+        now=work.now,
+        schedules=[new],
+        move=move,
+        old=old,
+        new=new,
+        discarded=discarded,
+        surprise=None if is_rebase else day_surprise(old, new, now=work.now),
+        dry_run=work.dry_run,
+    )
+    where = "" if new.next_run is None else f" to {local(new.next_run, new.zone)}"
+    level = Level.WARNING if discarded.size else Level.INFO
+    work.emit(
+        EventKind.SCHEDULE_RESCHEDULED, f"{move}{where}{result.effects}", name, None, level, **result.facts
+    )
+    return result
+
+
+@transaction
+def skip(work: UnitOfWork, name: str, count: int = 1, *, if_version: int | None = None) -> Skipped:
+    if not 1 <= count <= MOST_COUNTED:
+        raise Invalid(
+            f"can't skip {count:,} slots", f"give 1 to {MOST_COUNTED:,}; for longer, use `recur pause`"
+        )
+    schedule = load_runnable(work, name, if_version)
+    first = schedule.next_run
+    if first is None:
+        raise wrong_state(f"{name} has no next run to skip", f"`recur show {name}` says why")
+    remaining = cursor.slots_ahead(work, schedule, work.now, count)
+    *_, last = first, *islice(search.slots(remaining.timeline, first), count - 1)
+    slots, cause = SlotRange(remaining.timeline, first, last), ByCommand(action="skip", by=work.actor.name)
+    schedule, skipped = cursor.record_missed(
+        work, schedule, remaining.timing, slots, MissReason.DISCARDED, cause
+    )
+    schedule = cursor.advanced(schedule.next_version(), remaining, last)
+    schedule = work.save(retime.fitted(schedule, work.job_of(schedule)))
+
+    result = Skipped(now=work.now, schedules=[schedule], first=first, last=last, count=skipped.size)
+    message = f"skips {slot_span(first, last, skipped.size, schedule.zone)}"
+    work.emit(
+        EventKind.SCHEDULE_SKIPPED,
+        message,
+        name,
+        None,
+        Level.WARNING,
+        version=schedule.version,
+        **result.facts,
+    )
+    return result

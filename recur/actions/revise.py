@@ -1,0 +1,293 @@
+"""Merging one definition into the state, for both `sync` and `add`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from enum import StrEnum
+
+from recur.actions.common import has_usable_timing, load_schedule, why_no_slots
+from recur.config.flags import under_calendars
+from recur.engine import complete, cursor, retime
+from recur.errors import ErrorCode, Invalid, Refused
+from recur.model.definition import Definition
+from recur.model.event import EventKind, Level
+from recur.model.job import JOB_KEYS, MISFIRE_KEYS, Job
+from recur.model.keys import NO_KEYS, KeyValues
+from recur.model.run import MissReason, Reason, Run
+from recur.model.schedule import AnySchedule, BaseSchedule, Cursor, NoSlot, Schedule, Series, Source, Stall
+from recur.model.timing import TIMING_KEYS, Calendar, Slot, Timing
+from recur.rules import merge
+from recur.rules.merge import Edit
+from recur.rules.slots import Count
+from recur.rules.surprises import DaySurprise, day_surprise
+from recur.store.unit_of_work import UnitOfWork
+from recur.timing.checks import Advice, warnings
+from recur.timing.timeline import anchored, timeline
+from recur.wording import clauses, utc_or_none
+
+
+class Action(StrEnum):
+    ADDED = "added"
+    KEPT = "kept"
+    UPDATED = "updated"
+    RECALCULATED = "recalculated"
+    REBASED = "rebased"
+    ADOPTED = "adopted"
+    REMOVED = "removed"
+    RESTARTED = "restarted"  # by `add`, under the name of a cancelled schedule
+
+
+@dataclass(frozen=True)
+class OverridesDropped:
+    keys: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Repaired:
+    """Its stored definition could not be read."""
+
+
+@dataclass(frozen=True)
+class RebaseRefused:
+    cause: str
+
+
+@dataclass(frozen=True)
+class PendingCancelled:
+    count: int
+
+
+Note = OverridesDropped | Repaired | RebaseRefused | PendingCancelled | DaySurprise | Stall | Advice
+
+
+@dataclass(frozen=True, kw_only=True)
+class Revision:
+    """What became of one schedule."""
+
+    action: Action
+    schedule: AnySchedule  # as it is afterwards
+    previous_next_run: Slot | None = None
+    changed: Sequence[str] = ()  # the keys that differ
+    discarded: Count = Count()
+    notes: Sequence[Note] = ()
+
+
+def revise(
+    work: UnitOfWork,
+    name: str,
+    definition: Definition,
+    source: Source,
+    *,
+    old_job: Job | None,
+    calendars: Mapping[str, Calendar],
+    rebase: bool = False,
+) -> Revision:
+    """The schedule is loaded, if there is one. `old_job` is its shared job before this transaction."""
+    if old := work.loaded(name):
+        revision = _update(work, old, definition, source, old_job, calendars, rebase)
+    else:
+        revision = _create(work, name, definition, source)
+    schedule, notes = revision.schedule, list(revision.notes)
+    if revision.action is Action.KEPT:
+        return revision
+    assert isinstance(schedule, Schedule)
+    schedule = work.save(retime.fitted(schedule, work.job_of(schedule)))
+    notes += [schedule.cursor.stall] if schedule.cursor.stall else []
+    if revision.action is not Action.UPDATED and schedule.timing.rrule:
+        # The file's reader could not know the parts that come from the moment of saving.
+        notes += [advice for advice in warnings(schedule.timing) if advice not in warnings(definition.timing)]
+    revision = replace(revision, schedule=schedule, notes=notes)
+    _emit(work, revision)
+    return revision
+
+
+def remove(work: UnitOfWork, old: AnySchedule, unfinished: Sequence[Run], action: str) -> Revision:
+    schedule, discarded = old, Count()
+    if isinstance(schedule, Schedule) and has_usable_timing(schedule):
+        schedule, discarded = cursor.discard_owed(work, schedule, action, MissReason.REMOVED)
+    if not schedule.is_finished:
+        since = max(schedule.cursor.timing_since, work.now)
+        schedule = replace(schedule, cursor=replace(schedule.cursor, timing_since=since))
+    work.save(replace(schedule.next_version().stopped(), removed=True))
+    cancelled = complete.cancel_pending(work, unfinished, Reason.REMOVED)
+    revision = Revision(
+        action=Action.REMOVED,
+        schedule=load_schedule(work, old.name),
+        previous_next_run=old.next_run,
+        discarded=discarded,
+        notes=[PendingCancelled(len(cancelled))] if cancelled else [],
+    )
+    _emit(work, revision)
+    return revision
+
+
+def with_definition(
+    old: AnySchedule, definition: Definition, overrides: KeyValues, timing: Timing
+) -> Schedule:
+    """It keeps its progress, and is no longer broken."""
+    progress = {field.name: getattr(old, field.name) for field in fields(BaseSchedule)}
+    progress["health"] = (
+        replace(old.health, fault_reported=False) if old.health.fault_reported else old.health
+    )
+    return Schedule(**progress, definition=definition, overrides=overrides, timing=timing)
+
+
+def _emit(work: UnitOfWork, revision: Revision) -> None:
+    schedule, discarded = revision.schedule, revision.discarded
+    message = revision.action + (f": {', '.join(revision.changed)}" if revision.changed else "")
+    work.emit(
+        EventKind(f"schedule.{revision.action}"),
+        message + clauses(discarded.size and f"{discarded.words('owed slot')} discarded"),
+        schedule.name,
+        level=Level.WARNING if discarded.size else Level.INFO,
+        version=schedule.version,
+        from_next_run=utc_or_none(revision.previous_next_run),
+        next_run=utc_or_none(schedule.next_run),
+        discarded=discarded.size,
+        discarded_exact=discarded.exact,
+    )
+
+
+def _create(work: UnitOfWork, name: str, definition: Definition, source: Source) -> Revision:
+    timing = anchored(definition.timing, now=work.now)
+    schedule = Schedule(
+        name=name,
+        source=source,
+        created=work.now,
+        updated_at=work.now,
+        series=Series(started_at=work.now),
+        cursor=Cursor(position=NoSlot.STOPPED),
+        definition=definition,
+        timing=timing,
+    )
+    schedule = retime.start_afresh(work, schedule, timing, lenient=True)
+    if schedule.is_finished:
+        raise _no_slots(schedule)
+    return Revision(action=Action.ADDED, schedule=schedule)
+
+
+def _no_slots(schedule: Schedule) -> Invalid:
+    return Invalid(why_no_slots(schedule), "change its bounds, or leave it out", code=ErrorCode.NO_SLOTS)
+
+
+def _update(
+    work: UnitOfWork,
+    old: AnySchedule,
+    definition: Definition,
+    source: Source,
+    old_job: Job | None,
+    calendars: Mapping[str, Calendar],
+    rebase: bool,
+) -> Revision:
+    changed = _changed_keys(work, old, definition, old_job)
+    overrides = _surviving_overrides(old, definition, changed, calendars)
+    written = merge.overridden(definition.timing, overrides)
+    if isinstance(old, Schedule) and not (changed or old.removed):
+        stored = (old.source, old.definition, old.overrides, old.timing.written)
+        if stored == (source, definition, overrides, written):
+            return Revision(action=Action.KEPT, schedule=old, previous_next_run=old.next_run)
+
+    schedule = with_definition(old, definition, overrides, old.timing or written)
+    schedule = replace(schedule, source=source, removed=False)
+    dropped = sorted(
+        name for name, value in old.overrides.items() if name not in overrides and value is not None
+    )
+    notes: list[Note] = [OverridesDropped(dropped)] if dropped else []
+    has_lost_its_place = old.is_live and old.cursor.position is NoSlot.STOPPED
+    if has_lost_its_place or not has_usable_timing(old):
+        revision, changed, notes = _repair(work, schedule, written), [], []
+    elif old.removed:
+        revision, changed = _restore(work, schedule, written), []
+    else:
+        revision = _retime(work, schedule, written, rebase)
+    new = replace(revision.schedule, version=old.version + 1)
+    if set(MISFIRE_KEYS) & set(changed):  # judge the backlog again, under the new policy
+        new = replace(new.rechecked_at(None), hold=replace(new.hold, halted_at=None))
+    return replace(
+        revision,
+        action=Action.ADOPTED if old.source is not source and not old.removed else revision.action,
+        schedule=new,
+        previous_next_run=old.next_run,
+        changed=changed,
+        notes=[*notes, *revision.notes],
+    )
+
+
+def _changed_keys(work: UnitOfWork, old: AnySchedule, new: Definition, old_job: Job | None) -> list[str]:
+    if not old.definition:
+        return []
+    was, now_is = old.definition.job_from(old_job or Job()), new.job_from(work.job(new.job))
+    changed = merge.differing(old.definition.timing, new.timing, TIMING_KEYS) + merge.differing(
+        was, now_is, JOB_KEYS
+    )
+    return sorted(changed + ["job"] * (old.job != new.job))
+
+
+def _surviving_overrides(
+    old: AnySchedule, new: Definition, changed: Sequence[str], calendars: Mapping[str, Calendar]
+) -> KeyValues:
+    overrides = old.overrides
+    if not overrides:
+        return NO_KEYS
+    if isinstance(calendar := overrides.get("exclude"), Calendar):
+        overrides |= {"exclude": under_calendars(calendar, calendars)}
+    return merge.surviving(overrides, changed, (old.definition or new).timing, new.timing)
+
+
+def _repair(work: UnitOfWork, schedule: Schedule, written: Timing) -> Revision:
+    """What it owes stays owed, if its next run can still be read."""
+    anchor = schedule.timing.anchor or int(schedule.series.started_at)
+    timing = anchored(written, now=work.now, previous=replace(written, anchor=anchor))
+    schedule = replace(schedule, timing=timing)
+    if not schedule.is_cancelled:
+        if schedule.next_run is None and not schedule.is_finished:
+            slot = timeline(timing).after(
+                max(schedule.cursor.accounted_through or 0, schedule.cursor.timing_since)
+            )
+            schedule = schedule if slot is None else schedule.moved_to(slot)
+        schedule, _ = retime.keep_owed(work, schedule, timing)
+    return Revision(action=Action.UPDATED, schedule=schedule, notes=[Repaired()])
+
+
+def _restore(work: UnitOfWork, schedule: Schedule, written: Timing) -> Revision:
+    """It was removed, and is back."""
+    timing = anchored(written, now=work.now, previous=schedule.timing)
+    if schedule.is_cancelled:
+        return Revision(action=Action.ADDED, schedule=_kept_for_restart(work, schedule, timing))
+    if not schedule.is_finished:
+        schedule = retime.record_time_away(work, schedule, MissReason.REMOVED, work.now)
+    schedule = retime.start_afresh(work, schedule.next_version(), timing, lenient=True)
+    return Revision(action=Action.ADDED, schedule=schedule)
+
+
+def _kept_for_restart(work: UnitOfWork, cancelled: Schedule, timing: Timing) -> Schedule:
+    """The new timing gave none of the cancelled series' slots."""
+    since = max(work.now, cancelled.cursor.accounted_through or 0)
+    return replace(cancelled, timing=timing, cursor=replace(cancelled.cursor, timing_since=since))
+
+
+def _retime(work: UnitOfWork, old: Schedule, written: Timing, rebase: bool) -> Revision:
+    timing = anchored(written, now=work.now, previous=old.timing)
+    edit = merge.classify(old.timing, timing)
+    if edit is Edit.NONE:
+        return Revision(action=Action.UPDATED, schedule=replace(old, timing=timing))
+    if old.is_cancelled:
+        return Revision(action=Action.UPDATED, schedule=_kept_for_restart(work, old, timing))
+    if edit is Edit.BOUNDS:
+        schedule, discarded = retime.keep_owed(work, old, timing)
+        return Revision(action=Action.UPDATED, schedule=schedule, discarded=discarded)
+
+    notes: list[Note] = []
+    if rebase:
+        try:
+            in_phase = anchored(written, now=work.now, previous=old.timing, keep_phase=True)
+            return Revision(action=Action.REBASED, schedule=retime.rebased(work, old, in_phase))
+        except Refused as refusal:
+            notes.append(RebaseRefused(refusal.cause))
+    schedule, discarded = cursor.discard_owed(work, old, "sync" if old.source is Source.FILE else "add")
+    schedule = retime.start_afresh(work, schedule.next_version(), timing, lenient=True)
+    had_more = old.timing.provider or timeline(old.timing).after(work.now) is not None
+    if schedule.is_finished and had_more and not old.is_finished:
+        raise _no_slots(schedule)
+    if surprise := day_surprise(old, schedule, now=work.now):
+        notes.append(surprise)
+    return Revision(action=Action.RECALCULATED, schedule=schedule, discarded=discarded, notes=notes)

@@ -1,0 +1,174 @@
+"""Starting, repeating and cancelling single runs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from recur.actions.common import Result, load_runnable, load_schedule, way_back, wrong_state
+from recur.engine import complete, heartbeats, locks
+from recur.errors import ErrorCode, Refused, Unreadable
+from recur.model.event import EventKind, Level
+from recur.model.run import Origin, Reason, Run, RunState
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant
+from recur.queries import find
+from recur.session import transaction
+from recur.store import jobs, runs, schedules
+from recur.store.unit_of_work import UnitOfWork
+
+
+@dataclass(frozen=True, kw_only=True)
+class Triggered(Result):
+    pass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Requeued(Result):
+    left: int = 0  # failed runs of cancelled or removed schedules
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunCancelled(Result):
+    """Its run is cancelled or, if it was running, asked to stop."""
+
+    has_runner: bool
+
+
+@transaction
+def trigger(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Triggered:
+    """Run a schedule, or a job, now. No cursor moves."""
+    db, now = work.db, work.now
+    stored, is_job = find.schedule_if_any(db, name), find.has_job(db, name)
+    schedule = None
+    if stored and not (stored.removed and is_job):
+        schedule = load_runnable(work, work.remember([stored])[0].name, if_version)
+    elif not is_job:
+        raise find.no_such(
+            "schedule or job", name, schedules.names(db) + jobs.names(db), "`recur status` lists them"
+        )
+    elif if_version is not None:
+        raise Refused(f"{name} is a job, which has no version", "leave `if_version` out")
+    run = Run(
+        schedule=name if schedule else None,
+        series=schedule.series.number if schedule else 0,
+        job=schedule.job if schedule else name,
+        slot=int(now),
+        origin=Origin.TRIGGER,
+        created=now,
+        number=schedule.series.run_count if schedule else 0,
+        always_queue=True,
+        ready_at=now,
+    )
+    [run] = runs.TABLE.add(db, [locks.enqueue(work, run, work.job(run.job, schedule), schedule)])
+    changed = [work.save(schedule.next_version().with_last_run(run.id))] if schedule else []
+    work.emit_for(run, EventKind.RUN_TRIGGERED, "triggered", job=run.job)
+    return Triggered(now=now, schedules=changed, runs=reloaded(work, [run]))
+
+
+@transaction
+def requeue(
+    work: UnitOfWork, ids: Sequence[int], *, force: bool = False, if_version: int | None = None
+) -> Requeued:
+    """All of them, or none."""
+    stored = runs.by_id(work.db, ids)
+    chosen = [stored.get(run_id) or find.run(work.db, run_id) for run_id in dict.fromkeys(ids)]
+    work.load(run.schedule for run in chosen)
+    for run in chosen:
+        schedule = load_schedule(work, run.schedule, if_version) if run.schedule else None
+        if refusal := _why_not_again(work, run, schedule, force=force):
+            raise refusal
+    return _requeue(work, chosen)
+
+
+@transaction
+def requeue_failed(
+    work: UnitOfWork, name: str | None = None, *, since: Instant | None = None, if_version: int | None = None
+) -> Requeued:
+    """Every failed run that may be requeued, oldest first."""
+    if name:
+        load_runnable(work, name, if_version)
+    failed = runs.history(work.db, schedule=name, state=RunState.FAILED, since=since)[::-1]
+    work.load(run.schedule for run in failed)
+    chosen = [run for run in failed if not _why_not_again(work, run, work.loaded(run.schedule), force=False)]
+    return replace(_requeue(work, chosen), left=len(failed) - len(chosen))
+
+
+def _why_not_again(
+    work: UnitOfWork, run: Run, schedule: AnySchedule | None, *, force: bool
+) -> Refused | None:
+    if run.is_unfinished:
+        return wrong_state(
+            f"run {run.id} is still {run.state}", f"wait for it, or end it with `recur cancel {run.id}`"
+        )
+    if schedule and schedule.removed:
+        return wrong_state(f"run {run.id} belongs to {schedule.name}, which was removed", way_back(schedule))
+    if schedule and (schedule.has_ended(run.series) or schedule.is_cancelled):
+        first = f"`recur restart {schedule.name}`, then " if schedule.is_cancelled else ""
+        return wrong_state(
+            f"run {run.id} belongs to a cancelled series of {schedule.name}",
+            f"{first}`recur trigger {schedule.name}`",
+        )
+    if run.state is RunState.SUCCEEDED and not force:
+        return Refused(
+            f"run {run.id} succeeded",
+            "to run its slot a second time, add `force`",
+            code=ErrorCode.NEEDS_FORCE,
+        )
+    try:
+        work.job(schedule.job if schedule else run.job, schedule)
+    except Unreadable as refusal:
+        return refusal
+    return None
+
+
+def _requeue(work: UnitOfWork, chosen: Sequence[Run]) -> Requeued:
+    pending = []
+    for run in chosen:
+        again = replace(
+            run,
+            reason=None,
+            blocker=None,
+            always_queue=True,
+            ready_at=max(work.now, run.slot),
+            attempts_before_requeue=run.attempts,
+        )
+        pending.append(locks.enqueue(work, again, work.next_job_of(run), work.loaded(run.schedule)))
+        work.emit_for(run, EventKind.RUN_REQUEUED, f"requeued, having {_past_tense(run)}", was=run.state)
+    runs.save(work.db, pending)
+    return Requeued(now=work.now, schedules=_raise_versions(work, chosen), runs=reloaded(work, pending))
+
+
+@transaction
+def cancel_run(work: UnitOfWork, run_id: int, *, if_version: int | None = None) -> RunCancelled:
+    run = find.run(work.db, run_id)
+    if run.schedule:
+        load_schedule(work, run.schedule, if_version)
+    if not run.is_unfinished:
+        raise wrong_state(
+            f"run {run.id} has already {_past_tense(run)}", f"`recur show {run.id}` gives its end"
+        )
+    if run.state is RunState.PENDING:
+        changed = complete.cancel_pending(work, [run], Reason.CANCELLED)
+        work.emit_for(run, EventKind.RUN_CANCELLED, "cancelled", Level.WARNING)
+    else:
+        changed = locks.ask_to_stop(work, [run], Reason.CANCELLED)
+        work.emit_for(run, EventKind.RUN_STOPPING, "asked to stop", Level.WARNING)
+    has_runner = bool(heartbeats.live_runners(work.db))
+    return RunCancelled(
+        now=work.now, schedules=_raise_versions(work, changed), runs=changed, has_runner=has_runner
+    )
+
+
+def reloaded(work: UnitOfWork, pending: Sequence[Run]) -> list[Run]:
+    """As they stand once free locks have been passed on."""
+    work.flush()
+    stored = runs.by_id(work.db, (run.id for run in pending))
+    return [stored[run.id] for run in pending]
+
+
+def _raise_versions(work: UnitOfWork, acted_on: Sequence[Run]) -> list[AnySchedule]:
+    names = dict.fromkeys(run.schedule for run in acted_on if run.schedule)
+    return [work.save(load_schedule(work, name).next_version()) for name in names]
+
+
+def _past_tense(run: Run) -> str:
+    return run.state if run.state in (RunState.SUCCEEDED, RunState.FAILED) else f"been {run.state}"

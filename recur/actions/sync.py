@@ -1,0 +1,301 @@
+"""Merging a whole file into the state: on command, or by a runner as it starts and reloads."""
+
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from recur.actions.revise import Revision, remove, revise
+from recur.config import sources
+from recur.config.flags import under_calendars
+from recur.engine import complete, locks, retime
+from recur.errors import Diagnostic, ErrorCode, Invalid, InvalidFile, RecurError, Refused, Unavailable
+from recur.model.definition import Config, SyncedFile, SyncRefusal
+from recur.model.event import EventKind, Level
+from recur.model.job import Job, Overlap
+from recur.model.run import Reason, Run
+from recur.model.schedule import AnySchedule, Schedule, Source
+from recur.model.timing import Instant
+from recur.rules.surprises import LockClash, first_clash
+from recur.session import Session, transaction
+from recur.store import jobs, meta, runs, schedules
+from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
+from recur.timing.calendar import holidays_version
+from recur.timing.wallclock import zone_data_version
+from recur.units import plural
+
+_FILE_TIME_LAG_SECONDS = 0.02  # a file's times lag the clock by up to this
+_MOST_SUPERSEDED = 50
+
+
+@dataclass(frozen=True)
+class FileCopy:
+    """A file as it was read."""
+
+    config: Config
+    stamp: SyncedFile  # tells this copy from others
+
+
+@dataclass(frozen=True)
+class JobKept:
+    """It is gone from the file, but dynamic schedules use it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class OlderCopy:
+    """This host's file is older than the copy last synced, which stays in force."""
+
+    path: str
+
+
+SyncWarning = Diagnostic | JobKept | LockClash | OlderCopy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    now: Instant
+    revisions: Sequence[Revision]  # by name
+    warnings: Sequence[SyncWarning]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunnerSync:
+    fingerprint: str | None  # of this host's copy
+    plan: Plan | None = None  # None when there was nothing to do, or it was refused
+    warnings: Sequence[SyncWarning] = ()
+    refusal: RecurError | None = None
+
+
+def read_file(path: str) -> FileCopy:
+    from recur.config.load import load  # a runner whose file is unchanged never needs YAML
+
+    began = time.time()
+    config = load(path)
+    fingerprint, times = sources.fingerprint(path, config.includes), _file_times(path, config.includes)
+    # If it was written while we read, the fingerprint may not be of what we read.
+    is_steady = all(changed < began - _FILE_TIME_LAG_SECONDS for _, changed in times)
+    stamp = SyncedFile(
+        path=config.path,
+        includes=config.includes,
+        fingerprint=fingerprint,
+        modified=max((modified for modified, _ in times), default=0),
+        data=_data_versions() if is_steady else None,
+    )
+    return FileCopy(config, stamp)
+
+
+def _file_times(path: str, includes: Sequence[str]) -> list[tuple[float, float]]:
+    """When each file's content, and its inode, last changed."""
+    try:
+        names = [path, *(name for pattern in includes for name in sources.matching(pattern))]
+        return [(status.st_mtime, status.st_ctime) for status in map(os.stat, names)]
+    except (OSError, Invalid):
+        return [(0, time.time())]
+
+
+def _data_versions() -> tuple[str, ...]:
+    """What a file's meaning depends on, besides its text."""
+    return zone_data_version(), holidays_version()
+
+
+def sync_for_runner(session: Session, path: str) -> RunnerSync:
+    """A refusal is recorded and returned: the runner goes on with what is stored."""
+    db = session.db
+    last = meta.SYNCED_FILE.get(db) or SyncedFile(path=path)
+    fingerprint: str | None = sources.fingerprint(path, last.includes)
+    is_unchanged = (fingerprint, _data_versions()) == (last.fingerprint, last.data)
+    if is_unchanged and not meta.SYNC_REFUSAL.get(db) and not schedules.any_broken(db):
+        return RunnerSync(fingerprint=fingerprint)
+    try:
+        copy = read_file(path)
+        fingerprint = copy.stamp.fingerprint
+        if db.shared and _is_older(copy.stamp, last):
+            return RunnerSync(fingerprint=fingerprint, warnings=[OlderCopy(path)])
+        plan = sync(session, copy)
+    except RecurError as refusal:
+        with suppress(Unavailable), unit_of_work(db, session.actor) as work:
+            meta.SYNC_REFUSAL.put(db, SyncRefusal(path=path, time=work.now, cause=str(refusal)))
+            message = f"{path} was not synced; the stored schedules go on"
+            work.emit(EventKind.SYNC_REFUSED, message, level=Level.ERROR, cause=str(refusal))
+        return RunnerSync(fingerprint=fingerprint, refusal=refusal)
+    return RunnerSync(fingerprint=fingerprint, plan=plan, warnings=plan.warnings)
+
+
+def _is_older(copy: SyncedFile, last: SyncedFile) -> bool:
+    if copy.fingerprint == last.fingerprint:
+        return False
+    return copy.fingerprint in last.superseded or copy.modified < last.modified
+
+
+@transaction
+def sync(
+    work: UnitOfWork, copy: FileCopy, *, dry_run: bool = False, rebase: bool = False, force: bool = False
+) -> Plan:
+    db, config = work.db, copy.config
+    work.dry_run = dry_run
+    old_jobs = jobs.every(db)
+    work.jobs = {**old_jobs, **config.jobs}
+    others = [
+        schedule
+        for schedule in work.remember(schedules.every(db))
+        if not schedule.removed and schedule.name not in config.schedules
+    ]
+    gone = [schedule for schedule in others if schedule.source is Source.FILE]
+    dynamic = [schedule for schedule in others if schedule.source is Source.DYNAMIC]
+    last = meta.SYNCED_FILE.get(db)
+    if gone and not force:
+        _guard_removal(config, gone, last)
+
+    revisions = _revise_all(work, config, old_jobs, rebase)
+    unfinished: dict[str | None, list[Run]] = {}
+    for run in runs.unfinished(db):
+        unfinished.setdefault(run.schedule, []).append(run)
+    revisions += [remove(work, schedule, unfinished.get(schedule.name, []), "sync") for schedule in gone]
+    for schedule in dynamic:
+        revision = _follow_file(work, schedule, config, old_jobs.get(schedule.job))
+        if revision and (revision.discarded.size or revision.previous_next_run != revision.schedule.next_run):
+            revisions.append(revision)
+
+    kept_jobs = ({schedule.job for schedule in dynamic} & old_jobs.keys()) - config.jobs.keys()
+    _store_jobs(work, config, old_jobs, kept_jobs, unfinished.get(None, []))
+    locks.realign(work, runs.unfinished(db))
+    current = [revision.schedule for revision in revisions] + dynamic
+    if meta.ZONE_DATA.get(db) not in (None, zone_data_version()):
+        _follow_zone_data(work, current)
+    _store_settings(work, config, [old_jobs[name] for name in kept_jobs])
+    meta.SYNCED_FILE.put(db, replace(copy.stamp, time=work.now, superseded=_superseded(copy.stamp, last)))
+    db.announce()
+
+    by_name = {schedule.name: schedule for schedule in work.remember(current)}
+    revisions.sort(key=lambda revision: revision.schedule.name)
+    return Plan(
+        now=work.now,
+        revisions=[replace(revision, schedule=by_name[revision.schedule.name]) for revision in revisions],
+        warnings=[*config.warnings, *map(JobKept, sorted(kept_jobs)), *lock_clashes(work, by_name.values())],
+    )
+
+
+def lock_clashes(snapshot: Snapshot, among: Iterable[AnySchedule]) -> list[LockClash]:
+    by_lock: dict[str, list[Schedule]] = {}
+    for schedule in among:
+        if isinstance(schedule, Schedule) and not schedule.removed:
+            by_lock.setdefault(schedule.lock, []).append(schedule)
+
+    def skips(schedule: Schedule) -> bool:
+        return snapshot.job_or_default(schedule.job, schedule).overlap_policy is Overlap.SKIP
+
+    clashes = (first_clash(filter(skips, sharing)) for sharing in by_lock.values() if len(sharing) > 1)
+    return [clash for clash in clashes if clash]
+
+
+def _guard_removal(config: Config, gone: Sequence[AnySchedule], last: SyncedFile | None) -> None:
+    names = ", ".join(schedule.name for schedule in gone[:3]) + (", …" if len(gone) > 3 else "")
+    if last and os.path.realpath(last.path) != os.path.realpath(config.path):
+        raise Refused(
+            f"this state follows {last.path}; "
+            f"syncing {config.path} would remove {plural(len(gone), 'schedule')} ({names})",
+            "give this file a state of its own with `db`, "
+            "or `include` it from the other; `recur sync --force` switches",
+            code=ErrorCode.NEEDS_FORCE,
+        )
+    if not config.schedules:
+        raise Refused(
+            f"{config.path} has no schedules, so syncing it would remove all of them ({names})",
+            "if that is meant, run `recur sync --force`",
+            code=ErrorCode.NEEDS_FORCE,
+        )
+
+
+def _revise_all(
+    work: UnitOfWork, config: Config, old_jobs: Mapping[str, Job | None], rebase: bool
+) -> list[Revision]:
+    revisions, errors = [], []
+    for name, definition in config.schedules.items():
+        old = work.loaded(name)
+        old_job = old_jobs.get(old.job) if old else None
+        try:
+            revisions.append(
+                revise(
+                    work,
+                    name,
+                    definition,
+                    Source.FILE,
+                    old_job=old_job,
+                    calendars=config.calendars,
+                    rebase=rebase,
+                )
+            )
+        except Invalid as error:
+            errors.append(Diagnostic(*config.places[name], error.cause, error.fix))
+    if errors:
+        raise InvalidFile(errors)
+    return revisions
+
+
+def _follow_file(
+    work: UnitOfWork, schedule: AnySchedule, config: Config, old_job: Job | None
+) -> Revision | None:
+    """A dynamic schedule follows edits of its job and its calendars, and is repaired if it can be."""
+    definition, job = schedule.definition, work.jobs.get(schedule.job)
+    if not (definition and job):
+        return None
+    calendar = definition.timing.exclude
+    if (
+        isinstance(schedule, Schedule)
+        and job == old_job
+        and not (calendar or "exclude" in schedule.overrides)
+    ):
+        return None
+    timing = replace(definition.timing, exclude=under_calendars(calendar, config.calendars))
+    definition = replace(definition, timing=timing)
+    try:
+        return revise(
+            work, schedule.name, definition, Source.DYNAMIC, old_job=old_job, calendars=config.calendars
+        )
+    except (Invalid, Refused):
+        return None  # it stays as it is until it is added again, and the file's schedules go on
+
+
+def _follow_zone_data(work: UnitOfWork, synced: Iterable[AnySchedule]) -> None:
+    for schedule in {each.name: each for each in work.remember(synced)}.values():
+        if isinstance(schedule, Schedule) and not schedule.removed and schedule.zone != "UTC":
+            moved = work.save(retime.under_new_zone_data(work, schedule))
+            if moved.next_run != schedule.next_run:
+                work.save(moved.next_version())
+                message = f"its next run follows the zone data of {zone_data_version()}"
+                work.emit(EventKind.SCHEDULE_UPDATED, message, schedule.name)
+
+
+def _store_jobs(
+    work: UnitOfWork,
+    config: Config,
+    old_jobs: Mapping[str, Job | None],
+    kept: set[str],
+    unscheduled: Sequence[Run],
+) -> None:
+    """`unscheduled` are the unfinished runs that were triggered by a job's name."""
+    unused = old_jobs.keys() - config.jobs.keys() - kept
+    jobs.put(work.db, {name: job for name, job in config.jobs.items() if job != old_jobs.get(name)})
+    jobs.delete(work.db, unused)
+    for run in complete.cancel_pending(
+        work, (run for run in unscheduled if run.job in unused), Reason.REMOVED
+    ):
+        work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: the job {run.job} is removed", Level.WARNING)
+
+
+def _store_settings(work: UnitOfWork, config: Config, kept_jobs: Sequence[Job | None]) -> None:
+    db = work.db
+    in_use = {job.queue for job in kept_jobs if job}
+    kept_queues = {name: limit for name, limit in meta.SETTINGS.get(db).queues.items() if name in in_use}
+    meta.SETTINGS.put(db, replace(config.settings, queues={**kept_queues, **config.settings.queues}))
+    meta.CALENDARS.put(db, config.calendars)
+    meta.ZONE_DATA.put(db, zone_data_version())
+    meta.SYNC_REFUSAL.put(db, None)
+
+
+def _superseded(copy: SyncedFile, last: SyncedFile | None) -> tuple[str, ...]:
+    earlier = dict.fromkeys((*last.superseded, last.fingerprint) if last else ())
+    return tuple(each for each in earlier if each and each != copy.fingerprint)[-_MOST_SUPERSEDED:]

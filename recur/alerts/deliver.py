@@ -1,0 +1,221 @@
+"""Handing one message, or one ping, to its target. Each call ends within its time limit, in any thread."""
+
+import http.client
+import json
+import logging
+import os
+import ssl
+import threading
+import uuid
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import cache
+from urllib import request
+from urllib.error import URLError
+from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
+
+from recur.alerts.message import Message, as_json
+from recur.alerts.notices import without_secrets
+from recur.config import targets
+from recur.errors import RecurError, missing_extra
+from recur.model.alert import Address, Alert, AlertKind, PingSignal
+from recur.model.job import CommandTarget, Job
+from recur.process.environment import read_env_file_if_possible
+from recur.process.oneshot import run_once
+from recur.process.system import describe_exit
+
+TIME_LIMIT_SECONDS = 15
+
+_APPRISE_TYPES: dict[str, str] = {
+    AlertKind.RECOVERED: "success",
+    AlertKind.MISSED: "warning",
+    AlertKind.TEST: "info",
+}
+_ALREADY_ESCAPED = "%/:@!$&'()*+,;=?[]"
+_RESPONSE_BYTES = 100
+
+
+class Undelivered(RecurError):
+    """The cause is safe to store and to log. The fix may quote what a command printed."""
+
+
+def label(address: Address) -> str:
+    """Enough to recognise it by, with no secret."""
+    return targets.mask(address.target)
+
+
+def send(address: Address, message: Message, host: str, *, limit: float = TIME_LIMIT_SECONDS) -> None:
+    """`host` is this machine's name. Raises RecurError."""
+    if isinstance(address.target, CommandTarget):
+        _run_command(address.target, address, message, limit)
+    else:
+        _call_with_timeout(limit, lambda: _send_to_url(_expand_url(address), message, host, limit))
+
+
+def ping(
+    address: Address, signal: str, body: str, run: str | None, *, limit: float = TIME_LIMIT_SECONDS
+) -> None:
+    """`run` is any text that tells this run from every other. Raises RecurError."""
+    _call_with_timeout(limit, lambda: _ping(_expand_url(address), signal, body, run, limit))
+
+
+def without_file_secrets(alerts: Iterable[Alert]) -> list[Alert]:
+    """The values of an `env_file` are never stored, so only now can they be taken out of a job's output."""
+    return [
+        replace(alert, body=without_secrets(alert.body, _file_variables(alert.address).values()))
+        for alert in alerts
+    ]
+
+
+def _call_with_timeout(limit: float, work: Callable[[], None]) -> None:
+    """A socket's timeout bounds neither a slow response nor a name lookup, so the work gets a thread."""
+    result: Future[None] = Future()
+
+    def attempt() -> None:
+        try:
+            work()
+            result.set_result(None)
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    try:
+        result.result(limit)
+    except TimeoutError:
+        raise Undelivered("no answer in time", "check that the receiver is up") from None
+    except RecurError:
+        raise
+    except Exception as error:  # its message may quote the URL
+        raise Undelivered(f"sending failed with {type(error).__name__}") from error
+
+
+def _file_variables(address: Address) -> dict[str, str]:
+    return {
+        name: value for path in address.env_file for name, value in read_env_file_if_possible(path).items()
+    }
+
+
+def _variables(address: Address) -> dict[str, str]:
+    return {**_file_variables(address), **address.env}
+
+
+def _expand_url(address: Address) -> str:
+    assert isinstance(address.target, str)
+    return targets.fill(address.target, os.environ | _variables(address)).strip()
+
+
+def _send_to_url(url: str, message: Message, host: str, limit: float) -> None:
+    logging.getLogger("apprise").disabled = True  # it quotes tokens
+    targets.check_target(url)
+    if targets.is_webhook(url):
+        _post(url, json.dumps(as_json(message, host)).encode(), "application/json", timeout=limit)
+        return
+    try:
+        import apprise
+    except ImportError:
+        raise missing_extra("notify", f"the target {targets.mask(url)}") from None
+    # Under a time limit of its own Apprise sends from one shared pool, which stuck receivers would fill.
+    services = apprise.Apprise([url], asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
+    kind = _APPRISE_TYPES.get(message.kind, "failure")
+    if not services.notify(message.body, message.title, kind, body_format="text"):
+        raise Undelivered("Apprise could not deliver it", "`apprise -vv -b test URL` shows why")
+
+
+def _ping(url: str, signal: str, body: str, run: str | None, limit: float) -> None:
+    targets.check_ping(url)
+    parts = urlsplit(url)
+    path = parts.path if signal == PingSignal.SUCCESS else f"{parts.path.rstrip('/')}/{signal}"
+    query = parts.query
+    if run and "&rid=" not in f"&{query}":
+        query = f"{query}&rid={uuid.uuid5(uuid.NAMESPACE_OID, run)}".removeprefix("&")
+    url = parts._replace(path=path, query=query).geturl()
+    answer = _post(url, body.encode(), "text/plain; charset=utf-8", timeout=limit)
+    # Healthchecks answers 200 even to a ping that it ignores.
+    if answer.startswith(b"OK (not found)"):
+        raise Undelivered("the service knows no such check", "copy the check's ping URL again")
+    if answer.startswith(b"OK (rate limited)"):
+        raise Undelivered("the service is limiting the rate of pings", "give `ping` to a less frequent job")
+
+
+def _run_command(target: CommandTarget, address: Address, message: Message, limit: float) -> None:
+    env = _variables(address)
+    job = Job(
+        command=target.command,
+        shell=address.shell,
+        user=address.user,
+        cwd=address.cwd if os.path.isdir(address.cwd) else "/",  # the alert may be that it is missing
+        env=env,
+        log_limit=20_000,
+    )
+    only_alert = message.alerts[0] if message.size == 1 else None
+    variables = {
+        "RECUR_ALERT_TITLE": message.title,
+        "RECUR_ALERT_KIND": message.kind,
+        "RECUR_ALERT_COUNT": str(message.size),
+        "RECUR_ALERT_SCHEDULE": (only_alert and only_alert.schedule) or "",
+        "RECUR_ALERT_RUN_ID": str((only_alert and only_alert.run) or ""),
+    }
+    result = run_once(job, stdin=f"{message.text}\n".encode(), variables=variables, timeout=limit)
+    if result.status is None:
+        raise Undelivered(f"it was killed after {limit:g}s", "make the command quicker")
+    if result.status:
+        raise Undelivered(
+            f"it {describe_exit(result.status)}",
+            _last_output(result.stderr, [*os.environ.values(), *env.values()]),
+        )
+
+
+def _last_output(stderr: bytes, secrets: Sequence[str]) -> str:
+    lines = targets.mask_urls(without_secrets(stderr.decode(errors="replace"), secrets)).strip().splitlines()
+    return f"last output: {lines[-1][:300]}" if lines else "run the command by hand to see why"
+
+
+def _post(url: str, body: bytes, content_type: str, *, timeout: float) -> bytes:
+    """Returns the start of the response. The URL is a secret, so no error quotes it or the response."""
+    parts = urlsplit(url)
+    headers = {"Content-Type": content_type, "User-Agent": "recur"}
+    credentials, _, host = parts.netloc.rpartition("@")
+    if credentials:
+        pair = credentials if ":" in credentials else f"{credentials}:"
+        headers["Authorization"] = f"Basic {b64encode(unquote_to_bytes(pair)).decode()}"
+    path, query = (quote(part, _ALREADY_ESCAPED) for part in (parts.path, parts.query))
+    try:
+        bare = urlunsplit((parts.scheme, host.encode("idna").decode(), path, query, ""))
+        with _opener(parts.scheme).open(request.Request(bare, body, headers), timeout=timeout) as response:
+            if 200 <= response.status < 300:
+                return bytes(response.read1(_RESPONSE_BYTES))
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise Undelivered(_describe_failure(error), "check the URL, and that the receiver is up") from None
+    status = f"HTTP {response.status} {http.client.responses.get(response.status, '')}".strip()
+    if 300 <= response.status < 400:
+        raise Undelivered(f"{status}: redirects are not followed", "give the URL that it leads to")
+    raise Undelivered(status, "check the URL and its credentials")
+
+
+@cache
+def _opener(scheme: str) -> request.OpenerDirector:
+    """With no handler for redirects, which would drop the body or hand it to another host."""
+    opener = request.OpenerDirector()
+    opener.add_handler(request.ProxyHandler())
+    opener.add_handler(request.HTTPHandler())
+    if scheme == "https":
+        opener.add_handler(request.HTTPSHandler(context=ssl.create_default_context()))
+    opener.add_handler(request.UnknownHandler())
+    return opener
+
+
+def _describe_failure(error: object) -> str:
+    match error:
+        case URLError():
+            return _describe_failure(error.reason)
+        case TimeoutError():
+            return "no answer in time"
+        case ssl.SSLError():
+            return f"TLS failed: {(error.reason or 'no reason given').lower().replace('_', ' ')}"
+        case OSError() if error.strerror:
+            return error.strerror.lower()
+        case http.client.RemoteDisconnected():
+            return "it hung up without an answer"
+    return f"the request failed with {type(error).__name__}"

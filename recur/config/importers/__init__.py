@@ -1,0 +1,1 @@
+"""Turns other schedulers' files into schedules files that mean the same."""

@@ -1,0 +1,67 @@
+"""The runs that @reboot schedules owe to each boot of each host."""
+
+from dataclasses import replace
+
+from recur.engine import complete, cursor, locks
+from recur.errors import Invalid
+from recur.model.event import Actor, EventKind, Level
+from recur.model.run import Origin, Reason, Run
+from recur.model.runner import Runner
+from recur.model.schedule import NoSlot, Schedule, ScheduleState
+from recur.model.timing import Slot
+from recur.store import runners, runs, schedules
+from recur.store.database import Database
+from recur.store.unit_of_work import UnitOfWork, unit_of_work
+from recur.timing.timeline import timeline
+from recur.units import HOUR
+
+
+def create_boot_runs(db: Database, runner: Runner, boot_id: str) -> None:
+    with unit_of_work(db, Actor.runner(runner.host)) as work:
+        if db.shared:
+            _cancel_runs_of_lost_hosts(work)
+        for schedule in work.remember(schedules.not_yet_booted(db, runner.host, boot_id)):
+            is_active = schedule.state is ScheduleState.ACTIVE
+            if isinstance(schedule, Schedule) and is_active and _create_run(work, schedule, runner):
+                schedules.mark_booted(db, schedule.name, runner.host, boot_id)
+
+
+def _create_run(work: UnitOfWork, schedule: Schedule, runner: Runner) -> bool:
+    job, slot = work.job_or_default(schedule.job, schedule), int(work.now)
+    while cursor.has_record(work, schedule, slot):
+        slot += 1  # another host booted in the same second
+    if not runner.takes(job.queue) or not _is_within_bounds(schedule, slot):
+        return False
+    run = Run(
+        schedule=schedule.name,
+        series=schedule.series.number,
+        job=schedule.job,
+        slot=slot,
+        origin=Origin.SCHEDULE,
+        created=work.now,
+        number=schedule.series.run_count + 1,
+        host=runner.host if work.db.shared else None,
+        always_queue=True,
+        ready_at=slot + schedule.cursor.jitter_offset,
+    )
+    [run] = runs.TABLE.add(work.db, [locks.enqueue(work, run, job, schedule)])
+    schedule = replace(schedule, series=replace(schedule.series, run_count=run.number))
+    schedule = schedule.accounting_for(slot).with_last_run(run.id)
+    work.save(schedule.moved_to(NoSlot.FINISHED) if schedule.runs_left == 0 else schedule)
+    return True
+
+
+def _cancel_runs_of_lost_hosts(work: UnitOfWork) -> None:
+    """A boot run that only a vanished host may start would hold its lock for ever."""
+    hosts = {runner.host for runner in runners.up_since(work.db, work.now - HOUR)}
+    lost = [run for run in runs.unfinished(work.db) if run.host and run.host not in hosts]
+    for run in complete.cancel_pending(work, lost, Reason.CANCELLED):
+        work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: {run.host} is gone", Level.WARNING)
+
+
+def _is_within_bounds(schedule: Schedule, slot: Slot) -> bool:
+    """Whether `start`, `until` and `exclude` would let a slot fall here."""
+    try:
+        return timeline(replace(schedule.timing, cron=None, every="1s")).after(slot - 1) == slot
+    except Invalid:
+        return False  # a damaged row, which `doctor` reports

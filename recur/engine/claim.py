@@ -1,0 +1,182 @@
+"""Putting attempts and hooks on disk, so that their processes may start."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from recur.alerts import notices
+from recur.engine import locks
+from recur.errors import Unreadable
+from recur.model.alert import PingSignal
+from recur.model.definition import Settings
+from recur.model.event import EventKind
+from recur.model.job import DEFAULT_QUEUE, HookName, Job, Overlap
+from recur.model.run import Attempt, HookCall, Invocation, LockState, Run, RunState
+from recur.model.runner import Runner
+from recur.store import attempts, hooks, runs
+from recur.store.unit_of_work import UnitOfWork
+from recur.wording import in_zone, local
+
+HOOK_TIMEOUT_SECONDS = 300
+_HOOK_OUTPUT_BYTES = 30_000
+
+
+@dataclass(frozen=True)
+class ProcessRef:
+    """Ties a process to the attempt, or the hook, that it is."""
+
+    key: str
+    run: int
+    attempt: int
+    hook: HookCall | None = None
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "ProcessRef":
+        return cls(attempt.key, attempt.run, attempt.number)
+
+    @property
+    def owner(self) -> str:
+        """The runner that started it."""
+        return self.key.rpartition("-")[0]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartRequest:
+    """A process to start, once the transaction has committed."""
+
+    ref: ProcessRef
+    job: Job
+    variables: Mapping[str, str] = field(default_factory=dict)
+    error: str | None = None  # why it can't be started
+
+
+def served_queues(runner: Runner, settings: Settings) -> Sequence[str]:
+    return runner.queues or list(dict.fromkeys([DEFAULT_QUEUE, *settings.queues]))
+
+
+def claim_runs(
+    work: UnitOfWork,
+    runner: Runner,
+    settings: Settings,
+    room: int,
+    new_key: Callable[[], str],
+    lock: str | None = None,
+) -> tuple[list[StartRequest], bool]:
+    """Start up to `room` runs. Also returns whether another runner's locks left some for later."""
+    db = work.db
+    ready: list[Run] = []
+    is_contended = False
+    for queue in served_queues(runner, settings):
+        startable = runs.take_startable(db, queue, runner.host, work.now, room, lock)
+        if startable and queue in settings.queues:
+            if not db.try_advisory_lock([f"queue {queue}"]):
+                is_contended = True
+                continue
+            startable = startable[: max(settings.queues[queue] - runs.running_in(db, queue), 0)]
+        ready += startable
+    if not ready:
+        return [], is_contended
+    ready = sorted(ready, key=lambda run: (run.ready_at, run.id))[:room]
+    work.load((run.schedule for run in ready), db.skip_locked)
+    work.load_jobs(run.job for run in ready)
+    locked = db.try_advisory_lock({run.lock for run in ready})
+    ours = [run for run in ready if run.lock in locked and (not run.schedule or work.loaded(run.schedule))]
+
+    started = [
+        replace(run, state=RunState.RUNNING, reason=None, attempts=run.attempts + 1)
+        for run in _one_per_lock(work, ours)
+    ]
+    begun = [_begin_attempt(work, runner, run, new_key()) for run in started]
+    runs.TABLE.update(db, started, "state", "reason", "attempts")
+    attempts.TABLE.insert(db, [attempt for attempt, _ in begun])
+    return [request for _, request in begun], is_contended or len(started) < len(ready)
+
+
+def _one_per_lock(work: UnitOfWork, ready: list[Run]) -> list[Run]:
+    """After an edit of `lock` or `overlap`, several runs may hold one lock. The others go back to waiting."""
+    busy = runs.locks_in_use(work.db, (run.lock for run in ready))
+    clear, waiting = [], []
+    for run in ready:
+        if run.lock in busy and work.next_job_of(run).overlap is not Overlap.CONCURRENT:
+            waiting.append(replace(run, lock_state=LockState.WAITING))
+        else:
+            clear.append(run)
+            busy.add(run.lock)
+    runs.TABLE.update(work.db, waiting, "lock_state")
+    return clear
+
+
+def _begin_attempt(work: UnitOfWork, runner: Runner, run: Run, key: str) -> tuple[Attempt, StartRequest]:
+    ref, zone = ProcessRef(key, run.id, run.attempts), work.zone_of(run)
+    try:
+        job = work.job(run.job, work.loaded(run.schedule))
+        request = StartRequest(ref=ref, job=job, variables=_variables(run, zone))
+    except Unreadable as error:
+        job = Job()
+        request = StartRequest(ref=ref, job=job, error=error.cause)
+    locks.release_backlog(work, run)
+    if job.on_start:
+        work.hooks.append(HookCall(run=run.id, attempt=run.attempts, hook=HookName.ON_START, queue=run.queue))
+    if run.attempts == run.attempts_before_requeue + 1:
+        notices.send_ping(work, job, run, PingSignal.START)
+    again = f", attempt {run.attempts}" if run.attempts > 1 else ""
+    work.emit_for(run, EventKind.RUN_STARTED, f"started, for {local(run.slot, zone)}{again}")
+    attempt = Attempt(
+        run=run.id,
+        number=run.attempts,
+        key=key,
+        runner=runner.id,
+        host=runner.host,
+        started=work.now,
+        ran=Invocation(command=job.command, call=job.call, args=job.args, cwd=job.cwd, user=job.user),
+        lock=None if job.overlap_policy is Overlap.CONCURRENT else run.lock,
+        deadline=work.now + job.timeout if job.timeout else None,
+    )
+    return attempt, request
+
+
+def claim_hooks(
+    work: UnitOfWork, runner: Runner, settings: Settings, limit: int, new_key: Callable[[], str]
+) -> list[StartRequest]:
+    db, deadline = work.db, work.now + HOOK_TIMEOUT_SECONDS
+    owed = hooks.take_owed(db, served_queues(runner, settings), limit)
+    calls = [replace(call, key=new_key(), runner=runner.id, deadline=deadline) for call in owed]
+    hooks.TABLE.update(db, calls, "key", "runner", "deadline")
+    their_runs = runs.by_id(db, (call.run for call in calls))
+    return [_hook_request(work, call, their_runs[call.run]) for call in calls]
+
+
+def _hook_request(work: UnitOfWork, call: HookCall, run: Run) -> StartRequest:
+    assert call.key
+    ref, schedule = ProcessRef(call.key, run.id, call.attempt, call), work.peek(run.schedule)
+    job = work.job_or_default(run.job, schedule)
+    if not (hook := job.hook(call.hook)):
+        return StartRequest(ref=ref, job=job, error=f"{run.name} no longer has this hook")
+    variables = _variables(replace(run, attempts=call.attempt), schedule.zone if schedule else "UTC")
+    attempt = attempts.get(work.db, run.id, call.attempt)
+    if attempt and call.hook is not HookName.ON_START:
+        output = attempts.output(work.db, run.id, call.attempt).since()[-_HOOK_OUTPUT_BYTES:]
+        variables |= {
+            "RECUR_EXIT_CODE": "" if attempt.exit_code is None else str(attempt.exit_code),
+            "RECUR_REASON": str(attempt.reason or ""),
+            "RECUR_OUTPUT": output.decode(errors="replace").replace("\0", ""),
+        }
+    job = replace(
+        job, command=hook.command, call=hook.call, args=hook.args, preload=(), timeout=HOOK_TIMEOUT_SECONDS
+    )
+    return StartRequest(ref=ref, job=job, variables=variables)
+
+
+def _variables(run: Run, zone: str) -> dict[str, str]:
+    variables = {
+        "RECUR_SCHEDULE": run.schedule or "",
+        "RECUR_JOB": run.job,
+        "RECUR_RUN_ID": str(run.id),
+        "RECUR_ORIGIN": str(run.origin),
+        "RECUR_SLOT": in_zone(run.slot, zone).isoformat(),
+        "RECUR_MISSED": str(run.missed),
+        "RECUR_ATTEMPT": str(run.attempts),
+        "RECUR_RUN_COUNT": str(run.number),
+    }
+    if run.since is not None:
+        variables["RECUR_SINCE"] = in_zone(run.since, zone).isoformat()
+    return variables

@@ -1,0 +1,196 @@
+"""The ends of attempts, hooks and runs. Every run, however it ends, goes through `finish_run`."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from recur.alerts import notices
+from recur.engine import locks
+from recur.engine.claim import ProcessRef
+from recur.model.event import EventKind, Level
+from recur.model.job import HookName, Job
+from recur.model.outcome import Ending, Outcome, Output
+from recur.model.run import Attempt, HookCall, Reason, Run, RunState
+from recur.store import attempts, events, hooks, runs
+from recur.store.unit_of_work import UnitOfWork
+from recur.units import format_duration, format_elapsed, format_utc
+from recur.wording import ending, ending_of
+
+_NO_OUTPUT = Output()
+_HOOK_AFTER = {RunState.SUCCEEDED: HookName.ON_SUCCESS, RunState.FAILED: HookName.ON_FAILURE}
+
+
+def finish_run(
+    work: UnitOfWork,
+    run: Run,
+    state: RunState,
+    reason: Reason | None = None,
+    *,
+    blocker: int | None = None,
+    attempt: Attempt | None = None,
+    output: Output = _NO_OUTPUT,
+) -> Run:
+    """End a run: free its lock, owe its hook, and update its schedule's health. The caller writes it.
+
+    `attempt` is the one whose end this is; a run that was not running has none.
+    """
+    ended = attempt.ended if attempt else work.now
+    run = replace(
+        run, state=state, reason=reason, blocker=blocker, lock_state=None, stop_reason=None, ended=ended
+    )
+    job = work.next_job_of(run)
+    work.locks_to_pass.add(run.lock)
+    locks.release_backlog(work, run)
+    if state in _HOOK_AFTER:
+        _owe_hook(work, run, job, _HOOK_AFTER[state])
+    notices.report_end(work, run, attempt, output, job)
+    return run
+
+
+def cancel_pending(
+    work: UnitOfWork, unfinished: Iterable[Run], reason: Reason, blocker: int | None = None
+) -> list[Run]:
+    """Cancel the pending ones among these."""
+    pending = (run for run in unfinished if run.state is RunState.PENDING)
+    cancelled = [finish_run(work, run, RunState.CANCELLED, reason, blocker=blocker) for run in pending]
+    runs.save(work.db, cancelled)
+    return cancelled
+
+
+def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outcome]]) -> None:
+    """Recording an outcome twice changes nothing, so a runner may repeat a commit that it is unsure of."""
+    if not outcomes:
+        return
+    db = work.db
+    their_runs = runs.by_id(db, (ref.run for ref, _ in outcomes))
+    work.load((run.schedule for run in their_runs.values()), db.for_update)
+    work.load_jobs(run.job for run in their_runs.values())
+    if db.shared:
+        db.advisory_lock({run.lock for run in their_runs.values()})
+        their_runs = runs.by_id(db, their_runs)  # as they are now that no other runner can change them
+    by_key = {
+        attempt.key: attempt for tried in attempts.of_runs(db, their_runs).values() for attempt in tried
+    }
+
+    changed_runs, closed, outputs = [], [], []
+    for ref, outcome in outcomes:
+        run, attempt = their_runs.get(ref.run), by_key.get(ref.key)
+        if run and ref.hook:
+            _end_hook(work, run, ref.hook, outcome)
+        elif not run or not attempt or (attempt.ended is not None and not attempt.released):
+            continue
+        elif outcome.ending is Ending.UNBEGUN and not attempt.released:
+            changed_runs.append(_retract_attempt(work, run, attempt))
+        else:
+            ended = _closed(work, run, attempt, outcome)
+            closed.append(ended)
+            outputs.append((run.id, ended.key, outcome.output))
+            if not attempt.released or _is_late_success(run, ended):
+                changed_runs.append(_end_attempt(work, run, ended, outcome.output))
+    runs.save(db, changed_runs)
+    attempts.TABLE.update(db, closed, "started", "ended", "exit_code", "reason", "detail", "released")
+    attempts.put_outputs(db, outputs)
+
+
+def _is_late_success(run: Run, attempt: Attempt) -> bool:
+    """A silent host came back with a success, and nothing has been tried since the run was released."""
+    is_latest = run.attempts == attempt.number and run.state in (RunState.FAILED, RunState.PENDING)
+    return attempt.reason is None and is_latest
+
+
+def _closed(work: UnitOfWork, run: Run, attempt: Attempt, outcome: Outcome) -> Attempt:
+    # The host's clock may differ from the state's; these bounds keep the order of things true.
+    started = min(max(outcome.started or attempt.started, attempt.started), max(work.now, attempt.started))
+    ended = max(min(outcome.ended or work.now, work.now), started)
+    if attempt.released:
+        ended = min(ended, attempt.ended or ended)  # when its lock was freed
+    reason, detail = _reason_of(outcome, run.stop_reason)
+    return replace(
+        attempt,
+        started=min(started, ended),
+        ended=ended,
+        exit_code=outcome.exit_code,
+        reason=reason,
+        detail=detail,
+        released=False,
+    )
+
+
+def _reason_of(outcome: Outcome, stop_reason: Reason | None) -> tuple[Reason | None, str | None]:
+    """With its detail, as text that can be stored."""
+    if outcome.ending is Ending.STOPPED:
+        return (stop_reason, None) if stop_reason else (Reason.SIGNAL, "its runner was told to stop it")
+    if outcome.ending is Ending.UNBEGUN:
+        return Reason.START, "its runner went silent before starting it"
+    detail = outcome.detail and outcome.detail.replace("\0", "").encode(errors="replace").decode()
+    return None if outcome.succeeded else Reason(outcome.ending), detail
+
+
+def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -> Run:
+    """The run is finished, or pending for a retry. The caller writes it."""
+    assert attempt.ended is not None
+    schedule, job = work.loaded(run.schedule), work.next_job_of(run)
+    took = format_elapsed(attempt.ended - attempt.started)
+    facts = {"attempt": attempt.number, "exit_code": attempt.exit_code, "reason": attempt.reason}
+    may_retry = not (schedule and schedule.has_ended(run.series))
+    delay = job.retry.delay_after(run.attempts - run.attempts_before_requeue) if may_retry else None
+
+    if attempt.reason is None:
+        work.emit_for(run, EventKind.RUN_SUCCEEDED, f"succeeded in {took}", Level.INFO, **facts)
+        return finish_run(work, run, RunState.SUCCEEDED, attempt=attempt, output=output)
+    if run.stop_reason:
+        how = f"replaced by run {run.blocker}" if run.stop_reason is Reason.REPLACED else "cancelled"
+        work.emit_for(run, EventKind.RUN_CANCELLED, f"{how}, after {took}", Level.WARNING, **facts)
+        return finish_run(
+            work, run, RunState.CANCELLED, run.stop_reason, blocker=run.blocker, attempt=attempt
+        )
+    if delay is None:
+        what = f"failed after {took} ({ending(attempt)}); see `recur logs {run.id}`"
+        work.emit_for(run, EventKind.RUN_FAILED, what, Level.ERROR, **facts)
+        return finish_run(work, run, RunState.FAILED, attempt.reason, attempt=attempt, output=output)
+
+    retry_at = attempt.ended + delay
+    what = f"failed ({ending(attempt)}); attempt {run.attempts + 1} in {format_duration(delay)}"
+    work.emit_for(run, EventKind.RUN_RETRYING, what, Level.WARNING, retry_at=format_utc(retry_at), **facts)
+    run = locks.enqueue(
+        work, replace(run, ready_at=retry_at, reason=attempt.reason), job, schedule, holding=True
+    )
+    _owe_hook(work, run, job, HookName.ON_RETRY)
+    return run
+
+
+def _retract_attempt(work: UnitOfWork, run: Run, attempt: Attempt) -> Run:
+    """The attempt provably never began, so it costs the run nothing. The caller writes the run."""
+    attempts.TABLE.delete(work.db, [attempt])
+    events.retract_start(work.db, run.id, attempt.started)
+    work.db.announce()
+    run, schedule, reason = (
+        replace(run, attempts=run.attempts - 1),
+        work.loaded(run.schedule),
+        run.stop_reason,
+    )
+    if schedule and schedule.has_ended(run.series):
+        reason = Reason.REMOVED if schedule.removed else Reason.CANCELLED
+    if not reason:
+        return locks.enqueue(work, run, work.next_job_of(run), schedule, holding=True)
+    work.emit_for(run, EventKind.RUN_CANCELLED, "cancelled before it began", Level.WARNING)
+    return finish_run(work, run, RunState.CANCELLED, reason, blocker=run.blocker)
+
+
+def _owe_hook(work: UnitOfWork, run: Run, job: Job, name: HookName) -> None:
+    if job.hook(name):
+        work.hooks.append(HookCall(run=run.id, attempt=run.attempts, hook=name, queue=run.queue))
+
+
+def _end_hook(work: UnitOfWork, run: Run, call: HookCall, outcome: Outcome) -> None:
+    never_began = outcome.ending is Ending.UNBEGUN
+    if never_began and call.hook is not HookName.ON_START:
+        hooks.owe_again(work.db, call)
+    elif hooks.finish(work.db, call) and not outcome.succeeded and not never_began:
+        reason, detail = _reason_of(outcome, None)
+        message = (
+            f"the {call.hook} hook of run {run.id} failed ({ending_of(reason, outcome.exit_code, detail)})"
+        )
+        output = notices.tail_of(outcome.output, work.next_job_of(run))
+        work.emit(
+            EventKind.HOOK_FAILED, message, run.schedule, run.id, Level.WARNING, hook=call.hook, output=output
+        )

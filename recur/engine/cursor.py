@@ -1,0 +1,211 @@
+"""A schedule's slots from some instant on: moving its cursor along them, and recording those passed over."""
+
+from dataclasses import dataclass, replace
+
+from recur.errors import ProviderFailed
+from recur.model.cause import ByCommand, Cause
+from recur.model.provider import ProviderRequest, RequestKey
+from recur.model.run import MissedSlots, MissReason
+from recur.model.schedule import AskProvider, NoSlot, Position, Schedule, Stall, StallKind
+from recur.model.timing import Instant, Slot, Timing
+from recur.rules.slots import Count, SlotRange, Without, slot_range
+from recur.store import missed_slots, runs
+from recur.store.unit_of_work import Snapshot, UnitOfWork
+from recur.timing.shift import reach_of_shift
+from recur.timing.timeline import Timeline, timeline
+
+_PROVIDER_LOOKAHEAD = 32  # slots; enough to see past most excluded days
+_STALL_RETRY_SECONDS = (60, 120, 240, 480, 900)
+
+
+class ProviderNotAsked(ProviderFailed):
+    """The request is noted in the snapshot. The caller has it answered, and tries again."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RemainingSlots:
+    timeline: Timeline  # without the slots that already have a record
+    timing: Timing  # with a provider's answers in it
+    through: Instant  # it is complete up to here
+    more_after: Slot | None = None  # a provider may have slots after this one
+
+    @property
+    def whole(self) -> Timeline:
+        """With the slots that have a record."""
+        return self.timeline.whole if isinstance(self.timeline, Without) else self.timeline
+
+    def owed(self, schedule: Schedule) -> SlotRange | None:
+        return slot_range(self.timeline, schedule.next_run, self.through)
+
+
+def slots_after(
+    snapshot: Snapshot, schedule: Schedule, after: Instant, through: Instant, at_least: int = 1
+) -> RemainingSlots:
+    """Raises ProviderFailed if the slots are a provider's, and it has not given them."""
+    if schedule.timing.provider:
+        remaining = _provided(snapshot, schedule, after, through, at_least)
+    else:
+        remaining = RemainingSlots(
+            timeline=timeline(schedule.timing), timing=schedule.timing, through=through
+        )
+    latest = schedule.cursor.accounted_through
+    if latest is not None and latest > after and (recorded := _recorded_after(snapshot, schedule, after)):
+        return replace(remaining, timeline=Without(remaining.timeline, recorded))
+    return remaining
+
+
+def slots_ahead(
+    snapshot: Snapshot, schedule: Schedule, through: Instant, at_least: int = 1
+) -> RemainingSlots:
+    """Those after its cursor."""
+    after = schedule.next_run if schedule.next_run is not None else schedule.ask_after or through
+    return slots_after(snapshot, schedule, after, through, at_least)
+
+
+def has_record(snapshot: Snapshot, schedule: Schedule, slot: Slot) -> bool:
+    return slot in _recorded_after(snapshot, schedule, slot - 1)
+
+
+def _recorded_after(snapshot: Snapshot, schedule: Schedule, after: Instant) -> list[Slot]:
+    """There are some after a skip, or a step back of the clock."""
+    db, name, series = snapshot.db, schedule.name, schedule.series.number
+    recorded = runs.slots_between(db, name, series, after // 1 + 1)
+    for missed in missed_slots.touching(db, name, series, first=after):
+        if later := SlotRange.of(missed).after(after):
+            recorded += later.slots()
+    return recorded
+
+
+def _provided(
+    snapshot: Snapshot, schedule: Schedule, after: Instant, through: Instant, at_least: int
+) -> RemainingSlots:
+    timing, key = schedule.timing, RequestKey(schedule.name, schedule.version, after)
+    result = snapshot.provider_results.get(key)
+    if result is None:
+        at_least += _PROVIDER_LOOKAHEAD if timing.exclude or timing.start or timing.first_slot else 0
+        # Slots that were skipped ahead of time must be seen past, and shifted ones seen where they began.
+        first, last = reach_of_shift(
+            timing, after, max(through, schedule.cursor.accounted_through or through)
+        )
+        snapshot.provider_requests[key] = ProviderRequest(
+            job=snapshot.job_of(schedule), timing=timing, after=first, through=last, at_least=at_least
+        )
+        raise ProviderNotAsked("the provider has not been asked yet")
+    if result.failure:
+        raise result.failure
+    more_after = result.slots[-1] if result.slots and result.slots[-1] > after else None
+    if more_after is not None and timing.until:
+        bounded = replace(_bare(timing), until=timing.until, provided=(more_after,))
+        more_after = timeline(bounded).after(after)
+    timing = replace(timing, provided=result.slots)
+    return RemainingSlots(
+        timeline=timeline(timing), timing=timing, through=min(through, result.through), more_after=more_after
+    )
+
+
+def _bare(timing: Timing) -> Timing:
+    return Timing(provider=timing.provider, timezone=timing.timezone)
+
+
+# Moving the cursor
+
+
+def advanced(schedule: Schedule, remaining: RemainingSlots, past: Instant) -> Schedule:
+    """With its cursor on the first slot later than `past`; finished, if there is none."""
+    position: Position
+    if schedule.runs_left == 0:
+        position = NoSlot.FINISHED
+    elif (slot := remaining.timeline.after(past)) is not None:
+        position = slot
+    elif remaining.more_after is not None:
+        position = AskProvider(max(past, remaining.more_after))
+    else:
+        position = NoSlot.BOOT if schedule.timing.is_reboot else NoSlot.FINISHED
+    return replace(schedule, cursor=replace(schedule.cursor, position=position, recheck_at=None, stall=None))
+
+
+def with_next_run_known(snapshot: Snapshot, schedule: Schedule) -> Schedule:
+    """If its provider has yet to name a next run that may be past, it is asked."""
+    if schedule.ask_after is None or schedule.ask_after >= snapshot.now:
+        return schedule
+    return advanced(schedule, slots_ahead(snapshot, schedule, snapshot.now), schedule.ask_after)
+
+
+def stalled(schedule: Schedule, kind: StallKind, cause: str, now: Instant) -> Schedule:
+    """To be tried again later; the more often it has failed, the later."""
+    failures = schedule.cursor.stall.failures if schedule.cursor.stall else 0
+    recheck_at = now + _STALL_RETRY_SECONDS[min(failures, len(_STALL_RETRY_SECONDS) - 1)]
+    stall = Stall(kind, cause, failures + 1)
+    return replace(schedule, cursor=replace(schedule.cursor, stall=stall, recheck_at=recheck_at))
+
+
+# Recording slots that get no run
+
+
+def as_missed(
+    work: UnitOfWork,
+    schedule: Schedule,
+    timing: Timing,
+    slots: SlotRange,
+    reason: MissReason,
+    cause: Cause | None,
+) -> list[MissedSlots]:
+    records = []
+    for piece in slots.unbroken():
+        count = piece.count()
+        records.append(
+            MissedSlots(
+                schedule=schedule.name,
+                series=schedule.series.number,
+                first=piece.first,
+                last=piece.last,
+                size=count.size,
+                exact=count.exact,
+                reason=reason,
+                cause=cause,
+                # Of a provider's answers, a record keeps only its own.
+                timing=replace(_bare(timing), provided=tuple(piece.slots())) if timing.provided else timing,
+                recorded=work.now,
+            )
+        )
+    return records
+
+
+def record_missed(
+    work: UnitOfWork,
+    schedule: Schedule,
+    timing: Timing,
+    slots: SlotRange,
+    reason: MissReason,
+    cause: Cause | None,
+) -> tuple[Schedule, Count]:
+    records = as_missed(work, schedule, timing, slots, reason, cause)
+    work.missed_slots += records
+    return schedule.accounting_for(slots.last), sum(
+        (Count(each.size, each.exact) for each in records), Count()
+    )
+
+
+def discard_owed(
+    work: UnitOfWork, schedule: Schedule, action: str, reason: MissReason = MissReason.DISCARDED
+) -> tuple[Schedule, Count]:
+    """Record every slot from the cursor to now as not run. The caller moves the cursor."""
+    now = work.now
+    try:
+        schedule = with_next_run_known(work, schedule)
+        if schedule.next_run is None or schedule.next_run > now:
+            return schedule, Count()
+        remaining, is_exact = slots_ahead(work, schedule, now), True
+    except ProviderFailed:  # then the next run is all that is known
+        if schedule.next_run is None:
+            return schedule, Count(exact=False)
+        remaining = RemainingSlots(timeline=timeline(schedule.timing), timing=schedule.timing, through=now)
+        is_exact = False
+    first = schedule.next_run
+    hold = schedule.hold.as_cause(now) or schedule.hold.released
+    cause = ByCommand(
+        action=action, by=work.actor.name, during=hold if hold and hold.lasted_until(first) else None
+    )
+    owed = remaining.owed(schedule) or SlotRange(remaining.timeline, first, first)
+    schedule, count = record_missed(work, schedule, remaining.timing, owed, reason, cause)
+    return schedule, Count(count.size, count.exact and is_exact)

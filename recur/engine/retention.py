@@ -1,0 +1,86 @@
+"""Pruning history past `keep`, a small batch at a time."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from recur.model.event import Actor
+from recur.model.run import Origin
+from recur.model.timing import Instant, Seconds, Slot
+from recur.store import meta, pruning
+from recur.store.database import Database
+from recur.store.unit_of_work import UnitOfWork, unit_of_work
+from recur.units import DAY, HOUR
+
+RUNS_SPARED = 20
+_BATCH_ROWS = 500
+_SCHEDULES_AT_ONCE = 50  # runs that were made together share pages, so they are pruned together
+_SCHEDULES_PER_PAGE = 2000
+_SUSPICIOUS_LEAP_SECONDS = 30 * DAY
+_WAIT_AFTER_LEAP_SECONDS = 7 * DAY
+
+
+def next_pass(db: Database, keep: Seconds, now: Instant) -> Instant:
+    return min(meta.PRUNING.get(db).last or 0, now) + min(max(keep / 30, 5), 6 * HOUR)
+
+
+def prune(db: Database, actor: Actor) -> Iterator[None]:
+    """One pass over the whole state. It yields after each batch, so that a runner can do it between slots."""
+    before = _begin_pass(db)
+    if before is None:
+        return
+    last_id, after = pruning.last_run_made(db, before), ""
+    while last := pruning.end_of_page(db, after, _SCHEDULES_PER_PAGE):
+        names = pruning.candidates(db, after, last, before, RUNS_SPARED)
+        for start in range(0, len(names), _SCHEDULES_AT_ONCE):
+            group = names[start : start + _SCHEDULES_AT_ONCE]
+            yield from _prune_group(db, actor, group, before, last_id)
+            for name in group:
+                if pruning.delete_if_long_removed(db, name, before):
+                    yield
+        after = last
+        yield
+    yield from _prune_group(db, actor, [None], before, last_id)
+    deleted = _BATCH_ROWS
+    while deleted == _BATCH_ROWS:
+        with db.writing(exclusive=False):
+            deleted = pruning.delete_events(db, before, _BATCH_ROWS)
+            pruning.delete_runners(db, before)
+        yield
+
+
+def _begin_pass(db: Database) -> Instant | None:
+    """Returns the cutoff; or None after a leap of the clock, which must not cost the history."""
+    with db.writing():
+        now, previous = db.now(), meta.PRUNING.get(db)
+        elapsed = now - (previous.last or now)
+        resume = now + _WAIT_AFTER_LEAP_SECONDS if elapsed > _SUSPICIOUS_LEAP_SECONDS else previous.resume
+        resume = 0 if elapsed < -_SUSPICIOUS_LEAP_SECONDS else resume
+        meta.PRUNING.put(db, meta.Pruning(last=now, resume=resume))
+        return now - meta.SETTINGS.get(db).keep if now >= resume else None
+
+
+def _prune_group(
+    db: Database, actor: Actor, names: Sequence[str | None], before: Instant, last_id: int
+) -> Iterator[None]:
+    """None names the runs of jobs that were triggered without a schedule."""
+    while names:
+        share = _BATCH_ROWS // len(names)
+        runs = {name: pruning.old_runs(db, name, before, last_id, RUNS_SPARED, share) for name in names}
+        missed = {name: pruning.old_missed_slots(db, name, before, share) if name else [] for name in names}
+        if names := [name for name in names if runs[name] or missed[name]]:
+            with unit_of_work(db, actor, exclusive=False) as work:
+                work.load(names, db.for_update)
+                pruning.delete_runs(db, [run_id for name in names for run_id, _, _ in runs[name]], before)
+                pruning.delete_missed_slots(
+                    db, [record_id for name in names for record_id, _ in missed[name]]
+                )
+                for name in names:
+                    slots = [slot for _, slot, origin in runs[name] if origin != Origin.TRIGGER]
+                    _note_pruned(work, name, slots + [last for _, last in missed[name]])
+        yield
+
+
+def _note_pruned(work: UnitOfWork, name: str | None, slots: list[Slot]) -> None:
+    if slots and (schedule := work.loaded(name)):
+        through = max(*slots, schedule.cursor.pruned_through or slots[0])
+        work.save_bookkeeping(replace(schedule, cursor=replace(schedule.cursor, pruned_through=through)))

@@ -1,0 +1,151 @@
+"""One step of a runner: a single transaction that records ends, plans due slots and claims work.
+
+It reads the state's clock once and starts no process, so a test can drive it by hand.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from recur.engine import claim, complete, retention, scheduler
+from recur.engine.claim import ProcessRef, StartRequest
+from recur.errors import Invalid
+from recur.model.cause import Interruption
+from recur.model.definition import Settings
+from recur.model.event import Actor, Event
+from recur.model.job import Job
+from recur.model.outcome import Outcome
+from recur.model.provider import ProviderRequest, RequestKey
+from recur.model.runner import Runner
+from recur.model.timing import Instant
+from recur.store import alerts, attempts, meta, migrations, runners, runs, schedules
+from recur.store.database import Database
+from recur.store.unit_of_work import ProviderResults, Snapshot, UnitOfWork, unit_of_work
+from recur.timing.timeline import timeline
+
+BATCH = 100
+"""Schedules planned, and runs started, in one transaction."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """What a runner is taking on. The default is everything."""
+
+    schedules: bool = True  # it plans those that are due
+    starts: bool = True
+    hooks: bool = True
+    through: Instant | None = None  # no slot later than this
+    lock: str | None = None  # only runs under this lock
+
+
+EVERYTHING = Scope()
+
+
+@dataclass(frozen=True, kw_only=True)
+class NextWake:
+    """When there is next something to do, of each kind."""
+
+    slot: Instant | None
+    retry: Instant | None
+    alert: Instant | None
+    pruning: Instant
+
+
+@dataclass(frozen=True, kw_only=True)
+class StepResult:
+    now: Instant
+    starts: Sequence[StartRequest]
+    stops: Sequence[str]  # the keys of processes to stop
+    provider_requests: Mapping[RequestKey, ProviderRequest]
+    events: Sequence[Event]
+    next_wake: NextWake
+    has_peers: bool
+    has_more: bool  # to do at once
+    is_contended: bool  # something was left because another runner had it locked
+
+
+def step(
+    db: Database,
+    me: Runner,
+    new_key: Callable[[], str],
+    *,
+    ended: Sequence[tuple[ProcessRef, Outcome]] = (),
+    running: int = 0,
+    provider_results: ProviderResults | None = None,
+    absence: Interruption | None = None,
+    scope: Scope = EVERYTHING,
+) -> StepResult:
+    """`running` counts this runner's attempts that have not ended."""
+    with unit_of_work(db, Actor.runner(me.host), provider_results, exclusive=False) as work:
+        migrations.require_known(db, meta.FORMAT.get(db))
+        settings = meta.SETTINGS.get(db)
+        complete.record_outcomes(work, ended)
+        work.flush()
+
+        has_more, is_contended = _plan(work, me, scope, absence) if scope.schedules else (False, False)
+
+        starts: list[StartRequest] = []
+        room = min(settings.concurrency - running, BATCH)
+        if scope.starts and room > 0:
+            starts, left_some = claim.claim_runs(work, me, settings, room, new_key, scope.lock)
+            has_more, is_contended = has_more or len(starts) == BATCH, is_contended or left_some
+            work.flush()
+        hooks = claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks else []
+        stops = attempts.to_stop(db, me.id) if running else []
+        if work.events:
+            runners.TABLE.update(db, [replace(me, seen=work.now)], "seen")
+
+        next_wake, has_peers = _next_wake(work, me, settings), runners.has_peers(db, me.id)
+    return StepResult(
+        now=work.now,
+        starts=starts + hooks,
+        stops=stops,
+        provider_requests=work.provider_requests,
+        events=work.events,
+        next_wake=next_wake,
+        has_peers=has_peers,
+        has_more=(has_more and not is_contended) or len(hooks) == BATCH,
+        is_contended=is_contended,
+    )
+
+
+def _plan(work: UnitOfWork, me: Runner, scope: Scope, absence: Interruption | None) -> tuple[bool, bool]:
+    """Returns whether more are due, and whether another runner had some locked."""
+    db, through = work.db, min(work.now, scope.through or work.now)
+    due = schedules.due_by(db, through, me.queues, BATCH, db.skip_locked)
+    names = {key.schedule for key in work.provider_results} - {schedule.name for schedule in due}
+    answered = schedules.named(db, names, db.skip_locked)
+    is_contended = len(answered) < len(names)
+    if due or answered:
+        is_contended |= scheduler.schedule_due(work, due + answered, through, absence)
+        work.flush()
+    return len(due) == BATCH, is_contended
+
+
+def _next_wake(snapshot: Snapshot, me: Runner, settings: Settings) -> NextWake:
+    """Runs that are ready by now wait for room, and the end of another run will wake the runner."""
+    db, now = snapshot.db, snapshot.now
+    return NextWake(
+        slot=schedules.earliest_due(db, me.queues),
+        retry=_next_ready(db, me, settings, now),
+        alert=alerts.earliest_due(db),
+        pruning=retention.next_pass(db, settings.keep, now),
+    )
+
+
+def _next_ready(db: Database, me: Runner, settings: Settings, after: Instant) -> Instant | None:
+    times = (runs.next_ready(db, queue, me.host, after) for queue in claim.served_queues(me, settings))
+    return min((time for time in times if time is not None), default=None)
+
+
+def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:
+    """Some of the jobs that are due by then, so that their processes can be made ready."""
+    snapshot = Snapshot(db, by)
+    with db.reading():
+        coming = snapshot.remember(schedules.due_by(db, by, me.queues, BATCH))
+        for schedule in coming:
+            with suppress(Invalid):  # that is reported when it is due
+                if schedule.timing:
+                    timeline(schedule.timing).after(schedule.next_run or by)  # loads its library in time
+        jobs = (snapshot.job_or_default(schedule.job, schedule) for schedule in coming)
+        return [job for job in jobs if me.takes(job.queue)]

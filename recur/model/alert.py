@@ -1,0 +1,61 @@
+"""What people and monitors are to be told, and where."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from recur.model.job import Target
+from recur.model.timing import Instant
+
+
+class AlertKind(StrEnum):
+    FAILED = "failed"
+    REMINDER = "reminder"
+    RECOVERED = "recovered"
+    HALTED = "halted"
+    BROKEN = "broken"
+    MISSED = "missed"
+    OVERDUE = "overdue"
+    PROVIDER = "provider"
+    INTERNAL = "internal"
+    SILENT = "silent"
+    PING = "ping"
+    TEST = "test"
+
+
+class PingSignal(StrEnum):
+    START = "start"
+    SUCCESS = "success"
+    FAIL = "fail"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Address:
+    """A target, with the job keys that say where and as whom to send to it."""
+
+    target: Target
+    env: Mapping[str, str] = field(default_factory=dict)
+    env_file: tuple[str, ...] = ()
+    cwd: str = "/"
+    shell: tuple[str, ...] | None = None
+    user: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Alert:
+    """One thing to tell one target, kept until it is delivered."""
+
+    id: int = 0
+    created: Instant
+    due: Instant  # while it is leased, the end of the lease
+    kind: AlertKind
+    schedule: str | None
+    run: int | None
+    address: Address
+    channel: str  # alerts that share it go to one receiver, in order
+    title: str  # of a ping, its PingSignal
+    body: str
+    tries: int = 0
+    error: str | None = None
+    error_fix: str | None = None
+    notifier: str | None = None  # the one that has leased it

@@ -1,0 +1,97 @@
+"""Records as JSON values, and back. The state and `--json` share this form."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, fields, is_dataclass, replace
+from enum import Enum
+from functools import cache
+from typing import Any, TypeVar
+
+import msgspec
+
+from recur.model.cause import Backlog, ByCommand, Cause, Interruption, RunnerBusy
+from recur.model.definition import KEYS
+from recur.model.keys import KeyValues
+
+Json = None | bool | int | float | str | list["Json"] | dict[str, "Json"]
+Value = TypeVar("Value")
+
+_CAUSE_TYPES: list[type[Cause]] = [*Interruption.__subclasses__(), Backlog, RunnerBusy, ByCommand]
+_CAUSES = {cause.kind: cause for cause in _CAUSE_TYPES}
+
+
+class UnknownKey(Exception):
+    """A record has a key that this version of recur lacks."""
+
+
+def to_json(value: object) -> Json:
+    """Fields that have their default are left out, so a new key changes nothing that is stored."""
+    if isinstance(value, Enum):
+        return to_json(value.value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, tuple | list):
+        return [to_json(item) for item in value]
+    if isinstance(value, Mapping):
+        return {str(name): to_json(item) for name, item in value.items()}
+    tag: dict[str, Json] = {"kind": value.kind} if isinstance(value, Cause) else {}
+    return tag | {
+        name: to_json(item)
+        for name, default in defaults_of(type(value)).items()
+        if (item := getattr(value, name)) != default
+    }
+
+
+def from_json(value_type: type[Value], data: object) -> Value:
+    """Raises ValueError for data of another shape, and UnknownKey."""
+    value = msgspec.convert(data, value_type, str_keys=True)
+    _require_known(value, data)
+    return value
+
+
+def key_values_from_json(data: object) -> KeyValues:
+    values = from_json(dict[str, object], data)
+    if unknown := values.keys() - KEYS.keys():
+        raise UnknownKey(min(unknown))
+    types: dict[str, Any] = {name: KEYS[name].type for name in values}
+    return KeyValues(
+        (name, None if value is None else from_json(types[name], value)) for name, value in values.items()
+    )
+
+
+def cause_from_json(data: object) -> Cause:
+    values = dict(from_json(dict[str, object], data))
+    kind, during = str(values.pop("kind", "")), values.pop("during", None)
+    if kind not in _CAUSES:
+        raise UnknownKey(kind)
+    cause = from_json(_CAUSES[kind], values)
+    if (
+        isinstance(cause, ByCommand)
+        and during
+        and isinstance(earlier := cause_from_json(during), Interruption)
+    ):
+        return replace(cause, during=earlier)
+    return cause
+
+
+def defaults_of(record_type: type) -> Mapping[str, object]:
+    """By field. One that has no default is MISSING."""
+    return _defaults(record_type)
+
+
+@cache
+def _defaults(record_type: Any) -> Mapping[str, object]:
+    return {
+        field.name: field.default if field.default_factory is MISSING else field.default_factory()
+        for field in fields(record_type)
+    }
+
+
+def _require_known(value: object, data: object) -> None:
+    """msgspec ignores the keys that a dataclass lacks."""
+    if is_dataclass(value) and isinstance(data, dict):
+        known = defaults_of(type(value))
+        for name, item in data.items():
+            if name not in known:
+                raise UnknownKey(name)
+            if isinstance(item, dict):
+                _require_known(getattr(value, name), item)

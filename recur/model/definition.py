@@ -1,0 +1,76 @@
+"""What a schedules file declares, and what the state remembers of that file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from recur.errors import Diagnostic
+from recur.model.job import JOB_KEYS, Job
+from recur.model.keys import NO_KEYS, Key, KeyValues
+from recur.model.timing import TIMING_KEYS, Calendar, Instant, Seconds, Timing
+
+KEYS: Mapping[str, Key] = {**TIMING_KEYS, **JOB_KEYS}
+"""Every key of a schedule."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Definition:
+    """A schedule as the file, or `recur add`, gives it."""
+
+    job: str
+    timing: Timing
+    job_keys: KeyValues = NO_KEYS  # laid over a shared job; `env` is laid over it variable by variable
+
+    def job_from(self, shared: Job, overrides: KeyValues = NO_KEYS) -> Job:
+        """The job as this schedule runs it."""
+        if not (self.job_keys or overrides):
+            return shared
+        job = (self.job_keys | overrides).laid_over(shared)
+        return replace(job, env={**shared.env, **job.env}) if "env" in self.job_keys else job
+
+    def lock_for(self, schedule: str, job: Job) -> str:
+        """With its own `args` or `env`, a schedule does other work than its job's, so it has its own lock."""
+        is_own_work = "args" in self.job_keys or "env" in self.job_keys
+        return job.lock or (f"{self.job} for {schedule}" if is_own_work else self.job)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    concurrency: int = 64
+    queues: Mapping[str, int] = field(default_factory=dict)
+    keep: Seconds = 30 * 86400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """A schedules file, with all that it includes and with `defaults` applied."""
+
+    path: str
+    settings: Settings
+    calendars: Mapping[str, Calendar]
+    jobs: Mapping[str, Job]  # a schedule with `command` or `call` is here under its own name
+    schedules: Mapping[str, Definition]
+    places: Mapping[str, tuple[str, int]]  # the path and line of each schedule
+    includes: tuple[str, ...]  # absolute glob patterns, as written in every file read
+    warnings: tuple[Diagnostic, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncedFile:
+    """The copy of the file that was last synced."""
+
+    path: str
+    includes: tuple[str, ...] = ()
+    time: Instant = 0  # of the sync
+    fingerprint: str | None = None  # of its text, and that of the files it includes
+    modified: Instant = 0
+    data: tuple[str, ...] | None = None  # versions of the zone and holiday data; None to force another sync
+    superseded: tuple[str, ...] = ()  # the fingerprints of earlier copies
+
+
+@dataclass(frozen=True, kw_only=True)
+class SyncRefusal:
+    """Why a runner's sync was refused. It stands until a sync succeeds."""
+
+    path: str
+    time: Instant
+    cause: str

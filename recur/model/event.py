@@ -1,0 +1,89 @@
+"""What happened, and who did it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recur.model.timing import Instant
+
+
+class Level(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+class EventKind(StrEnum):
+    SCHEDULE_ADDED = "schedule.added"
+    SCHEDULE_UPDATED = "schedule.updated"
+    SCHEDULE_RECALCULATED = "schedule.recalculated"
+    SCHEDULE_REBASED = "schedule.rebased"
+    SCHEDULE_ADOPTED = "schedule.adopted"
+    SCHEDULE_REMOVED = "schedule.removed"
+    SCHEDULE_PAUSED = "schedule.paused"
+    SCHEDULE_RESUMED = "schedule.resumed"
+    SCHEDULE_RESCHEDULED = "schedule.rescheduled"
+    SCHEDULE_SKIPPED = "schedule.skipped"
+    SCHEDULE_BACKFILLED = "schedule.backfilled"
+    SCHEDULE_CANCELLED = "schedule.cancelled"
+    SCHEDULE_RESTARTED = "schedule.restarted"
+    SCHEDULE_HALTED = "schedule.halted"
+    SCHEDULE_BROKEN = "schedule.broken"
+    SCHEDULE_OVERDUE = "schedule.overdue"
+    SCHEDULE_ERROR = "schedule.error"
+    SLOTS_MISSED = "slots.missed"
+    PROVIDER_FAILED = "provider.failed"
+
+    RUN_TRIGGERED = "run.triggered"
+    RUN_REQUEUED = "run.requeued"
+    RUN_STARTED = "run.started"
+    RUN_ADOPTED = "run.adopted"
+    RUN_STOPPING = "run.stopping"
+    RUN_RETRYING = "run.retrying"
+    RUN_SUCCEEDED = "run.succeeded"
+    RUN_FAILED = "run.failed"
+    RUN_CANCELLED = "run.cancelled"
+    RUN_SKIPPED = "run.skipped"
+    HOOK_FAILED = "hook.failed"
+
+    RUNNER_STARTED = "runner.started"
+    RUNNER_STOPPED = "runner.stopped"
+    RUNNER_LOST = "runner.lost"
+    RUNNER_SILENT = "runner.silent"
+    RUNNER_RELEASED = "runner.released"
+    SYNC_REFUSED = "sync.refused"
+    PING_DROPPED = "ping.dropped"
+    ALERTS_DISCARDED = "alerts.discarded"
+
+
+class ActorKind(StrEnum):
+    USER = "user"  # a person, or an application that uses the API
+    RUNNER = "runner"
+
+
+@dataclass(frozen=True)
+class Actor:
+    kind: ActorKind
+    name: str
+
+    @classmethod
+    def user(cls, name: str) -> "Actor":
+        return cls(ActorKind.USER, name)
+
+    @classmethod
+    def runner(cls, host: str) -> "Actor":
+        return cls(ActorKind.RUNNER, f"runner@{host}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    id: int = 0
+    time: Instant
+    kind: EventKind
+    level: Level
+    schedule: str | None
+    run: int | None
+    actor_kind: ActorKind
+    actor: str
+    message: str
+    data: Mapping[str, object]  # facts for scripts, as JSON holds them; recur never reads them back

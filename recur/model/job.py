@@ -1,0 +1,185 @@
+"""What to run, and under which policy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recur.model.keys import Group, Syntax, key, keys_of, names_in
+from recur.model.timing import Seconds
+
+Command = str | tuple[str, ...]
+"""Text for a shell, or words to run without one."""
+
+Arguments = list[object] | dict[str, object]
+"""A user's own values, which JSON can hold."""
+
+DEFAULT_QUEUE = "default"
+
+
+class Misfire(StrEnum):
+    ONCE = "once"
+    ALL = "all"
+    SKIP = "skip"
+
+
+class Overflow(StrEnum):
+    HALT = "halt"
+    DROP_OLDEST = "drop-oldest"
+
+
+class Overlap(StrEnum):
+    SKIP = "skip"
+    QUEUE = "queue"
+    CONCURRENT = "concurrent"
+    REPLACE = "replace"
+
+
+class HookName(StrEnum):
+    ON_START = "on_start"
+    ON_SUCCESS = "on_success"
+    ON_RETRY = "on_retry"
+    ON_FAILURE = "on_failure"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retry:
+    times: int = 0
+    delay: Seconds = 30
+    backoff: float = 2
+    max_delay: Seconds = 3600
+
+    def delay_after(self, failures: int) -> float | None:
+        """Seconds until the next attempt, or None when the retries are spent."""
+        if failures > self.times:
+            return None
+        try:
+            return min(self.delay * float(self.backoff) ** (failures - 1), self.max_delay)
+        except OverflowError:
+            return self.max_delay if self.delay else 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hook:
+    """Exactly one of `command` and `call` is set."""
+
+    command: Command | None = None
+    call: str | None = None
+    args: Arguments | None = None
+
+
+@dataclass(frozen=True)
+class CommandTarget:
+    """A command that gets an alert on its input."""
+
+    command: Command
+
+
+Target = str | CommandTarget
+"""Where alerts go. Text is a URL, with each ${VAR} not yet filled in."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """Exactly one of `command` and `call` is set."""
+
+    command: Command | None = key(
+        None,
+        Syntax.COMMAND,
+        "Text runs in `shell`; a list of words runs with no shell.",
+        unsettable=False,
+        aliases=("cmd", "run", "script", "exec"),
+    )
+    call: str | None = key(
+        None,
+        Syntax.FUNCTION,
+        "A Python function, plain or async, as module:function.",
+        unsettable=False,
+        aliases=("function", "func"),
+    )
+    args: Arguments | None = key(
+        None, Syntax.ARGUMENTS, "For `call`, a list or a mapping. For `command`, a list."
+    )
+    shell: tuple[str, ...] | None = key(
+        None, Syntax.SHELL, "The words before -c. Default: bash -e -o pipefail."
+    )
+    python: str | None = key(None, Syntax.INTERPRETER, "The interpreter for `call`. Default: recur's own.")
+    preload: tuple[str, ...] = key((), Syntax.MODULES, "Modules to import once, ahead of runs.")
+    cwd: str = key(
+        "/",
+        Syntax.PATH,
+        "The working folder. Default: this file's folder.",
+        unsettable=False,
+        aliases=("dir", "workdir", "directory", "working_directory"),
+    )
+    env: Mapping[str, str] = key(
+        {}, Syntax.ENV, "Variables added to the runner's environment.", aliases=("environment",)
+    )
+    env_file: tuple[str, ...] = key((), Syntax.PATHS, "Files of NAME=value lines, read at each start.")
+    user: str | None = key(None, Syntax.TEXT, "Run as this user, with a clean environment.")
+    timeout: Seconds | None = key(None, Syntax.PERIOD, "Stop an attempt after this long, such as 1h30m.")
+    retry: Retry = key(Retry(), Syntax.RETRY, "Further attempts after a failure.", aliases=("retries",))
+    overlap: Overlap | None = key(
+        None,
+        Syntax.CHOICE,
+        "If the last run is unfinished: skip (the default), queue, concurrent or replace.",
+    )
+    lock: str | None = key(None, Syntax.NAME, "The name that overlap is judged under. Default: the job's.")
+    misfire: Misfire = key(
+        Misfire.ONCE,
+        Syntax.CHOICE,
+        "Missed slots: run once for them all, run all, or skip them.",
+        group=Group.MISFIRE,
+        unsettable=False,
+    )
+    grace: Seconds = key(
+        60,
+        Syntax.DURATION,
+        "How late a slot may be before it is missed.",
+        group=Group.MISFIRE,
+        unsettable=False,
+    )
+    max_age: Seconds | None = key(
+        None, Syntax.PERIOD, "Missed slots older than this never run.", group=Group.MISFIRE
+    )
+    max_backlog: int = key(1000, Syntax.COUNT, "The most runs to owe.", group=Group.MISFIRE, unsettable=False)
+    overflow: Overflow = key(
+        Overflow.HALT,
+        Syntax.CHOICE,
+        "Past `max_backlog`: halt or drop-oldest.",
+        group=Group.MISFIRE,
+        unsettable=False,
+    )
+    queue: str = key(DEFAULT_QUEUE, Syntax.NAME, "One of `queues`, or default.", unsettable=False)
+    log_limit: int = key(1_000_000, Syntax.SIZE, "Output kept per attempt.", unsettable=False)
+    on_start: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run as an attempt starts.")
+    on_success: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run after a success.")
+    on_retry: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run when a retry is to come.")
+    on_failure: Hook | None = key(
+        None, Syntax.HOOK, "A command or {call: …} to run after the last attempt fails."
+    )
+    notify: tuple[Target, ...] = key(
+        (), Syntax.TARGETS, "Where alerts go: webhooks, Apprise URLs, {command: …}."
+    )
+    ping: str | None = key(
+        None, Syntax.PING, "A Healthchecks-style URL, told of each start, success and failure."
+    )
+    expect_success_every: Seconds | None = key(
+        None, Syntax.PERIOD, "Alert when no run has succeeded for this long."
+    )
+
+    @property
+    def overlap_policy(self) -> Overlap:
+        return self.overlap or (Overlap.QUEUE if self.misfire is Misfire.ALL else Overlap.SKIP)
+
+    @property
+    def urls(self) -> list[str]:
+        """Those of `notify` and `ping`."""
+        return [url for url in (*self.notify, self.ping) if isinstance(url, str)]
+
+    def hook(self, name: HookName) -> Hook | None:
+        hook: Hook | None = getattr(self, name)
+        return hook
+
+
+JOB_KEYS = keys_of(Job)
+MISFIRE_KEYS = names_in(JOB_KEYS, Group.MISFIRE)

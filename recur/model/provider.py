@@ -1,0 +1,34 @@
+"""Requests to timing providers. A provider is users' code, so it runs between transactions."""
+
+from dataclasses import dataclass
+
+from recur.errors import ProviderFailed
+from recur.model.job import Job
+from recur.model.timing import Instant, Slot, Timing
+
+
+@dataclass(frozen=True)
+class RequestKey:
+    """A result is filed under this, so it is not found once the schedule or its cursor has changed."""
+
+    schedule: str
+    version: int
+    after: Instant
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderRequest:
+    """For the slots later than `after`: all up to `through`, and then `at_least` more."""
+
+    job: Job
+    timing: Timing
+    after: Instant
+    through: Instant
+    at_least: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProviderResult:
+    through: Instant  # the slots are complete up to here
+    slots: tuple[Slot, ...] = ()
+    failure: ProviderFailed | None = None

@@ -1,0 +1,158 @@
+"""What becomes of slots: runs with their attempts and hooks, and records of the slots that got no run."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recur.model.cause import Cause
+from recur.model.job import DEFAULT_QUEUE, Arguments, Command, HookName
+from recur.model.timing import Instant, Slot, Timing
+
+
+class RunState(StrEnum):
+    PENDING = "pending"
+    RUNNING = "running"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+
+
+class Origin(StrEnum):
+    SCHEDULE = "schedule"
+    CATCH_UP = "catch-up"
+    TRIGGER = "trigger"
+    BACKFILL = "backfill"
+
+
+class Reason(StrEnum):
+    """Why a run, or an attempt, did not succeed."""
+
+    EXIT = "exit"
+    SIGNAL = "signal"
+    TIMEOUT = "timeout"
+    START = "start"  # it could not be started
+    INTERRUPTED = "interrupted"  # nobody saw it end
+    CANCELLED = "cancelled"
+    REPLACED = "replaced"  # under `overlap: replace`
+    DISCARDED = "discarded"  # by `resume --skip`
+    REMOVED = "removed"  # with its schedule or its job
+    OVERLAP = "overlap"
+
+
+class LockState(StrEnum):
+    """Where an unfinished run stands with its lock."""
+
+    HOLDING = "holding"
+    WAITING = "waiting"
+    PAUSED = "paused"  # it is out of the queue until its schedule is resumed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    id: int = 0  # until it is stored
+    schedule: str | None  # None when a job was triggered by its own name
+    series: int
+    job: str
+    slot: Slot
+    origin: Origin
+    created: Instant
+    number: int = 0  # in the series
+    since: Slot | None = None  # its window is from here to its slot
+    missed: int = 0  # the other slots that it stands for
+    state: RunState = RunState.PENDING
+    reason: Reason | None = None
+    blocker: int | None = None  # the run that it was skipped behind, or replaced by
+    lock: str = ""
+    lock_state: LockState | None = None  # None once it has finished
+    queue: str = DEFAULT_QUEUE
+    host: str | None = None  # the only host that may run it
+    always_queue: bool = False  # it waits for its lock, and is never skipped or replaced
+    ready_at: Instant = 0  # it starts no sooner; this also orders the runs that wait
+    attempts: int = 0
+    attempts_before_requeue: int = 0
+    stop_reason: Reason | None = None  # it was asked to stop while running
+    ended: Instant | None = None
+
+    @property
+    def name(self) -> str:
+        return self.schedule or self.job
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.state in (RunState.PENDING, RunState.RUNNING)
+
+    @property
+    def is_scheduled(self) -> bool:
+        """Nobody asked for it by hand, so a pause holds it."""
+        return self.origin in (Origin.SCHEDULE, Origin.CATCH_UP)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Invocation:
+    """What an attempt ran. The job may have been edited since."""
+
+    command: Command | None = None
+    call: str | None = None
+    args: Arguments | None = None
+    cwd: str | None = None
+    user: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt:
+    run: int
+    number: int
+    key: str  # names its process in the spool
+    runner: str  # the one that follows it now
+    host: str
+    started: Instant
+    ran: Invocation
+    lock: str | None  # None when it was free to overlap
+    deadline: Instant | None = None
+    ended: Instant | None = None
+    exit_code: int | None = None
+    reason: Reason | None = None
+    detail: str | None = None
+    released: bool = False  # given up on while its host was silent; its true end may yet arrive
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookCall:
+    """A hook that is owed or, once it has a key, running."""
+
+    id: int = 0
+    run: int
+    attempt: int
+    hook: HookName
+    queue: str
+    key: str | None = None
+    runner: str | None = None
+    deadline: Instant | None = None
+
+
+class MissReason(StrEnum):
+    MISSED = "missed"  # under `misfire: skip`
+    COALESCED = "coalesced"  # under `misfire: once`; one run stands for them
+    EXPIRED = "expired"  # older than `max_age`
+    OVERFLOW = "overflow"  # past `max_backlog`, under `overflow: drop-oldest`
+    DISCARDED = "discarded"  # by an operator's command, or an edit of the timing
+    REMOVED = "removed"  # while the schedule was out of the file
+    FINISHED = "finished"  # after its end, which was later moved
+
+
+@dataclass(frozen=True, kw_only=True)
+class MissedSlots:
+    """Slots that have no run of their own: `first`, and every slot of `timing` from there to `last`."""
+
+    id: int = 0
+    schedule: str
+    series: int
+    first: Slot
+    last: Slot
+    size: int
+    exact: bool  # otherwise there are at least `size`
+    reason: MissReason
+    cause: Cause | None
+    timing: Timing
+    recorded: Instant
+    run: int | None = None  # the run that stands for them

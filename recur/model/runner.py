@@ -1,0 +1,45 @@
+"""A `recur run` process, as the state knows it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recur.model.timing import Instant
+
+
+class RunnerState(StrEnum):
+    UP = "up"
+    SILENT = "silent"  # on another host, and not heard from lately
+    STOPPED = "stopped"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Serves:
+    """The work that a runner takes on. The default is all of it."""
+
+    queues: tuple[str, ...] | None = None
+    only: int | None = None  # the one run that it was started for
+
+
+@dataclass(frozen=True, kw_only=True)
+class Runner:
+    id: str
+    host: str
+    pid: int
+    started: Instant
+    seen: Instant
+    serves: Serves = Serves()
+    fingerprint: str | None = None  # of its copy of the file
+    stopped: Instant | None = None
+    told_silent: bool = False  # people have been told that it is silent
+
+    @property
+    def queues(self) -> tuple[str, ...] | None:
+        """None when it serves them all."""
+        return self.serves.queues
+
+    @property
+    def keeps_schedules(self) -> bool:
+        return self.serves.only is None
+
+    def takes(self, queue: str) -> bool:
+        return self.queues is None or queue in self.queues

@@ -1,0 +1,140 @@
+"""When a schedule is due.
+
+Values are canonical, so two spellings of one meaning compare equal. Instants are seconds since the
+epoch, which leaves no zone to compare wrongly. Slots and durations are whole seconds.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cached_property
+
+from recur.model.keys import Group, Syntax, key, keys_of, names_in
+
+Instant = float
+Slot = int
+Seconds = int
+
+REBOOT = "@reboot"
+
+
+class Shift(StrEnum):
+    NEXT = "next"
+    PREVIOUS = "previous"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calendar:
+    """The days on which there is no slot, with named calendars already folded in."""
+
+    weekdays: tuple[int, ...] = ()  # Monday is 0
+    dates: tuple[tuple[str, str], ...] = ()  # ISO first and last, sorted and merged
+    holidays: tuple[str, ...] = ()  # IT, GB-ENG, NYSE
+    holidays_version: str = ""  # so that new holiday data is a calendar edit
+    written: tuple[str, ...] = ()  # outside the file: the words given, so that their calendars are followed
+
+
+@dataclass(frozen=True, kw_only=True)
+class Timing:
+    """Exactly one key of the group KIND is set."""
+
+    cron: str | None = key(
+        None,
+        Syntax.CRON,
+        "A cron expression: five fields, six with seconds first, or a macro such as @daily.",
+        group=Group.KIND,
+        unsettable=False,
+        aliases=("schedule", "crontab"),
+    )
+    rrule: str | None = key(
+        None,
+        Syntax.RRULE,
+        "An RFC 5545 rule, such as FREQ=MONTHLY;BYDAY=1MO.",
+        group=Group.KIND,
+        unsettable=False,
+    )
+    every: str | None = key(
+        None,
+        Syntax.CADENCE,
+        "A cadence: 15m, hour, day, weekday, 2 weeks, month, year.",
+        group=Group.KIND,
+        unsettable=False,
+        aliases=("interval",),
+    )
+    provider: str | None = key(
+        None,
+        Syntax.FUNCTION,
+        "A module:function that gives the slot after a time.",
+        group=Group.KIND,
+        unsettable=False,
+    )
+    at: tuple[str, ...] = key(  # 09:00:00, or :05:00 for an elapsed cadence
+        (),
+        Syntax.TIMES,
+        "With `every`: times of day, or an offset like :05.",
+        group=Group.CADENCE,
+        aliases=("time",),
+    )
+    days: tuple[str, ...] = key(
+        (), Syntax.DAYS, "With `every`: mon-fri, 15, last, 1st mon, 3rd workday.", group=Group.CADENCE
+    )
+    months: tuple[int, ...] = key(
+        (), Syntax.MONTHS, "With `every`: only in these months.", group=Group.CADENCE
+    )
+    timezone: str = key(
+        "UTC",
+        Syntax.ZONE,
+        "An IANA zone, such as Europe/Rome.",
+        group=Group.PHASE,
+        in_defaults=True,
+        unsettable=False,
+        aliases=("tz", "zone"),
+    )
+    start: str | None = key(None, Syntax.START, "No slot before this local date or time.", group=Group.PHASE)
+    until: str | None = key(
+        None, Syntax.END, "No slot from this local time, or after this date.", group=Group.BOUND
+    )
+    max_runs: int | None = key(None, Syntax.COUNT, "Finish after this many runs.", group=Group.BOUND)
+    first_run: str | None = key(
+        None, Syntax.FIRST_RUN, "One earlier slot: now, a delay or a time.", group=Group.FIRST_RUN
+    )
+    exclude: Calendar | None = key(
+        None,
+        Syntax.CALENDAR,
+        "Weekdays, dates, a..b ranges and calendars on which there is no slot.",
+        group=Group.CALENDAR,
+        in_defaults=True,
+    )
+    shift: Shift | None = key(
+        None,
+        Syntax.CHOICE,
+        "Move an excluded slot to the next or the previous open day.",
+        group=Group.CALENDAR,
+    )
+    jitter: Seconds = key(
+        0, Syntax.DURATION, "Start up to this much later, by a fixed offset.", group=Group.BOUND
+    )
+
+    # The rest are not keys. They are fixed when a timing is saved.
+    anchor: Slot = 0  # the moment of saving; `start` takes its place when set
+    anchor_zone: str | None = None  # the zone that gave the anchor its local date, if not `timezone`
+    first_slot: Slot | None = None  # what `first_run` came to
+    spent: tuple[tuple[Slot, Slot], ...] = ()  # slots handled under an earlier calendar
+    provided: tuple[Slot, ...] = ()  # a provider's answers, in order
+
+    @property
+    def kind(self) -> str:
+        """The name of its key of the group KIND."""
+        return next(name for name in TIMING_KINDS if getattr(self, name))
+
+    @property
+    def is_reboot(self) -> bool:
+        return self.cron == REBOOT
+
+    @cached_property
+    def written(self) -> "Timing":
+        """Its keys alone, without what was fixed on saving."""
+        return Timing(**{name: getattr(self, name) for name in TIMING_KEYS})
+
+
+TIMING_KEYS = keys_of(Timing)
+TIMING_KINDS = names_in(TIMING_KEYS, Group.KIND)

@@ -1,1 +1,0 @@
-"""What every op is made of: the transaction, the session, and finding and wording things."""

@@ -1,0 +1,170 @@
+"""The migration from format 1 to format 2.
+
+It works on rows and plain JSON, not on the model, so that a damaged value is carried over as it is. It
+takes its tables from schema.py; copy them here before format 3 changes that file.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from recur.store import schema
+from recur.store.database import Database
+from recur.store.table import insert_sql
+
+Fields = dict[str, Any]
+
+_BATCH_ROWS = 2000
+
+_SCHEDULE_COLUMNS = {
+    "touched": "updated_at",
+    "began": "series_started_at",
+    "cancelled": "cancellations",
+    "cursor": "next_run",
+    "pruned": "pruned_through",
+    "revisit": "recheck_at",
+    "awaiting": "awaited_run",
+    "backlog": "reported_backlog",
+    "approved": "approved_backlog",
+    "halted": "halted_at",
+    "succeeded": "last_success_at",
+    "health_due": "check_at",
+    "told": "last_alert_at",
+    "told_missed": "last_missed_alert_at",
+}
+
+_COPY_RUNS = """
+    INSERT INTO new_runs
+    SELECT id, (SELECT name FROM schedules WHERE name = schedule), series, job, slot, origin, created,
+        number, since, missed, state, reason, blocker, lock,
+        CASE line WHEN 'turn' THEN 'holding' WHEN 'held' THEN 'paused' ELSE line END,
+        queue, host, patient, ready, attempts, renewed, stop, ended
+    FROM runs
+"""
+_HAS_SCHEDULE = "schedule IN (SELECT name FROM schedules)"
+
+
+def migrate(db: Database) -> None:
+    db.execute("ALTER TABLE jobs ADD COLUMN has_variables BOOLEAN NOT NULL DEFAULT FALSE")
+    db.execute("UPDATE jobs SET has_variables = TRUE WHERE keys LIKE ?", ["%${%"])
+
+    locks = {name: _object(keys).get("lock") for name, keys in db.rows("SELECT name, keys FROM jobs")}
+    with _rebuilding(db, "schedules"):
+        _copy(db, "schedules", "schedules", lambda old: _schedule(old, locks.get(old["job"])), key="name")
+
+    with _rebuilding(db, "runs", has_ids=True):
+        db.execute(_COPY_RUNS)
+    if db.shared:  # dropping the old table dropped these
+        for table in ("attempts", "hooks"):
+            db.execute(f"ALTER TABLE {table} ADD FOREIGN KEY (run) REFERENCES runs ON DELETE CASCADE")
+
+    with _rebuilding(db, "missed_slots", has_ids=True, old="ranges"):
+        _copy(db, "ranges", "missed_slots", _missed_slots, only=_HAS_SCHEDULE)
+
+    with _rebuilding(db, "alerts", has_ids=True):
+        _copy(db, "alerts", "alerts", _alert)
+
+    with _rebuilding(db, "boots"):
+        db.execute(f"INSERT INTO new_boots SELECT schedule, host, boot FROM boots WHERE {_HAS_SCHEDULE}")
+
+    # Runners wrote nearly every event, so this rewrites few.
+    db.execute("ALTER TABLE events ADD COLUMN actor_kind TEXT NOT NULL DEFAULT 'runner'")
+    by_user = "actor NOT LIKE ? AND actor NOT LIKE ?"
+    db.execute(f"UPDATE events SET actor_kind = 'user' WHERE {by_user}", ["runner@%", "courier@%"])
+
+    db.execute("ALTER TABLE runners ADD COLUMN keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE")
+    db.execute("UPDATE runners SET keeps_schedules = FALSE WHERE serves LIKE ?", ['%"only"%'])
+
+    first_of_each_lock = "SELECT MIN(run) FROM attempts WHERE ended IS NULL GROUP BY lock"
+    db.execute(f"UPDATE attempts SET lock = NULL WHERE ended IS NULL AND run NOT IN ({first_of_each_lock})")
+    schema.create_indexes(db, "attempts")
+
+
+@contextmanager
+def _rebuilding(db: Database, table: str, *, has_ids: bool = False, old: str | None = None) -> Iterator[None]:
+    """The body fills new_TABLE, which then takes the old table's place."""
+    last_id = db.last_id_issued(old or table) if has_ids else None
+    schema.create_table(db, table, f"new_{table}")
+    yield
+    db.execute(f"DROP TABLE {old or table}{' CASCADE' if db.shared else ''}")
+    db.execute(f"ALTER TABLE new_{table} RENAME TO {table}")
+    schema.create_indexes(db, table)
+    if last_id:
+        db.issue_ids_after(table, last_id)
+
+
+def _copy(
+    db: Database, old: str, new: str, convert: Callable[[Fields], Fields], key: str = "id", only: str = "TRUE"
+) -> None:
+    columns, after = db.columns(old), "" if key == "name" else 0
+    page = f"SELECT {', '.join(columns)} FROM {old} WHERE {key} > ? AND {only} ORDER BY {key} LIMIT ?"
+    while rows := db.rows(page, [after, _BATCH_ROWS]):
+        records = [convert(dict(zip(columns, row, strict=True))) for row in rows]
+        db.execute_many(insert_sql(f"new_{new}", list(records[0])), [list(each.values()) for each in records])
+        after = records[-1][key]
+
+
+def _schedule(old: Fields, shared_lock: str | None) -> Fields:
+    new = {_SCHEDULE_COLUMNS.get(column, column): value for column, value in old.items()}
+    is_finished, is_cancelled = new.pop("finished"), str(old["series"]) in _object(old["cancelled"])
+
+    new["no_slot"] = None
+    if old["cursor"] is None and old["ask_after"] is None:
+        is_boot = _object(old["timing"]).get("cron") == "@reboot" and not (old["removed"] or is_cancelled)
+        new["no_slot"] = "finished" if is_finished else "boot" if is_boot else "stopped"
+
+    states = {
+        "removed": old["removed"],
+        "cancelled": is_cancelled,
+        "broken": old["fault"],
+        "finished": is_finished,
+        "paused": old["pause"],
+        "halted": old["halted"] is not None,
+    }
+    new["state"] = next((state for state, holds in states.items() if holds), "active")
+    new["fault_reported"] = old["fault"] is not None
+
+    error, failures = new.pop("provider_error"), new.pop("provider_failures")
+    new["stall"] = error and json.dumps({"kind": "provider", "cause": error, "failures": failures})
+    new["released"] = _cause_text(new.pop("held_back"))
+    if pause := _object(old["pause"]):
+        new["pause"] = json.dumps(_renamed(pause, {"from": "since", "all": "of_all"}))
+
+    own = _object(old["job_keys"])
+    default_lock = f"{old['job']} for {old['name']}" if own.keys() & {"args", "env"} else str(old["job"])
+    new["lock"] = own.get("lock", shared_lock) or default_lock
+    new["has_variables"] = "${" in str(old["job_keys"])
+    return new
+
+
+def _missed_slots(old: Fields) -> Fields:
+    return old | {"cause": _cause_text(old["cause"])}
+
+
+def _cause_text(text: object) -> str | None:
+    return json.dumps(_cause(cause)) if (cause := _object(text)) else None
+
+
+def _cause(old: Fields) -> Fields:
+    new = _renamed(old, {"from": "start", "to": "end"})
+    return new | {"during": _cause(old["during"])} if old.get("during") else new
+
+
+def _alert(old: Fields) -> Fields:
+    new = _renamed(old, {"courier": "notifier"})
+    target, context = _object(new.pop("target")), _object(new.pop("context"))
+    return new | {"address": json.dumps({"target": target.get("url") or target} | context)}
+
+
+def _renamed(fields: Fields, names: dict[str, str]) -> Fields:
+    return {names.get(name, name): value for name, value in fields.items()}
+
+
+def _object(text: Any) -> Fields:
+    """Empty if the text is NULL or damaged."""
+    try:
+        value = json.loads(text)
+    except (TypeError, ValueError):
+        return {}
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,179 @@
+"""One look at the state, and one transaction on it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import TypeVar
+
+from recur.errors import Unreadable
+from recur.model.alert import Alert
+from recur.model.event import Actor, Event, EventKind, Level
+from recur.model.job import Job
+from recur.model.provider import ProviderRequest, ProviderResult, RequestKey
+from recur.model.run import HookCall, MissedSlots, Run
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant
+from recur.store import alerts, events, hooks, jobs, missed_slots, runs, schedules
+from recur.store.database import Database
+
+ScheduleT = TypeVar("ScheduleT", bound=AnySchedule)
+ProviderResults = Mapping[RequestKey, ProviderResult]
+
+
+class Snapshot:
+    """The state at one instant. It keeps the schedules and jobs that have been looked up."""
+
+    def __init__(self, db: Database, now: Instant, provider_results: ProviderResults | None = None) -> None:
+        self.db = db
+        self.now = now
+        self.provider_results = provider_results or {}
+        self.provider_requests: dict[RequestKey, ProviderRequest] = {}  # for results that were missing
+        self.jobs: dict[str, Job | None] = {}  # None for one that can't be read
+        self._schedules: dict[str, AnySchedule] = {}
+
+    def remember(self, queried: Iterable[AnySchedule]) -> list[AnySchedule]:
+        """Take in schedules that a query returned, with their jobs. Returns our own copy of each."""
+        known = [self._schedules.setdefault(schedule.name, schedule) for schedule in queried]
+        self.load_jobs(schedule.job for schedule in known)
+        return known
+
+    def load(self, names: Iterable[str | None], locking: str = "") -> None:
+        if wanted := {name for name in names if name and name not in self._schedules}:
+            self.remember(schedules.named(self.db, wanted, locking))
+
+    def load_jobs(self, names: Iterable[str]) -> None:
+        if wanted := {name for name in names if name not in self.jobs}:
+            self.jobs |= jobs.named(self.db, wanted)
+
+    def loaded(self, name: str | None) -> AnySchedule | None:
+        return self._schedules.get(name) if name else None
+
+    def peek(self, name: str | None) -> AnySchedule | None:
+        """To read only: its row is not locked."""
+        return self.loaded(name) or next(iter(schedules.named(self.db, [name] if name else [])), None)
+
+    def job(self, name: str, schedule: AnySchedule | None = None) -> Job:
+        """The job as this schedule runs it. Raises Unreadable if it is missing or can't be read."""
+        self.load_jobs([name])
+        if name not in self.jobs:
+            raise Unreadable(
+                f"the job {name!r} is not in the state", "put it back in the file, and run `recur sync`"
+            )
+        shared = self.jobs[name]
+        if shared and (schedule is None or schedule.job != name):
+            return shared
+        if shared and schedule and schedule.definition:
+            return schedule.definition.job_from(shared, schedule.overrides)
+        raise Unreadable(f"the stored job {name!r} can't be read", "run `recur sync` to repair it")
+
+    def job_of(self, schedule: AnySchedule) -> Job:
+        return self.job(schedule.job, schedule)
+
+    def job_or_default(self, name: str, schedule: AnySchedule | None) -> Job:
+        """For what must be done even if the job is gone, such as recording the end of a run."""
+        with suppress(Unreadable):
+            return self.job(name, schedule)
+        return Job()
+
+    def next_job_of(self, run: Run) -> Job:
+        """What the run's next attempt would be. Its schedule must be loaded."""
+        schedule = self.loaded(run.schedule)
+        return self.job_or_default(schedule.job if schedule else run.job, schedule)
+
+    def zone_of(self, run: Run) -> str:
+        """Its schedule must be loaded."""
+        schedule = self.loaded(run.schedule)
+        return schedule.zone if schedule else "UTC"
+
+
+class UnitOfWork(Snapshot):
+    """A transaction's changes, gathered so that each kind is written in one batch."""
+
+    def __init__(
+        self, db: Database, actor: Actor, now: Instant, provider_results: ProviderResults | None
+    ) -> None:
+        super().__init__(db, now, provider_results)
+        self.actor = actor
+        self.dry_run = False  # set it to have the transaction rolled back
+        self.events: list[Event] = []
+        self.missed_slots: list[MissedSlots] = []
+        self.alerts: list[Alert] = []
+        self.hooks: list[HookCall] = []
+        self.locks_to_pass: set[str] = set()  # each goes to its next waiter, if it is free
+        self._unsaved: set[str] = set()
+
+    def save(self, schedule: ScheduleT) -> ScheduleT:
+        if schedule.updated_at < self.now:
+            schedule = replace(schedule, updated_at=self.now)
+        self.save_bookkeeping(schedule)
+        return schedule
+
+    def save_bookkeeping(self, schedule: AnySchedule) -> None:
+        """For a change that does not count as an update of the schedule."""
+        self._unsaved.add(schedule.name)
+        self._schedules[schedule.name] = schedule
+
+    def emit(
+        self,
+        kind: EventKind,
+        message: str,
+        schedule: str | None = None,
+        run: int | None = None,
+        level: Level = Level.INFO,
+        **data: object,
+    ) -> None:
+        event = Event(
+            time=self.now,
+            kind=kind,
+            level=level,
+            schedule=schedule,
+            run=run,
+            actor_kind=self.actor.kind,
+            actor=self.actor.name,
+            message=message,
+            data=data,
+        )
+        self.events.append(event)
+
+    def emit_for(
+        self, run: Run, kind: EventKind, what: str, level: Level = Level.INFO, **data: object
+    ) -> None:
+        """`what` follows "run 12"."""
+        self.emit(kind, f"run {run.id} {what}", run.schedule, run.id, level, **data)
+
+    def flush(self) -> None:
+        """Write what has been gathered, so that later queries see it."""
+        db = self.db
+        schedules.save(db, [self._schedules[name] for name in sorted(self._unsaved)])
+        if self.locks_to_pass:
+            runs.pass_locks(db, sorted(self.locks_to_pass))
+        missed_slots.TABLE.add(db, self.missed_slots)
+        alerts.TABLE.add(db, self.alerts)
+        hooks.TABLE.add(db, self.hooks)
+        for written in (self._unsaved, self.locks_to_pass, self.missed_slots, self.alerts, self.hooks):
+            written.clear()
+
+
+class _RollBack(Exception):
+    pass
+
+
+@contextmanager
+def unit_of_work(
+    db: Database,
+    actor: Actor,
+    provider_results: ProviderResults | None = None,
+    *,
+    exclusive: bool = True,
+    now: Instant | None = None,
+) -> Iterator[UnitOfWork]:
+    """Its time is the state's, read once, unless `now` is given. Runners pass `exclusive=False`."""
+    with suppress(_RollBack), db.writing(exclusive=exclusive):
+        work = UnitOfWork(db, actor, db.now() if now is None else now, provider_results)
+        yield work
+        if work.dry_run:
+            raise _RollBack
+        work.flush()
+        if work.events:
+            work.events = events.TABLE.add(db, work.events)
+            db.announce()

@@ -1,0 +1,127 @@
+"""Phrases that events, alerts and errors share with the interfaces."""
+
+from datetime import UTC, datetime
+from typing import assert_never
+
+from recur.errors import Invalid
+from recur.model.cause import (
+    Backlog,
+    ByCommand,
+    Cause,
+    ClockJump,
+    Downtime,
+    HaltPeriod,
+    InternalError,
+    Interruption,
+    Outage,
+    PausePeriod,
+    ProviderDown,
+    RunnerBusy,
+)
+from recur.model.run import Attempt, Reason
+from recur.model.timing import Instant
+from recur.timing.wallclock import to_local
+from recur.units import format_duration, format_utc
+
+
+def in_zone(instant: Instant, zone: str) -> datetime:
+    try:
+        return to_local(instant, zone)
+    except Invalid:
+        return datetime.fromtimestamp(instant, UTC)  # a broken schedule must still be shown, and its runs end
+
+
+def local(instant: Instant, zone: str) -> str:
+    """`2027-03-10 09:00 CET`, with seconds only where there are some."""
+    moment = in_zone(instant, zone)
+    return f"{moment.isoformat(' ')[: 19 if moment.second else 16]} {moment.tzname()}"
+
+
+def relative(instant: Instant, now: Instant, *, parts: int = 2) -> str:
+    if abs(instant - now) < 1:
+        return "now"
+    span = format_duration(abs(instant - now), parts=parts)
+    return f"in {span}" if instant > now else f"{span} ago"
+
+
+def exact_time(instant: Instant, zone: str) -> str:
+    """To paste into a command. Its offset makes it mean the same in a repeated hour, and in any zone."""
+    return in_zone(instant // 1, zone).isoformat().replace("+00:00", "Z")
+
+
+def slot_span(first: Instant, last: Instant, count: int, zone: str) -> str:
+    if count == 1:
+        return f"the slot of {local(first, zone)}"
+    return f"{count:,} slots, from {local(first, zone)} to {local(last, zone)}"
+
+
+def utc_or_none(instant: Instant | None) -> str | None:
+    return None if instant is None else format_utc(instant)
+
+
+def printable(text: str) -> str:
+    """With control characters spelt out, so that users' text can't steer a terminal or forge a line."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def clauses(*parts: object) -> str:
+    """Each part that is text, after a semicolon: `clauses(count and f"{count} cancelled")`."""
+    return "".join(f"; {part}" for part in parts if part and isinstance(part, str))
+
+
+def ending(attempt: Attempt) -> str:
+    """How an attempt that did not succeed ended."""
+    return ending_of(attempt.reason, attempt.exit_code, attempt.detail)
+
+
+def ending_of(reason: Reason | None, exit_code: int | None, detail: str | None) -> str:
+    match reason:
+        case Reason.SIGNAL:
+            return detail or "killed by a signal"
+        case Reason.EXIT:
+            headline = f"exit {exit_code}"
+        case Reason.TIMEOUT:
+            headline = "timed out"
+        case Reason.START:
+            headline = "could not start"
+        case _:
+            headline = reason or ""
+    return f"{headline}: {detail}" if detail else headline
+
+
+def circumstances(cause: Cause | None, zone: str) -> str:
+    """Why slots were not run on time, to follow "missed" or "discarded"."""
+    match cause:
+        case Interruption():
+            return f"while {_interruption(cause, zone)}"
+        case Backlog():
+            return "while earlier runs were still going"
+        case ByCommand():
+            return f"by {cause.by}, with `recur {cause.action}`"
+        case RunnerBusy() | None:
+            return "while the runner was busy, or stopped by a signal"
+        case _:
+            assert_never(cause)
+
+
+def _interruption(cause: Interruption, zone: str) -> str:
+    span = f" from {local(cause.start, zone)}" if cause.start else ""
+    span += f" {'to' if span else 'before'} {local(cause.end, zone)}" if cause.end else ""
+    match cause:
+        case Downtime():
+            return f"no runner was up{span}"
+        case ClockJump():
+            return f"the machine was suspended, or its clock was set forward,{span}"
+        case Outage():
+            return f"the state could not be written{span}"
+        case PausePeriod():
+            return f"it was paused by {cause.by}{f' ({cause.reason})' if cause.reason else ''}{span}"
+        case HaltPeriod():
+            return f"it was halted{span}"
+        case ProviderDown():
+            return "its provider was failing"
+        case InternalError():
+            return "a bug in recur kept it from running"
+    raise TypeError(cause)

@@ -1,0 +1,96 @@
+import os
+import resource
+import threading
+
+import pytest
+
+from recur.actions.runs import trigger
+from recur.actions.state import backup
+from recur.errors import Invalid, Refused, Unavailable
+from recur.queries import invariants
+from recur.store.location import open_state
+from tests.support.command import PROGRAM
+
+on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+
+
+@pytest.fixture
+def vault(tmp_path):
+    (tmp_path / "vault").mkdir()
+    return tmp_path / "vault"
+
+
+def test_a_backup_is_one_private_file_that_opens_as_a_state(lived_in, vault, contents):
+    path = backup(lived_in.db, str(vault / "it's 100%?.db"))
+    assert os.listdir(vault) == ["it's 100%?.db"]
+    assert os.stat(path).st_mode & 0o777 == 0o600
+    with open_state(path) as restored:
+        assert contents(restored) == contents(lived_in.db)
+        assert restored.value("PRAGMA journal_mode") == "wal"
+
+
+def test_a_backup_made_during_writes_is_of_one_moment(lived_in, vault):
+    done = threading.Event()
+
+    def keep_writing(session):
+        while not done.is_set():
+            trigger(session, "shared")
+
+    writer = threading.Thread(target=keep_writing, args=[lived_in.another_session()])
+    writer.start()
+    try:
+        paths = [backup(lived_in.db, str(vault / f"{n}.db")) for n in range(5)]
+    finally:
+        done.set()
+        writer.join()
+    for path in paths:
+        with open_state(path) as db:
+            triggered = db.value("SELECT COUNT(*) FROM runs WHERE origin = 'trigger'")
+            assert db.value("SELECT COUNT(*) FROM events WHERE kind = 'run.triggered'") == triggered
+            assert invariants.violations(db) == []
+
+
+@on_sqlite
+@pytest.mark.parametrize(
+    ("name", "error", "cause"),
+    [
+        ("state.db", Refused, "part of the live state"),
+        ("state.db-wal", Refused, "part of the live state"),
+        ("state.db.spool/copy.db", Refused, "part of the live state"),
+        ("link.db", Refused, "part of the live state"),
+        ("open.db", Refused, "is a database that is in use"),
+        ("vault", Refused, "not a regular file"),
+        ("nowhere/copy.db", Unavailable, "No such file or directory"),
+        ("postgresql:///recur", Invalid, "a backup is a file"),
+    ],
+)
+def test_places_that_even_force_does_not_write(world, vault, tmp_path, monkeypatch, name, error, cause):
+    monkeypatch.chdir(tmp_path)
+    os.symlink("state.db", "link.db")
+    with open_state(str(tmp_path / "open.db"), create=True), pytest.raises(error, match=cause):
+        backup(world.db, name, force=True)
+
+
+def test_the_command_replaces_a_file_only_when_forced_and_only_with_a_whole_one(recur, vault):
+    recur.sync("schedules: {a: {every: day, start: 2090-01-01, command: 'true'}}")
+    file = vault / "recur.db"
+    file.write_text("last night's")
+    assert "add --force" in recur("backup", file, status=1).stderr
+
+    def fill_the_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    assert "the backup failed" in recur("backup", file, "--force", status=1, preexec_fn=fill_the_disk).stderr
+    assert (os.listdir(vault), file.read_text()) == (["recur.db"], "last night's")
+
+    assert recur.json("backup", file, "--force") == {"path": str(file), "bytes": file.stat().st_size}
+    assert recur.json("status", "--db", file) == recur.json("status")
+
+
+def test_a_runner_goes_on_from_a_backup_made_in_mid_run(recur, vault):
+    recur.write(f"jobs: {{saver: {{command: [{PROGRAM}, backup, {vault}/recur.db]}}}}")
+    recur("sync")
+    recur("trigger", "saver", "--wait")
+    recur("run", "--once", "--db", vault / "recur.db", status=None)
+    [run] = recur.json("history", "--db", vault / "recur.db")
+    assert (run["state"], run["reason"]) == ("failed", "interrupted")

@@ -1,0 +1,53 @@
+import sqlite3
+
+import pytest
+from hypothesis import HealthCheck, Phase, settings
+from hypothesis.stateful import run_state_machine_as_test
+
+from recur.engine import complete, cursor, locks, scheduler
+from recur.model.job import Retry
+from recur.rules.overlap import Verdict
+from recur.rules.slots import Count
+from recur.store import runs
+from tests.scenarios.machine import Scheduler
+
+
+def explore(examples, machine=Scheduler):
+    quick = settings(
+        max_examples=examples,
+        stateful_step_count=60,
+        derandomize=True,
+        database=None,
+        deadline=None,
+        phases=[Phase.generate],
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+    run_state_machine_as_test(machine, settings=quick)
+
+
+def test_random_histories_on_sqlite():
+    explore(80)
+
+
+def test_random_histories_on_postgres(postgres_server):
+    explore(15, type("OnPostgres", (Scheduler,), {"new_location": postgres_server.new_database}))
+
+
+BREAKAGES = {
+    "missed slots leave no record": (cursor, "as_missed", lambda *_: []),
+    "a reschedule drops owed slots": (cursor, "discard_owed", lambda _, schedule, *__: (schedule, Count())),
+    "a recalculation forgets what was skipped": (cursor, "_recorded_after", lambda *_: []),
+    "overlap is never judged": (scheduler, "judge", lambda *_, **__: Verdict.START),
+    "a lock never passes on": (runs, "pass_locks", lambda *_: None),
+    "a pause holds no run": (locks, "realign", lambda *_: None),
+    "a cancel leaves pending runs": (complete, "cancel_pending", lambda _, pending, *__: list(pending)),
+    "retries never end": (Retry, "delay_after", lambda *_: 45),
+}
+
+
+@pytest.mark.parametrize("breakage", BREAKAGES)
+def test_the_model_notices_a_broken_product(monkeypatch, breakage):
+    monkeypatch.setattr(*BREAKAGES[breakage])
+    with pytest.raises((AssertionError, sqlite3.IntegrityError)):
+        explore(300)

@@ -1,0 +1,45 @@
+"""A state with rows in every table, and a way to compare states."""
+
+import pytest
+
+from recur.actions.pause import pause
+from recur.actions.runs import trigger
+from recur.actions.schedules import add
+from recur.queries.selector import Selector
+from recur.store import schedules, schema
+
+
+@pytest.fixture
+def lived_in(world):
+    """A world with rows in every table, and no runner up."""
+    world.sync("""
+        jobs:
+          shared: {command: "true"}
+        schedules:
+          minutely: {every: 1m, command: "true", notify: {command: cat}, on_failure: "true"}
+          Zoned: {every: day, at: "09:00", timezone: Europe/Rome, command: "echo è"}
+    """)
+    add(world.session, "tenant:1", "shared", {"every": "1h"}, args=["1"])
+    world.later("1d").work_off(output=bytes(range(256)))
+    world.later("1m").work_off(code=1)
+    pause(world.session, Selector(("Zoned",)), reason="audit")
+    trigger(world.session, "shared")
+    world.stop_runner()
+    with world.db.writing():
+        schedules.mark_booted(world.db, "minutely", "test", "boot-1")
+        world.db.execute("INSERT INTO hooks (run, attempt, hook, queue) VALUES (1, 1, 'on_start', 'other')")
+    return world
+
+
+@pytest.fixture
+def contents():
+    """Every row of a state, by table, less the id that tells one state from another."""
+
+    def contents(db):
+        tables = {
+            table: sorted(db.rows(f"SELECT * FROM {table}"), key=lambda row: row[:2])
+            for table in schema.TABLES
+        }
+        return tables | {"meta": [row for row in tables["meta"] if row[0] != "id"]}
+
+    return contents
