@@ -83,10 +83,9 @@ def ask_provider(request: ProviderRequest) -> ProviderResult:
     from recur.process import providers  # few commands meet a provider, and this is slow to import
 
     try:
-        slots = providers.ask(request)
+        return providers.ask(request)
     except ProviderFailed as failure:
         return ProviderResult(through=request.through, failure=failure)
-    return ProviderResult(through=request.through, slots=tuple(slots))
 
 
 def ask_providers(requests: Mapping[RequestKey, ProviderRequest]) -> dict[RequestKey, ProviderResult]:

@@ -15,13 +15,14 @@ from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.event import EventKind
 from recur.model.run import MissedSlots, Origin, Run
 from recur.model.schedule import Schedule
-from recur.model.timing import Instant, Slot
+from recur.model.timing import Instant, Slot, Timing
 from recur.rules.repairs import reach
 from recur.rules.slots import SlotRange, slot_range
 from recur.session import transaction
-from recur.store import missed_slots, runs
+from recur.store import claims, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
-from recur.timing import search
+from recur.timing import identity, search
+from recur.timing.days import merged
 from recur.timing.moments import read_moment
 from recur.units import format_utc
 from recur.wording import exact_time, local, slot_span
@@ -46,6 +47,7 @@ class Candidate:
     slot: Slot
     since: Slot | None
     series: int  # that its run belongs to
+    timing: Timing  # that gives it
     doubt: Doubt | None
     stood_for_by: int | None = None
 
@@ -101,9 +103,8 @@ def backfill(
     work.dry_run = dry_run
     if not dry_run:
         made = runs.TABLE.add(work.db, made)
+        schedule = _claim(work, schedule, made, slots)
         _split(work, schedule, taken_from)
-        if own := [run.slot for run in made if run.series == schedule.series.number]:
-            schedule = schedule.accounting_for(own[-1])
         schedule = work.save(schedule.next_version().with_last_run(made[-1].id))
         _emit(work, schedule, made, forced=any(candidate.doubt for candidate in slots))
         made[:1] = reloaded(work, made[:1])
@@ -129,6 +130,27 @@ def _window(schedule: Schedule, start: str | Instant, end: str | Instant, now: I
     return ceil(begins), ceil(ends) - 1
 
 
+def _claim(work: UnitOfWork, schedule: Schedule, made: Sequence[Run], slots: Sequence[Candidate]) -> Schedule:
+    claimed = [
+        (run, _unclaimed(work, schedule, candidate)) for run, candidate in zip(made, slots, strict=True)
+    ]
+    claims.add(work.db, claimed)
+    own = [(run, identities) for run, identities in claimed if run.series == schedule.series.number]
+    if not own:
+        return schedule
+    moved = [(each, each) for run, identities in own for each in identities if each != run.slot]
+    handled = merged([*schedule.cursor.handled, *moved])
+    return replace(schedule, cursor=replace(schedule.cursor, handled=handled)).accounting_for(own[-1][0].slot)
+
+
+def _unclaimed(work: UnitOfWork, schedule: Schedule, candidate: Candidate) -> list[Slot]:
+    identities = identity.identities_of(candidate.timing, candidate.slot)
+    if identities == [candidate.slot]:
+        return identities  # `_select` has checked these together
+    holders = claims.holders(work.db, schedule.name, candidate.series, identities)
+    return [each for each in identities if each not in holders]
+
+
 def _emit(work: UnitOfWork, schedule: Schedule, made: Sequence[Run], *, forced: bool) -> None:
     first, last = made[0], made[-1]
     ids = f"run {first.id}" if first is last else f"runs {first.id} to {last.id}"
@@ -151,12 +173,11 @@ def _split(work: UnitOfWork, schedule: Schedule, taken_from: Sequence[tuple[Miss
     for record, part in taken_from:
         whole = SlotRange.of(record)
         for rest in filter(None, (whole.through(part.first - 1), whole.after(part.last))):
-            work.missed_slots += [
-                replace(piece, series=record.series, recorded=record.recorded, run=record.run)
-                for piece in cursor.as_missed(
-                    work, schedule, record.timing, rest, record.reason, record.cause
-                )
-            ]
+            [piece] = cursor.as_missed(work, schedule, record.timing, rest, record.reason, record.cause)
+            exact = piece.exact and not (record.is_open_ended and piece.last == record.last)
+            work.missed_slots.append(
+                replace(piece, exact=exact, series=record.series, recorded=record.recorded, run=record.run)
+            )
     work.flush()
 
     given_up = {record.run: part.last for record, part in taken_from if record.run}
@@ -198,10 +219,16 @@ def _select(
     """The slots that have no run, oldest first; and each record that holds some, with that part of it."""
     db = work.db
     last = min(last, reach(schedule, schedule.series.number, work.now))
-    records = missed_slots.touching(db, schedule.name, None, first, last)
+    records = [
+        _listed(work, schedule, each) for each in missed_slots.touching(db, schedule.name, None, first, last)
+    ]
     taken_from = []
     for record in records:
-        reached = SlotRange.of(record).through(min(last, reach(schedule, record.series, work.now)))
+        end = min(last, reach(schedule, record.series, work.now))
+        # The last slot that is known of an open-ended record stays, so that the rest keeps a record.
+        reached = SlotRange.of(record).through(
+            min(end, record.timing.provided[-1] - 1) if record.is_open_ended else end
+        )
         if part := reached and reached.after(first - 1):
             taken_from.append((record, part))
     streams = [_recorded(work, schedule, record, part) for record, part in taken_from]
@@ -212,13 +239,31 @@ def _select(
     ran = {
         slot
         for series in range(1, schedule.series.number + 1)
-        for slot in runs.slots_between(db, schedule.name, series, first, last)
+        for slot in (
+            *runs.slots_between(db, schedule.name, series, first, last),
+            *claims.between(db, schedule.name, series, first, last),
+        )
     }
     by_slot = groupby(merge(*streams, key=attrgetter("slot")), attrgetter("slot"))  # two series may share one
-    slots = list(islice((next(alike) for slot, alike in by_slot if slot not in ran), MOST_SLOTS + 1))
+    without_run = (next(alike) for slot, alike in by_slot if slot not in ran)
+    slots = list(islice((each for each in without_run if _unclaimed(work, schedule, each)), MOST_SLOTS + 1))
     if len(slots) > MOST_SLOTS:
         raise _too_many(schedule, slots[-1].slot)
     return slots, taken_from
+
+
+def _listed(work: UnitOfWork, schedule: Schedule, record: MissedSlots) -> MissedSlots:
+    """With the slots that its provider had no time to list when it was made."""
+    if not record.is_open_ended or record.timing.provider != schedule.timing.provider:
+        return record
+    known, unfiltered = record.timing.provided, replace(schedule.cursor, accounted_through=None)
+    asked = replace(schedule, timing=replace(schedule.timing, spent=()), cursor=unfiltered)
+    remaining = cursor.slots_after(work, asked, known[-1], record.last)
+    more = slot_range(remaining.timeline, remaining.timeline.after(known[-1]), remaining.through)
+    provided = (*known, *(more.slots() if more else ()))
+    last = record.last if remaining.is_partial else provided[-1]
+    timing = replace(record.timing, provided=provided)
+    return replace(record, timing=timing, last=last, size=len(provided), exact=not remaining.is_partial)
 
 
 def _too_many(schedule: Schedule, fitting_end: Slot) -> Refused:
@@ -237,7 +282,7 @@ def _recorded(
     series = schedule.series.number if doubt else record.series
     since = _slot_before(work, schedule, record, part.first)
     for slot in part.slots():
-        yield Candidate(slot, since, series, doubt, record.run)
+        yield Candidate(slot, since, series, record.timing, doubt, record.run)
         since = slot
 
 
@@ -288,13 +333,13 @@ def _unrecorded(
     )
     remaining = cursor.slots_after(work, regular, holes[0][0] - 1, holes[-1][1])
     provided, timeline = remaining.timing.provided, remaining.timeline
-    if len(provided) >= MOST_SLOTS and provided[-1] < holes[-1][1]:
+    if remaining.is_partial:
         raise _too_many(schedule, provided[-1] + 1)
     for start, end in holes:
         if slots := slot_range(timeline, timeline.after(start - 1), end):
             since = search.previous(timeline, slots.first)
             for slot in slots.slots():
-                yield Candidate(slot, since, schedule.series.number, _doubt(schedule, slot))
+                yield Candidate(slot, since, schedule.series.number, remaining.timing, _doubt(schedule, slot))
                 since = slot
 
 

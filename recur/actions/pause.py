@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recur.actions.common import Result, load_live, load_schedule, wrong_state
-from recur.engine import complete, cursor, locks
+from recur.engine import complete, cursor, locks, retime
 from recur.errors import Invalid, ProviderFailed
 from recur.model.event import EventKind, Level
 from recur.model.job import Misfire
@@ -13,6 +13,7 @@ from recur.model.schedule import AnySchedule, Pause, Schedule, ScheduleState
 from recur.model.timing import Instant, Slot
 from recur.queries.selector import Scope, Selector, select
 from recur.rules import misfire
+from recur.rules.reposition import Mode
 from recur.rules.slots import Count
 from recur.session import transaction
 from recur.store import runs
@@ -204,9 +205,10 @@ def _discard_backlog(work: UnitOfWork, schedule: Schedule) -> tuple[Schedule, Co
     schedule = cursor.with_next_run_known(work, schedule)
     if not _owes_slots(schedule, work.now):
         return schedule, None
-    remaining = cursor.slots_ahead(work, schedule, work.now)
-    schedule, discarded = cursor.discard_owed(work, schedule, "resume --skip")
-    return cursor.advanced(schedule, remaining, work.now), discarded
+    retimed = retime.retime(work, schedule, schedule.timing, Mode.FROM_NOW, "resume --skip", lenient=False)
+    # The timing is the same as before, so it still gives the earlier slots.
+    resumed = replace(retimed.schedule.cursor, timing_since=schedule.cursor.timing_since)
+    return replace(retimed.schedule, cursor=resumed), retimed.discarded
 
 
 def _backlog(work: UnitOfWork, schedule: Schedule) -> BacklogOutlook | None:

@@ -7,20 +7,24 @@ from itertools import islice
 from recur.actions.common import Result, load_runnable, why_no_slots, wrong_state
 from recur.config.flags import Flags, read_flags
 from recur.engine import cursor, locks, retime
+from recur.engine.retime import KeptSkip
 from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.cause import ByCommand
 from recur.model.event import EventKind, Level
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import MissReason
-from recur.model.schedule import Schedule
-from recur.model.timing import Slot
+from recur.model.schedule import Schedule, Skip
+from recur.model.timing import Instant, Slot
 from recur.rules import merge
+from recur.rules.health import CLOCK_TOLERANCE_SECONDS
+from recur.rules.reposition import Mode
 from recur.rules.slots import MOST_COUNTED, Count, SlotRange
 from recur.rules.surprises import DaySurprise, day_surprise
 from recur.session import transaction
 from recur.store import meta, runs
 from recur.store.unit_of_work import UnitOfWork
-from recur.timing import search
+from recur.timing import identity, search
+from recur.timing.days import merged
 from recur.timing.timeline import anchored
 from recur.units import format_utc
 from recur.wording import clauses, local, slot_span, utc_or_none
@@ -38,6 +42,8 @@ class Rescheduled(Result):
     old: Schedule
     new: Schedule
     discarded: Count
+    kept_skip: KeptSkip | None
+    reopened: SlotRange | None  # slots that could run again, now that a wrong clock is undone
     surprise: DaySurprise | None
     dry_run: bool
 
@@ -64,6 +70,7 @@ class Rescheduled(Result):
             "halt_released": self.halt_released,
             "discarded": self.discarded.size,
             "discarded_exact": self.discarded.exact,
+            **({"reopened": self.reopened.count().size} if self.reopened else {}),
         }
 
 
@@ -117,24 +124,42 @@ def reschedule(
 
 @transaction
 def reevaluate(
-    work: UnitOfWork, name: str, *, dry_run: bool = False, if_version: int | None = None
+    work: UnitOfWork, name: str, *, force: bool = False, dry_run: bool = False, if_version: int | None = None
 ) -> Rescheduled:
-    old = load_runnable(work, name, if_version)
+    """It alone takes a clock that is behind the state to be right."""
+    old = rewound = load_runnable(work, name, if_version)
     work.dry_run = dry_run
-    return _move(work, old, old.overrides, Move.REEVALUATED)
+    again = None
+    # Provider calls can take seconds, so read the clock again.
+    if old.updated_at - CLOCK_TOLERANCE_SECONDS > max(work.now, work.db.now()):
+        again = retime.would_run_again(work, old)
+        if again and not (force or dry_run):
+            raise _needs_force(old, again, work.now)
+        rewound = retime.rewind(work, old)
+    return _move(work, rewound, old.overrides, Move.REEVALUATED, again)
 
 
-def _move(work: UnitOfWork, old: Schedule, overrides: KeyValues, move: Move) -> Rescheduled:
+def _needs_force(schedule: Schedule, again: SlotRange, now: Instant) -> Refused:
+    zone = schedule.zone
+    return Refused(
+        f"the clock says {local(now, zone)}, but {schedule.name} has dealt with later slots; "
+        f"{again.count().words()} could run again, from {local(again.first, zone)} to {local(again.last, zone)}",
+        "if the clock is wrong, correct it; if it is right, add `force`",
+        code=ErrorCode.NEEDS_FORCE,
+    )
+
+
+def _move(
+    work: UnitOfWork, old: Schedule, overrides: KeyValues, move: Move, reopened: SlotRange | None = None
+) -> Rescheduled:
     name, is_rebase = old.name, move is Move.REBASED
     written = merge.overridden(old.definition.timing, overrides)
     timing = anchored(written, now=work.now, previous=old.timing, keep_phase=is_rebase)
-    if is_rebase:
-        new, discarded = retime.rebased(work, old.next_version(), timing), Count()
-    else:
-        new, discarded = cursor.discard_owed(
-            work, old, "reevaluate" if move is Move.REEVALUATED else "reschedule"
-        )
-        new = retime.start_afresh(work, new.next_version(), timing)
+    command = "reevaluate" if move is Move.REEVALUATED else "reschedule"
+    retimed = retime.retime(
+        work, old, timing, Mode.REBASE if is_rebase else Mode.FROM_NOW, command, lenient=False
+    )
+    new, discarded = retimed.schedule.next_version(), retimed.discarded
     if new.is_finished:
         raise Refused(
             why_no_slots(new), f"to end the series, use `recur cancel {name}`", code=ErrorCode.NO_SLOTS
@@ -150,6 +175,8 @@ def _move(work: UnitOfWork, old: Schedule, overrides: KeyValues, move: Move) -> 
         old=old,
         new=new,
         discarded=discarded,
+        reopened=reopened,
+        kept_skip=retimed.kept_skip,
         surprise=None if is_rebase else day_surprise(old, new, now=work.now),
         dry_run=work.dry_run,
     )
@@ -173,11 +200,20 @@ def skip(work: UnitOfWork, name: str, count: int = 1, *, if_version: int | None 
         raise wrong_state(f"{name} has no next run to skip", f"`recur show {name}` says why")
     remaining = cursor.slots_ahead(work, schedule, work.now, count)
     *_, last = first, *islice(search.slots(remaining.timeline, first), count - 1)
-    slots, cause = SlotRange(remaining.timeline, first, last), ByCommand(action="skip", by=work.actor.name)
-    schedule, skipped = cursor.record_missed(
-        work, schedule, remaining.timing, slots, MissReason.DISCARDED, cause
+    slots, cause = (
+        SlotRange(remaining.timeline, first, last),
+        ByCommand(action=ByCommand.SKIP, by=work.actor.name),
     )
-    schedule = cursor.advanced(schedule.next_version(), remaining, last)
+    records = cursor.as_missed(work, schedule, remaining.timing, slots, MissReason.DISCARDED, cause)
+    work.missed_slots += records
+    identities = identity.skipped_by(remaining.timing, list(slots.slots()), remaining.timeline.after(last))
+    skips = (*schedule.cursor.skips, Skip(slots=identities, by=work.actor.name, at=work.now))
+    schedule = replace(
+        cursor.advanced(replace(schedule, cursor=replace(schedule.cursor, skips=skips)), remaining, last),
+        version=schedule.version + 1,
+        timing=replace(schedule.timing, spent=merged([*schedule.timing.spent, *identities])),
+    )
+    skipped = cursor.total(records)
     schedule = work.save(retime.fitted(schedule, work.job_of(schedule)))
 
     result = Skipped(now=work.now, schedules=[schedule], first=first, last=last, count=skipped.size)

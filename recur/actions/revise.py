@@ -7,18 +7,31 @@ from enum import StrEnum
 from recur.actions.common import has_usable_timing, load_schedule, why_no_slots
 from recur.config.flags import under_calendars
 from recur.engine import complete, cursor, retime
+from recur.engine.retime import KeptSkip, Retimed
 from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.definition import Definition
 from recur.model.event import EventKind, Level
 from recur.model.job import JOB_KEYS, MISFIRE_KEYS, Job
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import MissReason, Reason, Run
-from recur.model.schedule import AnySchedule, BaseSchedule, Cursor, NoSlot, Schedule, Series, Source, Stall
+from recur.model.schedule import (
+    AnySchedule,
+    AskProvider,
+    BaseSchedule,
+    Cursor,
+    NoSlot,
+    Schedule,
+    Series,
+    Source,
+    Stall,
+)
 from recur.model.timing import TIMING_KEYS, Calendar, Slot, Timing
 from recur.rules import merge
 from recur.rules.merge import Edit
+from recur.rules.reposition import Mode
 from recur.rules.slots import Count
 from recur.rules.surprises import DaySurprise, day_surprise
+from recur.store import schedules
 from recur.store.unit_of_work import UnitOfWork
 from recur.timing.checks import Advice, warnings
 from recur.timing.timeline import anchored, timeline
@@ -56,7 +69,9 @@ class PendingCancelled:
     count: int
 
 
-Note = OverridesDropped | Repaired | RebaseRefused | PendingCancelled | DaySurprise | Stall | Advice
+Note = (
+    OverridesDropped | Repaired | RebaseRefused | PendingCancelled | KeptSkip | DaySurprise | Stall | Advice
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,20 +164,26 @@ def _emit(work: UnitOfWork, revision: Revision) -> None:
 
 def _create(work: UnitOfWork, name: str, definition: Definition, source: Source) -> Revision:
     timing = anchored(definition.timing, now=work.now)
+    # An application may add again what it removed long ago. What that did is gone, but was done.
+    earlier = schedules.take_tombstone(work.db, name) if source is Source.DYNAMIC else None
     schedule = Schedule(
         name=name,
         source=source,
-        created=work.now,
+        created=earlier.created if earlier else work.now,
         updated_at=work.now,
         series=Series(started_at=work.now),
-        cursor=Cursor(position=NoSlot.STOPPED),
+        cursor=Cursor(position=NoSlot.STOPPED, pruned_through=earlier.last_slot if earlier else None),
         definition=definition,
         timing=timing,
     )
-    schedule = retime.start_afresh(work, schedule, timing, lenient=True)
+    schedule = retime.retime(work, schedule, timing, Mode.FROM_NOW, _command_of(schedule)).schedule
     if schedule.is_finished:
         raise _no_slots(schedule)
     return Revision(action=Action.ADDED, schedule=schedule)
+
+
+def _command_of(schedule: Schedule) -> str:
+    return "sync" if schedule.source is Source.FILE else "add"
 
 
 def _no_slots(schedule: Schedule) -> Invalid:
@@ -234,17 +255,17 @@ def _surviving_overrides(
 
 
 def _repair(work: UnitOfWork, schedule: Schedule, written: Timing) -> Revision:
-    """What it owes stays owed, if its next run can still be read."""
+    """What it owes stays owed."""
     anchor = schedule.timing.anchor or int(schedule.series.started_at)
     timing = anchored(written, now=work.now, previous=replace(written, anchor=anchor))
     schedule = replace(schedule, timing=timing)
     if not schedule.is_cancelled:
-        if schedule.next_run is None and not schedule.is_finished:
-            slot = timeline(timing).after(
-                max(schedule.cursor.accounted_through or 0, schedule.cursor.timing_since)
+        if schedule.cursor.position is NoSlot.STOPPED:
+            progress = schedule.cursor
+            schedule = schedule.moved_to(
+                AskProvider(max(progress.accounted_through or 0, progress.timing_since))
             )
-            schedule = schedule if slot is None else schedule.moved_to(slot)
-        schedule, _ = retime.keep_owed(work, schedule, timing)
+        schedule = retime.retime(work, schedule, timing, Mode.KEEP_OWED, _command_of(schedule)).schedule
     return Revision(action=Action.UPDATED, schedule=schedule, notes=[Repaired()])
 
 
@@ -254,9 +275,17 @@ def _restore(work: UnitOfWork, schedule: Schedule, written: Timing) -> Revision:
     if schedule.is_cancelled:
         return Revision(action=Action.ADDED, schedule=_kept_for_restart(work, schedule, timing))
     if not schedule.is_finished:
-        schedule = retime.record_time_away(work, schedule, MissReason.REMOVED, work.now)
-    schedule = retime.start_afresh(work, schedule.next_version(), timing, lenient=True)
-    return Revision(action=Action.ADDED, schedule=schedule)
+        schedule = retime.record_time_away(
+            work, schedule, MissReason.REMOVED, work.now, schedule.cursor.handled
+        )
+    return _revision(
+        Action.ADDED, retime.retime(work, schedule, timing, Mode.FROM_NOW, _command_of(schedule))
+    )
+
+
+def _revision(action: Action, retimed: Retimed, *notes: Note | None) -> Revision:
+    kept = [note for note in (retimed.kept_skip, *notes) if note]
+    return Revision(action=action, schedule=retimed.schedule, discarded=retimed.discarded, notes=kept)
 
 
 def _kept_for_restart(work: UnitOfWork, cancelled: Schedule, timing: Timing) -> Schedule:
@@ -272,22 +301,19 @@ def _retime(work: UnitOfWork, old: Schedule, written: Timing, rebase: bool) -> R
         return Revision(action=Action.UPDATED, schedule=replace(old, timing=timing))
     if old.is_cancelled:
         return Revision(action=Action.UPDATED, schedule=_kept_for_restart(work, old, timing))
+    command = _command_of(old)
     if edit is Edit.BOUNDS:
-        schedule, discarded = retime.keep_owed(work, old, timing)
-        return Revision(action=Action.UPDATED, schedule=schedule, discarded=discarded)
+        return _revision(Action.UPDATED, retime.retime(work, old, timing, Mode.KEEP_OWED, command))
 
-    notes: list[Note] = []
+    refused = None
     if rebase:
         try:
             in_phase = anchored(written, now=work.now, previous=old.timing, keep_phase=True)
-            return Revision(action=Action.REBASED, schedule=retime.rebased(work, old, in_phase))
+            return _revision(Action.REBASED, retime.retime(work, old, in_phase, Mode.REBASE, command))
         except Refused as refusal:
-            notes.append(RebaseRefused(refusal.cause))
-    schedule, discarded = cursor.discard_owed(work, old, "sync" if old.source is Source.FILE else "add")
-    schedule = retime.start_afresh(work, schedule.next_version(), timing, lenient=True)
+            refused = RebaseRefused(refusal.cause)
+    retimed = retime.retime(work, old, timing, Mode.FROM_NOW, command)
     had_more = old.timing.provider or timeline(old.timing).after(work.now) is not None
-    if schedule.is_finished and had_more and not old.is_finished:
-        raise _no_slots(schedule)
-    if surprise := day_surprise(old, schedule, now=work.now):
-        notes.append(surprise)
-    return Revision(action=Action.RECALCULATED, schedule=schedule, discarded=discarded, notes=notes)
+    if retimed.schedule.is_finished and had_more and not old.is_finished:
+        raise _no_slots(retimed.schedule)
+    return _revision(Action.RECALCULATED, retimed, refused, day_surprise(old, retimed.schedule, now=work.now))

@@ -26,6 +26,7 @@ from recur.model.run import Reason, RunState
 from recur.model.schedule import Cursor, Health, Hold, NoSlot, Schedule, ScheduleState, Series, Source
 from recur.model.timing import Timing
 from recur.queries import find
+from recur.rules.reposition import Mode
 from recur.rules.slots import Count
 from recur.rules.surprises import LockClash
 from recur.session import transaction
@@ -218,19 +219,20 @@ def restart(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Re
 
 
 def _begin_series(work: UnitOfWork, old: Schedule, written: Timing) -> Schedule:
-    """Nothing of the old series carries over but the definition."""
+    """Only the definition carries over, and what was handled, so that no slot runs in both series."""
     new = replace(
         old.next_version(),
-        updated_at=work.now,
         series=Series(
             number=old.series.number + 1, started_at=work.now, cancellations=old.series.cancellations
         ),
-        cursor=Cursor(position=NoSlot.STOPPED, pruned_through=old.cursor.pruned_through),
+        cursor=Cursor(
+            position=NoSlot.STOPPED, handled=old.cursor.handled, pruned_through=old.cursor.pruned_through
+        ),
         hold=Hold(),
         health=Health(last_run=old.health.last_run),
     )
     timing = anchored(written, now=work.now, previous=old.timing, new_series=True)
-    new = retime.start_afresh(work, new, timing, lenient=True)
+    new = retime.retime(work, new, timing, Mode.FROM_NOW, "restart").schedule
     if new.is_finished:
         raise Refused(why_no_slots(new), _way_to_a_later_end(old), code=ErrorCode.NO_SLOTS)
     new = work.save(retime.fitted(new, work.job_of(new)))

@@ -17,11 +17,13 @@ from recur.model.job import Job, Overlap
 from recur.model.run import Reason, Run
 from recur.model.schedule import AnySchedule, Schedule, Source
 from recur.model.timing import Instant
+from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
 from recur.session import Session, transaction
 from recur.store import jobs, meta, runs, schedules
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
 from recur.timing.calendar import holidays_version
+from recur.timing.timeline import timeline
 from recur.timing.wallclock import zone_data_version
 from recur.units import plural
 
@@ -260,13 +262,25 @@ def _follow_file(
 
 
 def _follow_zone_data(work: UnitOfWork, synced: Iterable[AnySchedule]) -> None:
+    """A next run that is still to come moves to where the same local time now falls."""
     for schedule in {each.name: each for each in work.remember(synced)}.values():
-        if isinstance(schedule, Schedule) and not schedule.removed and schedule.zone != "UTC":
-            moved = work.save(retime.under_new_zone_data(work, schedule))
-            if moved.next_run != schedule.next_run:
-                work.save(moved.next_version())
-                message = f"its next run follows the zone data of {zone_data_version()}"
-                work.emit(EventKind.SCHEDULE_UPDATED, message, schedule.name)
+        slot = schedule.next_run
+        if (
+            not isinstance(schedule, Schedule)
+            or not slot
+            or schedule.zone == "UTC"
+            or schedule.timing.provider
+        ):
+            continue
+        if slot <= work.now or timeline(schedule.timing).after(slot - 1) == slot:
+            # Earlier slots may have moved.
+            work.save(replace(schedule, cursor=replace(schedule.cursor, timing_since=min(work.now, slot))))
+            continue
+        work.save(
+            retime.retime(work, schedule, schedule.timing, Mode.ZONE_DATA, "sync").schedule.next_version()
+        )
+        message = f"its next run follows the zone data of {zone_data_version()}"
+        work.emit(EventKind.SCHEDULE_UPDATED, message, schedule.name)
 
 
 def _store_jobs(

@@ -224,7 +224,9 @@ def report_missed(
     name, count = schedule.name, slots.count()
     what = f"missed {count.words()} {circumstances(cause, schedule.zone)}"
     reasons = {reason for reason, _ in decision.passed}
-    remedy = _REMEDIES[Misfire.SKIP if decision.run is None else job.misfire]
+    remedy = _REMEDIES[
+        Misfire.SKIP if decision.run is None and MissReason.COALESCED not in reasons else job.misfire
+    ]
     if decision.run is not None and job.misfire is not Misfire.SKIP:
         remedy = "it runs late" if count.size == 1 and decision.run == slots.last else remedy
         remedy += ", up to max_runs" if job.misfire is Misfire.ALL and schedule.runs_left is not None else ""

@@ -9,7 +9,7 @@ from recur.model.run import Origin, Reason, Run
 from recur.model.runner import Runner
 from recur.model.schedule import NoSlot, Schedule, ScheduleState
 from recur.model.timing import Slot
-from recur.store import runners, runs, schedules
+from recur.store import claims, runners, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
 from recur.timing.timeline import timeline
@@ -45,6 +45,7 @@ def _create_run(work: UnitOfWork, schedule: Schedule, runner: Runner) -> bool:
         ready_at=slot + schedule.cursor.jitter_offset,
     )
     [run] = runs.TABLE.add(work.db, [locks.enqueue(work, run, job, schedule)])
+    claims.add(work.db, [(run, [slot])])
     schedule = replace(schedule, series=replace(schedule.series, run_count=run.number))
     schedule = schedule.accounting_for(slot).with_last_run(run.id)
     work.save(schedule.moved_to(NoSlot.FINISHED) if schedule.runs_left == 0 else schedule)

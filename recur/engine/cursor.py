@@ -1,5 +1,6 @@
 """A schedule's slots from some instant on: moving its cursor along them, and recording those passed over."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from recur.errors import ProviderFailed
@@ -11,7 +12,8 @@ from recur.model.timing import Instant, Slot, Timing
 from recur.rules.slots import Count, SlotRange, Without, slot_range
 from recur.store import missed_slots, runs
 from recur.store.unit_of_work import Snapshot, UnitOfWork
-from recur.timing.shift import reach_of_shift
+from recur.timing import identity
+from recur.timing.days import merged, without
 from recur.timing.timeline import Timeline, timeline
 
 _PROVIDER_LOOKAHEAD = 32  # slots; enough to see past most excluded days
@@ -27,6 +29,7 @@ class RemainingSlots:
     timeline: Timeline  # without the slots that already have a record
     timing: Timing  # with a provider's answers in it
     through: Instant  # it is complete up to here
+    is_partial: bool = False  # a slow provider has more that are due
     more_after: Slot | None = None  # a provider may have slots after this one
 
     @property
@@ -67,12 +70,12 @@ def has_record(snapshot: Snapshot, schedule: Schedule, slot: Slot) -> bool:
 
 
 def _recorded_after(snapshot: Snapshot, schedule: Schedule, after: Instant) -> list[Slot]:
-    """There are some after a skip, or a step back of the clock."""
+    """There are some when an edit has moved slots into the past, or a wrong clock has been undone."""
     db, name, series = snapshot.db, schedule.name, schedule.series.number
     recorded = runs.slots_between(db, name, series, after // 1 + 1)
-    for missed in missed_slots.touching(db, name, series, first=after):
-        if later := SlotRange.of(missed).after(after):
-            recorded += later.slots()
+    for missed in missed_slots.touching(db, name, series, after, snapshot.now):
+        if (later := SlotRange.of(missed).after(after)) and (past := later.through(snapshot.now)):
+            recorded += past.slots()
     return recorded
 
 
@@ -83,10 +86,9 @@ def _provided(
     result = snapshot.provider_results.get(key)
     if result is None:
         at_least += _PROVIDER_LOOKAHEAD if timing.exclude or timing.start or timing.first_slot else 0
-        # Slots that were skipped ahead of time must be seen past, and shifted ones seen where they began.
-        first, last = reach_of_shift(
-            timing, after, max(through, schedule.cursor.accounted_through or through)
-        )
+        # Slots that are spent must be seen past, and shifted ones seen where they began.
+        last_spent = timing.spent[-1][1] if timing.spent else 0
+        first, last = identity.reach_of_shift(timing, after, max(through, last_spent))
         snapshot.provider_requests[key] = ProviderRequest(
             job=snapshot.job_of(schedule), timing=timing, after=first, through=last, at_least=at_least
         )
@@ -99,7 +101,11 @@ def _provided(
         more_after = timeline(bounded).after(after)
     timing = replace(timing, provided=result.slots)
     return RemainingSlots(
-        timeline=timeline(timing), timing=timing, through=min(through, result.through), more_after=more_after
+        timeline=timeline(timing),
+        timing=timing,
+        through=min(through, result.through),
+        more_after=more_after,
+        is_partial=result.is_partial and result.through < through,
     )
 
 
@@ -122,6 +128,15 @@ def advanced(schedule: Schedule, remaining: RemainingSlots, past: Instant) -> Sc
     else:
         position = NoSlot.BOOT if schedule.timing.is_reboot else NoSlot.FINISHED
     return replace(schedule, cursor=replace(schedule.cursor, position=position, recheck_at=None, stall=None))
+
+
+def with_handled(schedule: Schedule, timing: Timing, slot: Slot) -> Schedule:
+    """Every slot up to this one has just been given a run or a record. `timing` is the one that gave it."""
+    progress = schedule.cursor
+    handled = merged([*progress.handled, *identity.handled_by(timing, slot)])
+    skips = tuple(skip for skip in progress.skips if without(skip.slots, handled))
+    latest = max(slot, progress.accounted_through or slot)
+    return replace(schedule, cursor=replace(progress, handled=handled, skips=skips, accounted_through=latest))
 
 
 def with_next_run_known(snapshot: Snapshot, schedule: Schedule) -> Schedule:
@@ -164,48 +179,61 @@ def as_missed(
                 reason=reason,
                 cause=cause,
                 # Of a provider's answers, a record keeps only its own.
-                timing=replace(_bare(timing), provided=tuple(piece.slots())) if timing.provided else timing,
+                timing=replace(_bare(timing), provided=tuple(piece.slots())) if timing.provider else timing,
                 recorded=work.now,
             )
         )
     return records
 
 
-def record_missed(
-    work: UnitOfWork,
-    schedule: Schedule,
-    timing: Timing,
-    slots: SlotRange,
-    reason: MissReason,
-    cause: Cause | None,
+def total(records: Iterable[MissedSlots]) -> Count:
+    return sum((Count(record.size, record.exact) for record in records), Count())
+
+
+@dataclass(frozen=True)
+class Owed:
+    slots: SlotRange
+    timing: Timing  # that gives them
+    through: Instant
+    is_complete: bool  # otherwise a provider may have more, up to `through`
+
+
+def owed_or_known(snapshot: Snapshot, schedule: Schedule, through: Instant) -> Owed | None:
+    """The slots from the next run to an instant; of a slow or failing provider's, those that are known."""
+    first = schedule.next_run
+    if first is None or first > through:
+        return None
+    try:
+        remaining = slots_ahead(snapshot, schedule, through)
+    except ProviderFailed:
+        timing = replace(schedule.timing, provided=(first,))
+        return Owed(SlotRange(timeline(timing), first, first), timing, through, is_complete=False)
+    slots = remaining.owed(schedule) or SlotRange(remaining.timeline, first, first)
+    return Owed(slots, remaining.timing, through, is_complete=not remaining.is_partial)
+
+
+def record_owed(
+    work: UnitOfWork, schedule: Schedule, owed: Owed, reason: MissReason, cause: Cause | None
 ) -> tuple[Schedule, Count]:
-    records = as_missed(work, schedule, timing, slots, reason, cause)
+    records = as_missed(work, schedule, owed.timing, owed.slots, reason, cause)
+    if not owed.is_complete:
+        records[-1] = replace(records[-1], last=max(int(owed.through), records[-1].last), exact=False)
     work.missed_slots += records
-    return schedule.accounting_for(slots.last), sum(
-        (Count(each.size, each.exact) for each in records), Count()
-    )
+    return with_handled(schedule, owed.timing, owed.slots.last), total(records)
 
 
 def discard_owed(
     work: UnitOfWork, schedule: Schedule, action: str, reason: MissReason = MissReason.DISCARDED
 ) -> tuple[Schedule, Count]:
     """Record every slot from the cursor to now as not run. The caller moves the cursor."""
-    now = work.now
     try:
         schedule = with_next_run_known(work, schedule)
-        if schedule.next_run is None or schedule.next_run > now:
-            return schedule, Count()
-        remaining, is_exact = slots_ahead(work, schedule, now), True
-    except ProviderFailed:  # then the next run is all that is known
-        if schedule.next_run is None:
-            return schedule, Count(exact=False)
-        remaining = RemainingSlots(timeline=timeline(schedule.timing), timing=schedule.timing, through=now)
-        is_exact = False
-    first = schedule.next_run
-    hold = schedule.hold.as_cause(now) or schedule.hold.released
-    cause = ByCommand(
-        action=action, by=work.actor.name, during=hold if hold and hold.lasted_until(first) else None
+    except ProviderFailed:
+        return schedule, Count(exact=False)
+    if not (owed := owed_or_known(work, schedule, work.now)):
+        return schedule, Count()
+    hold = schedule.hold.as_cause(work.now) or schedule.hold.released
+    during = hold if hold and hold.lasted_until(owed.slots.first) else None
+    return record_owed(
+        work, schedule, owed, reason, ByCommand(action=action, by=work.actor.name, during=during)
     )
-    owed = remaining.owed(schedule) or SlotRange(remaining.timeline, first, first)
-    schedule, count = record_missed(work, schedule, remaining.timing, owed, reason, cause)
-    return schedule, Count(count.size, count.exact and is_exact)

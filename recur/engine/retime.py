@@ -1,165 +1,277 @@
-"""Placing a cursor under a new timing."""
+"""Giving a schedule a new timing: asking `rules/reposition.py` where it stands, and writing what follows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from recur.alerts import notices
 from recur.engine import cursor
-from recur.engine.cursor import RemainingSlots
 from recur.errors import ProviderFailed
 from recur.model.cause import ByCommand
 from recur.model.job import Job
-from recur.model.run import MissReason
-from recur.model.schedule import AskProvider, NoSlot, Schedule, Source, StallKind
-from recur.model.timing import Instant, Timing
+from recur.model.run import MissedSlots, MissReason
+from recur.model.schedule import AskProvider, Schedule, StallKind
+from recur.model.timing import Instant, Slot, Spans, Timing
 from recur.rules import rebase, reposition
-from recur.rules.health import CLOCK_TOLERANCE_SECONDS
+from recur.rules.merge import CALENDAR_KEYS, differing
+from recur.rules.reposition import Mode, Placement
 from recur.rules.slots import Count, SlotRange, slot_range
-from recur.store import missed_slots, runs
+from recur.store import claims, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.timing import identity, search
+from recur.timing.days import merged
 from recur.timing.timeline import jitter_offset, timeline
-from recur.units import HOUR
 from recur.wording import local
 
 
+@dataclass(frozen=True, kw_only=True)
+class KeptSkip:
+    """The slots of the new timing that earlier skips still cover."""
+
+    count: Count
+    first: Slot
+    last: Slot
+    zone: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retimed:
+    schedule: Schedule
+    discarded: Count = Count()
+    kept_skip: KeptSkip | None = None
+
+
 def fitted(schedule: Schedule, job: Job) -> Schedule:
-    """With what follows from its timing and its job."""
-    timing = schedule.timing
-    offset = jitter_offset(schedule.name, timing.jitter) if timing.jitter else 0
-    placed = replace(
-        schedule.cursor, jitter_offset=offset, provider_queue=job.queue if timing.provider else None
-    )
+    """With what follows from its job."""
+    queue = job.queue if schedule.timing.provider else None
+    if queue != schedule.cursor.provider_queue:
+        schedule = replace(schedule, cursor=replace(schedule.cursor, provider_queue=queue))
     lock = schedule.definition.lock_for(schedule.name, job)
-    return notices.with_next_check(replace(schedule, cursor=placed, lock=lock), job)
+    return notices.with_next_check(schedule if lock == schedule.lock else replace(schedule, lock=lock), job)
 
 
-def start_afresh(work: UnitOfWork, schedule: Schedule, timing: Timing, *, lenient: bool = False) -> Schedule:
-    """The next run is the first slot after now. The caller has recorded whatever was owed.
+def retime(
+    work: UnitOfWork, old: Schedule, timing: Timing, mode: Mode, action: str, *, lenient: bool = True
+) -> Retimed:
+    """`action` names the command, as the cause of whatever is discarded. The caller saves the schedule.
 
     When `lenient`, a provider's failure leaves the next run for a runner to ask about.
     """
-    after = reposition.fresh_start(timing, schedule.cursor.accounted_through, now=work.now)
-    schedule = _without_backlog(_undo_wrong_clock(work, schedule))
-    schedule = replace(schedule, timing=timing, cursor=replace(schedule.cursor, timing_since=after))
-    return _placed_after(work, schedule, after, lenient=lenient)
+    discarded = Count()
+    if mode is Mode.FROM_NOW:
+        old, discarded = cursor.discard_owed(work, old, action)
+    if mode is Mode.KEEP_OWED and (kept := _with_same_provided_slot(old, timing)):
+        return Retimed(schedule=_with_jitter(old, kept, work.now))
 
+    skip_records = _skip_records(work, old)
+    placement = reposition.reposition(
+        old, timing, mode, now=work.now, skipped_through=_served_through(old, skip_records, work.now)
+    )
+    if placement.fixed is not None and cursor.has_record(work, old, placement.fixed):
+        when = local(placement.fixed, timing.timezone)
+        raise rebase.refusal(f"{when} already has a run, or is recorded as not run")
+    _withdraw(work, skip_records, placement.present)
+    new, provided = _place(work, old, timing, placement, lenient=lenient)
+    new, kept_skip = _record_skips(work, new, replace(timing, provided=provided), placement)
 
-def keep_owed(work: UnitOfWork, old: Schedule, timing: Timing) -> tuple[Schedule, Count]:
-    """For an edit of the calendar or the bounds. Also counts the owed slots that it rules out."""
-    old = _undo_wrong_clock(work, old)
-    schedule, after = reposition.after_edit_of_bounds(old, timing, now=work.now)
-    if timing.provider and old.next_run and reposition.next_run_still_fits(old, timing):
-        # A provider may answer otherwise when asked from another instant, so it is not asked.
-        known = timeline(replace(timing, provided=(old.next_run,)))
-        schedule = cursor.advanced(
-            schedule, RemainingSlots(timeline=known, timing=timing, through=work.now), after
-        )
-    elif timing.provider:
-        schedule = _placed_after(work, schedule, after, lenient=True)
-    else:
-        remaining = cursor.slots_after(work, schedule, after, work.now)
-        passed = reposition.past_what_was_passed(old, remaining.timeline, after)
-        if passed != after:
-            since = max(schedule.cursor.timing_since, passed)
-            schedule = replace(schedule, cursor=replace(schedule.cursor, timing_since=since))
-        schedule = cursor.advanced(schedule, remaining, passed)
-    if old.is_finished and not schedule.is_finished:
-        schedule = record_time_away(work, schedule, MissReason.FINISHED, min(after, work.now))
-    dropped = Count()
-    if ruled_out := reposition.ruled_out(old, schedule, now=work.now):
-        slots = SlotRange(cursor.slots_ahead(work, old, work.now).timeline, ruled_out.first, ruled_out.last)
-        cause = ByCommand(action="sync" if old.source is Source.FILE else "add", by=work.actor.name)
-        schedule, dropped = cursor.record_missed(
-            work, schedule, old.timing, slots, MissReason.DISCARDED, cause
-        )
-    return _without_backlog(schedule) if schedule.is_finished else schedule, dropped
-
-
-def rebased(work: UnitOfWork, schedule: Schedule, timing: Timing) -> Schedule:
-    """Raises Refused, with the reason, where a rebase is not allowed."""
-    slot = rebase.rebased(schedule.timing, timing, schedule.next_run, schedule.series.run_count)
-    if cursor.has_record(work, schedule, slot):
-        raise rebase.refusal(f"{local(slot, timing.timezone)} already has a run, or is recorded as not run")
-    grace_from = work.now if slot <= work.now and slot != schedule.next_run else schedule.cursor.grace_from
-    placed = replace(schedule.cursor, position=slot, grace_from=grace_from, timing_since=slot - 1)
-    return _without_backlog(replace(schedule, timing=timing, cursor=placed))
-
-
-def record_time_away(work: UnitOfWork, schedule: Schedule, reason: MissReason, through: Instant) -> Schedule:
-    """Account for the slots that went by while the series had no next run."""
-    if schedule.timing.provider:
-        return schedule
-    after = max(schedule.cursor.timing_since, schedule.cursor.pruned_through or 0)
-    if reason is MissReason.FINISHED:
-        after = max(after, schedule.cursor.accounted_through or 0)
-    remaining = cursor.slots_after(work, schedule, after, through).timeline
-    if slots := slot_range(remaining, remaining.after(after), through):
-        schedule, _ = cursor.record_missed(work, schedule, schedule.timing, slots, reason, None)
-    return schedule
-
-
-def under_new_zone_data(work: UnitOfWork, schedule: Schedule) -> Schedule:
-    """A next run that is still to come moves to where the same local time now falls."""
-    slot = schedule.next_run
-    if slot is None or schedule.timing.provider:
-        return schedule
-    if slot <= work.now or timeline(schedule.timing).after(slot - 1) == slot:
-        # Earlier slots may have moved.
-        return replace(schedule, cursor=replace(schedule.cursor, timing_since=min(work.now, slot)))
-    after = max(slot - 3 * HOUR, schedule.cursor.accounted_through or schedule.cursor.timing_since)
-    schedule = _placed_after(work, schedule, after)
-    return replace(schedule, cursor=replace(schedule.cursor, grace_from=work.now, timing_since=after))
-
-
-def _without_backlog(schedule: Schedule) -> Schedule:
-    return replace(
-        schedule,
-        cursor=replace(schedule.cursor, reported_backlog=None, approved_backlog=None, recheck_at=None),
-        hold=replace(schedule.hold, halted_at=None, released=None),
+    if mode is Mode.KEEP_OWED:
+        new, discarded = _record_ruled_out(work, old, new, action)
+        if old.is_finished and new.is_finished:  # its slots are recorded if its end is ever moved
+            new = replace(new, cursor=replace(new.cursor, handled=old.cursor.handled))
+        elif old.is_finished:
+            through = min(placement.present, new.next_run - 1) if new.next_run else placement.present
+            new = record_time_away(work, new, MissReason.FINISHED, through, old.cursor.handled)
+    return Retimed(
+        schedule=_settled(work, old, new, mode, placement), discarded=discarded, kept_skip=kept_skip
     )
 
 
-def _placed_after(work: UnitOfWork, schedule: Schedule, after: Instant, *, lenient: bool = False) -> Schedule:
+def _with_same_provided_slot(old: Schedule, timing: Timing) -> Schedule | None:
+    """A provider may answer otherwise when asked from another instant, so a next run that still fits stays."""
+    slot = old.next_run
+    if not timing.provider or slot is None or differing(old.timing, timing, CALENDAR_KEYS):
+        return None
+    new = replace(old, timing=replace(timing, spent=old.timing.spent))
+    fits = timeline(replace(timing, provided=(slot,), spent=())).after(slot - 1) == slot
+    return new if fits and new.runs_left != 0 else None
+
+
+def _place(
+    work: UnitOfWork, old: Schedule, timing: Timing, placement: Placement, *, lenient: bool
+) -> tuple[Schedule, tuple[Slot, ...]]:
+    """The schedule at its new next run, and its provider's answers."""
+    new = replace(
+        old,
+        timing=replace(timing, spent=merged([*placement.closed, *placement.skipped])),
+        cursor=replace(old.cursor, handled=placement.handled, skips=placement.skips),
+    )
+    if placement.fixed is not None:
+        return new.moved_to(placement.fixed), ()
     try:
-        return cursor.advanced(schedule, cursor.slots_after(work, schedule, after, work.now), after)
+        remaining = cursor.slots_after(work, new.next_version(), placement.after, placement.present)
     except ProviderFailed as failure:
         if not lenient:
             raise
-        return cursor.stalled(
-            schedule.moved_to(AskProvider(after)), StallKind.PROVIDER, failure.cause, work.now
-        )
+        asking = new.moved_to(AskProvider(placement.after))
+        return cursor.stalled(asking, StallKind.PROVIDER, failure.cause, work.now), ()
+    new = cursor.advanced(new, remaining, placement.after)
+    # A slot that has moved onto one with a record is one with it.
+    last = placement.present if new.next_run is None else min(placement.present, new.next_run - 1)
+    if remaining.whole is not remaining.timeline and (
+        met := search.latest(remaining.whole, placement.after + 1, last)
+    ):
+        new = cursor.with_handled(new, remaining.timing, met)
+    return new, remaining.timing.provided
 
 
-def _undo_wrong_clock(work: UnitOfWork, schedule: Schedule) -> Schedule:
-    """Undo what a clock that ran ahead left in the future. The runs that it caused stay: they happened."""
-    now, db = work.now, work.db
-    # Provider calls can take seconds, so read the clock again.
-    written = schedule.updated_at - CLOCK_TOLERANCE_SECONDS
-    if written <= now or written <= db.now():
-        return schedule
-    for missed in missed_slots.touching(db, schedule.name, schedule.series.number, first=now):
-        if missed.recorded > now + CLOCK_TOLERANCE_SECONDS:
-            missed_slots.TABLE.delete(db, [missed])
-            if past := SlotRange.of(missed).through(now):
+def _settled(work: UnitOfWork, old: Schedule, new: Schedule, mode: Mode, placement: Placement) -> Schedule:
+    """With the rest of its cursor, and its holds, as they follow from its new next run."""
+    now, slot = work.now, new.next_run
+    behind = placement.after if new.ask_after is not None else min(placement.present, (slot or now + 1) - 1)
+    closed = merged([*new.cursor.handled, *placement.closed, *placement.skipped])
+    timing = replace(new.timing, spent=identity.still_ahead(new.timing, closed, min(behind, now)))
+
+    since, grace_from = old.cursor.timing_since, old.cursor.grace_from
+    if placement.fixed is not None:
+        since = (slot or 0) - 1
+    elif mode is Mode.FROM_NOW or (differing(old.timing, timing, CALENDAR_KEYS) and not new.is_finished):
+        since = behind
+    if slot is not None and slot <= now and slot != old.next_run:
+        is_newly_past = mode is not Mode.KEEP_OWED or old.next_run is None or slot < old.next_run
+        grace_from = now if is_newly_past else grace_from
+    placed = replace(new.cursor, timing_since=since, grace_from=grace_from)
+    if mode in (Mode.FROM_NOW, Mode.REBASE) or new.is_finished:
+        recheck_at = placed.recheck_at if placed.stall else None
+        placed = replace(placed, reported_backlog=None, approved_backlog=None, recheck_at=recheck_at)
+        new = replace(new, hold=replace(new.hold, halted_at=None, released=None))
+    return _with_jitter(old, replace(new, timing=timing, cursor=placed), now)
+
+
+def _with_jitter(old: Schedule, new: Schedule, now: Instant) -> Schedule:
+    jitter, earlier = new.timing.jitter, old.cursor.jitter_offset
+    if jitter == old.timing.jitter and bool(jitter) == bool(earlier):
+        return new
+    # Less jitter must not make a slot late that was not.
+    grace_from = max(new.cursor.grace_from, min(now, (old.next_run or 0) + earlier))
+    offset = jitter_offset(new.name, jitter) if jitter else 0
+    return replace(new, cursor=replace(new.cursor, jitter_offset=offset, grace_from=grace_from))
+
+
+# Skips
+
+
+def _skip_records(work: UnitOfWork, schedule: Schedule) -> list[MissedSlots]:
+    if not schedule.cursor.skips:
+        return []
+    since = min(schedule.cursor.accounted_through or 0, work.now)
+    records = missed_slots.touching(work.db, schedule.name, schedule.series.number, first=since)
+    return [record for record in records if record.is_skip]
+
+
+def _served_through(schedule: Schedule, records: list[MissedSlots], now: Instant) -> Slot | None:
+    present, ranges = reposition.present_of(schedule, now), [SlotRange.of(record) for record in records]
+    past = [part.last for slots in ranges if (part := slots.through(present))]
+    to_come = [part.first for slots in ranges if (part := slots.after(present))]
+    return reposition.served_through(schedule.timing, max(past), min(to_come, default=None)) if past else None
+
+
+def _withdraw(work: UnitOfWork, records: list[MissedSlots], after: Instant) -> None:
+    """Cut these records short at an instant."""
+    for record in records:
+        if record.last > after:
+            missed_slots.TABLE.delete(work.db, [record])
+            if past := SlotRange.of(record).through(after):
                 count = past.count()
+                recorded = min(record.recorded, work.now)
                 work.missed_slots.append(
-                    replace(missed, last=past.last, size=count.size, exact=count.exact, recorded=now)
+                    replace(record, last=past.last, size=count.size, exact=count.exact, recorded=recorded)
                 )
-    waiting = [run for run in runs.unfinished_of(db, [schedule.name]) if run.slot <= now < run.ready_at]
-    runs.save(db, [replace(run, ready_at=now) for run in waiting])
 
-    def by_now(instant: Instant | None) -> Instant | None:
-        return instant and min(instant, now)
 
-    if schedule.next_run is not None and schedule.next_run > now:
-        schedule = schedule.moved_to(NoSlot.STOPPED)  # the caller places it again
-    old, health = schedule.cursor, schedule.health
-    return replace(
-        schedule,
-        created=min(schedule.created, now),
-        updated_at=now,
-        series=replace(schedule.series, started_at=min(schedule.series.started_at, now)),
-        cursor=replace(old, grace_from=min(old.grace_from, now), timing_since=min(old.timing_since, now)),
-        health=replace(
-            health, last_success_at=by_now(health.last_success_at), last_alert_at=by_now(health.last_alert_at)
-        ),
+def _record_skips(
+    work: UnitOfWork, schedule: Schedule, timing: Timing, placement: Placement
+) -> tuple[Schedule, KeptSkip | None]:
+    records = []
+    kept = replace(timing, spent=identity.still_ahead(timing, placement.closed, placement.after))
+    for skip in placement.skips:
+        cause = ByCommand(action=ByCommand.SKIP, by=skip.by)
+        for slots in reposition.skipped_slots(timing, placement, skip):
+            made = cursor.as_missed(work, schedule, kept, slots, MissReason.DISCARDED, cause)
+            records += [replace(record, recorded=skip.at) for record in made]
+    if not records:
+        return schedule, None
+    work.missed_slots += records
+    first, last = min(record.first for record in records), max(record.last for record in records)
+    return schedule, KeptSkip(count=cursor.total(records), first=first, last=last, zone=timing.timezone)
+
+
+# Slots that an edit leaves behind
+
+
+def _record_ruled_out(work: UnitOfWork, old: Schedule, new: Schedule, action: str) -> tuple[Schedule, Count]:
+    through = reposition.ruled_out(old, new, now=work.now)
+    if through is None or not (owed := cursor.owed_or_known(work, old, through)):
+        return new, Count()
+    return cursor.record_owed(
+        work, new, owed, MissReason.DISCARDED, ByCommand(action=action, by=work.actor.name)
     )
+
+
+def record_time_away(
+    work: UnitOfWork, schedule: Schedule, reason: MissReason, through: Instant, handled: Spans
+) -> Schedule:
+    """Account for the slots that went by while the series had no next run."""
+    progress = schedule.cursor
+    after = max(progress.timing_since, progress.pruned_through or 0, progress.accounted_through or 0)
+    skipped = [span for skip in progress.skips for span in skip.slots]
+    spent = identity.still_ahead(schedule.timing, merged([*handled, *skipped]), after)
+    away = replace(schedule, timing=replace(schedule.timing, spent=spent))
+    try:
+        remaining = cursor.slots_after(work, away, after, through)
+    except ProviderFailed:
+        return schedule  # it is not known that there were any
+    if slots := slot_range(remaining.timeline, remaining.timeline.after(after), remaining.through):
+        owed = cursor.Owed(slots, remaining.timing, through, is_complete=not remaining.is_partial)
+        schedule, _ = cursor.record_owed(work, schedule, owed, reason, None)
+    return schedule
+
+
+# A wrong clock
+
+
+def would_run_again(work: UnitOfWork, schedule: Schedule) -> SlotRange | None:
+    """The slots ahead of the clock that have been dealt with, and that `rewind` would open."""
+    through = schedule.cursor.accounted_through
+    if through is None or through <= work.now:
+        return None
+    skipped = [span for skip in schedule.cursor.skips for span in skip.slots]
+    skipped += [(record.first, record.last) for record in _records_ahead(work, schedule) if record.is_skip]
+    spent = merged([*skipped, *_claimed_ahead(work, schedule)])
+    rewound = replace(schedule, timing=replace(schedule.timing, spent=spent))
+    slots = cursor.slots_after(work, rewound, work.now, work.now).timeline
+    return slot_range(slots, slots.after(work.now), through)
+
+
+def rewind(work: UnitOfWork, schedule: Schedule) -> Schedule:
+    """Undo what a clock that ran ahead left in the future. Runs and skips stay: they happened."""
+    now, records = work.now, _records_ahead(work, schedule)
+    _withdraw(work, [record for record in records if not record.is_skip], now)
+    waiting = [run for run in runs.unfinished_of(work.db, [schedule.name]) if run.slot <= now < run.ready_at]
+    runs.save(work.db, [replace(run, ready_at=now) for run in waiting])
+    schedule = reposition.rewound(schedule, now)
+    skipped = [
+        span
+        for record in records
+        if record.is_skip and not schedule.cursor.skips
+        for span in identity.placed_between(record.timing, record.first, record.last)
+    ]
+    handled = merged([*schedule.cursor.handled, *skipped, *_claimed_ahead(work, schedule)])
+    return replace(schedule, cursor=replace(schedule.cursor, handled=handled))
+
+
+def _records_ahead(work: UnitOfWork, schedule: Schedule) -> list[MissedSlots]:
+    return missed_slots.touching(work.db, schedule.name, schedule.series.number, first=work.now)
+
+
+def _claimed_ahead(work: UnitOfWork, schedule: Schedule) -> list[tuple[Slot, Slot]]:
+    """The identities, ahead of the clock, of slots that ran at another time."""
+    moved = claims.moved(work.db, schedule.name, schedule.series.number, work.now)
+    return [(each, each) for each in moved]

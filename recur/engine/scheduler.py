@@ -21,15 +21,15 @@ from recur.model.event import EventKind, Level
 from recur.model.job import Job, Misfire
 from recur.model.run import LockState, MissedSlots, MissReason, Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, StallKind
-from recur.model.timing import Instant, Slot
+from recur.model.timing import Instant, Slot, Timing
 from recur.rules import misfire
 from recur.rules.misfire import Decision
 from recur.rules.overlap import Verdict, judge, lock_of
 from recur.rules.slots import SlotRange
-from recur.store import runs
+from recur.store import claims, missed_slots, runs
 from recur.store.runs import LockQueue
 from recur.store.unit_of_work import UnitOfWork
-from recur.timing import search
+from recur.timing import identity, search
 from recur.units import HOUR
 from recur.wording import local
 
@@ -52,6 +52,7 @@ class RunPlan:
     schedule: AnySchedule  # with its cursor past them
     missed: Sequence[MissedSlots] = ()
     run: Run | None = None
+    identities: Sequence[Slot] = ()  # of the slots that the run claims
     verdict: Verdict | None = None  # on the run's overlap with others
 
 
@@ -140,12 +141,14 @@ def plan_run(work: UnitOfWork, schedule: Schedule, given: PlanInput) -> RunPlan:
     if due is None:
         return RunPlan(schedule=schedule.rechecked_at(None))
 
-    decision = misfire.decide(due, schedule, job, now=now)
+    decision = misfire.decide(due, schedule, job, now=now, is_partial=remaining.is_partial)
     if decision.halt:
         notices.report_halt(work, schedule, job, due)
         return RunPlan(
             schedule=replace(schedule.rechecked_at(None), hold=replace(schedule.hold, halted_at=now))
         )
+    if decision.run is None and not decision.passed:
+        return RunPlan(schedule=schedule.rechecked_at(None))  # its provider must be asked for more
     if job.misfire is Misfire.ALL and _awaits_a_start(work, schedule):
         # Look again at each new slot, so that a backlog behind a stuck run halts in time.
         jitter = schedule.cursor.jitter_offset
@@ -185,8 +188,18 @@ def _apply_decision(
         for reason, slots in decision.passed
         for record in cursor.as_missed(work, schedule, remaining.timing, slots, reason, cause)
     ]
-    run, verdict = None, None
+    run, verdict, identities = None, None, list[Slot]()
     if decision.run is not None:
+        identities, claimed_by = _unclaimed(work, schedule, remaining.timing, decision.run)
+        if not identities:  # it has run already, at another time
+            slots = SlotRange(remaining.timeline, decision.run, decision.run)
+            missed += cursor.as_missed(work, schedule, remaining.timing, slots, MissReason.COALESCED, cause)
+            missed = [
+                replace(each, run=claimed_by) if each.reason is MissReason.COALESCED else each
+                for each in missed
+            ]
+    if decision.run is not None and identities:
+        missed += _take_earlier_coalesced(work, schedule)
         run = _new_run(work, schedule, remaining, decision.run, missed)
         if decision.is_catch_up:
             # After a pause, the catch-up waits for the runs that the pause held, and is not skipped for them.
@@ -195,15 +208,36 @@ def _apply_decision(
         run, verdict = _admit(work, schedule, given, run)
         if verdict is not Verdict.SKIP:
             schedule = replace(schedule, series=replace(schedule.series, run_count=run.number))
-    handled = due.last if decision.run is None else decision.run
-    schedule = cursor.advanced(schedule.accounting_for(handled), remaining, handled)
+    handled = decision.passed[-1][1].last if decision.run is None else decision.run
+    schedule = cursor.advanced(cursor.with_handled(schedule, remaining.timing, handled), remaining, handled)
     if cause:
         reported = due.last if job.misfire is Misfire.ALL else None
         schedule = replace(schedule, cursor=replace(schedule.cursor, reported_backlog=reported))
         schedule = notices.report_missed(
             work, schedule, job, decision, cause, is_skipped=verdict is Verdict.SKIP
         )
-    return RunPlan(schedule=schedule, missed=missed, run=run, verdict=verdict)
+    return RunPlan(schedule=schedule, missed=missed, run=run, identities=identities, verdict=verdict)
+
+
+def _unclaimed(
+    work: UnitOfWork, schedule: Schedule, timing: Timing, slot: Slot
+) -> tuple[list[Slot], int | None]:
+    """The identities that land on a slot and are free to claim, and a run that has claimed any other."""
+    identities = identity.identities_of(timing, slot)
+    if not identity.can_move(timing):
+        return identities, None
+    holders = claims.holders(work.db, schedule.name, schedule.series.number, identities)
+    return [each for each in identities if each not in holders], max(holders.values(), default=None)
+
+
+def _take_earlier_coalesced(work: UnitOfWork, schedule: Schedule) -> list[MissedSlots]:
+    """A slow provider gives a backlog in parts, and the run at its end stands for them all."""
+    if not schedule.timing.provider:
+        return []
+    without_run = missed_slots.without_a_run(work.db, schedule.name, int(schedule.cursor.timing_since))
+    earlier = [record for record in without_run if record.reason is MissReason.COALESCED]
+    missed_slots.TABLE.delete(work.db, earlier)
+    return earlier
 
 
 def _cause(schedule: Schedule, given: PlanInput, first: Slot) -> Cause:
@@ -217,11 +251,13 @@ def _new_run(
     work: UnitOfWork, schedule: Schedule, remaining: RemainingSlots, slot: Slot, missed: Sequence[MissedSlots]
 ) -> Run:
     stood_for = [record for record in missed if record.reason is MissReason.COALESCED]
-    first = stood_for[0].first if stood_for else slot
+    first = min((record.first for record in stood_for), default=slot)
     # Its window begins at the last slot that was handled, so that none is left out across a change of timing.
     since = max(
         (record.last for record in missed if record.last < first), default=schedule.cursor.accounted_through
     )
+    if schedule.cursor.skips and (skipped := missed_slots.ended_before(work.db, schedule.name, first)):
+        since = max(since or 0, skipped.last)
     if since is None or not schedule.series.started_at - 1 < since < first:
         since = search.previous(remaining.whole, first)
     return Run(
@@ -261,6 +297,7 @@ def _write_plans(
     new_runs = {
         run.schedule: run for run in runs.TABLE.add(work.db, [plan.run for plan in plans if plan.run])
     }
+    claims.add(work.db, ((new_runs[plan.schedule.name], plan.identities) for plan in plans if plan.run))
     for plan in plans:
         schedule, run = plan.schedule, new_runs.get(plan.schedule.name)
         work.missed_slots += [

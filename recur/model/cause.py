@@ -76,6 +76,7 @@ class ByCommand:
     """An operator's command discarded the slots."""
 
     kind: ClassVar[str] = "command"
+    SKIP: ClassVar[str] = "skip"
     action: str  # the command's name
     by: str
     during: Interruption | None = None  # what had kept them from running until then

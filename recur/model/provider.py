@@ -31,4 +31,5 @@ class ProviderRequest:
 class ProviderResult:
     through: Instant  # the slots are complete up to here
     slots: tuple[Slot, ...] = ()
+    is_partial: bool = False  # it ran out of time or room, so `through` is its last slot
     failure: ProviderFailed | None = None

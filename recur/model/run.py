@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from recur.model.cause import Cause
+from recur.model.cause import ByCommand, Cause
 from recur.model.job import DEFAULT_QUEUE, Arguments, Command, HookName
 from recur.model.timing import Instant, Slot, Timing
 
@@ -156,3 +156,12 @@ class MissedSlots:
     timing: Timing
     recorded: Instant
     run: int | None = None  # the run that stands for them
+
+    @property
+    def is_skip(self) -> bool:
+        return isinstance(self.cause, ByCommand) and self.cause.action == ByCommand.SKIP
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Its provider did not list all of them. `last` is then the end of the time, and no slot."""
+        return bool(self.timing.provided) and self.last > self.timing.provided[-1]

@@ -9,7 +9,7 @@ from recur.model.cause import HaltPeriod, Interruption, PausePeriod
 from recur.model.definition import Definition
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import RunState
-from recur.model.timing import Instant, Slot, Timing
+from recur.model.timing import Instant, Slot, Spans, Timing
 
 
 class Source(StrEnum):
@@ -70,14 +70,25 @@ class Stall:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Skip:
+    """An operator's `recur skip`. It outlasts edits of the timing."""
+
+    slots: Spans  # their identities
+    by: str
+    at: Instant
+
+
+@dataclass(frozen=True, kw_only=True)
 class Cursor:
     """How far a schedule has come along its slots."""
 
     position: Position  # the oldest slot that it has yet to deal with
+    handled: Spans = ()  # the identities that have run or have a record, or have gone by
+    skips: tuple[Skip, ...] = ()
     jitter_offset: float = 0  # how long after each slot its run starts
     grace_from: Instant = 0  # when an edit put the position in the past; grace starts here
     timing_since: Instant = 0  # slots from here on came from today's timing
-    accounted_through: Slot | None = None  # the latest slot of this series that has a record
+    accounted_through: Slot | None = None  # the latest slot of this series that has a record, skips aside
     pruned_through: Slot | None = None  # the latest slot whose record was pruned
     recheck_at: Instant | None = None  # nothing more can be done before this
     stall: Stall | None = None

@@ -13,6 +13,9 @@ from recur.model.keys import Group, Syntax, key, keys_of, names_in
 Instant = float
 Slot = int
 Seconds = int
+Span = tuple[int, int]
+Spans = tuple[Span, ...]
+"""A set of integers, as sorted spans that include both ends and don't touch."""
 
 REBOOT = "@reboot"
 
@@ -118,7 +121,7 @@ class Timing:
     anchor: Slot = 0  # the moment of saving; `start` takes its place when set
     anchor_zone: str | None = None  # the zone that gave the anchor its local date, if not `timezone`
     first_slot: Slot | None = None  # what `first_run` came to
-    spent: tuple[tuple[Slot, Slot], ...] = ()  # slots handled under an earlier calendar
+    spent: Spans = ()  # the identities of slots ahead that are already handled, or skipped
     provided: tuple[Slot, ...] = ()  # a provider's answers, in order
 
     @property

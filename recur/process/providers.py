@@ -1,13 +1,13 @@
 """Asking a `provider` for slots, in a process of its own."""
 
 import os
+import time
 from dataclasses import replace
 
 import tzdata  # type: ignore[import-untyped, unused-ignore]
 
 from recur.errors import ProviderFailed
-from recur.model.provider import ProviderRequest
-from recur.model.timing import Slot
+from recur.model.provider import ProviderRequest, ProviderResult
 from recur.process import child
 from recur.process.environment import CannotStart
 from recur.process.oneshot import run_once
@@ -19,10 +19,11 @@ MOST_SLOTS = 100_000
 _LARGEST_REPLY_BYTES = 20 * MOST_SLOTS
 
 
-def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> list[Slot]:
+def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> ProviderResult:
     """The slots later than `after`: `at_least` of them, and up to the first that is later than `through`.
 
-    The list stops short where the provider ends the series, and at MOST_SLOTS. Blocks; safe in any thread.
+    The list stops short where the provider ends the series. It is partial if it stops at MOST_SLOTS, or for
+    want of time. Raises ProviderFailed. Blocks; safe in any thread.
     """
     timing = request.timing
     subject = f"the provider {timing.provider}"
@@ -36,6 +37,7 @@ def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> list[
         at_least=request.at_least,
         at_most=MOST_SLOTS,
         limit=limit,
+        stop_by=time.time() + limit / 2,
     )
     interpreter = replace(
         request.job, command=None, call=timing.provider, args=None, log_limit=_LARGEST_REPLY_BYTES
@@ -47,8 +49,11 @@ def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> list[
     if result.status is None:
         raise ProviderFailed(f"{subject} took longer than the limit of {limit:g} s")
     verb, _, reply = result.stdout.decode(errors="replace").rpartition("\n")[2].partition(" ")
-    if verb == "slots" and result.status == 0:
-        return [int(word) for word in reply.split()]
+    if verb in ("slots", "partial") and result.status == 0:
+        slots = tuple(map(int, reply.split()))
+        if verb == "partial" and slots[-1] < request.through:
+            return ProviderResult(through=slots[-1], slots=slots, is_partial=True)
+        return ProviderResult(through=request.through, slots=slots)
     if verb == "fault":
         raise ProviderFailed(f"{subject} {reply}")
     last_line = child.last_line(result.stderr)

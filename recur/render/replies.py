@@ -11,6 +11,7 @@ from recur.actions.revise import Action, Note, OverridesDropped, PendingCancelle
 from recur.actions.runs import Requeued, RunCancelled, Triggered
 from recur.actions.schedules import Added, Removed, Restarted, SeriesCancelled
 from recur.actions.sync import JobKept, OlderCopy, SyncWarning
+from recur.engine.retime import KeptSkip
 from recur.errors import Diagnostic
 from recur.model.run import RunState
 from recur.model.schedule import Source, Stall
@@ -83,6 +84,8 @@ def note_text(note: Note | SyncWarning) -> str:
             return note.cause
         case PendingCancelled():
             return f"{plural(note.count, 'pending run')} cancelled"
+        case KeptSkip():
+            return f"its skip stands: it skips {slot_span(note.first, note.last, note.count.size, note.zone)}"
         case DaySurprise():
             what = "it runs twice today" if note.runs_twice else "it does not run today"
             return what + clauses(note.can_rebase and "--rebase would avoid that")
@@ -129,7 +132,10 @@ def _rescheduled(result: Rescheduled) -> str:
         if old.next_run and old.next_run != new.next_run
         else ""
     )
-    surprise = clauses(result.surprise and note_text(result.surprise))
+    surprise = clauses(*(note_text(note) for note in (result.kept_skip, result.surprise) if note))
+    if again := result.reopened:
+        which = slot_span(again.first, again.last, again.count().size, new.zone)
+        surprise += f"; {which}, which it had dealt with, can run again"
     return f"{new.name} {verb}{was}{result.effects}{surprise}.\n{what_next(new, result.now)}"
 
 

@@ -34,6 +34,11 @@ def differing(old: Timing | Job, new: Timing | Job, names: Iterable[str]) -> lis
     return [] if old == new else [name for name in names if getattr(old, name) != getattr(new, name)]
 
 
+def keys_that_move_dates(old: Timing, new: Timing) -> list[str]:
+    """Those that differ, other than the times of day, the calendar and the bounds."""
+    return [name for name in differing(old, new, _GRID_FIELDS) if name not in ("at", "timezone")]
+
+
 def overridden(declared: Timing, overrides: KeyValues) -> Timing:
     """Raises Invalid if they make no timing together."""
     return check(overrides.laid_over(declared)) if overrides.keys() & TIMING_KEYS.keys() else declared

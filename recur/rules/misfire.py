@@ -19,8 +19,15 @@ class Decision:
     halt: bool = False
 
 
-def decide(due: SlotRange, schedule: Schedule, job: Job, *, now: Instant) -> Decision:
-    """A slot is missed when a later one is due too, or when it is more than `grace` late."""
+def decide(
+    due: SlotRange, schedule: Schedule, job: Job, *, now: Instant, is_partial: bool = False
+) -> Decision:
+    """A slot is missed when a later one is due too, or when it is more than `grace` late.
+
+    If `due` `is_partial`, later slots may be due too, so its last is left for the next decision.
+    """
+    if is_partial and job.misfire is not Misfire.ALL:
+        return _pass_all(due.through(due.last - 1), job, now)
     cursor = schedule.cursor
     newest_is_late = now - max(due.last + cursor.jitter_offset, cursor.grace_from) > job.grace
     missed = due if newest_is_late else due.through(due.last - 1)
@@ -31,7 +38,7 @@ def decide(due: SlotRange, schedule: Schedule, job: Job, *, now: Instant) -> Dec
 
     passed: list[tuple[MissReason, SlotRange]] = []
     owed: SlotRange | None = due
-    if job.max_age is not None and (expired := missed.through(now - job.max_age - 1e-6)):
+    if expired := _expired(missed, job, now):
         passed.append((MissReason.EXPIRED, expired))
         owed = due.after(expired.last)
     if owed is None:
@@ -60,6 +67,18 @@ def decide(due: SlotRange, schedule: Schedule, job: Job, *, now: Instant) -> Dec
     return Decision(
         run=owed.first, is_catch_up=True, passed=tuple(passed), missed=missed if is_news else None
     )
+
+
+def _pass_all(missed: SlotRange | None, job: Job, now: Instant) -> Decision:
+    expired = missed and _expired(missed, job, now)
+    rest = missed.after(expired.last) if missed and expired else missed
+    reason = MissReason.MISSED if job.misfire is Misfire.SKIP else MissReason.COALESCED
+    passed = ((MissReason.EXPIRED, expired), (reason, rest))
+    return Decision(passed=tuple((why, slots) for why, slots in passed if slots), missed=missed)
+
+
+def _expired(missed: SlotRange, job: Job, now: Instant) -> SlotRange | None:
+    return None if job.max_age is None else missed.through(now - job.max_age - 1e-6)
 
 
 def _overflows(owed: SlotRange, schedule: Schedule, job: Job) -> bool:

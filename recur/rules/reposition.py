@@ -1,67 +1,199 @@
-"""Where to look for a schedule's next run after an edit. It is the first free slot after that."""
+"""Where a schedule stands after an edit of its timing. Every route that edits one comes here.
 
-from dataclasses import replace
-from math import ceil
+A schedule keeps the identities of the slots that it has dealt with (`Cursor.handled`). Its next run is its
+first slot that has any other, so nothing that was handled runs again and nothing else is passed over.
+"""
 
-from recur.model.schedule import Schedule
-from recur.model.timing import Instant, Slot, Timing
-from recur.rules.merge import CALENDAR_KEYS, differing
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from recur.model.schedule import Schedule, Skip
+from recur.model.timing import Instant, Slot, Spans, Timing
+from recur.rules import rebase
+from recur.rules.merge import keys_that_move_dates
 from recur.rules.slots import SlotRange, slot_range
-from recur.timing.cadence import has_workdays
-from recur.timing.shift import carry_over
+from recur.timing import identity, search
+from recur.timing.days import holding, merged, without
 from recur.timing.timeline import Timeline, timeline
+from recur.units import HOUR
+
+_LONGEST_ZONE_CHANGE_SECONDS = 3 * HOUR
 
 
-def fresh_start(timing: Timing, accounted_through: Slot | None, *, now: Instant) -> Instant:
-    """Now; or just before, so as to find the slot of `first_run: now`."""
-    is_now = timing.first_slot == now // 1 and (accounted_through is None or accounted_through < now // 1)
-    return now // 1 - 1 if is_now else now
+class Mode(Enum):
+    KEEP_OWED = auto()  # an edit of the calendar or the bounds
+    FROM_NOW = auto()  # the caller has recorded whatever was owed
+    REBASE = auto()
+    ZONE_DATA = auto()  # the timing is the same, but its local times now fall at other instants
 
 
-def after_edit_of_bounds(old: Schedule, timing: Timing, *, now: Instant) -> tuple[Schedule, Instant]:
-    """The schedule under its new calendar or bounds, and an instant before all that it still owes."""
-    next_run, cursor = old.next_run, old.cursor
-    after: Instant = ceil(now if next_run is None else min(now, next_run)) - 1
-    after = after if old.ask_after is None else min(after, old.ask_after)
-    # Less jitter must not make a slot late that was not.
-    cursor = replace(
-        cursor, grace_from=max(cursor.grace_from, min(now, (next_run or 0) + cursor.jitter_offset))
-    )
-    if differing(old.timing, timing, CALENDAR_KEYS) and not timing.provider:
-        spent, carried = carry_over(old.timing, timing, next_run, now=now)
-        timing = replace(timing, spent=tuple(spent))
-        after = after if carried is None else carried - 1
-        is_newly_past = after < now and (next_run is None or after + 1 < next_run)
-        cursor = replace(
-            cursor, timing_since=min(after, now), grace_from=now if is_newly_past else cursor.grace_from
+@dataclass(frozen=True, kw_only=True)
+class Placement:
+    """The next run is the first slot after `after` that is not `closed` or skipped, unless it is `fixed`."""
+
+    after: Slot
+    fixed: Slot | None = None
+    present: Instant  # now, or later if the clock is behind what has been handled
+    handled: Spans
+    closed: Spans  # with those that were moved to before the timing began; they run only if moved ahead
+    skips: tuple[Skip, ...]
+
+    @property
+    def skipped(self) -> Spans:
+        return merged(span for skip in self.skips for span in skip.slots)
+
+
+def present_of(schedule: Schedule, now: Instant) -> Instant:
+    """When the clock is behind the state, nobody knows which is right, so an edit goes by the later."""
+    return max(now, identity.handled_until(schedule.cursor.handled))
+
+
+def reposition(
+    old: Schedule, timing: Timing, mode: Mode, *, now: Instant, skipped_through: Instant | None = None
+) -> Placement:
+    """`skipped_through` is how far the old timing's skips have been served. Raises Refused for a bad rebase."""
+    present, handled, fixed = present_of(old, now), old.cursor.handled, None
+    if skipped_through is not None:
+        served = identity.placed_through(old.timing, skipped_through)
+        handled = merged(
+            [*handled, *(span for skip in old.cursor.skips for span in _common(skip.slots, served))]
         )
-    if next_run is None and old.cursor.timing_since > now:  # it was rebased past some slots, and then ended
-        after = max(after, old.cursor.timing_since)
-        cursor = replace(cursor, timing_since=after)
-    return replace(old, timing=timing, cursor=cursor), after
+    skips = tuple(
+        replace(skip, slots=left) for skip in old.cursor.skips if (left := without(skip.slots, handled))
+    )
+
+    if mode is Mode.REBASE:
+        fixed = rebase.rebased(old.timing, timing, old.next_run, old.series.run_count)
+    elif mode is Mode.ZONE_DATA and old.next_run:
+        fixed = timeline(timing).after(
+            max(old.next_run - _LONGEST_ZONE_CHANGE_SECONDS, old.cursor.accounted_through or 0)
+        )
+
+    unreached: Spans
+    if fixed is not None:
+        handled, unreached = _rebased(old, timing, fixed, handled, skips, present), ()
+    elif mode is Mode.FROM_NOW or old.is_finished:
+        handled, unreached = _begun(_base(old.timing, timing), handled, _start(timing, present))
+    else:
+        handled, unreached = _kept(old, handled, present)
+    closed = merged([*handled, *_common(unreached, identity.placed_through(timing, _start(timing, present)))])
+    after = max(identity.before_all_others(timing, handled), old.cursor.pruned_through or 0)
+    return Placement(after=after, fixed=fixed, present=present, handled=handled, closed=closed, skips=skips)
 
 
-def next_run_still_fits(old: Schedule, timing: Timing) -> bool:
-    """For a provider's: whether the edit neither rules it out nor may bring an earlier slot back."""
-    if old.next_run is None or differing(old.timing, timing, CALENDAR_KEYS):
-        return False
-    return timeline(replace(timing, provided=(old.next_run,))).after(old.next_run - 1) == old.next_run
+def _start(timing: Timing, present: Instant) -> Instant:
+    """The present; or just before, so as to leave the slot of `first_run: now`."""
+    return present // 1 - 1 if timing.first_slot == present // 1 else present
 
 
-def past_what_was_passed(old: Schedule, slots: Timeline, after: Instant) -> Instant:
-    """What the old cursor had passed stays passed, even where a rebase left no record of it."""
-    before, next_run = timeline(old.timing), old.next_run
-    while next_run and (slot := slots.after(after)) and slot < next_run and before.after(slot - 1) == slot:
-        after = slot
-    return after
+def _base(old: Timing, new: Timing) -> Timing:
+    """The timing that starts from now. If its dates stay, an edit of their calendar is applied after that."""
+    return new if keys_that_move_dates(old, new) else replace(new, exclude=old.exclude, shift=old.shift)
 
 
-def ruled_out(old: Schedule, new: Schedule, *, now: Instant) -> SlotRange | None:
-    """The owed slots that lie before the new cursor. A shifted slot or a workday has only moved."""
-    timing = new.timing
-    if timing.provider or (
-        not new.is_finished and (timing.shift or old.timing.shift or has_workdays(timing))
+def _begun(timing: Timing, handled: Spans, start: Instant) -> tuple[Spans, Spans]:
+    """What a timing that begins at `start` leaves behind: for good, and while it stays where it is."""
+    handled = merged([*handled, *identity.gone_by(timing, start)])
+    return handled, without(identity.placed_through(timing, start), handled)
+
+
+def _kept(old: Schedule, handled: Spans, present: Instant) -> tuple[Spans, Spans]:
+    """As `_begun`, for a timing that goes on."""
+    if not old.timing.shift:
+        # Excluded slots that have passed are not owed. Under `shift` none is dropped, and the calendar that
+        # placed the next run may be gone, as after an upgrade of the holiday data.
+        owed_from = old.next_run - 1 if old.next_run is not None else old.ask_after or present
+        handled = merged([*handled, *identity.gone_by(old.timing, min(owed_from, -(-present // 1) - 1))])
+    began = min(old.cursor.timing_since, present)
+    return handled, without(identity.placed_through(old.timing, began), handled) if began else ()
+
+
+def _rebased(
+    old: Schedule, timing: Timing, slot: Slot, handled: Spans, skips: Sequence[Skip], present: Instant
+) -> Spans:
+    """The day's slots before the new next run have been dealt with, and those from it on have not."""
+    skipped = merged(span for skip in skips for span in skip.slots)
+    if any(holding(skipped, each) for each in identity.identities_of(timing, slot)):
+        raise rebase.refusal("the next run would fall in a time that is skipped")
+    if slot != old.next_run:
+        rest_of_day = identity.placed_between(timing, slot, identity.end_of_day(timing, slot))
+        handled = without(handled, without(rest_of_day, old.timing.spent))
+    handled = merged([*handled, *identity.gone_by(timing, min(present, slot - 1))])
+    unskipped = timeline(replace(timing, spent=merged([*handled, *skipped])))
+    if passed := slot_range(
+        unskipped, unskipped.after(identity.before_all_others(timing, handled)), slot - 1
     ):
-        return None
+        handled = merged(
+            [*handled, *without(identity.placed_between(timing, passed.first, passed.last), skipped)]
+        )
+    return handled
+
+
+def rewound(schedule: Schedule, now: Instant) -> Schedule:
+    """As if the clock were right, and all that lies ahead of it had not been dealt with."""
+    cursor, health = schedule.cursor, schedule.health
+
+    def by_now(instant: Instant | None) -> Instant | None:
+        return instant and min(instant, now)
+
+    return replace(
+        schedule,
+        created=min(schedule.created, now),
+        updated_at=now,
+        series=replace(schedule.series, started_at=min(schedule.series.started_at, now)),
+        cursor=replace(
+            cursor,
+            handled=_common(cursor.handled, identity.placed_through(schedule.timing, now)),
+            grace_from=min(cursor.grace_from, now),
+            timing_since=min(cursor.timing_since, now),
+            pruned_through=cursor.pruned_through and min(cursor.pruned_through, int(now)),
+        ),
+        health=replace(
+            health, last_success_at=by_now(health.last_success_at), last_alert_at=by_now(health.last_alert_at)
+        ),
+    )
+
+
+def ruled_out(old: Schedule, new: Schedule, *, now: Instant) -> Instant | None:
+    """The instant up to which the edit has done away with the owed slots. One that can move has only moved."""
+    can_move = identity.can_move(new.timing) or old.timing.shift
     through = now if new.next_run is None else min(now, new.next_run - 1)
-    return slot_range(timeline(old.timing), old.next_run, through)
+    is_any = old.next_run is not None and old.next_run <= through and new.ask_after is None
+    return through if is_any and (new.is_finished or not can_move) else None
+
+
+# Skips
+
+
+def served_through(timing: Timing, last_past: Slot, first_to_come: Slot | None) -> Slot:
+    """A skipped slot that has passed serves its date, up to the next one that is skipped."""
+    end = identity.end_of_day(timing, last_past)
+    return end if first_to_come is None else min(end, first_to_come - 1)
+
+
+def skipped_slots(timing: Timing, placement: Placement, skip: Skip) -> Iterator[SlotRange]:
+    """The slots of the new timing that a skip covers."""
+
+    def less(identities: Spans) -> Timeline:
+        return timeline(replace(timing, spent=merged([*placement.closed, *identities])))
+
+    every, others, own = less(()), less(skip.slots), less(without(identity.EVERYTHING, skip.slots))
+    after: Slot = placement.after
+    while (first := own.after(after)) is not None:
+        end = others.after(first - 1)  # a slot that also has an identity which is not skipped still runs
+        last = (
+            first if end == first else search.latest(own, first, end - 1 if end else _last_of(timing, skip))
+        )
+        if end != first:
+            yield SlotRange(every, first, last or first)
+        after = last or first
+
+
+def _last_of(timing: Timing, skip: Skip) -> Slot:
+    """An instant after all of its slots, wherever they land."""
+    return max(abs(end) for span in skip.slots for end in span) + identity.LONGEST_MOVE_SECONDS
+
+
+def _common(some: Spans, others: Spans) -> Spans:
+    return without(some, without(some, others))

@@ -1,17 +1,26 @@
 """The migration from format 1 to format 2.
 
-It works on rows and plain JSON, not on the model, so that a damaged value is carried over as it is. It
-takes its tables from schema.py; copy them here before format 3 changes that file.
+It copies rows and plain JSON, so that a damaged value is carried over as it is. It takes its tables from
+schema.py, and its last step uses the store's queries; copy what it needs here before format 3 changes those.
 """
 
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
-from recur.store import schema
+from recur.errors import Invalid
+from recur.model.cause import ByCommand
+from recur.model.run import MissedSlots, Origin
+from recur.model.schedule import Schedule, Skip
+from recur.store import claims, missed_slots, runs, schedules, schema
 from recur.store.database import Database
 from recur.store.table import insert_sql
+from recur.timing import identity, search
+from recur.timing.days import merged
+from recur.timing.timeline import timeline
 
 Fields = dict[str, Any]
 
@@ -59,6 +68,14 @@ def migrate(db: Database) -> None:
         for table in ("attempts", "hooks"):
             db.execute(f"ALTER TABLE {table} ADD FOREIGN KEY (run) REFERENCES runs ON DELETE CASCADE")
 
+    for table in ("claims", "tombstones"):
+        schema.create_table(db, table)
+    slotted = "FROM runs WHERE origin <> 'trigger' AND schedule IS NOT NULL"
+    db.execute(
+        f"INSERT INTO claims SELECT schedule, series, slot, id {slotted} ORDER BY schedule, series, slot"
+    )
+    schema.create_indexes(db, "claims")
+
     with _rebuilding(db, "missed_slots", has_ids=True, old="ranges"):
         _copy(db, "ranges", "missed_slots", _missed_slots, only=_HAS_SCHEDULE)
 
@@ -79,6 +96,12 @@ def migrate(db: Database) -> None:
     first_of_each_lock = "SELECT MIN(run) FROM attempts WHERE ended IS NULL GROUP BY lock"
     db.execute(f"UPDATE attempts SET lock = NULL WHERE ended IS NULL AND run NOT IN ({first_of_each_lock})")
     schema.create_indexes(db, "attempts")
+
+    for names in _batched(schedules.names(db)):
+        schedules.save(
+            db,
+            [_with_identities(db, each) for each in schedules.named(db, names) if isinstance(each, Schedule)],
+        )
 
 
 @contextmanager
@@ -134,8 +157,67 @@ def _schedule(old: Fields, shared_lock: str | None) -> Fields:
     own = _object(old["job_keys"])
     default_lock = f"{old['job']} for {old['name']}" if own.keys() & {"args", "env"} else str(old["job"])
     new["lock"] = own.get("lock", shared_lock) or default_lock
+    new["handled"], new["skips"] = "[]", "[]"
     new["has_variables"] = "${" in str(old["job_keys"])
     return new
+
+
+def _batched(names: list[str]) -> Iterator[list[str]]:
+    return (names[start : start + _BATCH_ROWS] for start in range(0, len(names), _BATCH_ROWS))
+
+
+def _with_identities(db: Database, schedule: Schedule) -> Schedule:
+    """Format 1 told what was handled, and what was skipped, only by the next run and the records."""
+    cursor, timing, series = schedule.cursor, schedule.timing, schedule.series.number
+    ahead = missed_slots.touching(db, schedule.name, series, first=schedule.updated_at)
+    skip_records = [record for record in ahead if record.is_skip]
+    latest = cursor.accounted_through
+    if skip_records and latest:
+        run = runs.at_or_before(db, schedule.name, series, latest)
+        missed = missed_slots.ended_before(db, schedule.name, skip_records[0].first)
+        latest = max(run.slot if run else 0, missed.last if missed else 0) or None
+    try:
+        skips = tuple(map(_skip, skip_records))
+        handled = [*timing.spent, *identity.gone_by(timing, min(cursor.timing_since, schedule.updated_at))]
+        if latest and latest > min(cursor.timing_since, schedule.updated_at):
+            handled += identity.handled_by(timing, latest)
+        slots = timeline(timing)
+        rebased_past = slots.after(schedule.updated_at)
+        if rebased_past and rebased_past <= cursor.timing_since and not skips:
+            last = search.latest(slots, rebased_past, cursor.timing_since) or rebased_past
+            handled += identity.placed_between(timing, rebased_past, last)
+        if identity.can_move(timing) and not timing.provider:
+            _claim_moved_slots(db, schedule)
+    except Invalid:  # the timing can't be built here, and the schedule is broken until it can
+        skips, handled = (), [*timing.spent, (0, latest or int(cursor.timing_since))]
+    spent = merged([*timing.spent, *(span for skip in skips for span in skip.slots)])
+    cursor = replace(cursor, handled=merged(handled), skips=skips, accounted_through=latest)
+    return replace(schedule, cursor=cursor, timing=replace(timing, spent=spent))
+
+
+def _skip(record: MissedSlots) -> Skip:
+    assert isinstance(record.cause, ByCommand)
+    slots = timeline(record.timing)
+    skipped = [record.first, *takewhile(lambda slot: slot <= record.last, search.slots(slots, record.first))]
+    identities = identity.skipped_by(record.timing, skipped, slots.after(record.last))
+    return Skip(slots=identities, by=record.cause.by, at=record.recorded)
+
+
+def _claim_moved_slots(db: Database, schedule: Schedule) -> None:
+    """Each run has claimed its own instant. Its timing is known only since the last edit."""
+    series, since = schedule.series.number, schedule.cursor.timing_since
+    recent = max(since, schedule.updated_at - identity.LONGEST_MOVE_SECONDS)
+    for run in runs.history(db, schedule=schedule.name, since=recent):
+        identities = identity.identities_of(schedule.timing, run.slot)
+        if (
+            run.origin is not Origin.TRIGGER
+            and run.series == series
+            and run.slot > since
+            and identities != [run.slot]
+        ):
+            db.execute("DELETE FROM claims WHERE run = ?", [run.id])
+            taken = claims.holders(db, schedule.name, series, identities)
+            claims.add(db, [(run, [each for each in identities if each not in taken])])
 
 
 def _missed_slots(old: Fields) -> Fields:

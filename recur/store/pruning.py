@@ -30,6 +30,12 @@ def delete_if_long_removed(db: Database, name: str, before: Instant) -> bool:
     if not db.value(f"SELECT 1 FROM schedules WHERE {is_due}", [name, before]):
         return False
     with db.writing():
+        last_slot = "COALESCE(accounted_through, pruned_through)"
+        db.execute(
+            f"INSERT INTO tombstones SELECT name, created, {last_slot} FROM schedules"
+            f" WHERE {is_due} AND {last_slot} IS NOT NULL ON CONFLICT DO NOTHING",
+            [name, before],
+        )
         return db.execute(f"DELETE FROM schedules WHERE {is_due}", [name, before]) > 0
 
 

@@ -25,10 +25,11 @@ from recur.model.schedule import (
     Position,
     Schedule,
     Series,
+    Skip,
     Source,
     Stall,
 )
-from recur.model.timing import Instant, Slot, Timing
+from recur.model.timing import Instant, Slot, Spans, Timing
 from recur.store import jobs
 from recur.store.database import Database, Row, marks
 from recur.store.table import Codec, Columns, json_codec, upsert_sql
@@ -71,7 +72,11 @@ _RECENT = Codec(lambda states: "".join(map(_LETTERS.__getitem__, states)), _read
 _BASE = Columns(BaseSchedule, omit=("series", "cursor", "hold", "health"))
 _SERIES = Columns(Series, {"cancellations": json_codec(dict[int, Instant])})
 _POSITION = Columns(_StoredPosition)
-_CURSOR = Columns(Cursor, {"stall": json_codec(Stall)}, omit=("position",))
+_CURSOR = Columns(
+    Cursor,
+    {"handled": json_codec(Spans), "skips": json_codec(tuple[Skip, ...]), "stall": json_codec(Stall)},
+    omit=("position",),
+)
 _HOLD = Columns(Hold, {"pause": json_codec(Pause), "released": json_codec(Interruption, cause_from_json)})
 _HEALTH = Columns(Health, {"recent": _RECENT})
 _DEFINITION = Columns(
@@ -218,6 +223,21 @@ def due_times(db: Database) -> Mapping[str, Instant | None]:
 
 def _served(queues: Sequence[str] | None) -> str:
     return f"AND (provider_queue IS NULL OR provider_queue IN ({marks(queues)}))" if queues else ""
+
+
+@dataclass(frozen=True)
+class Tombstone:
+    """What is left of a dynamic schedule that was removed, once its history is pruned."""
+
+    created: Instant
+    last_slot: Slot
+
+
+def take_tombstone(db: Database, name: str) -> Tombstone | None:
+    for row in db.rows("SELECT created, last_slot FROM tombstones WHERE name = ?", [name]):
+        db.execute("DELETE FROM tombstones WHERE name = ?", [name])
+        return Tombstone(*row)
+    return None
 
 
 def not_yet_booted(db: Database, host: str, boot: str) -> list[AnySchedule]:

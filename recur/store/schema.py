@@ -39,6 +39,8 @@ TABLES: Mapping[str, TableSchema] = {
         next_run BIGINT,
         ask_after DOUBLE PRECISION,
         no_slot TEXT,
+        handled TEXT NOT NULL,
+        skips TEXT NOT NULL,
         jitter_offset DOUBLE PRECISION NOT NULL,
         grace_from DOUBLE PRECISION NOT NULL,
         timing_since DOUBLE PRECISION NOT NULL,
@@ -122,6 +124,16 @@ TABLES: Mapping[str, TableSchema] = {
             " WHERE state = 'pending' AND lock_state = 'holding'",
             "INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded'",
         ],
+    ),
+    "claims": TableSchema(
+        """
+        schedule TEXT NOT NULL REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        series BIGINT NOT NULL,
+        identity BIGINT NOT NULL,
+        run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        PRIMARY KEY (schedule, series, identity)
+        """,
+        ["INDEX claims_of_run ON claims (run)"],
     ),
     "attempts": TableSchema(
         """
@@ -232,6 +244,9 @@ TABLES: Mapping[str, TableSchema] = {
         keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE
         """,
         ["INDEX runners_up ON runners (started) WHERE stopped IS NULL"],
+    ),
+    "tombstones": TableSchema(
+        "name TEXT PRIMARY KEY, created DOUBLE PRECISION NOT NULL, last_slot BIGINT NOT NULL"
     ),
     "boots": TableSchema(
         """

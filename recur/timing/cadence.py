@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from recur.errors import Invalid
-from recur.model.timing import Calendar, Seconds, Slot, Timing
+from recur.model.timing import Calendar, Seconds, Slot, Span, Timing
 from recur.timing.calendar import open_days
 from recur.timing.days import (
     SHORT_WEEKDAYS,
@@ -14,7 +14,6 @@ from recur.timing.days import (
     Month,
     Periods,
     Seek,
-    Span,
     Unit,
     Wall,
     date_of,

@@ -10,14 +10,13 @@ from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING
 
 from recur.errors import Invalid, missing_extra, nearest
-from recur.model.timing import Calendar, Shift, Slot
+from recur.model.timing import Calendar, Shift, Slot, Spans
 from recur.timing.days import (
     END_DAY,
     FIRST_DAY,
     SEARCH_DAYS,
     WEEKDAYS,
     Day,
-    Spans,
     Wall,
     date_of,
     day_of,

@@ -12,6 +12,7 @@ from enum import StrEnum
 from functools import partial
 from operator import itemgetter
 
+from recur.model.timing import Span, Spans
 from recur.units import DAY
 
 Day = int
@@ -21,9 +22,6 @@ Wall = int
 Seek = Callable[[int], int | None]
 """A set of integers, as the function that gives its first member at or after the one asked."""
 
-Span = tuple[int, int]
-Spans = tuple[Span, ...]
-"""A set of integers, as sorted spans that include both ends and don't touch."""
 
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 MONTHS = (

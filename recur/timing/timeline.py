@@ -14,17 +14,15 @@ from recur.errors import Invalid
 from recur.model.keys import Group, names_in
 from recur.model.timing import REBOOT, TIMING_KEYS, TIMING_KINDS, Instant, Seconds, Slot, Timing
 from recur.timing.cadence import Workdays, cadence_grid, has_workdays
-from recur.timing.calendar import DIRECTIONS, LONGEST_SHIFT_DAYS, Shifted, Unspent, open_days
+from recur.timing.calendar import DIRECTIONS, Shifted, Unspent, open_days
 from recur.timing.cron import cron_grid
+from recur.timing.days import holding
 from recur.timing.grids import Either, Grid, ListedGrid, Slots, anchor_of, end_of, start_of
 from recur.timing.moments import read_moment
 from recur.timing.rrule import parse_rule, rule_grid
 from recur.timing.wallclock import Clock, clock_of
-from recur.units import DAY
 
-_SLOT_KEYS = names_in(TIMING_KEYS, Group.KIND, Group.CADENCE, Group.PHASE)
 _CADENCE_KEYS = names_in(TIMING_KEYS, Group.CADENCE)
-_KEEP_SPENT_SECONDS = (LONGEST_SHIFT_DAYS + 62) * DAY  # the longest shift, and a workday's month
 
 
 class Timeline(Hashable, Protocol):
@@ -82,6 +80,7 @@ class SlotTimeline:
         self.begin = start_of(timing.start, clock)  # of the regular slots
         if self._first_slot is not None:
             self.begin = max(self.begin, self._first_slot + 1)
+            self._first_slot = None if holding(timing.spent, self._first_slot) else self._first_slot
         self.end = end_of(timing.until, clock)
         self._last_asked: tuple[Instant | None, Slot | None] = None, None
 
@@ -134,13 +133,12 @@ def anchored(
     if previous and _agree(timing, previous, TIMING_KINDS):
         anchor = previous.anchor
         anchor_zone = previous.anchor_zone or (previous.timezone if keep_phase else None)
-    spent = previous.spent if previous and _agree(timing, previous, _SLOT_KEYS) else ()
     return replace(
         timing,
         anchor=anchor,
         anchor_zone=None if anchor_zone == timing.timezone else anchor_zone,
         first_slot=_first_slot(timing, None if new_series else previous, now),
-        spent=tuple(span for span in spent if max(map(abs, span)) > now - _KEEP_SPENT_SECONDS),
+        spent=previous.spent if previous else (),
         provided=(),
     )
 

@@ -19,7 +19,7 @@ def provide(tmp_path, mark):
         job = Job(command="true", cwd=str(tmp_path), **keys)
         timing = Timing(provider="times:f", timezone=zone)
         request = ProviderRequest(job=job, timing=timing, after=after, through=through, at_least=at_least)
-        return ask(request, limit=limit)
+        return list(ask(request, limit=limit).slots)
 
     return run
 

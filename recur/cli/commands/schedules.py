@@ -48,7 +48,13 @@ def reschedule(
 
 
 def reevaluate(
-    name: Name, dry_run: DryRun = False, if_version: IfVersion = None, as_json: Json = False
+    name: Name,
+    force: Annotated[
+        bool, typer.Option("--force", help="Trust a clock that is behind, even if slots could run again.")
+    ] = False,
+    dry_run: DryRun = False,
+    if_version: IfVersion = None,
+    as_json: Json = False,
 ) -> None:
     """Work out a schedule's next run afresh from now, discarding any slots that it owes.
 
@@ -59,7 +65,7 @@ def reevaluate(
       recur reevaluate market-open
     """
     with state.opened() as session:
-        result = retiming.reevaluate(session, name, dry_run=dry_run, if_version=if_version)
+        result = retiming.reevaluate(session, name, force=force, dry_run=dry_run, if_version=if_version)
         replies.of_move(session, result, as_json=as_json)
 
 

@@ -1,4 +1,4 @@
-"""Asking a provider for slots. The last line printed is `slots` and their instants, or `fault` and why."""
+"""Asking a provider for slots. The last line printed is `slots` or `partial` with instants, or `fault` and why."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import inspect
 import math
 import os
 import signal
+import time
 from datetime import datetime
 from zoneinfo import TZPATH, ZoneInfo, reset_tzpath
 
@@ -55,18 +56,22 @@ def main(
     at_least: int,
     at_most: int,
     limit: float,
+    stop_by: float,
 ) -> NoReturn:
     signal.alarm(math.ceil(limit) + 1)  # the parent kills us sooner, unless it has died
     reply = os.dup(1)
     os.dup2(2, 1)
-    slots = []
+    verb, slots = "slots", []
     try:
         reset_tzpath([*zone_folders, *TZPATH])
         for slot in answers(target, ZoneInfo(zone), after):
             slots.append(slot)
-            if len(slots) >= at_most or (len(slots) >= at_least and slot > through):
+            if len(slots) >= at_least and slot > through:
                 break
-        line = " ".join(["slots", *map(str, slots)])
+            if len(slots) >= at_most or time.time() > stop_by:
+                verb = "partial"
+                break
+        line = " ".join([verb, *map(str, slots)])
     except BadAnswer as error:
         line = f"fault {error}"
     except BaseException as error:  # the provider is users' code
