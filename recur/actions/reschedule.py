@@ -13,7 +13,7 @@ from recur.model.cause import ByCommand
 from recur.model.event import EventKind, Level
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import MissReason
-from recur.model.schedule import Schedule, Skip
+from recur.model.schedule import Schedule
 from recur.model.timing import Instant, Slot
 from recur.rules import merge
 from recur.rules.health import CLOCK_TOLERANCE_SECONDS
@@ -143,7 +143,8 @@ def _needs_force(schedule: Schedule, again: SlotRange, now: Instant) -> Refused:
     zone = schedule.zone
     return Refused(
         f"the clock says {local(now, zone)}, but {schedule.name} has dealt with later slots; "
-        f"{again.count().words()} could run again, from {local(again.first, zone)} to {local(again.last, zone)}",
+        f"{again.count().words()} could run again, "
+        f"from {local(again.first, zone)} to {local(again.last, zone)}",
         "if the clock is wrong, correct it; if it is right, add `force`",
         code=ErrorCode.NEEDS_FORCE,
     )
@@ -206,12 +207,15 @@ def skip(work: UnitOfWork, name: str, count: int = 1, *, if_version: int | None 
     )
     records = cursor.as_missed(work, schedule, remaining.timing, slots, MissReason.DISCARDED, cause)
     work.missed_slots += records
-    identities = identity.skipped_by(remaining.timing, list(slots.slots()), remaining.timeline.after(last))
-    skips = (*schedule.cursor.skips, Skip(slots=identities, by=work.actor.name, at=work.now))
+    following = remaining.timeline.after(last)
+    new_skip = identity.skip_of(
+        remaining.timing, list(slots.slots()), following, by=work.actor.name, at=work.now
+    )
+    skips = (*schedule.cursor.skips, new_skip)
     schedule = replace(
         cursor.advanced(replace(schedule, cursor=replace(schedule.cursor, skips=skips)), remaining, last),
         version=schedule.version + 1,
-        timing=replace(schedule.timing, spent=merged([*schedule.timing.spent, *identities])),
+        timing=replace(schedule.timing, spent=merged([*schedule.timing.spent, *new_skip.slots])),
     )
     skipped = cursor.total(records)
     schedule = work.save(retime.fitted(schedule, work.job_of(schedule)))

@@ -85,7 +85,7 @@ def retime(
 
 
 def _with_same_provided_slot(old: Schedule, timing: Timing) -> Schedule | None:
-    """A provider may answer otherwise when asked from another instant, so a next run that still fits stays."""
+    """A provider may answer otherwise when asked from another instant, so a next run that fits stays."""
     slot = old.next_run
     if not timing.provider or slot is None or differing(old.timing, timing, CALENDAR_KEYS):
         return None

@@ -165,3 +165,7 @@ class MissedSlots:
     def is_open_ended(self) -> bool:
         """Its provider did not list all of them. `last` is then the end of the time, and no slot."""
         return bool(self.timing.provided) and self.last > self.timing.provided[-1]
+
+    @property
+    def last_known(self) -> Slot:
+        return self.timing.provided[-1] if self.is_open_ended else self.last

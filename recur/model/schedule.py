@@ -74,6 +74,7 @@ class Skip:
     """An operator's `recur skip`. It outlasts edits of the timing."""
 
     slots: Spans  # their identities
+    is_of_dates: bool  # otherwise it covers a span of time
     by: str
     at: Instant
 

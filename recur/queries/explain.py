@@ -40,6 +40,10 @@ class Cancelled:
     at: Instant
 
 
+Stoppage = Removed | Cancelled | ProviderFailing | InternalFault
+"""Why no slot has come since the last one."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class NotASlot:
     """Facts about a time that is not itself a slot."""
@@ -47,9 +51,8 @@ class NotASlot:
     is_unknown: bool  # it may yet be one: only a provider, or a readable timing, could tell
     exclusion: Exclusion | None  # the latest since the slot before it
     fits_new_timing: bool  # today's timing would give it, but did not hold then
-    stopped: (
-        Removed | Cancelled | ProviderFailing | InternalFault | None
-    )  # why no slot has come since the one before it
+    is_handled: bool  # today's timing would give it, but it was dealt with at another time
+    stopped: Stoppage | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,10 +123,10 @@ class _SlotSearch:
         latest_runs = (runs.at_or_before(db, name, series, time) for series in self._all_series)
         records: list[tuple[Slot, Run | MissedSlots | None]] = [(run.slot, run) for run in latest_runs if run]
         for recorded in sorted(self._spanning, key=lambda recorded: -recorded.series):
-            if part := SlotRange.of(recorded).through(time):
+            if part := SlotRange.of(recorded).through(min(time, recorded.last_known)):
                 records.append((part.last, recorded))
         if ended := missed_slots.ended_before(db, name, time):
-            records.append((ended.last, ended))
+            records.append((ended.last_known, ended))
         return max(records, key=lambda record: record[0], default=(_NEVER, None))
 
     def _latest_pruned(self, pruned: Slot) -> Slot | None:
@@ -164,7 +167,9 @@ class _SlotSearch:
             schedule.series.started_at < time <= schedule.cursor.timing_since and not schedule.removed
         )
         return NotASlot(
-            is_unknown=is_unknown,
+            is_unknown=is_unknown
+            or any(each.last_known < time for each in self._spanning if each.is_open_ended),
+            is_handled=self._is_handled(),
             exclusion=self._exclusion(previous),
             fits_new_timing=under_old_timing and line is not None and line.after(time - 1) == time,
             stopped=self._stopped(previous, is_unknown),
@@ -184,9 +189,13 @@ class _SlotSearch:
         reason = exclusion_reason(timing, latest)
         return Exclusion(latest, reason) if reason else None
 
-    def _stopped(
-        self, previous: Slot | None, is_unknown: bool
-    ) -> Removed | Cancelled | ProviderFailing | InternalFault | None:
+    def _is_handled(self) -> bool:
+        timing, time = self._schedule.timing, self._time
+        if not (self._timeline and timing and timing.spent) or self._timeline.after(time - 1) == time:
+            return False
+        return timeline(replace(timing, spent=())).after(time - 1) == time
+
+    def _stopped(self, previous: Slot | None, is_unknown: bool) -> Stoppage | None:
         schedule, time = self._schedule, self._time
         if schedule.removed and (schedule.is_finished or schedule.cursor.timing_since <= time):
             return Removed(None if schedule.is_finished else schedule.cursor.timing_since)

@@ -76,6 +76,8 @@ class ExplanationText:
             reason = f": its calendar excludes it ({exclusion.reason})" if exclusion and is_excluded else ""
             yield f"{self._local(explanation.time)} is not a slot of {name}{reason}."
             yield from self._nearest()
+            if facts.is_handled:
+                yield "Today's timing would give it, but it was dealt with under an earlier timing."
             if facts.fits_new_timing:
                 since = self._local(self._schedule.cursor.timing_since)
                 yield f"Today's timing would give it, but holds only since {since}."

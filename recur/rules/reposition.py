@@ -52,13 +52,12 @@ def present_of(schedule: Schedule, now: Instant) -> Instant:
 def reposition(
     old: Schedule, timing: Timing, mode: Mode, *, now: Instant, skipped_through: Instant | None = None
 ) -> Placement:
-    """`skipped_through` is how far the old timing's skips have been served. Raises Refused for a bad rebase."""
+    """`skipped_through` is how far the old skips have been served. Raises Refused for a bad rebase."""
     present, handled, fixed = present_of(old, now), old.cursor.handled, None
     if skipped_through is not None:
         served = identity.placed_through(old.timing, skipped_through)
-        handled = merged(
-            [*handled, *(span for skip in old.cursor.skips for span in _common(skip.slots, served))]
-        )
+        dates = merged(span for skip in old.cursor.skips if skip.is_of_dates for span in skip.slots)
+        handled = merged([*handled, *_common(dates, served)])
     skips = tuple(
         replace(skip, slots=left) for skip in old.cursor.skips if (left := without(skip.slots, handled))
     )
@@ -156,7 +155,7 @@ def rewound(schedule: Schedule, now: Instant) -> Schedule:
 
 
 def ruled_out(old: Schedule, new: Schedule, *, now: Instant) -> Instant | None:
-    """The instant up to which the edit has done away with the owed slots. One that can move has only moved."""
+    """The instant up to which the edit has done away with the owed slots. One that can move has moved."""
     can_move = identity.can_move(new.timing) or old.timing.shift
     through = now if new.next_run is None else min(now, new.next_run - 1)
     is_any = old.next_run is not None and old.next_run <= through and new.ask_after is None

@@ -199,8 +199,8 @@ def _skip(record: MissedSlots) -> Skip:
     assert isinstance(record.cause, ByCommand)
     slots = timeline(record.timing)
     skipped = [record.first, *takewhile(lambda slot: slot <= record.last, search.slots(slots, record.first))]
-    identities = identity.skipped_by(record.timing, skipped, slots.after(record.last))
-    return Skip(slots=identities, by=record.cause.by, at=record.recorded)
+    following = slots.after(record.last)
+    return identity.skip_of(record.timing, skipped, following, by=record.cause.by, at=record.recorded)
 
 
 def _claim_moved_slots(db: Database, schedule: Schedule) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from math import floor
 
+from recur.model.schedule import Skip
 from recur.model.timing import Instant, Shift, Slot, Span, Spans, Timing
 from recur.timing.cadence import Workdays, has_workdays, marks_before, parse_every
 from recur.timing.calendar import LONGEST_SHIFT_DAYS, open_days
@@ -62,9 +63,8 @@ def handled_by(timing: Timing, slot: Slot) -> Spans:
     if not can_move(timing):
         return ((0, slot),)
     clock, spans = clock_of(timing.timezone), []
-    for source, (first, last) in (
-        _shifted_through(timing, slot) if timing.shift else {None: (0, slot)}
-    ).items():
+    by_source = _shifted_through(timing, slot) if timing.shift else {None: (0, slot)}
+    for source, (first, last) in by_source.items():
         if source is None or source == clock.day(slot):
             spans.append((first, last))
         elif (own := grid_of(timing).first(first)) is not None and own <= last:
@@ -77,19 +77,27 @@ def handled_by(timing: Timing, slot: Slot) -> Spans:
     return merged(spans)
 
 
-def skipped_by(timing: Timing, slots: Sequence[Slot], following: Slot | None) -> Spans:
-    """What a skip of these slots covers: their local dates for a daily or longer timing, or else their time.
+def skip_of(timing: Timing, slots: Sequence[Slot], following: Slot | None, *, by: str, at: Instant) -> Skip:
+    """It covers the slots' local dates for a daily or longer timing, or else the time up to the next slot."""
+    if _is_daily_or_longer(timing, slots, following):
+        return Skip(slots=_dates_of(timing, slots, following), is_of_dates=True, by=by, at=at)
+    span = placed_between(timing, slots[0], following - 1 if following else slots[-1])
+    return Skip(slots=span, is_of_dates=False, by=by, at=at)
 
-    Either stops short of the slot that follows them.
-    """
+
+def _is_daily_or_longer(timing: Timing, slots: Sequence[Slot], following: Slot | None) -> bool:
+    """A cron, a rule or a provider is judged by these slots, and the one that follows them."""
+    if timing.every:
+        return parse_every(timing.every).unit is not None
+    clock = clock_of(timing.timezone)
+    days = [clock.day(slot) for slot in (*slots, following) if slot is not None]
+    return len(set(days)) == len(days)
+
+
+def _dates_of(timing: Timing, slots: Sequence[Slot], following: Slot | None) -> Spans:
+    """The identities of these slots' local dates, short of the slot that follows them."""
     clock = clock_of(timing.timezone)
     days = [clock.day(slot) for slot in slots]
-    if timing.every:
-        is_daily = parse_every(timing.every).unit is not None
-    else:
-        is_daily = len(set(days)) == len(days) and (following is None or clock.day(following) > days[-1])
-    if not is_daily:
-        return placed_between(timing, slots[0], following - 1 if following else slots[-1])
     end = min(following - 1, end_of_day(timing, slots[-1])) if following else end_of_day(timing, slots[-1])
     dates = merged((clock.midnight(day), min(clock.midnight(day + 1) - 1, end)) for day in days)
     return merged(span for first, last in dates for span in placed_between(timing, first, last))

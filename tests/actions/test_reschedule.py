@@ -220,14 +220,9 @@ def test_skipped_slots_stay_skipped_through_a_reschedule(world):
     define(world, "every: day, at: 09:00")
     assert "2 slots, from 2027-03-10 09:00 UTC" in told(world, skip(world.session, "job", 2))
     reschedule(world.session, "job", {"at": ["08:00", "09:00"]})
-    assert coming(world, 4) == [
-        "2027-03-10T08:00Z",
-        "2027-03-11T08:00Z",
-        "2027-03-12T08:00Z",
-        "2027-03-12T09:00Z",
-    ]
+    assert coming(world, 2) == ["2027-03-12T08:00Z", "2027-03-12T09:00Z"]
     world.at("2027-03-12T10:00Z").work_off()
-    assert world.runs()[0].missed == 3
+    assert world.runs()[0].missed == 1
     assert violations(world.db) == []
 
 
@@ -236,7 +231,9 @@ def test_reevaluate_repairs_what_a_clock_in_2098_left(world):
     world.at("2098-01-01T12:00Z").work_off()
     world.at("2027-03-12T12:00Z")
     assert [problem.kind for problem in status(world.db).schedules[0].record.problems] == ["clock"]
-    reevaluate(world.session, "job")
+    with pytest.raises(Refused, match="at least 10,000 slots could run again, from 2027-03-13"):
+        reevaluate(world.session, "job")
+    reevaluate(world.session, "job", force=True)
     assert (world.cursor("job"), status(world.db).schedules[0].record.problems) == ("2027-03-13T09:00Z", ())
     [start] = world.at("2027-03-13T09:00Z").step()
     assert start.variables["RECUR_SINCE"] == "2027-03-12T09:00:00+00:00"

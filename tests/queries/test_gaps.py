@@ -70,7 +70,7 @@ def test_one_outage_after_another_is_one_gap(world):
     assert listed(world) == []
 
 
-def test_gaps_of_two_timings_may_interleave(world):
+def test_gaps_of_an_edited_skip_are_repaired_once(world):
     hourly(world, "misfire: skip")
     reschedule.skip(world.session, "roll", 3)
     reschedule.reschedule(world.session, "roll", {"cron": "30 * * * *"})
@@ -79,7 +79,7 @@ def test_gaps_of_two_timings_may_interleave(world):
     for command in commands(world) * 2:
         paste(world, command)
     ran = sorted(short(run.slot)[11:16] for run in world.runs())
-    assert ran == ["00:30", "01:00", "01:30", "02:00", "02:30", "03:00", "03:30", "04:30"]
+    assert ran == ["00:30", "01:30", "02:30", "03:30", "04:30"]
 
 
 def test_skipped_slots_become_gaps_as_they_go_by(world):

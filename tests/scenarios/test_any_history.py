@@ -38,6 +38,7 @@ class History:
         self.world, self.random = world, random.Random(seed)
         self.period, self.phase = 3600, 0
         self.slots, self.skipped, self.paused, self.unattended = set(), set(), set(), set()
+        self.skipped_times = []
         self.windows = {}  # by the slot of each run that started, its RECUR_SINCE
         self.results = {}  # the last of each
         self.successes = Counter()
@@ -94,12 +95,17 @@ class History:
         named = self.slots_in(skipped.first, skipped.last)
         self.slots |= named
         self.skipped |= named
+        self.skipped_times.append((skipped.first, skipped.last + self.period - 1))
 
     def reschedule(self):
         minute, halves = self.random.randrange(30), self.random.random() < 0.5
         cron = f"{minute},{minute + 30} * * * *" if halves else f"{minute} * * * *"
         reschedule.reschedule(self.world.session, "job", {"cron": cron})
         self.period, self.phase = 1800 if halves else 3600, 60 * minute
+        now = self.world.now
+        self.slots = {slot for slot in self.slots if slot <= now}
+        for first, last in self.skipped_times:
+            self.skipped |= self.slots_in(max(first, now + 1), last)
 
     def cancel_a_run(self):
         if unfinished := runs.unfinished(self.world.db):

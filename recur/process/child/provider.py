@@ -1,4 +1,7 @@
-"""Asking a provider for slots. The last line printed is `slots` or `partial` with instants, or `fault` and why."""
+"""Asking a provider for slots.
+
+The last line printed is `slots` or `partial` with instants, or `fault` and why.
+"""
 
 from __future__ import annotations
 
