@@ -4,6 +4,7 @@ import tempfile
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -57,9 +58,9 @@ class Expected:
         self.passed = max(self.passed, now)
 
     def place(self, now, period=None):
-        """Slots that a clock had run ahead to are no longer promised."""
+        """Slots that a clock had run ahead to are no longer promised, and no edit goes back for them."""
         self.slots = {slot for slot in self.slots if slot <= now}
-        self.passed, self.period = now, period or self.period
+        self.passed, self.period = max(self.passed, now), period or self.period
 
 
 class Scheduler(RuleBasedStateMachine):
@@ -169,12 +170,15 @@ class Scheduler(RuleBasedStateMachine):
             orphans = heartbeats.adopt(work, heir, {dead.id})
         assert {orphan.ref for orphan in orphans} == {start.ref for start in world.going.values()}
 
-    @rule(name=names, period=st.none() | periods)
+    @rule(name=names, period=periods)
     def reschedule(self, name, period):
-        if expected := self.act(
-            name, *((reschedule.reschedule, {"every": f"{period}s"}) if period else (reschedule.reevaluate,))
-        ):
+        if expected := self.act(name, reschedule.reschedule, {"every": f"{period}s"}):
             expected.place(self.world.now, period)
+
+    @rule(name=names, force=st.booleans())
+    def reevaluate(self, name, force):
+        if expected := self.act(name, partial(reschedule.reevaluate, force=force)):
+            expected.place(self.world.now)
 
     @rule(name=names, count=st.integers(1, 3))
     def skip(self, name, count):
@@ -195,7 +199,7 @@ class Scheduler(RuleBasedStateMachine):
     def cancel_or_restart(self, name, kill):
         if expected := self.act(name, restart):
             assert expected.cancelled
-            self.model[name] = Expected(expected.entry, expected.period, self.world.now, expected.series + 1)
+            self.model[name] = Expected(expected.entry, expected.period, expected.passed, expected.series + 1)
         elif expected := self.act(name, lambda session, name: cancel_series(session, name, kill=kill)):
             expected.cancelled, expected.paused = True, False
             expected.place(self.world.now)

@@ -6,6 +6,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 from recur.engine import complete, cursor, locks, scheduler
 from recur.model.job import Retry
+from recur.rules import reposition
 from recur.rules.overlap import Verdict
 from recur.rules.slots import Count
 from recur.store import runs
@@ -37,7 +38,7 @@ def test_random_histories_on_postgres(postgres_server):
 BREAKAGES = {
     "missed slots leave no record": (cursor, "as_missed", lambda *_: []),
     "a reschedule drops owed slots": (cursor, "discard_owed", lambda _, schedule, *__: (schedule, Count())),
-    "a recalculation forgets what was skipped": (cursor, "_recorded_after", lambda *_: []),
+    "an edit leaves skipped slots without a record": (reposition, "skipped_slots", lambda *_: []),
     "overlap is never judged": (scheduler, "judge", lambda *_, **__: Verdict.START),
     "a lock never passes on": (runs, "pass_locks", lambda *_: None),
     "a pause holds no run": (locks, "realign", lambda *_: None),
