@@ -5,7 +5,7 @@ import os
 import resource
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -31,6 +31,9 @@ class ExecSpec:
     cwd: str = "/"
     identity: Identity | None = None  # None keeps ours
     open_files: int | None = None  # the soft limit; None keeps ours
+
+    def __hash__(self) -> int:
+        return hash((self.program, self.cwd))  # `argv` and `env` can't be hashed, but are compared
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,9 +71,7 @@ def spawn(spec: ExecSpec, *, stdin: int | None, stdout: int | None, stderr: int 
 
     Raises OSError, or ValueError if an argument holds a NUL.
     """
-    identity = spec.identity
-    # Without a preexec_fn, Popen can use vfork, which is much cheaper than fork.
-    needs_setup = identity is not None or spec.open_files is not None
+    identity, steps = spec.identity, _setup_steps(spec)
     try:
         return subprocess.Popen(
             spec.argv,
@@ -85,19 +86,27 @@ def spawn(spec: ExecSpec, *, stdin: int | None, stdout: int | None, stderr: int 
             user=identity.user if identity else None,
             group=identity.group if identity else None,
             extra_groups=identity.extra_groups if identity else None,
-            preexec_fn=partial(_set_up_child, spec) if needs_setup else None,
+            # Without one, Popen can use vfork, which is much cheaper than fork.
+            preexec_fn=partial(_take_steps, steps) if steps else None,
         )
-    except subprocess.SubprocessError:  # Popen drops the cause, but only the chdir below can fail
+    except subprocess.SubprocessError:  # Popen drops the cause, but of the steps only chdir can fail
         raise OSError(errno.EACCES, os.strerror(errno.EACCES), spec.cwd) from None
 
 
-def _set_up_child(spec: ExecSpec) -> None:
-    """Runs between fork and exec, perhaps of a process with threads, so it must take no lock."""
+def _setup_steps(spec: ExecSpec) -> list[Callable[[], object]]:
+    """They run between fork and exec, as the new user. The parent may have threads, so take no lock."""
+    steps: list[Callable[[], object]] = []
     if spec.open_files is not None:
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (spec.open_files, hard))
+        steps.append(partial(resource.setrlimit, resource.RLIMIT_NOFILE, (spec.open_files, hard)))
     if spec.identity:
-        os.chdir(spec.cwd)  # Popen entered it before changing user, so with root's rights
+        steps.append(partial(os.chdir, spec.cwd))  # Popen entered it with root's rights
+    return steps
+
+
+def _take_steps(steps: Sequence[Callable[[], object]]) -> None:
+    for step in steps:
+        step()
 
 
 def is_shortage(error: Exception) -> bool:

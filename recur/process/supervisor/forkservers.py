@@ -54,8 +54,7 @@ class ForkServerPool:
 
     def _server_for(self, spec: JobSpec) -> "ForkServer":
         assert spec.call
-        python = spec.exec
-        kind = (python.program, python.cwd, frozenset(python.env.items()), python.identity, spec.call.preload)
+        kind = (spec.exec, spec.call.preload)
         server = self.servers.pop(kind, None)
         if not server:
             for oldest in list(self.servers.values())[: 1 - _MOST_SERVERS]:
