@@ -22,6 +22,7 @@ SELECT name, 1, job, slot, 'schedule', slot, number, 0, 'succeeded', job, 'defau
 FROM slots
 """
 _FAILURES = "UPDATE runs SET state = 'failed', reason = 'exit' WHERE id % ? = 0"
+_CLAIMS = "INSERT INTO claims (schedule, series, identity, run) SELECT schedule, 1, slot, id FROM runs"
 _ATTEMPTS = """
 INSERT INTO attempts (run, number, key, runner, host, started, ran, lock, ended, exit_code, reason, released)
 SELECT id, 1, id, 'runner', 'host', created, '{"command":"true"}', lock, ended, state = 'failed', reason, 0
@@ -58,6 +59,7 @@ def build(
         db.execute("PRAGMA cache_size = -1000000")  # for this connection alone
         db.execute(_RUNS, [each, period])
         db.execute(_FAILURES, [failing_every])
+        db.execute(_CLAIMS)
         db.execute(_ATTEMPTS)
         db.execute(_EVENTS)
         stored = {schedule.name: backdated(schedule, each * period) for schedule in schedules.every(db)}
