@@ -80,7 +80,7 @@ def wait_reasons(
     db: Database, selected: Sequence[Run], owners: Mapping[str, AnySchedule] | None = None
 ) -> dict[int, WaitReason]:
     """By id, for those that are pending. `owners` are their schedules, if the caller has them."""
-    pending = [run for run in selected if run.state is RunState.PENDING]
+    pending = [run for run in selected if run.state is RunState.PENDING and run.id]  # a dry run's have none
     if not pending:
         return {}
     if owners is None:

@@ -12,6 +12,7 @@ from recur.render.keys import brief_timing, clock_note, key_facts, overrides_tex
 from recur.render.runs import runs_table
 from recur.render.status import problem_blocks, state_span
 from recur.render.words import local, local_and_relative, what_next
+from recur.timing.describe import closed_days_note
 from recur.units import format_elapsed, plural
 
 _LAST_RUNS = 5
@@ -41,6 +42,7 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
         [
             ("when", timing_text(timing)),
             ("written", None if not timing or timing.every else brief_timing(timing)),
+            ("closed", closed_days_note(timing) if timing else None),
             ("overridden", (_overrides(row.stored), Style.WARNING)),
             ("paused", (_pause(schedule), Style.WARNING)),
             ("next", slots or what_next(row.stored, now)),

@@ -73,8 +73,14 @@ def _command(command: Command) -> str:
 
 
 def _retry(retry: Retry) -> str:
-    waits = [f"delay {format_duration(retry.delay)}", f"backoff {retry.backoff:g}"]
-    return ", ".join([f"times {retry.times}", *waits, f"max_delay {format_duration(retry.max_delay)}"])
+    usual = Retry(times=retry.times)
+    parts = [
+        f"times {retry.times}",
+        retry.delay != usual.delay and f"delay {format_duration(retry.delay)}",
+        retry.backoff != usual.backoff and f"backoff {retry.backoff:g}",
+        retry.max_delay != usual.max_delay and f"max_delay {format_duration(retry.max_delay)}",
+    ]
+    return ", ".join(part for part in parts if part)
 
 
 def _hook(hook: Hook) -> str:

@@ -20,7 +20,7 @@ def rebased(old: Timing, new: Timing, next_run: Slot | None, run_count: int) -> 
     """The next run's local date on the old clock, and its position in that day on the new one."""
     if not (old.every and new.every):
         kind = new.kind if old.every else old.kind
-        raise refusal(f"{kind} timing has no period to keep a place in; only `every` has")
+        raise refusal(f"{kind} timing has no period to keep a place in; only a timing with `every` has")
     if old.every != new.every:
         raise refusal(f"the cadence changes from every {old.every} to every {new.every}")
     for key in differing(old, new, ("days", "months", *CALENDAR_KEYS)):

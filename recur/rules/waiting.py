@@ -16,7 +16,7 @@ from recur.rules.health import missing_runner, pause_of
 class BehindLock:
     kind: ClassVar = "lock"
     lock: str
-    run: int | None  # the first in line; None in a dry run, where there may be none yet
+    run: int | None  # the first in line
     owner: str | None = None  # that run's schedule or job, if it is another
 
 

@@ -35,7 +35,7 @@ def describe(timing: Timing) -> str:
     closed = _closed_days(timing.exclude) if timing.exclude else []
     if timing.shift:
         parts.append(f"or the open day {'after' if timing.shift is Shift.NEXT else 'before'}")
-    elif closed and not (timing.days and all("workday" in day for day in timing.days)):
+    elif closed and not _is_only_workdays(timing):
         parts.append(f"except on {_listed(closed)}")
     if timing.start:
         parts.append(f"from {_point(timing.start)}")
@@ -46,6 +46,16 @@ def describe(timing: Timing) -> str:
     if timing.jitter:
         parts.append(f"up to {format_duration(timing.jitter)} later")
     return ", ".join(parts)
+
+
+def closed_days_note(timing: Timing) -> str | None:
+    """The days that its calendar closes, where `describe` doesn't name them."""
+    closed = _closed_days(timing.exclude) if timing.exclude else []
+    return _listed(closed) if closed and (timing.shift or _is_only_workdays(timing)) else None
+
+
+def _is_only_workdays(timing: Timing) -> bool:
+    return bool(timing.days and all("workday" in day for day in timing.days))
 
 
 def _point(text: str) -> str:

@@ -43,7 +43,7 @@ def test_a_cause_keeps_its_kind(cause):
     [
         ([], ValueError),
         ({"timeout": "1h"}, ValueError),
-        ({"nice": 1}, UnknownKey),
+        ({"no_such_key": 1}, UnknownKey),
         ({"retry": {"x": 1}}, UnknownKey),
     ],
 )

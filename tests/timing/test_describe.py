@@ -1,6 +1,6 @@
 import pytest
 
-from recur.timing.describe import brief, clock_change_note, describe, exclusion_reason
+from recur.timing.describe import brief, clock_change_note, closed_days_note, describe, exclusion_reason
 from tests.timing.support import at, timing_of
 
 PAYROLL = {"every": "month", "days": "27", "at": "10am", "exclude": "weekend", "shift": "previous"}
@@ -87,3 +87,9 @@ def test_clock_change_note(keys, expected):
 )
 def test_exclusion_reason(keys, instant, expected):
     assert exclusion_reason(timing_of(**keys), at(instant)) == expected
+
+
+def test_closed_days_are_noted_where_the_phrase_leaves_them_out():
+    keys = {"every": "month", "days": "27", "exclude": "2027-01-27"}
+    assert closed_days_note(timing_of(**keys, shift="previous")) == "2027-01-27"
+    assert closed_days_note(timing_of(**keys)) is None
