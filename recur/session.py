@@ -13,6 +13,7 @@ from recur.model.provider import ProviderRequest, ProviderResult, RequestKey
 from recur.model.timing import Instant
 from recur.store.database import Database
 from recur.store.location import locate, open_state
+from recur.store.sqlite import SQLite
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
 
 Arguments = ParamSpec("Arguments")
@@ -29,7 +30,7 @@ class Session:
 
 
 def open_session(location: str | None, *, create: bool = False, actor: Actor | None = None) -> Session:
-    return Session(open_state(locate(location), create=create), actor or this_user())
+    return Session(open_state(locate(location), create=create, preview=True), actor or this_user())
 
 
 def this_host() -> str:
@@ -56,10 +57,20 @@ def transaction(
 
     @wraps(action)
     def run(session: Session, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        if kwargs.get("dry_run") and session.db.is_at_rest:
+            with _private_copy(session.db) as copy:
+                return attempt(Session(copy, session.actor), *args, **kwargs)
+        return attempt(session, *args, **kwargs)
+
+    def attempt(session: Session, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         provider_results: dict[RequestKey, ProviderResult] = {}
         now: Instant | None = None
         for _ in range(_MOST_ROUNDS):
             with unit_of_work(session.db, session.actor, provider_results, now=now) as work:
+                if work.is_backup:
+                    from recur.engine import restore  # slow to import, and seldom needed
+
+                    restore.reconcile(work)
                 try:
                     result = action(work, *args, **kwargs)
                 except RecurError:
@@ -77,6 +88,13 @@ def transaction(
         )
 
     return run
+
+
+def _private_copy(db: Database) -> Database:
+    from recur.store.preview import PrivateCopy  # slow to import, and seldom needed
+
+    assert isinstance(db, SQLite)
+    return PrivateCopy(db)
 
 
 def ask_provider(request: ProviderRequest) -> ProviderResult:

@@ -13,6 +13,7 @@ from recur.model.cause import (
     HaltPeriod,
     InternalError,
     Interruption,
+    LostHistory,
     Outage,
     PausePeriod,
     ProviderDown,
@@ -120,6 +121,8 @@ def _interruption(cause: Interruption, zone: str) -> str:
             return f"it was paused by {cause.by}{f' ({cause.reason})' if cause.reason else ''}{span}"
         case HaltPeriod():
             return f"it was halted{span}"
+        case LostHistory():
+            return f"the restored backup has no history{span}"
         case ProviderDown():
             return "its provider was failing"
         case InternalError():

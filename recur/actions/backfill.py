@@ -13,7 +13,7 @@ from recur.actions.runs import reloaded
 from recur.engine import cursor, locks
 from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.event import EventKind
-from recur.model.run import MissedSlots, Origin, Run
+from recur.model.run import MissedSlots, MissReason, Origin, Run
 from recur.model.schedule import Schedule
 from recur.model.timing import Instant, Slot, Timing
 from recur.rules.repairs import reach
@@ -40,6 +40,7 @@ class Doubt(Enum):
     TIMING = auto()
     SERIES = auto()
     CANCELLED = auto()
+    RESTORED = auto()
 
 
 @dataclass(frozen=True)
@@ -197,6 +198,7 @@ def _needs_force(schedule: Schedule, doubtful: Sequence[Candidate]) -> Refused:
         Doubt.TIMING: f"today's timing holds only since {local(schedule.cursor.timing_since, zone)}",
         Doubt.SERIES: f"this series began only at {local(schedule.series.started_at, zone)}",
         Doubt.CANCELLED: "the series of that time was cancelled",
+        Doubt.RESTORED: "the state was restored from a backup, and has no record of that time",
     }
     doubts = {candidate.doubt for candidate in doubtful}
     risk = "was called off" if doubts == {Doubt.CANCELLED} else "may have been done already"
@@ -280,6 +282,7 @@ def _recorded(
 ) -> Iterator[Candidate]:
     doubt = Doubt.CANCELLED if record.series in schedule.series.cancellations else None
     series = schedule.series.number if doubt else record.series
+    doubt = doubt or (Doubt.RESTORED if record.reason is MissReason.UNKNOWN else None)
     since = _slot_before(work, schedule, record, part.first)
     for slot in part.slots():
         yield Candidate(slot, since, series, record.timing, doubt, record.run)

@@ -11,7 +11,7 @@ from recur.errors import ErrorCode, Invalid, NotFound, Refused, Unavailable
 from recur.model.event import EventKind, Level
 from recur.model.runner import RunnerState
 from recur.session import transaction
-from recur.store import alerts, attempts, hooks, runners, transfer
+from recur.store import alerts, attempts, hooks, meta, runners, transfer
 from recur.store.database import Database
 from recur.store.location import is_url, locate, open_state
 from recur.store.unit_of_work import UnitOfWork
@@ -65,12 +65,15 @@ def _check_destination(db: Database, path: str, *, force: bool) -> None:
 
 def _write(db: Database, draft: str) -> None:
     try:
+        earlier = meta.RESTORATION.get(db)
+        made_at = earlier.backed_up_at if earlier and earlier.is_pending else db.now()
         if db.shared:
             with open_state(draft, create=True) as target, db.reading(), target.writing():
                 transfer.copy(db, target)
         else:
             os.close(os.open(draft, os.O_CREAT | os.O_EXCL, 0o600))
             transfer.copy_file(db, draft)
+        transfer.mark_as_backup(draft, made_at)
     except Unavailable as error:  # SQLite doesn't say which of the two files failed
         raise Unavailable(
             f"the backup failed: {error.__cause__ or error.cause}",
@@ -105,6 +108,8 @@ def copy_state(source: Database, location: str, *, force: bool = False) -> Copie
 
 
 def _require_idle(db: Database, *, force: bool) -> None:
+    if (restoration := meta.RESTORATION.get(db)) and restoration.through is None:
+        return  # a backup's runners and runs are ended when it is first written to
     for runner in runners.unstopped(db):
         if (state := heartbeats.state_of(db, runner, db.now())) is not RunnerState.STOPPED:
             raise Refused(

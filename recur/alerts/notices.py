@@ -6,7 +6,7 @@ from dataclasses import replace
 from recur.alerts import addresses
 from recur.alerts.outbox import GATHER_SECONDS
 from recur.model.alert import Alert, AlertKind, PingSignal
-from recur.model.cause import Cause
+from recur.model.cause import Cause, LostHistory
 from recur.model.event import EventKind, Level
 from recur.model.job import Job, Misfire
 from recur.model.outcome import Output
@@ -14,6 +14,7 @@ from recur.model.run import Attempt, MissReason, Run, RunState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Health, Schedule, Stall, StallKind
 from recur.rules.misfire import Decision
 from recur.rules.slots import SlotRange
+from recur.store import jobs, schedules
 from recur.store.unit_of_work import ScheduleT, UnitOfWork
 from recur.units import DAY, format_duration, format_utc, plural
 from recur.wording import circumstances, ending, local
@@ -254,3 +255,42 @@ def report_missed(
     body = f"It {what}.\n\nTo list them: recur gaps {name}"
     send_alert(work, job, AlertKind.MISSED, name, None, f"{name} missed slots", body)
     return replace(schedule, health=replace(schedule.health, last_missed_alert_at=work.now))
+
+
+# A restored backup
+
+
+def report_unknown(work: UnitOfWork, schedule: Schedule, slots: SlotRange) -> None:
+    count = slots.count()
+    work.emit(
+        EventKind.SLOTS_UNKNOWN,
+        f"{count.words()} may have run since the backup, and will not run; see `recur gaps {schedule.name}`",
+        schedule.name,
+        level=Level.WARNING,
+        count=count.size,
+        exact=count.exact,
+        first=format_utc(slots.first),
+        last=format_utc(slots.last),
+    )
+
+
+def report_restore(work: UnitOfWork, lost: LostHistory) -> None:
+    """Each target that any job names is told once."""
+    made_at, now = local(lost.start or 0, "UTC"), local(work.now, "UTC")
+    what = f"restored from a backup of {made_at}"
+    work.emit(
+        EventKind.STATE_RESTORED,
+        f"the state was {what}; nothing that came due before now will run, and `recur gaps` lists it",
+        level=Level.WARNING,
+        backed_up_at=format_utc(lost.start or 0),
+    )
+    body = (
+        f"It was {what}. What came due before {now} may have run already, so recur will not run it."
+        "\n\nTo list it, with the commands that run it: recur gaps"
+    )
+    work.flush()
+    live = [schedule for schedule in work.remember(schedules.every(work.db)) if schedule.is_live]
+    for name, schedule in [*((name, None) for name in jobs.names(work.db)), *((s.job, s) for s in live)]:
+        job = work.job_or_default(name, schedule)
+        send_alert(work, job, AlertKind.RESTORED, None, None, "the state was restored", body)
+    work.alerts = list({alert.channel: alert for alert in work.alerts}.values())

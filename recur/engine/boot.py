@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from recur.engine import complete, cursor, locks
+from recur.engine import complete, cursor, locks, restore
 from recur.errors import Invalid
 from recur.model.event import Actor, EventKind, Level
 from recur.model.run import Origin, Reason, Run
@@ -20,10 +20,23 @@ def create_boot_runs(db: Database, runner: Runner, boot_id: str) -> None:
     with unit_of_work(db, Actor.runner(runner.host)) as work:
         if db.shared:
             _cancel_runs_of_lost_hosts(work)
-        for schedule in work.remember(schedules.not_yet_booted(db, runner.host, boot_id)):
-            is_active = schedule.state is ScheduleState.ACTIVE
-            if isinstance(schedule, Schedule) and is_active and _create_run(work, schedule, runner):
-                schedules.mark_booted(db, schedule.name, runner.host, boot_id)
+        _create_runs(work, runner, boot_id)
+
+
+def cancel_boot_runs_of_backup(work: UnitOfWork, runner: Runner, boot_id: str) -> None:
+    """This boot came before the restore, so the state that was lost may have run them."""
+    if work.is_backup and runner.keeps_schedules:
+        restore.reconcile(work)
+        earlier = {run.id for run in runs.unfinished(work.db)}
+        _create_runs(work, runner, boot_id)
+        restore.cancel_due(work, [run for run in runs.unfinished(work.db) if run.id not in earlier])
+
+
+def _create_runs(work: UnitOfWork, runner: Runner, boot_id: str) -> None:
+    for schedule in work.remember(schedules.not_yet_booted(work.db, runner.host, boot_id)):
+        is_active = schedule.state is ScheduleState.ACTIVE
+        if isinstance(schedule, Schedule) and is_active and _create_run(work, schedule, runner):
+            schedules.mark_booted(work.db, schedule.name, runner.host, boot_id)
 
 
 def _create_run(work: UnitOfWork, schedule: Schedule, runner: Runner) -> bool:

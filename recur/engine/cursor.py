@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import islice
 
+from recur.alerts import notices
 from recur.errors import ProviderFailed
 from recur.model.cause import ByCommand, Cause
 from recur.model.provider import ProviderRequest, RequestKey
@@ -215,7 +217,10 @@ def owed_or_known(snapshot: Snapshot, schedule: Schedule, through: Instant) -> O
 def record_owed(
     work: UnitOfWork, schedule: Schedule, owed: Owed, reason: MissReason, cause: Cause | None
 ) -> tuple[Schedule, Count]:
-    records = as_missed(work, schedule, owed.timing, owed.slots, reason, cause)
+    unknown = _unknown_part(work, schedule, owed.slots)
+    records = _as_unknown(work, schedule, owed.timing, unknown) if unknown else []
+    if known := owed.slots.after(unknown.last) if unknown else owed.slots:
+        records += as_missed(work, schedule, owed.timing, known, reason, cause)
     if not owed.is_complete:
         records[-1] = replace(records[-1], last=max(int(owed.through), records[-1].last), exact=False)
     work.missed_slots += records
@@ -237,3 +242,34 @@ def discard_owed(
     return record_owed(
         work, schedule, owed, reason, ByCommand(action=action, by=work.actor.name, during=during)
     )
+
+
+# Slots that may have run between a backup and its restore
+
+
+def past_unknown(work: UnitOfWork, schedule: Schedule, remaining: RemainingSlots) -> Schedule | None:
+    """With those that it owes recorded as unknown, and counted towards `max_runs`. None if it owes none."""
+    owed = remaining.owed(schedule) if work.restoration else None
+    if not (unknown := owed and _unknown_part(work, schedule, owed)):
+        return None
+    if left := schedule.runs_left:
+        counted = list(islice(unknown.slots(), left))
+        unknown = replace(unknown, last=counted[-1])
+        series = replace(schedule.series, run_count=schedule.series.run_count + len(counted))
+        schedule = replace(schedule, series=series)
+    work.missed_slots += _as_unknown(work, schedule, remaining.timing, unknown)
+    notices.report_unknown(work, schedule, unknown)
+    schedule = replace(schedule, hold=replace(schedule.hold, halted_at=None))
+    return advanced(with_handled(schedule, remaining.timing, unknown.last), remaining, unknown.last)
+
+
+def _unknown_part(snapshot: Snapshot, schedule: Schedule, slots: SlotRange) -> SlotRange | None:
+    through = snapshot.restoration.through if snapshot.restoration else None
+    if through is None or not schedule.created <= through <= snapshot.now:
+        return None
+    return slots.through(through - schedule.cursor.jitter_offset)
+
+
+def _as_unknown(work: UnitOfWork, schedule: Schedule, timing: Timing, slots: SlotRange) -> list[MissedSlots]:
+    assert work.restoration
+    return as_missed(work, schedule, timing, slots, MissReason.UNKNOWN, work.restoration.as_cause())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recur.alerts import notices
-from recur.engine import complete
+from recur.engine import complete, restore
 from recur.engine.claim import ProcessRef
 from recur.model.alert import AlertKind
 from recur.model.cause import Downtime
@@ -78,6 +78,7 @@ def live_runners(db: Database) -> list[Runner]:
 def register(work: UnitOfWork, me: Runner) -> Downtime | None:
     """Returns the downtime that this runner ends, if it ends one."""
     db, downtime = work.db, None
+    restore.reconcile(work, is_final=me.keeps_schedules)
     if not live_runners(db):
         earlier = [each for each in (*runners.unstopped(db), runners.last_stopped(db)) if each]
         last_seen = max((each.stopped or each.seen for each in earlier if each.keeps_schedules), default=None)

@@ -137,6 +137,7 @@ def plan_run(work: UnitOfWork, schedule: Schedule, given: PlanInput) -> RunPlan:
         )
     if schedule.next_run is None:
         schedule = cursor.advanced(schedule, remaining, schedule.ask_after or now)
+    schedule = cursor.past_unknown(work, schedule, remaining) or schedule
     due = remaining.owed(schedule)
     if due is None:
         return RunPlan(schedule=schedule.rechecked_at(None))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from recur.engine import claim, complete, retention, scheduler
+from recur.engine import claim, complete, restore, retention, scheduler
 from recur.engine.claim import ProcessRef, StartRequest
 from recur.errors import Invalid
 from recur.model.cause import Interruption
@@ -78,6 +78,7 @@ def step(
     """`running` counts this runner's attempts that have not ended."""
     with unit_of_work(db, Actor.runner(me.host), provider_results, exclusive=False) as work:
         migrations.require_known(db, meta.FORMAT.get(db))
+        restore.reconcile(work, is_final=me.keeps_schedules)  # a backup may have been put back under it
         settings = meta.SETTINGS.get(db)
         complete.record_outcomes(work, ended)
         work.flush()

@@ -19,6 +19,7 @@ class AlertKind(StrEnum):
     PROVIDER = "provider"
     INTERNAL = "internal"
     SILENT = "silent"
+    RESTORED = "restored"
     PING = "ping"
     TEST = "test"
 

@@ -51,6 +51,12 @@ class ProviderDown(Interruption):
     kind = "provider"
 
 
+class LostHistory(Interruption):
+    """From a backup to its restore."""
+
+    kind = "restore"
+
+
 class InternalError(Interruption):
     """A bug in recur kept the schedule from being planned."""
 

@@ -32,6 +32,7 @@ class EventKind(StrEnum):
     SCHEDULE_OVERDUE = "schedule.overdue"
     SCHEDULE_ERROR = "schedule.error"
     SLOTS_MISSED = "slots.missed"
+    SLOTS_UNKNOWN = "slots.unknown"
     PROVIDER_FAILED = "provider.failed"
 
     RUN_TRIGGERED = "run.triggered"
@@ -51,6 +52,7 @@ class EventKind(StrEnum):
     RUNNER_LOST = "runner.lost"
     RUNNER_SILENT = "runner.silent"
     RUNNER_RELEASED = "runner.released"
+    STATE_RESTORED = "state.restored"
     SYNC_REFUSED = "sync.refused"
     PING_DROPPED = "ping.dropped"
     ALERTS_DISCARDED = "alerts.discarded"

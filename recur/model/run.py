@@ -37,6 +37,7 @@ class Reason(StrEnum):
     DISCARDED = "discarded"  # by `resume --skip`
     REMOVED = "removed"  # with its schedule or its job
     OVERLAP = "overlap"
+    RESTORED = "restored"  # it was pending in a backup, and may have run since
 
 
 class LockState(StrEnum):
@@ -138,6 +139,7 @@ class MissReason(StrEnum):
     DISCARDED = "discarded"  # by an operator's command, or an edit of the timing
     REMOVED = "removed"  # while the schedule was out of the file
     FINISHED = "finished"  # after its end, which was later moved
+    UNKNOWN = "unknown"  # owed when a backup was restored, so they may have run
 
 
 @dataclass(frozen=True, kw_only=True)

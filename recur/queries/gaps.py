@@ -178,7 +178,14 @@ class _GapSearch:
                 exact=all(slots.exact for slots in past),
                 cause=SlotsNotRun(reason=head.reason, cause=cause),
                 repair=repairs.rerun(
-                    schedule, head.series, Backfill(schedule=schedule.name, first=first, last=last)
+                    schedule,
+                    head.series,
+                    Backfill(
+                        schedule=schedule.name,
+                        first=first,
+                        last=last,
+                        force=head.reason is MissReason.UNKNOWN,
+                    ),
                 ),
             )
 

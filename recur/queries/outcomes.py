@@ -7,7 +7,7 @@ from recur.alerts.notices import tail_of
 from recur.model.cause import ByCommand, Cause, Downtime, Interruption
 from recur.model.job import Job, Misfire
 from recur.model.problem import Blocker, Broken, NoRunner, Paused, SilentRunner
-from recur.model.run import MissedSlots, Reason, Run, RunState
+from recur.model.run import MissedSlots, MissReason, Reason, Run, RunState
 from recur.model.runner import RunnerState
 from recur.model.schedule import AnySchedule, Schedule
 from recur.model.timing import Instant, Seconds, Slot
@@ -37,6 +37,7 @@ class Fate(StrEnum):
     DISCARDED = "discarded"
     REMOVED = "removed"
     FINISHED = "finished"
+    UNKNOWN = "unknown"
     OWED = "owed"
     UPCOMING = "upcoming"
     PRUNED = "pruned"
@@ -154,7 +155,7 @@ class Outcomes:
         if report:
             repair = self._repair_of(report)
         elif slot <= repairs.reach(self._schedule, recorded.series, self._now):
-            repair = self._backfill(recorded.series, slot)
+            repair = self._backfill(recorded.series, slot, force=recorded.reason is MissReason.UNKNOWN)
         cause = recorded.cause
         delay = cause.during if isinstance(cause, ByCommand) else cause
         return SlotOutcome(
@@ -260,9 +261,11 @@ class Outcomes:
             return None
         return repairs.rerun(self._schedule, run.series, Requeue((run.id,)))
 
-    def _backfill(self, series: int, slot: Slot) -> Repair | Unrepairable:
+    def _backfill(self, series: int, slot: Slot, *, force: bool = False) -> Repair | Unrepairable:
         schedule = self._schedule
-        return repairs.rerun(schedule, series, Backfill(schedule=schedule.name, first=slot, last=slot))
+        return repairs.rerun(
+            schedule, series, Backfill(schedule=schedule.name, first=slot, last=slot, force=force)
+        )
 
     def _delay_of(self, slot: Slot, cause: Cause) -> Cause | None:
         """A record has one cause, but an outage may have come before a pause, or gone on after it."""

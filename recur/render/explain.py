@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import assert_never
 
-from recur.model.cause import ByCommand, Cause
+from recur.model.cause import ByCommand, Cause, LostHistory
 from recur.model.job import Misfire
 from recur.model.problem import Blocker, InternalFault, NoRunner, Paused, ProviderFailing, SilentRunner
-from recur.model.run import Origin, RunState
+from recur.model.run import MissedSlots, Origin, Reason, RunState
 from recur.model.schedule import Schedule
 from recur.model.timing import Instant
 from recur.queries.explain import Cancelled, Explanation, NotASlot, Removed
@@ -134,6 +134,13 @@ class ExplanationText:
             case HasRun():
                 assert report
                 yield f"{the_slot} {_verdict(report.run)}."
+            case NotRun(recorded=MissedSlots(cause=LostHistory(start=start, end=end))):
+                yield f"Whether the slot of {self._local(slot)} ran is unknown."
+                yield (
+                    f"The state was restored at {self._local(end or 0)} from a backup of "
+                    f"{self._local(start or 0)}, and has no record of the time between."
+                )
+                yield "Check that its work was not done before you run it."
             case NotRun():
                 verdict = (
                     "will not run" if slot > now else "had no run of its own" if report else "did not run"
@@ -223,6 +230,9 @@ class ExplanationText:
                 yield f"Its true end is unknown: check on {last.host} before a requeue."
         elif run.state is RunState.SKIPPED:
             yield f"Run {run.id} was skipped: {other_run(run.blocker, report.blocker_owner)} had not ended."
+        elif run.reason is Reason.RESTORED:
+            yield f"Run {run.id} was {cancelled_text(run.reason, None)}, at {self._local(run.ended or 0)}."
+            yield "Check that its work was not done before you run it."
         else:
             how = cancelled_text(run.reason, run.blocker)
             how += f" by {report.cancelled_by}" if report.cancelled_by else ""
@@ -261,6 +271,8 @@ class ExplanationText:
 
 
 def _verdict(run: RunRecord) -> str:
+    if run.reason is Reason.RESTORED:
+        return "may have run"
     return {
         RunState.SUCCEEDED: "ran",
         RunState.FAILED: "ran, and failed",

@@ -25,6 +25,7 @@ def not_run_text(reason: MissReason, cause: Cause | None, how: str) -> str:
         MissReason.DISCARDED: f"discarded {how}",
         MissReason.REMOVED: f"discarded {how}" if cause else "passed over while the schedule was removed",
         MissReason.FINISHED: "past the end of the schedule, until that end was moved",
+        MissReason.UNKNOWN: "owed when a backup was restored, and may have run since it was made",
     }[reason]
 
 
@@ -35,6 +36,8 @@ def cancelled_text(reason: Reason | None, blocker: int | None) -> str:
             return f"replaced by run {blocker} (overlap: replace)"
         case Reason.DISCARDED:
             return "cancelled by `recur resume --skip`"
+        case Reason.RESTORED:
+            return "cancelled when a backup was restored"
         case Reason.REMOVED:
             return "cancelled when the schedule was removed"
     return "cancelled"
@@ -72,6 +75,7 @@ def _runs_text(runs: EndedRuns) -> str:
         how = "replaced by later ones"
     else:
         how = cancelled_text(runs.reason, runs.blocker)
+    how += ", and may have run since it was made" if runs.reason is Reason.RESTORED else ""
     return f"{subject} {'were' if are_several else 'was'} {how}"
 
 

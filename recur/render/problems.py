@@ -58,7 +58,9 @@ def command(repair: Repair, zone: str = "UTC") -> str:
             return f"recur requeue --failed {repair.schedule} --since {exact_time(repair.since, zone)}"
         case Backfill():
             start, end = exact_time(repair.first, zone), exact_time(repair.last + 1, zone)
-            return f"recur backfill {repair.schedule} --from {start} --to {end}"
+            return f"recur backfill {repair.schedule} --from {start} --to {end}" + (
+                " --force" if repair.force else ""
+            )
         case Resume(schedule):
             return f"recur resume {schedule}"
         case Reevaluate(schedule):

@@ -39,6 +39,7 @@ class Backfill:
     schedule: str
     first: Slot
     last: Slot
+    force: bool = False  # they may have run
 
 
 @dataclass(frozen=True)

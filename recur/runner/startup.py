@@ -8,11 +8,12 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import TypeVar
 
-from recur.engine import heartbeats
+from recur.engine import boot, heartbeats
 from recur.errors import Unavailable
 from recur.model.cause import Downtime
 from recur.model.event import Actor
 from recur.model.runner import Runner, Serves
+from recur.process.system import boot_id
 from recur.runner.clock import Clock
 from recur.runner.log import Log
 from recur.runner.options import Options
@@ -60,6 +61,7 @@ def register(location: str, runner_id: str, options: Options, log: Log) -> Regis
         on_failure.callback(wakeup_pipe.remove)
         on_failure.callback(wakeup_pipe.close)
         with unit_of_work(db, Actor.runner(runner.host)) as work:
+            boot.cancel_boot_runs_of_backup(work, runner, boot_id())
             downtime = heartbeats.register(work, runner)
         on_failure.pop_all()
     log.events(work.events)

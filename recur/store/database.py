@@ -41,6 +41,11 @@ class Database(ABC):
     def spool(self) -> str:
         return f"{self.folder}/jobs"
 
+    @property
+    def is_at_rest(self) -> bool:
+        """It is a file that nothing has written to where it lies, as a backup is."""
+        return False
+
     @abstractmethod
     def create(self) -> None:
         """Make the place for the tables, if it is not there."""

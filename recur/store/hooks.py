@@ -30,3 +30,7 @@ def finish(db: Database, call: HookCall) -> bool:
 
 def drop_overdue(db: Database, runner: str, before: Instant) -> None:
     db.execute("DELETE FROM hooks WHERE runner = ? AND deadline < ?", [runner, before])
+
+
+def delete_all(db: Database) -> None:
+    db.execute("DELETE FROM hooks")

@@ -57,11 +57,17 @@ def open_state(
     location: str,
     *,
     create: bool = False,
+    preview: bool = False,
     clock: Clock | None = None,
     runner: str | None = None,
     frozen_after: float = FROZEN_AFTER_SECONDS,
 ) -> Database:
-    """Connect, and migrate an older format. `runner` is the id of the runner that asks, if one does."""
+    """Connect, and migrate an older format. `runner` is the id of the runner that asks, if one does.
+
+    With `preview`, a file that is at rest is migrated only once something is written to it.
+    """
+    if preview and not create and (older := _preview_if_older(location, clock)):
+        return older
     db = connect(location, clock=clock, runner=runner)
     db.frozen_after = frozen_after
     try:
@@ -102,6 +108,15 @@ def connect(location: str, *, clock: Clock | None = None, runner: str | None = N
     if runner:
         db.lock_timeout = _RUNNER_LOCK_TIMEOUT_SECONDS
     return db
+
+
+def _preview_if_older(location: str, clock: Clock | None) -> Database | None:
+    if is_url(location) or not SQLite(location).is_at_rest or _is_absent(location):
+        return None
+    from recur.store.preview import Immutable, Preview  # slow to import, and seldom needed
+
+    with Immutable(location) as file:
+        return Preview(location, clock) if 0 < migrations.format_of(file) < migrations.FORMAT else None
 
 
 def _is_absent(path: str) -> bool:

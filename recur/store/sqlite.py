@@ -81,15 +81,20 @@ class SQLite(Database):
     shared = False
     data_errors = sqlite3.Error
     types: ClassVar = {"ID": "INTEGER PRIMARY KEY AUTOINCREMENT", "BYTES": "BLOB"}
+    open_mode: ClassVar[str] = "mode=rw"
 
     def __init__(self, path: str, clock: Clock | None = None, runner: str | None = None) -> None:
-        self.label = path
+        self.label = self.file = path
         self.folder = os.path.realpath(path) + ".spool"
         self._clock = clock or time.time
         self._runner = runner
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None  # of the file that the connection has open
-        self._announced = False
+        self._announced = self._is_in_wal_mode = False
+
+    @property
+    def is_at_rest(self) -> bool:
+        return not (os.path.exists(self.folder) or os.path.exists(os.path.realpath(self.label) + "-wal"))
 
     def create(self) -> None:
         """Make an empty file that only its owner can read. SQLite gives its side files the same mode."""
@@ -107,9 +112,9 @@ class SQLite(Database):
     @property
     def connection(self) -> sqlite3.Connection:
         if self._connection is None:
-            escaped = self.label.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+            escaped = self.file.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
             connection = sqlite3.connect(
-                f"file://{escaped}?mode=rw",
+                f"file://{escaped}?{self.open_mode}",
                 timeout=self.lock_timeout,
                 isolation_level=None,
                 uri=True,
@@ -161,8 +166,11 @@ class SQLite(Database):
         if self._connection and self._inode != self._inode_now():
             self.close()  # or we would go on writing to a file that nobody can find
             raise Unavailable(f"the state at {self.label} was deleted or replaced", "try again")
-        with closing(self._writer_lock()), self._transaction("BEGIN IMMEDIATE"):
-            yield
+        with closing(self._writer_lock()):
+            if self._runner and not self._is_in_wal_mode:  # a backup is not, so that it can be read anywhere
+                self._is_in_wal_mode = self.value("PRAGMA journal_mode = WAL") == "wal"
+            with self._transaction("BEGIN IMMEDIATE"):
+                yield
         if self._announced:
             wakeup.notify_all(self.folder, but=self._runner)
 
@@ -196,7 +204,7 @@ class SQLite(Database):
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-            self._connection = None
+            self._connection, self._is_in_wal_mode = None, False
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:

@@ -8,6 +8,8 @@ from itertools import accumulate
 from string import Template
 
 from recur.errors import Refused
+from recur.model.restoration import Restoration
+from recur.model.timing import Instant
 from recur.store import meta, schema
 from recur.store.database import Database, Row, marks
 from recur.store.sqlite import SQLite
@@ -97,6 +99,16 @@ def batches(db: Database, table: TableInfo) -> Iterator[list[Row]]:
 
 def copy_file(source: Database, path: str) -> None:
     """From SQLite, by its own means, which are far quicker. The file must be empty."""
+    if sqlite3.sqlite_version_info < (3, 27):
+        raise Refused(
+            f"a backup needs SQLite 3.27 or later, and this Python has {sqlite3.sqlite_version}",
+            "install recur with a Python that has a later one",
+        )
     source.execute("VACUUM INTO ?", [path])
-    with SQLite(path) as made:
-        made.rows("PRAGMA journal_mode = WAL")
+
+
+def mark_as_backup(path: str, made_at: Instant) -> None:
+    """It also leaves WAL mode, in which a reader needs to write in the file's folder."""
+    with SQLite(path) as backup:
+        backup.rows("PRAGMA journal_mode = DELETE")
+        meta.RESTORATION.put(backup, Restoration(backed_up_at=made_at))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 from recur.errors import Unreadable
@@ -10,10 +11,11 @@ from recur.model.alert import Alert
 from recur.model.event import Actor, Event, EventKind, Level
 from recur.model.job import Job
 from recur.model.provider import ProviderRequest, ProviderResult, RequestKey
+from recur.model.restoration import Restoration
 from recur.model.run import HookCall, MissedSlots, Run
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
-from recur.store import alerts, events, hooks, jobs, missed_slots, runs, schedules
+from recur.store import alerts, events, hooks, jobs, meta, missed_slots, runs, schedules
 from recur.store.database import Database
 
 ScheduleT = TypeVar("ScheduleT", bound=AnySchedule)
@@ -30,6 +32,15 @@ class Snapshot:
         self.provider_requests: dict[RequestKey, ProviderRequest] = {}  # for results that were missing
         self.jobs: dict[str, Job | None] = {}  # None for one that can't be read
         self._schedules: dict[str, AnySchedule] = {}
+
+    @cached_property
+    def restoration(self) -> Restoration | None:
+        return meta.RESTORATION.get(self.db)
+
+    @property
+    def is_backup(self) -> bool:
+        """No runner has started on it since `recur backup` wrote it."""
+        return self.restoration is not None and self.restoration.is_pending
 
     def remember(self, queried: Iterable[AnySchedule]) -> list[AnySchedule]:
         """Take in schedules that a query returned, with their jobs. Returns our own copy of each."""

@@ -25,8 +25,9 @@ def test_a_backup_is_one_private_file_that_opens_as_a_state(lived_in, vault, con
     assert os.listdir(vault) == ["it's 100%?.db"]
     assert os.stat(path).st_mode & 0o777 == 0o600
     with open_state(path) as restored:
-        assert contents(restored) == contents(lived_in.db)
-        assert restored.value("PRAGMA journal_mode") == "wal"
+        copied = contents(restored)
+        copied["meta"].remove(("restoration", f'{{"backed_up_at":{lived_in.now}}}'))
+        assert copied == contents(lived_in.db)
 
 
 def test_a_backup_made_during_writes_is_of_one_moment(lived_in, vault):
@@ -94,3 +95,13 @@ def test_a_runner_goes_on_from_a_backup_made_in_mid_run(recur, vault):
     recur("run", "--once", "--db", vault / "recur.db", status=None)
     [run] = recur.json("history", "--db", vault / "recur.db")
     assert (run["state"], run["reason"]) == ("failed", "interrupted")
+    with open_state(str(vault / "recur.db")) as restored:
+        assert restored.value("PRAGMA journal_mode") == "wal"
+
+
+@on_sqlite
+def test_an_old_sqlite_is_named_as_the_cause(world, vault, monkeypatch):
+    monkeypatch.setattr("sqlite3.sqlite_version_info", (3, 26, 0))
+    with pytest.raises(Refused, match=r"needs SQLite 3\.27"):
+        backup(world.db, str(vault / "recur.db"))
+    assert os.listdir(vault) == []

@@ -8,11 +8,13 @@ import pytest
 from recur.actions.pause import pause
 from recur.actions.runs import trigger
 from recur.actions.schedules import cancel_series
+from recur.actions.state import backup
 from recur.engine.boot import create_boot_runs
 from recur.queries import invariants
 from recur.queries.selector import Selector
 from recur.web.rescheduling import changed_flags
 from recur.wording import relative
+from tests.support.world import World
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FILE = f"""
@@ -245,3 +247,13 @@ def test_jitter_and_calendars_read_as_the_commands_give_them(small_world, serve)
             in dashboard.page(path).text
         )
     assert "exclude sat, sun, 2027-12-24..2027-12-26" in dashboard.page("/schedules/backup").text
+
+
+def test_the_slots_that_a_restore_left_unknown_are_shown(small_world, serve, tmp_path):
+    restored = World(backup(small_world.db, str(tmp_path / "restored.db")), tmp_path)
+    restored.later("3h").work_off()
+    dashboard = serve(restored)
+    assert "1 slot unknown" in dashboard.page("/timeline").body
+    assert "may have run since" in (page := dashboard.page("/schedules/backup").body)
+    assert "--force" in page
+    restored.close()

@@ -45,7 +45,7 @@ def backup(
 ) -> None:
     """Copy one moment of the state to a file that only you can read. Runners may be up.
 
-    The copy is itself a state: `recur --db FILE status` reads it.
+    `recur --db FILE status` reads the copy. A runner started on it runs nothing that came due before.
 
     Examples:
       recur backup /var/backups/recur.db --force
@@ -63,9 +63,7 @@ def copy_state(
     destination: Annotated[
         str, typer.Argument(metavar="URL|PATH", help="An empty PostgreSQL database, or a new SQLite file.")
     ],
-    force: Annotated[
-        bool, typer.Option("--force", help="Copy runs that are recorded as running, as a backup's may be.")
-    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Copy runs that are recorded as running.")] = False,
     as_json: Json = False,
 ) -> None:
     """Copy the whole state to another store, history and ids included. Stop the runners first.
