@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 
 from recur.actions.common import has_usable_timing, load_schedule, why_no_slots
+from recur.actions.rename import SetAside
 from recur.config.flags import under_calendars
 from recur.engine import complete, cursor, retime
 from recur.engine.retime import KeptSkip, Retimed
@@ -28,6 +29,7 @@ from recur.model.schedule import (
 from recur.model.timing import TIMING_KEYS, Calendar, Slot, Timing
 from recur.rules import merge
 from recur.rules.merge import Edit
+from recur.rules.renames import MaybeRenamed, RenameIgnored
 from recur.rules.reposition import Mode
 from recur.rules.slots import Count
 from recur.rules.surprises import DaySurprise, day_surprise
@@ -45,6 +47,7 @@ class Action(StrEnum):
     RECALCULATED = "recalculated"
     REBASED = "rebased"
     ADOPTED = "adopted"
+    RENAMED = "renamed"
     REMOVED = "removed"
     RESTARTED = "restarted"  # by `add`, under the name of a cancelled schedule
 
@@ -70,7 +73,17 @@ class PendingCancelled:
 
 
 Note = (
-    OverridesDropped | Repaired | RebaseRefused | PendingCancelled | KeptSkip | DaySurprise | Stall | Advice
+    OverridesDropped
+    | Repaired
+    | RebaseRefused
+    | PendingCancelled
+    | KeptSkip
+    | DaySurprise
+    | Stall
+    | Advice
+    | MaybeRenamed
+    | RenameIgnored
+    | SetAside
 )
 
 
@@ -80,10 +93,15 @@ class Revision:
 
     action: Action
     schedule: AnySchedule  # as it is afterwards
+    renamed_from: str | None = None
     previous_next_run: Slot | None = None
     changed: Sequence[str] = ()  # the keys that differ
     discarded: Count = Count()
     notes: Sequence[Note] = ()
+
+    @property
+    def headline(self) -> str:
+        return f"renamed from {self.renamed_from}" if self.renamed_from else self.action
 
 
 def revise(
@@ -95,12 +113,17 @@ def revise(
     old_job: Job | None,
     calendars: Mapping[str, Calendar],
     rebase: bool = False,
+    renamed_from: str | None = None,
 ) -> Revision:
-    """The schedule is loaded, if there is one. `old_job` is its shared job before this transaction."""
+    """The schedule is loaded, if there is one. `old_job` is its shared job before this transaction.
+
+    With `renamed_from`, its records have been moved to `name` already, if more than a tombstone is left.
+    """
     if old := work.loaded(name):
         revision = _update(work, old, definition, source, old_job, calendars, rebase)
+        revision = _as_renamed(revision, old, renamed_from) if renamed_from else revision
     else:
-        revision = _create(work, name, definition, source)
+        revision = _create(work, name, definition, source, renamed_from)
     schedule, notes = revision.schedule, list(revision.notes)
     if revision.action is Action.KEPT:
         return revision
@@ -113,6 +136,13 @@ def revise(
     revision = replace(revision, schedule=schedule, notes=notes)
     _emit(work, revision)
     return revision
+
+
+def _as_renamed(revision: Revision, old: AnySchedule, old_name: str) -> Revision:
+    schedule = replace(revision.schedule, version=old.version + 1)
+    has_own_job = (old.job, schedule.job) == (old_name, schedule.name)
+    changed = [key for key in revision.changed if not (key == "job" and has_own_job)]
+    return replace(revision, action=Action.RENAMED, schedule=schedule, renamed_from=old_name, changed=changed)
 
 
 def remove(work: UnitOfWork, old: AnySchedule, unfinished: Sequence[Run], action: str) -> Revision:
@@ -148,7 +178,7 @@ def with_definition(
 
 def _emit(work: UnitOfWork, revision: Revision) -> None:
     schedule, discarded = revision.schedule, revision.discarded
-    message = revision.action + (f": {', '.join(revision.changed)}" if revision.changed else "")
+    message = revision.headline + (f": {', '.join(revision.changed)}" if revision.changed else "")
     work.emit(
         EventKind(f"schedule.{revision.action}"),
         message + clauses(discarded.size and f"{discarded.words('owed slot')} discarded"),
@@ -159,13 +189,18 @@ def _emit(work: UnitOfWork, revision: Revision) -> None:
         next_run=utc_or_none(schedule.next_run),
         discarded=discarded.size,
         discarded_exact=discarded.exact,
+        renamed_from=revision.renamed_from,
     )
 
 
-def _create(work: UnitOfWork, name: str, definition: Definition, source: Source) -> Revision:
+def _create(
+    work: UnitOfWork, name: str, definition: Definition, source: Source, old_name: str | None
+) -> Revision:
     timing = anchored(definition.timing, now=work.now)
     # An application may add again what it removed long ago. What that did is gone, but was done.
-    earlier = schedules.take_tombstone(work.db, name) if source is Source.DYNAMIC else None
+    earlier = (
+        schedules.take_tombstone(work.db, old_name or name) if old_name or source is Source.DYNAMIC else None
+    )
     schedule = Schedule(
         name=name,
         source=source,

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from recur.actions.revise import Revision, remove, revise
+from recur.actions import rename
+from recur.actions.revise import Note, Revision, remove, revise
 from recur.config import sources
 from recur.config.flags import under_calendars
 from recur.engine import complete, locks, retime
@@ -17,6 +18,7 @@ from recur.model.job import Job, Overlap
 from recur.model.run import Reason, Run
 from recur.model.schedule import AnySchedule, Schedule, Source
 from recur.model.timing import Instant
+from recur.rules.renames import find_renames
 from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
 from recur.session import Session, transaction
@@ -140,18 +142,35 @@ def sync(
     work.dry_run = dry_run
     old_jobs = jobs.every(db)
     work.jobs = {**old_jobs, **config.jobs}
+    stored = {schedule.name: schedule for schedule in schedules.every(db)}
+    last = meta.SYNCED_FILE.get(db)
+    absent = [
+        schedule
+        for schedule in stored.values()
+        if schedule.source is Source.FILE and not schedule.removed and schedule.name not in config.schedules
+    ]
+    if absent and not force:
+        _guard_removal(config, absent, last)
+
+    renames = find_renames(config, stored, old_jobs)
+    notes: dict[str, Note] = {**renames.doubts}
+    if renames.old_names:
+        notes |= rename.move_records(work, config, stored, renames.old_names)
     others = [
         schedule
-        for schedule in work.remember(schedules.every(db))
+        for schedule in work.remember(schedules.every(db) if renames.old_names else stored.values())
         if not schedule.removed and schedule.name not in config.schedules
     ]
     gone = [schedule for schedule in others if schedule.source is Source.FILE]
     dynamic = [schedule for schedule in others if schedule.source is Source.DYNAMIC]
-    last = meta.SYNCED_FILE.get(db)
-    if gone and not force:
-        _guard_removal(config, gone, last)
 
-    revisions = _revise_all(work, config, old_jobs, rebase)
+    revisions = [
+        replace(revision, notes=[*revision.notes, notes[name]])
+        if (name := revision.schedule.name) in notes
+        else revision
+        for revision in _revise_all(work, config, old_jobs, renames.old_names, rebase)
+    ]
+    rename.carry_runs(work, renames.old_names)
     unfinished: dict[str | None, list[Run]] = {}
     for run in runs.unfinished(db):
         unfinished.setdefault(run.schedule, []).append(run)
@@ -212,7 +231,11 @@ def _guard_removal(config: Config, gone: Sequence[AnySchedule], last: SyncedFile
 
 
 def _revise_all(
-    work: UnitOfWork, config: Config, old_jobs: Mapping[str, Job | None], rebase: bool
+    work: UnitOfWork,
+    config: Config,
+    old_jobs: Mapping[str, Job | None],
+    old_names: Mapping[str, str],
+    rebase: bool,
 ) -> list[Revision]:
     revisions, errors = [], []
     for name, definition in config.schedules.items():
@@ -228,6 +251,7 @@ def _revise_all(
                     old_job=old_job,
                     calendars=config.calendars,
                     rebase=rebase,
+                    renamed_from=(old_names if old else config.renamed_from).get(name),
                 )
             )
         except Invalid as error:

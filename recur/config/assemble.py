@@ -25,6 +25,7 @@ class Assembler:
         self.jobs: dict[str, Job] = {}
         self.schedules: dict[str, Definition] = {}
         self.places: dict[str, Place] = {}
+        self.new_names: dict[str, str] = {}  # by `renamed_from`
         self._defaults = defaults
         self._queues = queues
         self._report = report
@@ -48,6 +49,8 @@ class Assembler:
         self._one_of((*_WORK, "job"), f"schedule {name!r}", entry)
         self.schedules[name] = Definition(job=entry.text("job") or name, timing=timing)
         self.places[name] = entry.place()
+        if old_name := entry.text("renamed_from"):
+            self._add_rename(name, old_name, entry.place("renamed_from"))
         if entry.has("job"):
             self._referrers.append((name, entry))
         elif name not in self._shared:
@@ -70,6 +73,13 @@ class Assembler:
             elif job:
                 error = unknown("job", job, self.jobs, "define it under `jobs`")
                 self._report.error(entry.place("job"), error.cause, error.fix)
+
+    def _add_rename(self, name: str, old_name: str, place: Place) -> None:
+        if old_name == name:
+            self._report.error(place, f"renamed_from: {name!r} is its own name", "give the name that it had")
+        elif (other := self.new_names.setdefault(old_name, name)) != name:
+            cause = f"renamed_from: {other!r} is renamed from {old_name!r} too"
+            self._report.error(place, cause, "keep the key on the one that takes over the history")
 
     def _one_of(self, keys: Sequence[str], owner: str, entry: Entry) -> bool:
         given = [key for key in keys if key in entry.values]

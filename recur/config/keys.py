@@ -331,6 +331,9 @@ def _section(definition: str, doc: str) -> Field:
 SCHEDULE_FIELDS: Fields = {
     **{name: _field(key) for name, key in KEYS.items()},
     "job": Field(FORMS[Syntax.NAME], "A job under `jobs`, in place of `command` or `call`."),
+    "renamed_from": Field(
+        FORMS[Syntax.NAME], "Its earlier name, whose history it takes over.", aliases=("was", "old_name")
+    ),
 }
 JOB_FIELDS: Fields = {name: SCHEDULE_FIELDS[name] for name in JOB_KEYS}
 DEFAULT_FIELDS: Fields = {name: SCHEDULE_FIELDS[name] for name, key in KEYS.items() if key.in_defaults}

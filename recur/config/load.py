@@ -55,6 +55,7 @@ def load(path: str) -> Config:
         calendars=calendars,
         jobs=assembler.jobs,
         schedules=assembler.schedules,
+        renamed_from={name: old_name for old_name, name in assembler.new_names.items()},
         places=assembler.places,
         includes=tuple(files.patterns),
         warnings=tuple(sorted(report.warnings)),

@@ -49,6 +49,7 @@ class Config:
     calendars: Mapping[str, Calendar]
     jobs: Mapping[str, Job]  # a schedule with `command` or `call` is here under its own name
     schedules: Mapping[str, Definition]
+    renamed_from: Mapping[str, str]  # by schedule, for those that have the key
     places: Mapping[str, tuple[str, int]]  # the path and line of each schedule
     includes: tuple[str, ...]  # absolute glob patterns, as written in every file read
     warnings: tuple[Diagnostic, ...]

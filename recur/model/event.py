@@ -19,6 +19,7 @@ class EventKind(StrEnum):
     SCHEDULE_RECALCULATED = "schedule.recalculated"
     SCHEDULE_REBASED = "schedule.rebased"
     SCHEDULE_ADOPTED = "schedule.adopted"
+    SCHEDULE_RENAMED = "schedule.renamed"
     SCHEDULE_REMOVED = "schedule.removed"
     SCHEDULE_PAUSED = "schedule.paused"
     SCHEDULE_RESUMED = "schedule.resumed"

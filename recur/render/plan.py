@@ -28,6 +28,7 @@ def plan_json(plan: Plan) -> list[JsonObject]:
         {
             "name": revision.schedule.name,
             "action": revision.action,
+            "renamed_from": revision.renamed_from,
             "next_run": utc_or_none(revision.schedule.next_run),
             "from_next_run": utc_or_none(revision.previous_next_run),
             "changed": revision.changed,
@@ -70,7 +71,7 @@ def plan_blocks(plan: Plan, path: str, *, dry_run: bool, has_runner: bool) -> It
 
 def _revision_blocks(revision: Revision, now: Instant) -> Iterator[Block]:
     sign, style = _SIGNS.get(revision.action, ("~", Style.WARNING))
-    action = "unchanged" if revision.action is Action.KEPT else revision.action
+    action = "unchanged" if revision.action is Action.KEPT else revision.headline
     changed = f": {', '.join(revision.changed)}" if revision.changed else ""
     yield Line(
         [(f"{sign} ", style), (f"{revision.schedule.name}  ", Style.BOLD), (action + changed, style)],
@@ -99,6 +100,8 @@ def _details(revision: Revision, now: Instant) -> Iterator[Span]:
         )
     if revision.discarded.size:
         yield f"{revision.discarded.words('owed slot')} discarded", Style.WARNING
+    if revision.renamed_from and schedule.state is ScheduleState.PAUSED and not is_retimed:
+        yield what_next(schedule, now), Style.WARNING
     if schedule.overrides and not schedule.removed:
         undo = f"`recur reschedule {schedule.name} --reset` goes back to the file"
         yield f"overridden: {overrides_text(schedule.overrides)}; {undo}", Style.WARNING

@@ -6,6 +6,7 @@ from typing import assert_never
 from recur.actions.backfill import Backfilled, NothingToBackfill
 from recur.actions.common import Result
 from recur.actions.pause import PausedSchedules, ResumedSchedules
+from recur.actions.rename import SetAside
 from recur.actions.reschedule import Rescheduled, Skipped
 from recur.actions.revise import Action, Note, OverridesDropped, PendingCancelled, RebaseRefused, Repaired
 from recur.actions.runs import Requeued, RunCancelled, Triggered
@@ -18,6 +19,7 @@ from recur.model.schedule import Source, Stall
 from recur.queries.records import RunRecord, run_records
 from recur.render.runs import run_outlook
 from recur.render.words import end_of_pause, local, what_next
+from recur.rules.renames import MaybeRenamed, RenameIgnored
 from recur.rules.surprises import DaySurprise, LockClash
 from recur.session import Session
 from recur.timing.checks import Advice
@@ -89,6 +91,13 @@ def note_text(note: Note | SyncWarning) -> str:
         case DaySurprise():
             what = "it runs twice today" if note.runs_twice else "it does not run today"
             return what + clauses(note.can_rebase and "--rebase would avoid that")
+        case MaybeRenamed():
+            keys = " or ".join(f"`renamed_from: {name}`" for name in note.candidates)
+            return f"if this is a rename, give it {keys} before it runs, to keep its history and any pause"
+        case RenameIgnored():
+            return f"its `renamed_from` is ignored, since {note.old_name} is still in the file"
+        case SetAside():
+            return f"a removed schedule had this name; its history is now under {note.name}"
         case Advice():
             return f"{note.cause}; {note.fix}"
         case Diagnostic():

@@ -62,7 +62,7 @@ def test_the_plan_says_what_changes(inline):
               moved: {{every: day, at: {at}, command: x}}
               quiet: {{every: hour, command: x}}
               pinned: {{every: day, at: 09:00, command: x}}
-              {other}: {{every: hour, command: x}}
+              {other}: {{every: hour, command: {other}}}
         """
 
     write("schedules.yaml", file("09:00", "old"))
