@@ -3,9 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from enum import StrEnum
+from operator import attrgetter
 
 from recur.actions.common import has_usable_timing, load_schedule, why_no_slots
 from recur.actions.rename import SetAside
+from recur.config.changes import KeyChange, key_changes
 from recur.config.flags import under_calendars
 from recur.engine import complete, cursor, retime
 from recur.engine.retime import KeptSkip, Retimed
@@ -38,6 +40,8 @@ from recur.store.unit_of_work import UnitOfWork
 from recur.timing.checks import Advice, warnings
 from recur.timing.timeline import anchored, timeline
 from recur.wording import clauses, utc_or_none
+
+_LONGEST_CHANGE = 200  # in an event's message; its data has the whole
 
 
 class Action(StrEnum):
@@ -95,9 +99,13 @@ class Revision:
     schedule: AnySchedule  # as it is afterwards
     renamed_from: str | None = None
     previous_next_run: Slot | None = None
-    changed: Sequence[str] = ()  # the keys that differ
+    changes: Sequence[KeyChange] = ()  # by key
     discarded: Count = Count()
     notes: Sequence[Note] = ()
+
+    @property
+    def changed(self) -> list[str]:
+        return [change.key for change in self.changes]
 
     @property
     def headline(self) -> str:
@@ -141,8 +149,8 @@ def revise(
 def _as_renamed(revision: Revision, old: AnySchedule, old_name: str) -> Revision:
     schedule = replace(revision.schedule, version=old.version + 1)
     has_own_job = (old.job, schedule.job) == (old_name, schedule.name)
-    changed = [key for key in revision.changed if not (key == "job" and has_own_job)]
-    return replace(revision, action=Action.RENAMED, schedule=schedule, renamed_from=old_name, changed=changed)
+    changes = [change for change in revision.changes if not (change.key == "job" and has_own_job)]
+    return replace(revision, action=Action.RENAMED, schedule=schedule, renamed_from=old_name, changes=changes)
 
 
 def remove(work: UnitOfWork, old: AnySchedule, unfinished: Sequence[Run], action: str) -> Revision:
@@ -178,7 +186,7 @@ def with_definition(
 
 def _emit(work: UnitOfWork, revision: Revision) -> None:
     schedule, discarded = revision.schedule, revision.discarded
-    message = revision.headline + (f": {', '.join(revision.changed)}" if revision.changed else "")
+    message = revision.headline + change_summary(revision.changes)
     work.emit(
         EventKind(f"schedule.{revision.action}"),
         message + clauses(discarded.size and f"{discarded.words('owed slot')} discarded"),
@@ -190,7 +198,21 @@ def _emit(work: UnitOfWork, revision: Revision) -> None:
         discarded=discarded.size,
         discarded_exact=discarded.exact,
         renamed_from=revision.renamed_from,
+        changes=change_facts(revision.changes),
     )
+
+
+def change_summary(changes: Sequence[KeyChange]) -> str:
+    """To follow the action in an event's message."""
+    texts = (
+        text if len(text) <= _LONGEST_CHANGE else text[:_LONGEST_CHANGE] + "…" for text in map(str, changes)
+    )
+    return f" ({'; '.join(texts)})" if changes else ""
+
+
+def change_facts(changes: Sequence[KeyChange]) -> list[dict[str, str]]:
+    """For an event's data, and for `--json`."""
+    return [vars(change) for change in changes]
 
 
 def _create(
@@ -234,7 +256,8 @@ def _update(
     calendars: Mapping[str, Calendar],
     rebase: bool,
 ) -> Revision:
-    changed = _changed_keys(work, old, definition, old_job)
+    changes = _changes(work, old, definition, old_job)
+    changed = [change.key for change in changes]
     overrides = _surviving_overrides(old, definition, changed, calendars)
     written = merge.overridden(definition.timing, overrides)
     if isinstance(old, Schedule) and not (changed or old.removed):
@@ -250,32 +273,35 @@ def _update(
     notes: list[Note] = [OverridesDropped(dropped)] if dropped else []
     has_lost_its_place = old.is_live and old.cursor.position is NoSlot.STOPPED
     if has_lost_its_place or not has_usable_timing(old):
-        revision, changed, notes = _repair(work, schedule, written), [], []
+        revision, changes, notes = _repair(work, schedule, written), [], []
     elif old.removed:
-        revision, changed = _restore(work, schedule, written), []
+        revision, changes = _restore(work, schedule, written), []
     else:
         revision = _retime(work, schedule, written, rebase)
     new = replace(revision.schedule, version=old.version + 1)
-    if set(MISFIRE_KEYS) & set(changed):  # judge the backlog again, under the new policy
+    if any(change.key in MISFIRE_KEYS for change in changes):  # judge the backlog again, under the new policy
         new = replace(new.rechecked_at(None), hold=replace(new.hold, halted_at=None))
     return replace(
         revision,
         action=Action.ADOPTED if old.source is not source and not old.removed else revision.action,
         schedule=new,
         previous_next_run=old.next_run,
-        changed=changed,
+        changes=changes,
         notes=[*notes, *revision.notes],
     )
 
 
-def _changed_keys(work: UnitOfWork, old: AnySchedule, new: Definition, old_job: Job | None) -> list[str]:
+def _changes(work: UnitOfWork, old: AnySchedule, new: Definition, old_job: Job | None) -> list[KeyChange]:
     if not old.definition:
         return []
-    was, now_is = old.definition.job_from(old_job or Job()), new.job_from(work.job(new.job))
-    changed = merge.differing(old.definition.timing, new.timing, TIMING_KEYS) + merge.differing(
-        was, now_is, JOB_KEYS
-    )
-    return sorted(changed + ["job"] * (old.job != new.job))
+    timings = old.definition.timing, new.timing
+    jobs = old.definition.job_from(old_job or Job()), new.job_from(work.job(new.job))
+    changes = [KeyChange("job", old.job, new.job)] if old.job != new.job else []
+    if keys := merge.differing(*timings, TIMING_KEYS):
+        changes += key_changes(*timings, keys)
+    if keys := merge.differing(*jobs, JOB_KEYS):
+        changes += key_changes(*jobs, keys)
+    return sorted(changes, key=attrgetter("key"))
 
 
 def _surviving_overrides(

@@ -2,20 +2,22 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from recur.actions import rename
-from recur.actions.revise import Note, Revision, remove, revise
+from recur.actions.jobs import JobRevision, revise_jobs
+from recur.actions.revise import Action, Note, Revision, remove, revise
+from recur.actions.sync_guards import guard
 from recur.config import sources
 from recur.config.flags import under_calendars
-from recur.engine import complete, locks, retime
-from recur.errors import Diagnostic, ErrorCode, Invalid, InvalidFile, RecurError, Refused, Unavailable
+from recur.engine import locks, retime
+from recur.errors import Diagnostic, Invalid, InvalidFile, RecurError, Refused, Unavailable
 from recur.model.definition import Config, SyncedFile, SyncRefusal
 from recur.model.event import EventKind, Level
 from recur.model.job import Job, Overlap
-from recur.model.run import Reason, Run
+from recur.model.run import Run
 from recur.model.schedule import AnySchedule, Schedule, Source
 from recur.model.timing import Instant
 from recur.rules.renames import find_renames
@@ -27,7 +29,6 @@ from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
 from recur.timing.calendar import holidays_version
 from recur.timing.timeline import timeline
 from recur.timing.wallclock import zone_data_version
-from recur.units import plural
 
 _FILE_TIME_LAG_SECONDS = 0.02  # a file's times lag the clock by up to this
 _MOST_SUPERSEDED = 50
@@ -62,6 +63,7 @@ SyncWarning = Diagnostic | JobKept | LockClash | OlderCopy
 class Plan:
     now: Instant
     revisions: Sequence[Revision]  # by name
+    jobs: Sequence[JobRevision]  # by name; a schedule's own job is part of its revision
     warnings: Sequence[SyncWarning]
 
 
@@ -78,7 +80,8 @@ def read_file(path: str) -> FileCopy:
 
     began = time.time()
     config = load(path)
-    fingerprint, times = sources.fingerprint(path, config.includes), _file_times(path, config.includes)
+    fingerprint, digests = sources.digests(path, config.includes)
+    times = _file_times(path, config.includes)
     # If it was written while we read, the fingerprint may not be of what we read.
     is_steady = all(changed < began - _FILE_TIME_LAG_SECONDS for _, changed in times)
     stamp = SyncedFile(
@@ -86,6 +89,8 @@ def read_file(path: str) -> FileCopy:
         includes=config.includes,
         fingerprint=fingerprint,
         modified=max((modified for modified, _ in times), default=0),
+        digests=digests,
+        folders_modified=sources.folders_modified(config.includes),
         data=_data_versions() if is_steady else None,
     )
     return FileCopy(config, stamp)
@@ -131,6 +136,10 @@ def sync_for_runner(session: Session, path: str) -> RunnerSync:
 def _is_older(copy: SyncedFile, last: SyncedFile) -> bool:
     if copy.fingerprint == last.fingerprint:
         return False
+    # Deleting an included file leaves only older files, but its folder shows when that was done.
+    has_fewer_files = set(copy.digests) < set(last.digests)
+    if has_fewer_files and copy.folders_modified > max(last.modified, last.folders_modified):
+        return False
     return copy.fingerprint in last.superseded or copy.modified < last.modified
 
 
@@ -144,13 +153,8 @@ def sync(
     work.jobs = {**old_jobs, **config.jobs}
     stored = {schedule.name: schedule for schedule in schedules.every(db)}
     last = meta.SYNCED_FILE.get(db)
-    absent = [
-        schedule
-        for schedule in stored.values()
-        if schedule.source is Source.FILE and not schedule.removed and schedule.name not in config.schedules
-    ]
-    if absent and not force:
-        _guard_removal(config, absent, last)
+    if not force:
+        guard(config, stored.values(), old_jobs, last)
 
     renames = find_renames(config, stored, old_jobs)
     notes: dict[str, Note] = {**renames.doubts}
@@ -181,7 +185,14 @@ def sync(
             revisions.append(revision)
 
     kept_jobs = ({schedule.job for schedule in dynamic} & old_jobs.keys()) - config.jobs.keys()
-    _store_jobs(work, config, old_jobs, kept_jobs, unfinished.get(None, []))
+    job_revisions = revise_jobs(
+        work,
+        old_jobs,
+        config.jobs,
+        kept=kept_jobs,
+        reported=_own_jobs(revisions, stored),
+        unscheduled=unfinished.get(None, []),
+    )
     locks.realign(work, runs.unfinished(db))
     current = [revision.schedule for revision in revisions] + dynamic
     if meta.ZONE_DATA.get(db) not in (None, zone_data_version()):
@@ -195,6 +206,7 @@ def sync(
     return Plan(
         now=work.now,
         revisions=[replace(revision, schedule=by_name[revision.schedule.name]) for revision in revisions],
+        jobs=job_revisions,
         warnings=[*config.warnings, *map(JobKept, sorted(kept_jobs)), *lock_clashes(work, by_name.values())],
     )
 
@@ -210,24 +222,6 @@ def lock_clashes(snapshot: Snapshot, among: Iterable[AnySchedule]) -> list[LockC
 
     clashes = (first_clash(filter(skips, sharing)) for sharing in by_lock.values() if len(sharing) > 1)
     return [clash for clash in clashes if clash]
-
-
-def _guard_removal(config: Config, gone: Sequence[AnySchedule], last: SyncedFile | None) -> None:
-    names = ", ".join(schedule.name for schedule in gone[:3]) + (", …" if len(gone) > 3 else "")
-    if last and os.path.realpath(last.path) != os.path.realpath(config.path):
-        raise Refused(
-            f"this state follows {last.path}; "
-            f"syncing {config.path} would remove {plural(len(gone), 'schedule')} ({names})",
-            "give this file a state of its own with `db`, "
-            "or `include` it from the other; `recur sync --force` switches",
-            code=ErrorCode.NEEDS_FORCE,
-        )
-    if not config.schedules:
-        raise Refused(
-            f"{config.path} has no schedules, so syncing it would remove all of them ({names})",
-            "if that is meant, run `recur sync --force`",
-            code=ErrorCode.NEEDS_FORCE,
-        )
 
 
 def _revise_all(
@@ -307,21 +301,16 @@ def _follow_zone_data(work: UnitOfWork, synced: Iterable[AnySchedule]) -> None:
         work.emit(EventKind.SCHEDULE_UPDATED, message, schedule.name)
 
 
-def _store_jobs(
-    work: UnitOfWork,
-    config: Config,
-    old_jobs: Mapping[str, Job | None],
-    kept: set[str],
-    unscheduled: Sequence[Run],
-) -> None:
-    """`unscheduled` are the unfinished runs that were triggered by a job's name."""
-    unused = old_jobs.keys() - config.jobs.keys() - kept
-    jobs.put(work.db, {name: job for name, job in config.jobs.items() if job != old_jobs.get(name)})
-    jobs.delete(work.db, unused)
-    for run in complete.cancel_pending(
-        work, (run for run in unscheduled if run.job in unused), Reason.REMOVED
-    ):
-        work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: the job {run.job} is removed", Level.WARNING)
+def _own_jobs(revisions: Iterable[Revision], stored: Mapping[str, AnySchedule]) -> Iterator[str]:
+    """The jobs that are named after a schedule that changed, or were until now."""
+    for revision in revisions:
+        schedule = revision.schedule
+        if revision.action is Action.KEPT or schedule.source is Source.DYNAMIC:
+            continue
+        if schedule.job == schedule.name:
+            yield schedule.job
+        if (old_name := revision.renamed_from) and stored[old_name].job == old_name:
+            yield old_name
 
 
 def _store_settings(work: UnitOfWork, config: Config, kept_jobs: Sequence[Job | None]) -> None:

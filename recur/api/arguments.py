@@ -7,6 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
 from zoneinfo import ZoneInfo
 
+from recur.config.display import excluded_days
 from recur.config.flags import Flags
 from recur.config.nodes import MAX_DEPTH
 from recur.config.values import read_text
@@ -16,7 +17,6 @@ from recur.model.job import JOB_KEYS, MISFIRE_KEYS, Arguments
 from recur.model.keys import Syntax
 from recur.model.timing import TIMING_KEYS, Calendar
 from recur.queries.details import holiday_calendars
-from recur.render.keys import excluded_days
 from recur.session import Session
 
 Moment = str | date | datetime | timedelta

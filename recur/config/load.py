@@ -58,6 +58,7 @@ def load(path: str) -> Config:
         renamed_from={name: old_name for old_name, name in assembler.new_names.items()},
         places=assembler.places,
         includes=tuple(files.patterns),
+        missing_folders=tuple(files.missing_folders),
         warnings=tuple(sorted(report.warnings)),
     )
 
@@ -79,6 +80,7 @@ class _Files:
         self.report = report
         self.tops: list[Entry] = []
         self.patterns: dict[str, None] = {}
+        self.missing_folders: list[str] = []
         self.whole = True
         self._seen: set[str] = set()
         self._room = MAX_BYTES
@@ -122,6 +124,9 @@ class _Files:
         except Invalid as error:
             self.report.error(place, f"include: {error.cause}", error.fix)
             return
+        if not paths and not os.path.isdir(folder := sources.fixed_folder(pattern)):
+            self.missing_folders.append(folder)
+            self.report.warn(place, f"include: there is no folder {folder!r}", "create it, or check the path")
         for path in paths:
             self._read(path, keys.INCLUDED_FIELDS, place)
 

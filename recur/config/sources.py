@@ -3,11 +3,15 @@
 import glob
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Iterable
+from contextlib import suppress
 
 from recur.config.nodes import MAX_BYTES
 from recur.errors import Invalid
+
+_ESCAPED = re.compile(r"\[([*?[])\]")  # as `glob.escape` writes it
 
 
 def absolute(path: str, folder: str) -> str:
@@ -19,14 +23,30 @@ def absolute_pattern(pattern: str, folder: str) -> str:
     return absolute(pattern, glob.escape(folder))
 
 
+def fixed_folder(pattern: str) -> str:
+    """The deepest folder of an absolute pattern that no wildcard leads to."""
+    folder = os.path.dirname(pattern)
+    while glob.has_magic(_ESCAPED.sub("", folder)):
+        folder = os.path.dirname(folder)
+    return _ESCAPED.sub(r"\1", folder)
+
+
+def folders_modified(patterns: Iterable[str]) -> float:
+    """When a name last came or went in any folder that these patterns look in."""
+    times = [0.0]
+    for pattern in patterns:
+        for folder in (fixed_folder(pattern), *glob.glob(os.path.dirname(pattern))):
+            with suppress(OSError):
+                times.append(os.stat(folder).st_mtime)
+    return max(times)
+
+
 def matching(pattern: str) -> list[str]:
     """The files that an absolute pattern names. Without a wildcard, it names one that must exist."""
     if "**" in pattern:
         raise Invalid("`**` is not supported", "give each level a pattern, such as conf.d/*/*.yaml")
     # glob finds nothing in a folder that it can't read, and sync would then remove those schedules.
-    folder = os.path.dirname(pattern)
-    while glob.has_magic(folder):
-        folder = os.path.dirname(folder)
+    folder = fixed_folder(pattern)
     if os.path.isdir(folder) and not os.access(folder, os.R_OK | os.X_OK):
         raise Invalid(f"can't read the folder {folder!r}", "check its permissions")
     if not glob.has_magic(pattern):
@@ -57,13 +77,19 @@ def read_bytes(path: str, room: int = MAX_BYTES) -> bytes:
 
 def fingerprint(path: str, includes: Iterable[str]) -> str:
     """A hash of the names and bytes of every file that `load` would read, given its last `includes`."""
-    digest = hashlib.blake2b(digest_size=32)
+    return digests(path, includes)[0]
+
+
+def digests(path: str, includes: Iterable[str]) -> tuple[str, tuple[str, ...]]:
+    """The fingerprint, and a hash of each file."""
+    digest, of_files = hashlib.blake2b(digest_size=32), []
     for pattern in (None, *includes):
         try:
             for name in [os.path.abspath(path)] if pattern is None else matching(pattern):
                 data = read_bytes(name)
                 digest.update(os.fsencode(f"{name}\0{len(data)}\0"))
                 digest.update(data)
+                of_files.append(hashlib.blake2b(data, digest_size=8).hexdigest())
         except Invalid as error:
             digest.update(error.cause.encode())
-    return digest.hexdigest()
+    return digest.hexdigest(), tuple(of_files)

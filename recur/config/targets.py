@@ -11,7 +11,7 @@ from recur.model.job import Target
 VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]{0,30})://")
 _WEB_SCHEMES = ("http", "https")
-_HIDDEN = "***"
+HIDDEN = "***"
 
 
 def is_webhook(url: str) -> bool:
@@ -53,28 +53,28 @@ def mask(target: Target) -> str:
     if not isinstance(target, str):
         command = target.command
         words = command.split() if isinstance(command, str) else command
-        program = words[0] if words and re.fullmatch(r"[\w./~-]+", words[0]) else _HIDDEN
+        program = words[0] if words and re.fullmatch(r"[\w./~-]+", words[0]) else HIDDEN
         return f"command {os.path.basename(program)}"
     if VARIABLE.fullmatch(target):
         return target
     scheme = _scheme(target)
     if scheme not in _WEB_SCHEMES:
         # Apprise keeps tokens where other URLs have their host.
-        return f"{scheme}://{_HIDDEN}" if scheme else _HIDDEN
+        return f"{scheme}://{HIDDEN}" if scheme else HIDDEN
     # A password may hold a slash, which would make the user look like the host.
     host = None if "@" in target else re.match(r"\w+://([\w.-]+)(?::[0-9]{1,5})?(?:[/?#]|\Z)", target)
     if not host:
-        return f"{scheme}://{_HIDDEN}"
+        return f"{scheme}://{HIDDEN}"
     # Some services give each customer a secret subdomain.
     labels = host[1].split(".")
     if len(labels) > 2 and not labels[-1].isdigit():
-        labels = [_HIDDEN, *labels[-2:]]
-    return f"{scheme}://{'.'.join(labels)}/{_HIDDEN}"
+        labels = [HIDDEN, *labels[-2:]]
+    return f"{scheme}://{'.'.join(labels)}/{HIDDEN}"
 
 
 def mask_urls(text: str) -> str:
     """Any text, with all that follows the scheme of each URL in it hidden."""
-    return re.sub(r"://(?!(?:[\w.*-]+/)?\*\*\*|…)\S+", f"://{_HIDDEN}", text)
+    return re.sub(r"://(?!(?:[\w.*-]+/)?\*\*\*|…)\S+", f"://{HIDDEN}", text)
 
 
 def _scheme(url: str) -> str | None:

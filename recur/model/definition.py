@@ -52,6 +52,7 @@ class Config:
     renamed_from: Mapping[str, str]  # by schedule, for those that have the key
     places: Mapping[str, tuple[str, int]]  # the path and line of each schedule
     includes: tuple[str, ...]  # absolute glob patterns, as written in every file read
+    missing_folders: tuple[str, ...]  # that those patterns look in
     warnings: tuple[Diagnostic, ...]
 
 
@@ -63,7 +64,9 @@ class SyncedFile:
     includes: tuple[str, ...] = ()
     time: Instant = 0  # of the sync
     fingerprint: str | None = None  # of its text, and that of the files it includes
+    digests: tuple[str, ...] = ()  # of each of those files
     modified: Instant = 0
+    folders_modified: Instant = 0  # when a name last came or went in a folder that it includes from
     data: tuple[str, ...] | None = None  # versions of the zone and holiday data; None to force another sync
     superseded: tuple[str, ...] = ()  # the fingerprints of earlier copies
 

@@ -18,7 +18,7 @@ Record = TypeVar("Record", bound="DataclassInstance")
 
 
 class Syntax(Enum):
-    """How a key's value is written. Each has one reader in `config` and one display in `render`."""
+    """How a key's value is written. Each has one reader and one display in `config`."""
 
     TEXT = auto()
     NAME = auto()

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from recur.config.display import key_facts
 from recur.model.codec import to_json
 from recur.model.schedule import AnySchedule, Source
 from recur.queries.details import ScheduleDetails, TrackRecord
 from recur.queries.records import ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
 from recur.render.json import JsonObject, schedule_json
-from recur.render.keys import brief_timing, clock_note, key_facts, overrides_text, timing_text
+from recur.render.keys import brief_timing, clock_note, overrides_text, timing_text
 from recur.render.runs import runs_table
 from recur.render.status import problem_blocks, state_span
 from recur.render.words import local, local_and_relative, what_next

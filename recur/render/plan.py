@@ -1,10 +1,12 @@
 """A sync's plan."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from recur.actions.revise import Action, Revision
+from recur.actions.jobs import JobRevision
+from recur.actions.revise import Action, Revision, change_facts
 from recur.actions.sync import Plan
+from recur.config.changes import KeyChange
 from recur.model.codec import to_json
 from recur.model.schedule import ScheduleState
 from recur.model.timing import TIMING_KEYS, Instant
@@ -13,7 +15,8 @@ from recur.render.json import JsonObject
 from recur.render.keys import clock_note, overrides_text, timing_text
 from recur.render.replies import note_text
 from recur.render.words import what_next
-from recur.wording import local, relative, utc_or_none
+from recur.units import plural
+from recur.wording import clauses, local, relative, utc_or_none
 
 _MOST_ALIKE = 20
 _SIGNS: dict[Action, Span] = {
@@ -23,29 +26,44 @@ _SIGNS: dict[Action, Span] = {
 }
 
 
-def plan_json(plan: Plan) -> list[JsonObject]:
-    return [
-        {
-            "name": revision.schedule.name,
-            "action": revision.action,
-            "renamed_from": revision.renamed_from,
-            "next_run": utc_or_none(revision.schedule.next_run),
-            "from_next_run": utc_or_none(revision.previous_next_run),
-            "changed": revision.changed,
-            "discarded": revision.discarded.size,
-            "discarded_exact": revision.discarded.exact,
-            "overrides": to_json(revision.schedule.overrides),
-            "notes": list(map(note_text, revision.notes)),
-        }
-        for revision in plan.revisions
-    ]
+def plan_json(plan: Plan, *, with_jobs: bool) -> list[JsonObject]:
+    """Jobs are listed only on request, since scripts take each entry for a schedule."""
+    return [*map(_revision_json, plan.revisions), *map(_job_json, plan.jobs if with_jobs else ())]
+
+
+def _revision_json(revision: Revision) -> JsonObject:
+    return {
+        "kind": "schedule",
+        "name": revision.schedule.name,
+        "action": revision.action,
+        "renamed_from": revision.renamed_from,
+        "next_run": utc_or_none(revision.schedule.next_run),
+        "from_next_run": utc_or_none(revision.previous_next_run),
+        "changed": revision.changed,
+        "changes": change_facts(revision.changes),
+        "discarded": revision.discarded.size,
+        "discarded_exact": revision.discarded.exact,
+        "overrides": to_json(revision.schedule.overrides),
+        "notes": list(map(note_text, revision.notes)),
+    }
+
+
+def _job_json(revision: JobRevision) -> JsonObject:
+    return {
+        "kind": "job",
+        "name": revision.name,
+        "action": revision.action,
+        "changed": [change.key for change in revision.changes],
+        "changes": change_facts(revision.changes),
+    }
 
 
 def plan_blocks(plan: Plan, path: str, *, dry_run: bool, has_runner: bool) -> Iterator[Block]:
     """Past the first few of each action, only those that lose something or have a note are spelt out."""
     counts: Counter[Action] = Counter()
     left_out: Counter[Action] = Counter()
-    has_listed = False
+    has_listed = bool(plan.jobs)
+    yield from _job_blocks(plan.jobs)
     for revision in plan.revisions:
         counts[revision.action] += 1
         is_notable = revision.discarded.size or revision.notes or revision.schedule.overrides
@@ -62,6 +80,7 @@ def plan_blocks(plan: Plan, path: str, *, dry_run: bool, has_runner: bool) -> It
     kept = counts.pop(Action.KEPT, 0)
     parts = [f"{count:,} {action}" for action, count in sorted(counts.items())]
     summary = ", ".join([*parts, f"{kept:,} unchanged"] if kept else parts) or "no schedules"
+    summary += clauses(jobs_summary(plan))
     yield Line((f"{'Would sync' if dry_run else 'Synced'} {path}: {summary}.", Style.BOLD))
     if dry_run:
         yield "This was a dry run: nothing was written."
@@ -69,15 +88,34 @@ def plan_blocks(plan: Plan, path: str, *, dry_run: bool, has_runner: bool) -> It
         yield "No runner is up; `recur run` starts one."
 
 
+def jobs_summary(plan: Plan) -> str:
+    counts = Counter(revision.action for revision in plan.jobs)
+    return ", ".join(f"{plural(count, 'job')} {action}" for action, count in sorted(counts.items()))
+
+
+def _job_blocks(revisions: Sequence[JobRevision]) -> Iterator[Block]:
+    counts: Counter[Action] = Counter()
+    for revision in revisions:
+        counts[revision.action] += 1
+        if counts[revision.action] <= _MOST_ALIKE:
+            yield from _heading(f"job {revision.name}", revision.action, revision.action, revision.changes)
+    for action, count in counts.items():
+        if count > _MOST_ALIKE:
+            more = plural(count - _MOST_ALIKE, "more job")
+            yield Line((f"  and {more} {action}; --json --jobs lists them all", Style.DIM))
+
+
 def _revision_blocks(revision: Revision, now: Instant) -> Iterator[Block]:
-    sign, style = _SIGNS.get(revision.action, ("~", Style.WARNING))
-    action = "unchanged" if revision.action is Action.KEPT else revision.headline
-    changed = f": {', '.join(revision.changed)}" if revision.changed else ""
-    yield Line(
-        [(f"{sign} ", style), (f"{revision.schedule.name}  ", Style.BOLD), (action + changed, style)],
-        indent=4,
-    )
+    headline = "unchanged" if revision.action is Action.KEPT else revision.headline
+    yield from _heading(revision.schedule.name, revision.action, headline, revision.changes)
     yield from (Line(detail, "    ") for detail in _details(revision, now))
+
+
+def _heading(name: str, action: Action, headline: str, changes: Sequence[KeyChange]) -> Iterator[Block]:
+    sign, style = _SIGNS.get(action, ("~", Style.WARNING))
+    changed = f": {', '.join(change.key for change in changes)}" if changes else ""
+    yield Line([(f"{sign} ", style), (f"{name}  ", Style.BOLD), (headline + changed, style)], indent=4)
+    yield from (Line(str(change), "    ") for change in changes)
 
 
 def _details(revision: Revision, now: Instant) -> Iterator[Span]:

@@ -12,6 +12,7 @@ from recur.errors import RecurError
 from recur.model.event import Level
 from recur.model.job import Job
 from recur.process.environment import read_env_file_if_possible
+from recur.render.plan import jobs_summary
 from recur.render.replies import note_text, warnings_of_sync
 from recur.runner.log import WriteLog, write_to_parent
 from recur.session import open_session
@@ -37,6 +38,8 @@ def log_sync(result: RunnerSync, path: str, write: WriteLog) -> None:
             write("sync.warning", f"{revision.schedule.name}: {note}", Level.WARNING)
     actions = Counter(revision.action for revision in revisions)
     summary = ", ".join(f"{count:,} {action}" for action, count in actions.items())
+    of_jobs = jobs_summary(result.plan) if result.plan else ""
+    summary = "; ".join(filter(None, (summary, of_jobs)))
     write("sync.done", f"synced {path}: {summary or 'nothing changed'}", Level.INFO)
 
 

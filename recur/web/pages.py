@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
+from recur.config.display import key_facts
 from recur.errors import Invalid, Unreadable
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.problem import NoRunner
@@ -15,7 +16,6 @@ from recur.queries.gaps import Gap
 from recur.queries.status import Group, StatusPage, get_schedule, status_page
 from recur.queries.timeline import Window, activity_of
 from recur.queries.upcoming import known_slots
-from recur.render.keys import key_facts
 from recur.render.output import excerpt
 from recur.render.words import what_next
 from recur.units import DAY, HOUR

@@ -7,13 +7,13 @@ from typing import Any
 from starlette.responses import Response
 
 from recur.actions.reschedule import reschedule
+from recur.config.display import value_text
 from recur.errors import RecurError
 from recur.model.keys import Group, names_in
 from recur.model.schedule import AnySchedule
 from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Timing
 from recur.queries import find
 from recur.queries.upcoming import known_slots
-from recur.render.keys import value_text
 from recur.render.replies import describe_result
 from recur.web.context import Notice, RequestContext
 from recur.web.templating import url

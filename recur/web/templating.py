@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from starlette.responses import HTMLResponse
 
+from recur.config.display import value_text
 from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.render import gaps, keys, problems, runs, status, words
@@ -50,7 +51,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         grouped="{:,}".format,
         duration=format_elapsed,
         timing=_timing,
-        value=lambda value, key: keys.value_text(key, value),
+        value=lambda value, key: value_text(key, value),
         invocation=keys.invocation_facts,
         cause=problems.problem_cause,
         fix=problems.problem_fix,

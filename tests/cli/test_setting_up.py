@@ -71,7 +71,8 @@ def test_the_plan_says_what_changes(inline):
     write("schedules.yaml", file("02:30", "new"))
     plan = inline("sync").out
     for part in (
-        "~ moved  recalculated: at\n    at 02:30 every day (Europe/Rome)\n    next run ",
+        "~ moved  recalculated: at\n    at: 09:00 -> 02:30\n"
+        "    at 02:30 every day (Europe/Rome)\n    next run ",
         "the 02:30 slot runs at 03:00",
         "+ new  added",
         "- old  removed",
@@ -80,6 +81,32 @@ def test_the_plan_says_what_changes(inline):
     ):
         assert part in plan
     assert "quiet" not in plan
+
+
+def test_the_plan_lists_jobs(inline):
+    file = "jobs: {%s}\nschedules: {own: {every: day, command: %s}}"
+    write("schedules.yaml", file % ("clean: {command: a}, mail: {command: a}", "a"))
+    inline("sync")
+    write("schedules.yaml", file % ("clean: {command: b, env: {KEY: s3cret}}, new: {command: a}", "b"))
+    assert [entry["name"] for entry in inline("sync", "--dry-run", "--json").json] == ["own"]
+    entries = inline("sync", "--dry-run", "--json", "--jobs").json
+    assert [(entry["kind"], entry["name"], entry["action"], entry["changed"]) for entry in entries] == [
+        ("schedule", "own", "updated", ["command"]),
+        ("job", "clean", "updated", ["command", "env"]),
+        ("job", "mail", "removed", []),
+        ("job", "new", "added", []),
+    ]
+    plan = inline("sync").out
+    assert plan.startswith(
+        "~ job clean  updated: command, env\n    command: a -> b\n    env: none -> KEY=***\n"
+        "- job mail  removed\n+ job new  added\n~ own  updated: command\n    command: a -> b\n"
+    )
+    assert "1 updated; 1 job added, 1 job removed, 1 job updated." in plan
+    events = inline("events", "--json")
+    updates = {event["kind"]: event for event in events.json if event["kind"].endswith(".updated")}
+    assert updates["job.updated"]["message"] == "job clean updated (command: a -> b; env: none -> KEY=***)"
+    assert updates["schedule.updated"]["data"]["changes"] == [{"key": "command", "old": "a", "new": "b"}]
+    assert "s3cret" not in events.out
 
 
 def test_a_long_plan_is_summed_up(inline):

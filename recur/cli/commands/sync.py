@@ -20,9 +20,13 @@ def sync(
         typer.Option("--rebase", help="Keep each retimed schedule's place in its period, where allowed."),
     ] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Allow removing every schedule, or switching to another file.")
+        bool,
+        typer.Option(
+            "--force", help="Allow removing every schedule, a missing folder, or another project's file."
+        ),
     ] = False,
     as_json: Json = False,
+    jobs: Annotated[bool, typer.Option("--jobs", help="With --json, list the jobs that change too.")] = False,
 ) -> None:
     """Merge the file into the state, and print what changed. A live runner follows at once.
 
@@ -40,6 +44,6 @@ def sync(
     for warning in warnings_of_sync(plan.warnings):
         warn(warning)
     if as_json:
-        print_json(plan_json(plan))
+        print_json(plan_json(plan, with_jobs=jobs))
     else:
         print_blocks(plan_blocks(plan, copy.config.path, dry_run=dry_run, has_runner=has_runner))

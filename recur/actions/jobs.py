@@ -1,0 +1,65 @@
+"""Merging a file's jobs into the state."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from recur.actions.revise import Action, change_facts, change_summary
+from recur.config.changes import KeyChange, key_changes
+from recur.engine import complete
+from recur.model.event import EventKind, Level
+from recur.model.job import JOB_KEYS, Job
+from recur.model.run import Reason, Run
+from recur.rules.merge import differing
+from recur.store import jobs
+from recur.store.unit_of_work import UnitOfWork
+
+
+@dataclass(frozen=True)
+class JobRevision:
+    """What became of a job that was added, updated or removed."""
+
+    action: Action
+    name: str
+    changes: Sequence[KeyChange] = ()
+
+
+def revise_jobs(
+    work: UnitOfWork,
+    old: Mapping[str, Job | None],
+    new: Mapping[str, Job],
+    *,
+    kept: Collection[str],
+    reported: Iterable[str],
+    unscheduled: Sequence[Run],
+) -> list[JobRevision]:
+    """Returns the revisions by name, less those of the jobs that their own schedules have `reported`.
+
+    Those in `kept` stay though the file lacks them. `unscheduled` are the unfinished runs that were
+    triggered by a job's name.
+    """
+    edited = {name: job for name, job in new.items() if job != old.get(name)}
+    unused = old.keys() - new.keys() - set(kept)
+    jobs.put(work.db, edited)
+    jobs.delete(work.db, unused)
+    orphans = (run for run in unscheduled if run.job in unused)
+    for run in complete.cancel_pending(work, orphans, Reason.REMOVED):
+        work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: the job {run.job} is removed", Level.WARNING)
+
+    revisions = [_revision(name, old, new) for name in sorted({*edited, *unused}.difference(reported))]
+    for revision in revisions:
+        work.emit(
+            EventKind(f"job.{revision.action}"),
+            f"job {revision.name} {revision.action}{change_summary(revision.changes)}",
+            job=revision.name,
+            changes=change_facts(revision.changes),
+        )
+    return revisions
+
+
+def _revision(name: str, old: Mapping[str, Job | None], new: Mapping[str, Job]) -> JobRevision:
+    if name not in new:
+        return JobRevision(Action.REMOVED, name)
+    if name not in old:
+        return JobRevision(Action.ADDED, name)
+    was, job = old[name] or Job(), new[name]
+    return JobRevision(Action.UPDATED, name, key_changes(was, job, sorted(differing(was, job, JOB_KEYS))))
