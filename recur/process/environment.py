@@ -2,6 +2,7 @@
 
 import io
 import os
+import pwd
 import re
 import stat
 from contextlib import suppress
@@ -24,6 +25,10 @@ class CannotStart(RecurError):
 def inherited_environment() -> dict[str, str]:
     """The runner's environment, less what is meant for the runner alone."""
     env = {name: value for name, value in os.environ.items() if not re.fullmatch(_WITHHELD, name)}
+    with suppress(KeyError):  # a container's user may have no account
+        account = pwd.getpwuid(os.geteuid())
+        # A system unit has none of these, and `rm -r $HOME/cache` would then be `rm -r /cache`.
+        env = {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name} | env
     if env.get("RECUR_DB", "").strip().lower().startswith(("postgres://", "postgresql://")):
         env["RECUR_DB"] = _without_password(env["RECUR_DB"])
         env.pop("PGPASSWORD", None)

@@ -1,6 +1,7 @@
 """How commands start and end, and what they see."""
 
 import os
+import pwd
 import resource
 import select
 import signal
@@ -318,3 +319,11 @@ def test_another_user_has_only_their_own_rights(runner, tmp_path):
         f"can't enter the folder {tmp_path}: Permission denied",
     )
     assert faults(runner.job("true", user="nobody")) == [f"nobody may not enter the folder {tmp_path}"]
+
+
+def test_a_job_knows_its_user_when_the_runner_was_not_told(new_runner, monkeypatch):
+    for name in ("HOME", "USER", "LOGNAME"):
+        monkeypatch.delenv(name, raising=False)
+    account = pwd.getpwuid(os.geteuid())
+    printed = text(new_runner().run("echo $HOME $USER $LOGNAME"))
+    assert printed.split() == [account.pw_dir, account.pw_name, account.pw_name]
