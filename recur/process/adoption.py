@@ -11,6 +11,7 @@ from recur.model.outcome import Ending, Outcome, Output
 from recur.process import spool, system
 from recur.process.pipes import discard_in_background
 from recur.process.record import DamagedRecord, Record, Stage
+from recur.process.tree import ProcessTree
 
 _MOST_DAMAGED_READS = 3  # a header that was caught while being written is whole at the next poll
 
@@ -29,7 +30,7 @@ class AdoptedProcess:
         self._cause = cause
         self._stop_reason: Ending | None = None
         self._kill_at: float | None = None
-        self._groups: set[int] = set()  # its process groups at the last poll
+        self._tree = ProcessTree([])
         self._damaged_reads = 0
         self._is_drained = False
 
@@ -68,7 +69,7 @@ class AdoptedProcess:
         if self._find_processes(record):
             self._enforce_stop()
             if not self._is_drained:
-                _drain(record.pipe_inode, self._groups)
+                _drain(record.pipe_inode, self._tree)
                 self._is_drained = True
             return None
         if self._stop_reason:
@@ -77,23 +78,24 @@ class AdoptedProcess:
         return self._outcome(Ending.INTERRUPTED, detail, record)
 
     def _find_processes(self, record: Record) -> bool:
-        """Update the groups that may be signalled. Returns whether the job is still running."""
+        """Update the processes that may be signalled. Returns whether the job is still running."""
         if record.stage is Stage.SPAWNING:
             stdin = spool.stdin_path(self._folder, record.supervisor)
             if spool.is_locked(stdin):
-                self._groups = _groups_holding(stdin)
+                self._follow(_sessions_holding(stdin))
                 return True
         elif not system.HAS_PROC:
             return system.signal_group(record.pid, 0)  # the pid may have been reused, so only wait for it
         elif (main := system.status(record.pid)) and not main.ended:
             if main.born_between(record.born_after, record.born_before):
-                self._groups = {record.pid}
+                self._follow({record.pid})
                 return True
-            self._groups = set()
-        if self._stop_reason and self._groups:  # a group's number is not reused while it has members
-            self._groups &= {process.group for process in system.living()}
-            return bool(self._groups)
-        return False
+            self._tree = ProcessTree([])
+        return bool(self._stop_reason) and self._tree.is_alive()
+
+    def _follow(self, leaders: set[int]) -> None:
+        if self._kill_at is None:  # once it is signalled, the tree knows members that can't be traced again
+            self._tree = ProcessTree(leaders)
 
     def _enforce_stop(self) -> None:
         if not self._stop_reason:
@@ -105,9 +107,9 @@ class AdoptedProcess:
                 return
         if self._kill_at is None:
             self._kill_at = time.monotonic() + self._grace_seconds
-            self._signal(signal.SIGTERM)
+            self._tree.signal(signal.SIGTERM)
         elif time.monotonic() >= self._kill_at:
-            self._signal(signal.SIGKILL)
+            self._tree.signal(signal.SIGKILL)
 
     def _begin_stop(self, reason: Ending) -> None:
         self._stop_reason = reason
@@ -115,10 +117,6 @@ class AdoptedProcess:
             if record:  # for the next adopter, if we die too
                 record.stop_reason = reason
                 record.save()
-
-    def _signal(self, number: int) -> None:
-        for group in self._groups:
-            system.signal_group(group, number)
 
     def _recorded_outcome(self, record: Record) -> Outcome:
         return record.outcome(self._key, record.read_detail(), record.read_output())
@@ -138,10 +136,9 @@ class AdoptedProcess:
         return Outcome(self._key, ending, started=started, ended=time.time(), detail=detail, output=output)
 
 
-def _drain(inode: int, groups: set[int]) -> None:
+def _drain(inode: int, tree: ProcessTree) -> None:
     """Nobody reads the output of a job that has lost its supervisor, so it would block on a full pipe."""
-    members = [process.pid for process in system.living() if process.group in groups]
-    for path in (path for pid in members for path in glob(f"/proc/{pid}/fd/*")):
+    for path in (path for process in tree.members() for path in glob(f"/proc/{process.pid}/fd/*")):
         with suppress(FileNotFoundError, ProcessLookupError, PermissionError):
             if os.readlink(path) == f"pipe:[{inode}]":
                 with FileIO(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as pipe:
@@ -149,13 +146,13 @@ def _drain(inode: int, groups: set[int]) -> None:
                 return
 
 
-def _groups_holding(stdin: str) -> set[int]:
+def _sessions_holding(stdin: str) -> set[int]:
     """Every command of a supervisor reads that file, but only one of them through the locked descriptor."""
-    groups = set()
+    sessions = set()
     for process in system.living():
         with suppress(OSError):
             if os.path.samefile(f"/proc/{process.pid}/fd/0", stdin):
                 with open(f"/proc/{process.pid}/fdinfo/0", "rb") as file:
                     if b"FLOCK" in file.read():
-                        groups.add(process.group)
-    return groups
+                        sessions.add(process.session)
+    return sessions

@@ -15,7 +15,7 @@ from recur.process.environment import CannotStart, inherited_environment
 from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture
 from recur.process.prepare import prepare
 from recur.process.spec import Child, explain_failure, spawn
-from recur.process.system import signal_group
+from recur.process.tree import ProcessTree
 
 _EXIT_POLL_SECONDS = 0.05  # matters only while a background process holds its output open
 
@@ -52,7 +52,7 @@ def run_once(
             _communicate(process, process.stdin, stdin, captures, time.monotonic() + timeout)
         finally:
             if (status := process.poll()) is None:
-                signal_group(process.pid, signal.SIGKILL)
+                ProcessTree([process.pid]).signal(signal.SIGKILL)
         for pipe, capture in captures.items():
             capture.add(pipe.read(LARGEST_PIPE_BYTES) or b"")
     return Finished(status, *(capture.output().since() for capture in captures.values()))

@@ -55,15 +55,19 @@ def has_ended(pid: int) -> bool:
     try:
         os.kill(pid, 0)
         return HAS_PROC and read_status(pid).ended
-    except (ProcessLookupError, FileNotFoundError):
+    except ProcessLookupError:
         return True
-    except OSError:
+    except OSError:  # under hidepid, /proc has no entry for a process that is not dumpable
         return False
 
 
+def processes() -> list[Status]:
+    names = os.listdir("/proc") if HAS_PROC else []
+    return [process for name in names if name.isdigit() and (process := status(int(name)))]
+
+
 def living() -> list[Status]:
-    processes = (status(int(name)) for name in (os.listdir("/proc") if HAS_PROC else ()) if name.isdigit())
-    return [process for process in processes if process and not process.ended]
+    return [process for process in processes() if not process.ended]
 
 
 def uptime() -> float:
@@ -82,13 +86,15 @@ def boot_id() -> str:
 
 
 def signal_group(group: int, number: int) -> bool:
-    """Returns whether the group had any member to signal."""
+    """Returns whether the group has any member, even one that we may not signal."""
     try:
         os.killpg(group, number)
         if number == signal.SIGTERM:
             os.killpg(group, signal.SIGCONT)  # a suspended process can't act on SIGTERM
-    except (ProcessLookupError, PermissionError):
+    except ProcessLookupError:
         return False
+    except PermissionError:
+        pass
     return True
 
 

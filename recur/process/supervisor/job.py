@@ -16,9 +16,12 @@ from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture, open_o
 from recur.process.record import Record, Stage
 from recur.process.spec import JobSpec, explain_failure, is_shortage
 from recur.process.supervisor.children import Children, Drains
+from recur.process.tree import ProcessTree
 
 POLL_SECONDS = 0.02
 
+_STOP_POLL_SECONDS = 0.05
+_KILL_AGAIN_SECONDS = 0.25
 _OUTPUT_DELAY_SECONDS = 0.1  # how far the spool may lag behind the output
 _SAVE_RETRY_SECONDS = 0.5
 _SHELL_STATUSES = {126: "could not be executed", 127: "was not found"}
@@ -53,7 +56,7 @@ class JobProcess:
         self._loop = context.loop
         self._detail = ""
         self._pipe: int | None = None
-        self._exited = False
+        self._tree = ProcessTree([])  # set when it is stopped
         self._killed = False
         path, boot = f"{context.folder}/{key}", system.boot_id()
         fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
@@ -120,7 +123,7 @@ class JobProcess:
         self.finish(ending, explain_failure(error, self.spec.exec))
 
     def stop(self, reason: Ending) -> None:
-        """Send its process group SIGTERM, and SIGKILL after the grace."""
+        """Send all its processes SIGTERM, and SIGKILL after the grace."""
         record, call = self.record, self.spec.call
         if self.finished or record.stop_reason:
             return
@@ -130,19 +133,19 @@ class JobProcess:
         elif not system.has_ended(record.pid):
             record.stop_reason = reason
             self._save()
-            system.become_subreaper()  # or unreaped members would make the group seem alive
-            self._signal(signal.SIGTERM)
+            system.become_subreaper()  # or unreaped members would make a group seem alive
+            self._tree = ProcessTree([record.pid])
+            self._loop.call_later(0, self._terminate)  # so that stops that come together share a look
             self._loop.call_later(self._context.timeouts.stop_grace_seconds, self._kill)
 
     def on_exit(self, code: int | None) -> None:
         """The main process is gone. `code` is negative after a signal, and None if it is unknown."""
         if self.finished:
             return
-        self._exited = True
         if code is not None:
             self.record.exit_code = code if code >= 0 else 128 - code
         if self.record.stop_reason:
-            self._await_group()
+            self._loop.call_later(0, self._await_tree)
         elif code is None:
             self.finish(Ending.INTERRUPTED, "its fork server died, so its exit status is unknown")
         elif code < 0:
@@ -158,7 +161,7 @@ class JobProcess:
         if self.finished:
             return
         self.finished = True
-        self._loop.cancel(self._time_out, self._kill, self._await_group)
+        self._loop.cancel(self._time_out, self._terminate, self._kill, self._await_tree)
         for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):  # a background process may never stop printing
             if not self._read_output():
                 break
@@ -176,25 +179,22 @@ class JobProcess:
     def _time_out(self) -> None:
         self.stop(Ending.TIMEOUT)
 
+    def _terminate(self) -> None:
+        self._tree.signal(signal.SIGTERM)
+
     def _kill(self) -> None:
+        """Again and again, since a process may be forked between the look and the signal."""
         self._killed = True
-        self._signal(signal.SIGKILL)
+        self._tree.signal(signal.SIGKILL)
+        self._loop.call_later(_KILL_AGAIN_SECONDS, self._kill)
 
-    def _signal(self, number: int) -> None:
-        if not system.signal_group(self.record.pid, number) and not self._exited:
-            system.signal_process(self.record.pid, number)  # a call that was just forked has no group yet
-
-    def _await_group(self) -> None:
-        group, reason = self.record.pid, self.record.stop_reason
+    def _await_tree(self) -> None:
+        reason = self.record.stop_reason
         assert reason
-        has_members = system.signal_group(group, 0)
-        if has_members and self._killed:
-            try:  # zombies don't count
-                has_members = any(process.group == group for process in system.living())
-            except OSError:
-                has_members = True
-        if has_members:
-            self._loop.call_later(POLL_SECONDS * (10 if self._killed else 1), self._await_group)
+        if self._tree.is_alive():
+            self._loop.call_later(
+                _KILL_AGAIN_SECONDS if self._killed else _STOP_POLL_SECONDS, self._await_tree
+            )
         else:
             self.finish(reason, "it ignored SIGTERM, and was killed" if self._killed else "")
 
