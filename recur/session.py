@@ -3,6 +3,7 @@
 import os
 import pwd
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
@@ -11,7 +12,7 @@ from recur.errors import ErrorCode, ProviderFailed, RecurError, Refused
 from recur.model.event import Actor
 from recur.model.provider import ProviderRequest, ProviderResult, RequestKey
 from recur.model.timing import Instant
-from recur.store.database import Database
+from recur.store.database import Database, WriteAttempted
 from recur.store.location import locate, open_state
 from recur.store.sqlite import SQLite
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
@@ -57,44 +58,52 @@ def transaction(
 
     @wraps(action)
     def run(session: Session, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        if kwargs.get("dry_run") and session.db.is_at_rest:
-            with _private_copy(session.db) as copy:
-                return attempt(Session(copy, session.actor), *args, **kwargs)
-        return attempt(session, *args, **kwargs)
+        def act(work: UnitOfWork) -> Result:
+            return action(work, *args, **kwargs)
 
-    def attempt(session: Session, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        provider_results: dict[RequestKey, ProviderResult] = {}
-        now: Instant | None = None
-        for _ in range(_MOST_ROUNDS):
-            with unit_of_work(session.db, session.actor, provider_results, now=now) as work:
-                if work.is_backup:
-                    from recur.engine import restore  # slow to import, and seldom needed
-
-                    restore.reconcile(work)
-                try:
-                    result = action(work, *args, **kwargs)
-                except RecurError:
-                    if not work.provider_requests:
-                        raise
-                work.dry_run |= bool(work.provider_requests)
-            if not work.provider_requests:
-                return result
-            provider_results |= ask_providers(work.provider_requests)
-            now = work.now
-        raise Refused(
-            "the schedule kept changing while its provider was asked",
-            "try again",
-            code=ErrorCode.VERSION_CONFLICT,
-        )
+        return _dry_run(session, act) if kwargs.get("dry_run") else _transact(session, act)
 
     return run
 
 
-def _private_copy(db: Database) -> Database:
+def _transact(session: Session, act: Callable[[UnitOfWork], Result], *, is_rehearsal: bool = False) -> Result:
+    db, actor = session.db, session.actor
+    provider_results: dict[RequestKey, ProviderResult] = {}
+    now: Instant | None = None
+    for _ in range(_MOST_ROUNDS):
+        with unit_of_work(db, actor, provider_results, is_rehearsal=is_rehearsal, now=now) as work:
+            if work.is_backup:
+                from recur.engine import restore  # slow to import, and seldom needed
+
+                restore.reconcile(work)
+            try:
+                result = act(work)
+            except RecurError:
+                if not work.provider_requests:
+                    raise
+            work.dry_run |= bool(work.provider_requests)
+        if not work.provider_requests:
+            return result
+        provider_results |= ask_providers(work.provider_requests)
+        now = work.now
+    raise Refused(
+        "the schedule kept changing while its provider was asked",
+        "try again",
+        code=ErrorCode.VERSION_CONFLICT,
+    )
+
+
+def _dry_run(session: Session, act: Callable[[UnitOfWork], Result]) -> Result:
+    """It keeps no runner waiting, unless it must write and roll back. A backup is never written to."""
+    db = session.db
+    with suppress(WriteAttempted):
+        return _transact(session, act, is_rehearsal=True)
+    if not (isinstance(db, SQLite) and db.is_at_rest):
+        return _transact(session, act)
     from recur.store.preview import PrivateCopy  # slow to import, and seldom needed
 
-    assert isinstance(db, SQLite)
-    return PrivateCopy(db)
+    with PrivateCopy(db) as copy:
+        return _transact(Session(copy, session.actor), act)
 
 
 def ask_provider(request: ProviderRequest) -> ProviderResult:

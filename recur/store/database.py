@@ -1,8 +1,8 @@
 """What the queries need of a database."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, ClassVar, Self
 
 from recur.model.timing import Instant
@@ -17,6 +17,10 @@ FROZEN_AFTER_SECONDS = 10
 """After this long a silence in the middle of a transaction, a runner and a server give up on each other."""
 
 _MOST_VALUES = 500
+
+
+class WriteAttempted(Exception):
+    """In a rehearsal."""
 
 
 class Database(ABC):
@@ -36,6 +40,7 @@ class Database(ABC):
     folder: str  # holds this host's spool, and its runners' wake-up pipes
     lock_timeout: float = 30  # seconds to wait for another writer
     frozen_after: float = FROZEN_AFTER_SECONDS
+    _is_rehearsing = False
 
     @property
     def spool(self) -> str:
@@ -74,6 +79,20 @@ class Database(ABC):
     @abstractmethod
     def writing(self, *, exclusive: bool = True) -> AbstractContextManager[None]:
         """A transaction. Runners pass `exclusive=False`."""
+
+    @contextmanager
+    def rehearsing(self) -> Iterator[None]:
+        """As `reading`, for code that may try to write. That raises WriteAttempted."""
+        with self.reading():
+            self._is_rehearsing = True
+            try:
+                yield
+            finally:
+                self._is_rehearsing = False
+
+    def _require_writable(self) -> None:
+        if self._is_rehearsing:
+            raise WriteAttempted
 
     def migrating(self) -> AbstractContextManager[None]:
         """An exclusive transaction in which tables may be rebuilt."""

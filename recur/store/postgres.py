@@ -2,9 +2,10 @@
 
 import logging
 import re
+import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar, TypeVar
 
 import psycopg
@@ -14,10 +15,13 @@ from psycopg.conninfo import conninfo_to_dict
 from recur.errors import Invalid, Unavailable
 from recur.model.timing import Instant
 from recur.store.database import Clock, Database, Row
+from recur.store.suspension import uninterrupted_by_ctrl_z
 
 Result = TypeVar("Result")
 
-_COMMAND_FROZEN_AFTER_SECONDS = 120
+_READER_FROZEN_AFTER_SECONDS = 120
+_COMMAND_FROZEN_AFTER_SECONDS = 3  # while it has the state to itself
+_SIGN_OF_LIFE_SECONDS = 0.5
 
 _STATE = 1919247221  # "recu"
 _STATE_LOCK = f"{_STATE}, 0"
@@ -71,6 +75,34 @@ class _TimedConnection(psycopg.Connection[Row]):
             return result
 
 
+@contextmanager
+def _showing_life(connection: psycopg.Connection[Row]) -> Iterator[None]:
+    """The server soon ends this transaction if the process is stopped, but not if it is only busy."""
+    is_over, errors = threading.Event(), list[psycopg.Error]()
+
+    def keep_showing() -> None:
+        try:
+            while not is_over.wait(_SIGN_OF_LIFE_SECONDS):
+                connection.execute("SELECT 1", prepare=False)
+        except psycopg.Error as error:
+            errors.append(error)
+
+    connection.execute(
+        f"SET LOCAL idle_in_transaction_session_timeout = {_COMMAND_FROZEN_AFTER_SECONDS * 1000}"
+    )
+    thread = threading.Thread(target=keep_showing, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        is_over.set()
+        thread.join()
+        if errors and connection.closed:
+            raise errors[0]  # the server gave its reason to that thread
+    if errors:
+        raise errors[0]  # a commit would roll back, and not say so
+
+
 class Postgres(Database):
     shared = True
     data_errors = psycopg.Error
@@ -118,7 +150,7 @@ class Postgres(Database):
             if isinstance(connection, _TimedConnection):
                 connection.timeout = self.frozen_after
             # The server ends the transaction of a client that froze, and so frees its locks.
-            frozen_after = self.frozen_after if self._runner else _COMMAND_FROZEN_AFTER_SECONDS
+            frozen_after = self.frozen_after if self._runner else _READER_FROZEN_AFTER_SECONDS
             connection.execute(
                 "SET search_path = recur; SET jit = off;"
                 "SET default_transaction_isolation = 'read committed';"
@@ -140,14 +172,17 @@ class Postgres(Database):
             return self.connection.execute(_with_placeholders(sql), values).fetchall()
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
+        self._require_writable()
         with self._translating_errors():
             return self.connection.execute(_with_placeholders(sql), values).rowcount
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._require_writable()
         with self._translating_errors():
             self.connection.cursor().executemany(_with_placeholders(sql), rows)
 
     def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
+        self._require_writable()
         with self._translating_errors():
             cursor = self.connection.cursor()
             cursor.executemany(_with_placeholders(sql + " RETURNING id"), rows, returning=True)
@@ -159,7 +194,7 @@ class Postgres(Database):
             if self.connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
                 yield
                 return
-            with self.connection.transaction():
+            with uninterrupted_by_ctrl_z(), self.connection.transaction():
                 self.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
                 yield
 
@@ -169,7 +204,12 @@ class Postgres(Database):
         if self._runner and time.monotonic() >= self._next_frozen_check:
             self.rows(_END_FROZEN_WRITERS, [self.frozen_after])
             self._next_frozen_check = time.monotonic() + self.frozen_after / 3
-        with self._translating_errors(), self.connection.transaction():
+        with (
+            self._translating_errors(),
+            uninterrupted_by_ctrl_z(),
+            self.connection.transaction(),
+            nullcontext() if self._runner else _showing_life(self.connection),
+        ):
             self.rows(f"SELECT pg_advisory_xact_lock{'' if exclusive else '_shared'}({_STATE_LOCK})")
             yield
             if self._announced:
@@ -215,6 +255,7 @@ class Postgres(Database):
         return last_id
 
     def issue_ids_after(self, table: str, last_id: int) -> None:
+        self._require_writable()
         self.rows("SELECT setval(pg_get_serial_sequence(?, 'id'), ?)", [table, last_id])
 
     def close(self) -> None:
@@ -240,6 +281,11 @@ class Postgres(Database):
             if self._nesting == 1 and self._connection and self._connection.closed:
                 self.close()
             cause = str(error).partition("\n")[0]
+            if isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout):
+                raise Unavailable(
+                    "this process was stopped in the middle of a transaction, so the server undid it",
+                    "try again",
+                ) from None
             raise Unavailable(
                 f"can't use the state at {self.label}: {cause}",
                 "check that the server is up, and that this user may connect and create a schema",

@@ -2,17 +2,17 @@
 
 import fcntl
 import os
-import signal
 import sqlite3
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import Any, ClassVar
 
 from recur.errors import ErrorCode, Refused, Unavailable
 from recur.model.timing import Instant
 from recur.store import wakeup
 from recur.store.database import Clock, Database, Row
+from recur.store.suspension import uninterrupted_by_ctrl_z
 
 _PRAGMAS = (
     "PRAGMA synchronous = FULL",
@@ -42,8 +42,6 @@ class WriterLock:
         with suppress(FileExistsError):
             os.mkdir(folder, 0o700)
         self._lock = os.open(folder, os.O_RDONLY)
-        # A writer that was suspended while it held the lock would stop every schedule.
-        self._blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
         try:
             turnstile = os.open(f"{folder}/turnstile", os.O_RDONLY | os.O_CREAT, 0o600)
             try:
@@ -58,7 +56,6 @@ class WriterLock:
 
     def close(self) -> None:
         _release(self._lock)
-        signal.pthread_sigmask(signal.SIG_SETMASK, self._blocked)
 
 
 def _acquire(fd: int, timeout: float) -> bool:
@@ -106,7 +103,7 @@ class SQLite(Database):
         except OSError as error:
             raise self._translated(error) from error
         if not self.tables():
-            with closing(self._writer_lock()):
+            with uninterrupted_by_ctrl_z(), closing(self._writer_lock()):
                 self.rows("PRAGMA journal_mode = WAL")
 
     @property
@@ -130,17 +127,21 @@ class SQLite(Database):
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         try:
-            return self.connection.execute(sql, values).fetchall()
+            connection = self.connection
+            with nullcontext() if connection.in_transaction else uninterrupted_by_ctrl_z():
+                return connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
             raise self._translated(error) from error
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
+        self._require_writable()
         try:
             return self.connection.execute(sql, values).rowcount
         except sqlite3.Error as error:
             raise self._translated(error) from error
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
+        self._require_writable()
         try:
             self.connection.executemany(sql, rows)
         except sqlite3.Error as error:
@@ -157,7 +158,7 @@ class SQLite(Database):
         if self._connection and self._connection.in_transaction:
             yield
             return
-        with self._transaction("BEGIN"):
+        with uninterrupted_by_ctrl_z(), self._transaction("BEGIN"):
             yield
 
     @contextmanager
@@ -166,7 +167,7 @@ class SQLite(Database):
         if self._connection and self._inode != self._inode_now():
             self.close()  # or we would go on writing to a file that nobody can find
             raise Unavailable(f"the state at {self.label} was deleted or replaced", "try again")
-        with closing(self._writer_lock()):
+        with uninterrupted_by_ctrl_z(), closing(self._writer_lock()):
             if self._runner and not self._is_in_wal_mode:  # a backup is not, so that it can be read anywhere
                 self._is_in_wal_mode = self.value("PRAGMA journal_mode = WAL") == "wal"
             with self._transaction("BEGIN IMMEDIATE"):
@@ -208,7 +209,7 @@ class SQLite(Database):
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[None]:
-        self.execute(begin)
+        self.rows(begin)
         try:
             yield
             self.execute("COMMIT")

@@ -104,7 +104,7 @@ def copy_file(source: Database, path: str) -> None:
             f"a backup needs SQLite 3.27 or later, and this Python has {sqlite3.sqlite_version}",
             "install recur with a Python that has a later one",
         )
-    source.execute("VACUUM INTO ?", [path])
+    source.rows("VACUUM INTO ?", [path])
 
 
 def mark_as_backup(path: str, made_at: Instant) -> None:

@@ -176,13 +176,17 @@ def unit_of_work(
     provider_results: ProviderResults | None = None,
     *,
     exclusive: bool = True,
+    is_rehearsal: bool = False,
     now: Instant | None = None,
 ) -> Iterator[UnitOfWork]:
-    """Its time is the state's, read once, unless `now` is given. Runners pass `exclusive=False`."""
-    with suppress(_RollBack), db.writing(exclusive=exclusive):
+    """Its time is the state's, read once, unless `now` is given. Runners pass `exclusive=False`.
+
+    A rehearsal takes no lock, and raises WriteAttempted if it turns out to need one.
+    """
+    with suppress(_RollBack), db.rehearsing() if is_rehearsal else db.writing(exclusive=exclusive):
         work = UnitOfWork(db, actor, db.now() if now is None else now, provider_results)
         yield work
-        if work.dry_run:
+        if work.dry_run or is_rehearsal:
             raise _RollBack
         work.flush()
         if work.events:

@@ -15,6 +15,7 @@ from recur.web import actions, pages, rescheduling
 from recur.web.config import ServerConfig
 from recur.web.context import Notices, RequestContext
 from recur.web.guard import Guard
+from recur.web.suspension import using_the_state
 from recur.web.templating import STATIC, STATIC_FILES, render
 
 Snapshot = Callable[..., Response]
@@ -50,8 +51,7 @@ def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASG
     def endpoint(view: Snapshot) -> Snapshot:
         def respond(request: Request) -> Response:
             # Requests run on a pool of threads, and a connection belongs to one thread.
-            session = open_session()
-            with session.db:
+            with using_the_state(), (session := open_session()).db:
                 return view(RequestContext(request, config, session, notices), **request.path_params)
 
         return respond

@@ -103,6 +103,7 @@ def dashboard(
         raise missing_extra("web", "the dashboard")
     from recur.web.config import ServerConfig, read_public_url
     from recur.web.server import listen, server
+    from recur.web.suspension import suspend_between_requests
 
     public, prefix = read_public_url(public_url) if public_url else (None, "")
     config = ServerConfig(host=host, read_only=read_only, public=public, prefix=prefix)
@@ -110,6 +111,7 @@ def dashboard(
         actor = Actor.user(f"{session.actor.name} (dashboard)")
     with listen(host, port) as listener:
         serving = server(config, partial(open_session, locate_as_owner(), actor=actor))
+        suspend_between_requests()
         port = listener.getsockname()[1]
         if not config.is_loopback:
             warn(f"{host} is open to other machines, in plain HTTP; an SSH tunnel or a TLS proxy is safer")
