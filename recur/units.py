@@ -16,7 +16,11 @@ _SECONDS_IN = {
     **dict.fromkeys(("d", "day", "days"), DAY),
     **dict.fromkeys(("w", "week", "weeks"), WEEK),
 }
-_BYTES_IN = {"b": 1, "k": 10**3, "kb": 10**3, "m": 10**6, "mb": 10**6, "kib": 2**10, "mib": 2**20}
+_BYTES_IN = {
+    "b": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12,
+    "kb": 10**3, "mb": 10**6, "gb": 10**9, "tb": 10**12,
+    "kib": 2**10, "mib": 2**20, "gib": 2**30, "tib": 2**40,
+}
 _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,6})?"
 _AMOUNT = rf"({_NUMBER})\s*([a-z]+)\s*"
 
@@ -39,8 +43,8 @@ def parse_duration(text: str) -> Seconds:
 def parse_size(text: str) -> int:
     amount = re.fullmatch(_AMOUNT, text.strip().lower())
     if not amount or amount[2] not in _BYTES_IN:
-        raise Invalid(f"{text!r} is not a size", "write it like 500B, 64KB or 1MB")
-    return int(float(amount[1]) * _BYTES_IN[amount[2]])
+        raise Invalid(f"{text!r} is not a size", "write it like 500B, 64KB, 1MB or 2GB")
+    return round(float(amount[1]) * _BYTES_IN[amount[2]])
 
 
 def format_duration(seconds: float, *, parts: int = 4) -> str:
@@ -57,7 +61,8 @@ def format_duration(seconds: float, *, parts: int = 4) -> str:
 
 def format_size(size: int) -> str:
     """`64KB`, in the largest unit that keeps it exact."""
-    unit = next(unit for unit in ("MB", "KB", "B") if size % _BYTES_IN[unit.lower()] == 0)
+    units = ("TB", "TiB", "GB", "GiB", "MB", "MiB", "KB", "KiB", "B") if size else ("B",)
+    unit = next(unit for unit in units if size % _BYTES_IN[unit.lower()] == 0)
     return f"{size // _BYTES_IN[unit.lower()]}{unit}"
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from recur.model.definition import KEYS
 from recur.model.job import Command, Hook, Retry
 from recur.model.keys import Syntax
+from recur.model.limits import Limits
 from recur.model.timing import Calendar
 from recur.timing import describe
 from recur.timing.days import SHORT_WEEKDAYS
@@ -48,6 +49,14 @@ def _retry(retry: Retry) -> str:
     return ", ".join(part for part in parts if part)
 
 
+def _limits(limits: Limits) -> str:
+    texts = vars(limits) | {
+        "memory": limits.memory and format_size(limits.memory),
+        "cpu": limits.cpu and f"{limits.cpu:g}",
+    }
+    return ", ".join(f"{name} {text}" for name, text in texts.items() if text is not None) or "none"
+
+
 def _hook(hook: Hook) -> str:
     parts = key_facts({name: value for name, value in vars(hook).items() if value})
     return ", ".join(f"{name} {text}" for name, text in parts)
@@ -63,6 +72,7 @@ _DISPLAYS: Mapping[Syntax, Callable[[Any], str]] = {
     Syntax.SHELL: _command,
     Syntax.ARGUMENTS: lambda args: json.dumps(args, ensure_ascii=False),
     Syntax.ENV: lambda env: " ".join(f"{name}={text}" for name, text in env.items()),
+    Syntax.LIMITS: _limits,
     Syntax.RETRY: _retry,
     Syntax.HOOK: _hook,
 }

@@ -22,6 +22,7 @@ from recur.model.codec import Json
 from recur.model.definition import KEYS, Settings
 from recur.model.job import JOB_KEYS, CommandTarget, Hook, Retry, Target
 from recur.model.keys import Key, Syntax
+from recur.model.limits import IoPriority, Limits
 from recur.model.timing import Calendar
 from recur.timing import cadence, moments
 from recur.timing.calendar import merge_calendars, read_exclusion, read_holidays
@@ -184,6 +185,12 @@ def _read_retry(value: object) -> Retry:
     return msgspec.convert(parts, Retry) if parts["times"] else Retry()
 
 
+def _read_limits(value: object) -> Limits:
+    if not isinstance(value, Entries):
+        raise Invalid("expected a mapping of limits", "write it like {memory: 2GB, nice: 10}")
+    return msgspec.convert(_read_nested(LIMIT_FIELDS, values.fold_keys(value)), Limits)
+
+
 def _read_hook(value: object) -> Hook:
     written = values.fold_keys(value) if isinstance(value, Entries) else {"command": value}
     if not all(name in HOOK_FIELDS or nearest(name, HOOK_FIELDS) for name in written):
@@ -266,12 +273,15 @@ def _calendar_form(read: Callable[[str], Calendar], item: Schema = _STRING) -> F
     )
 
 
-def _choice_form(key: Key) -> Form:
-    choices = next(
+def _choices_of(key: Key) -> type[StrEnum]:
+    return next(
         member
         for member in get_args(key.type) or (key.type,)
         if isinstance(member, type) and issubclass(member, StrEnum)
     )
+
+
+def _choice_form(choices: type[StrEnum]) -> Form:
     any_case = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else "[-_ ]" for c in word) for word in choices)
     schema: Schema = {
         "type": "string",
@@ -309,6 +319,7 @@ FORMS: Mapping[Syntax, Form] = {
     Syntax.INTERPRETER: Form(Context.read_program, _SCALAR, takes_text=True),
     Syntax.MODULES: _form(partial(read_list, values.read_module), _one_or_more(_STRING), takes_text=True),
     Syntax.ENV: _form(values.read_env_mapping, {"type": "object", "additionalProperties": _SCALAR_OR_NULL}),
+    Syntax.LIMITS: _form(_read_limits, _ref("LimitKeys")),
     Syntax.RETRY: _form(_read_retry, {"anyOf": [_INTEGER, _ref("RetryKeys")]}),
     Syntax.HOOK: _form(_read_hook, {"anyOf": [_COMMAND, _ref("HookKeys")]}, takes_text=True),
     Syntax.TARGETS: _form(
@@ -319,7 +330,7 @@ FORMS: Mapping[Syntax, Form] = {
 
 
 def _field(key: Key) -> Field:
-    form = _choice_form(key) if key.syntax is Syntax.CHOICE else FORMS[key.syntax]
+    form = _choice_form(_choices_of(key)) if key.syntax is Syntax.CHOICE else FORMS[key.syntax]
     return Field(form, key.doc, default=key.default, unsettable=key.unsettable, aliases=key.aliases)
 
 
@@ -347,6 +358,18 @@ RETRY_FIELDS: Fields = {
         Retry.backoff,
     ),
     "max_delay": Field(FORMS[Syntax.DURATION], "The longest wait.", Retry.max_delay),
+}
+LIMIT_FIELDS: Fields = {
+    "memory": Field(_form(values.read_memory), "The most memory, such as 2GB. It needs a cgroup."),
+    "cpu": Field(
+        _form(values.read_cores, {"type": ["number", "string"]}),
+        "The most cores, such as 1.5. It needs a cgroup.",
+    ),
+    "processes": Field(
+        _form(values.read_processes, _INTEGER), "The most processes and threads. It needs a cgroup."
+    ),
+    "nice": Field(_form(values.read_nice, _INTEGER), "Its niceness, from -20 to 19."),
+    "io": Field(_choice_form(IoPriority), "Its priority for disks: idle, low, normal or high."),
 }
 HOOK_FIELDS: Fields = {
     "command": Field(FORMS[Syntax.COMMAND], "A command for the job's shell, or a list of words."),

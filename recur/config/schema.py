@@ -21,6 +21,7 @@ def json_schema() -> Schema:
             "DefaultKeys": _mapping(keys.DEFAULT_FIELDS),
             "CalendarKeys": _mapping(keys.CALENDAR_FIELDS),
             "RetryKeys": _mapping(keys.RETRY_FIELDS) | {"required": ["times"]},
+            "LimitKeys": _mapping(keys.LIMIT_FIELDS),
             "HookKeys": _mapping(keys.HOOK_FIELDS),
             "CommandTarget": _mapping(keys.TARGET_FIELDS) | {"required": ["command"]},
         },

@@ -22,6 +22,8 @@ LARGEST_COUNT = 10**9
 NAME_PATTERN = "[A-Za-z0-9][A-Za-z0-9._:@-]*"
 VARIABLE_PATTERN = "[A-Za-z_][A-Za-z0-9_]*"
 _MOST_COMPARED = 500
+_LEAST_MEMORY_BYTES, _MOST_MEMORY_BYTES = 10**6, 10**15
+_MOST_PROCESSES = 4_194_304  # Linux has no more pids
 
 _NAME = re.compile(NAME_PATTERN)
 _VARIABLE = re.compile(VARIABLE_PATTERN)
@@ -156,11 +158,11 @@ def read_period(value: object) -> Seconds:
     raise Invalid(f"{value!r} is too short", "give 1s or more")
 
 
-def read_count(value: object, least: int = 1) -> int:
+def read_count(value: object, least: int = 1, most: int = LARGEST_COUNT) -> int:
     text = read_words(value)
-    if not re.fullmatch("[0-9]{1,10}", text) or not least <= int(text) <= LARGEST_COUNT:
+    if not re.fullmatch("[0-9]{1,10}", text) or not least <= int(text) <= most:
         raise Invalid(
-            f"{text!r} is not a whole number from {least} to {LARGEST_COUNT:,}",
+            f"{text!r} is not a whole number from {least} to {most:,}",
             f"give one in that range, such as {least + 1}",
         )
     return int(text)
@@ -178,6 +180,31 @@ def read_size(value: object) -> int:
     if size > MAX_BYTES:
         raise Invalid(f"{value!r} is over the limit of 64MB", "have the job write long output to a file")
     return size
+
+
+def read_memory(value: object) -> int:
+    size = parse_size(read_words(value))
+    if not _LEAST_MEMORY_BYTES <= size <= _MOST_MEMORY_BYTES:
+        raise Invalid(f"{value!r} is not a size from 1MB to 1000TB", "write it like 500MB or 2GB")
+    return size
+
+
+def read_cores(value: object) -> float:
+    text = read_words(value)
+    if not _FLOAT.fullmatch(text) or not 0.01 <= float(text) <= 10_000:
+        raise Invalid(f"{text!r} is not a number of cores from 0.01 to 10,000", "0.5 is half of one core")
+    return float(text)
+
+
+def read_processes(value: object) -> int:
+    return read_count(value, most=_MOST_PROCESSES)
+
+
+def read_nice(value: object) -> int:
+    text = read_words(value)
+    if not re.fullmatch("[-+]?[0-9]{1,2}", text) or not -20 <= int(text) <= 19:
+        raise Invalid(f"{text!r} is not a whole number from -20 to 19", "19 yields the most to other work")
+    return int(text)
 
 
 def read_choice(choices: type[StrEnum], value: object) -> StrEnum:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from recur.model.keys import Group, Syntax, key, keys_of, names_in
+from recur.model.limits import Limits
 from recur.model.timing import Seconds
 
 Command = str | tuple[str, ...]
@@ -116,6 +117,9 @@ class Job:
     )
     env_file: tuple[str, ...] = key((), Syntax.PATHS, "Files of NAME=value lines, read at each start.")
     user: str | None = key(None, Syntax.TEXT, "Run as this user, with a clean environment.")
+    limits: Limits = key(
+        Limits(), Syntax.LIMITS, "What an attempt may use: memory, cpu, processes, nice and io."
+    )
     timeout: Seconds | None = key(None, Syntax.PERIOD, "Stop an attempt after this long, such as 1h30m.")
     retry: Retry = key(Retry(), Syntax.RETRY, "Further attempts after a failure.", aliases=("retries",))
     overlap: Overlap | None = key(

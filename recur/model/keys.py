@@ -49,6 +49,7 @@ class Syntax(Enum):
     INTERPRETER = auto()
     MODULES = auto()
     ENV = auto()
+    LIMITS = auto()
     RETRY = auto()
     HOOK = auto()
     TARGETS = auto()

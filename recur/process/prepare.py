@@ -49,6 +49,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
         in_shell=in_shell,
         timeout=job.timeout,
         log_limit=job.log_limit,
+        limits=job.limits,
     )
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from recur.model.limits import Limits
+
 Child = subprocess.Popen[bytes]
 
 _SHORTAGES = {errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOSPC}
@@ -55,6 +57,7 @@ class JobSpec:
     in_shell: bool
     timeout: float | None
     log_limit: int
+    limits: Limits
 
 
 def module_spec(module: str, *arguments: str, env: Mapping[str, str]) -> ExecSpec:

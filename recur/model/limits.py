@@ -1,0 +1,22 @@
+"""What a job may use of the machine."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class IoPriority(StrEnum):
+    IDLE = "idle"
+    LOW = "low"
+    NORMAL = "normal"
+    HIGH = "high"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Limits:
+    """What the processes of one attempt may use. The first three need a cgroup."""
+
+    memory: int | None = None  # bytes
+    cpu: float | None = None  # cores
+    processes: int | None = None
+    nice: int | None = None
+    io: IoPriority | None = None
