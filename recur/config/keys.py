@@ -292,7 +292,6 @@ def _choice_form(choices: type[StrEnum]) -> Form:
 
 
 FORMS: Mapping[Syntax, Form] = {
-    Syntax.TEXT: _form(read_trimmed, _SCALAR, takes_text=True),
     Syntax.NAME: _form(values.read_name, _SCALAR, takes_text=True),
     Syntax.COUNT: _form(values.read_count, _INTEGER),
     Syntax.DURATION: _form(values.read_duration),
@@ -319,6 +318,8 @@ FORMS: Mapping[Syntax, Form] = {
     Syntax.INTERPRETER: Form(Context.read_program, _SCALAR, takes_text=True),
     Syntax.MODULES: _form(partial(read_list, values.read_module), _one_or_more(_STRING), takes_text=True),
     Syntax.ENV: _form(values.read_env_mapping, {"type": "object", "additionalProperties": _SCALAR_OR_NULL}),
+    Syntax.ACCOUNT: _form(values.read_account, _SCALAR, takes_text=True),
+    Syntax.UMASK: _form(values.read_umask, _INTEGER),
     Syntax.LIMITS: _form(_read_limits, _ref("LimitKeys")),
     Syntax.RETRY: _form(_read_retry, {"anyOf": [_INTEGER, _ref("RetryKeys")]}),
     Syntax.HOOK: _form(_read_hook, {"anyOf": [_COMMAND, _ref("HookKeys")]}, takes_text=True),

@@ -3,6 +3,7 @@
 These are warnings, since a deploy may still add the file. What only a run could show gets none.
 """
 
+import grp
 import os
 import pwd
 import re
@@ -37,6 +38,7 @@ class Preflight:
         self._is_folder = cache(os.path.isdir)
         self._exists = cache(os.path.exists)
         self._is_user = cache(_is_user)
+        self._is_group = cache(_is_group)
         self._program = cache(_check_program)
         self._module = cache(_check_module)
         checks: dict[Syntax, Callable[..., _Lack | None]] = {
@@ -51,9 +53,12 @@ class Preflight:
         self.keys = {"user", "env_file", "cwd", *self._checks}  # the job keys that it can warn about
 
     def check(self, job: Job, provider: str | None = None) -> Iterator[Advice]:
-        if job.user and not self._is_user(job.user):
-            yield Advice("user", f"there is no user {job.user!r}", "create the account, or correct the name")
-            if job.cwd.endswith(f"/~{job.user}"):  # their home
+        user, _, group = (job.user or "").partition(":")
+        if group and not self._is_group(group):
+            yield Advice("user", f"there is no group {group!r}", "create it, or correct the name")
+        if user and not self._is_user(user):
+            yield Advice("user", f"there is no user {user!r}", "create the account, or correct the name")
+            if job.cwd.endswith(f"/~{user}"):  # their home
                 return
         for path in job.env_file:
             if not self._exists(path):
@@ -105,6 +110,14 @@ class Preflight:
 def _is_user(user: str) -> bool:
     try:
         pwd.getpwuid(int(user)) if user.isdecimal() else pwd.getpwnam(user)
+    except (KeyError, OverflowError, ValueError):
+        return False
+    return True
+
+
+def _is_group(group: str) -> bool:
+    try:
+        grp.getgrgid(int(group)) if group.isdecimal() else grp.getgrnam(group)
     except (KeyError, OverflowError, ValueError):
         return False
     return True

@@ -207,6 +207,22 @@ def read_nice(value: object) -> int:
     return int(text)
 
 
+def read_umask(value: object) -> str:
+    """Three octal digits. Two are refused, since a tool that reads YAML 1.1 rewrites 027 as 23."""
+    text = read_words(value)
+    if not re.fullmatch("0?[0-7]{3}|0o[0-7]{1,3}", text):
+        raise Invalid(f"{text!r} is not three octal digits", "write it like 022, 027 or 077")
+    return f"{int(text, 8):03o}"
+
+
+def read_account(value: object) -> str:
+    text = read_trimmed(value)
+    names = [name.strip() for name in text.split(":")]
+    if len(names) > 2 or not all(names):
+        raise Invalid(f"{text!r} is not a user, or user:group", "write it like backup or backup:adm")
+    return ":".join(names)
+
+
 def read_choice(choices: type[StrEnum], value: object) -> StrEnum:
     text = read_words(value)
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from recur.model.keys import Group, Syntax, key, keys_of, names_in
-from recur.model.limits import Limits
+from recur.model.limits import STOP_GRACE_SECONDS, Limits
 from recur.model.timing import Seconds
 
 Command = str | tuple[str, ...]
@@ -116,11 +116,15 @@ class Job:
         {}, Syntax.ENV, "Variables added to the runner's environment.", aliases=("environment",)
     )
     env_file: tuple[str, ...] = key((), Syntax.PATHS, "Files of NAME=value lines, read at each start.")
-    user: str | None = key(None, Syntax.TEXT, "Run as this user, with a clean environment.")
+    user: str | None = key(None, Syntax.ACCOUNT, "Run as this user, or user:group, with a clean environment.")
+    umask: str | None = key(None, Syntax.UMASK, "In octal, such as 027. Default: the runner's.")
     limits: Limits = key(
         Limits(), Syntax.LIMITS, "What an attempt may use: memory, cpu, processes, nice and io."
     )
     timeout: Seconds | None = key(None, Syntax.PERIOD, "Stop an attempt after this long, such as 1h30m.")
+    stop_grace: Seconds = key(
+        STOP_GRACE_SECONDS, Syntax.DURATION, "The time from SIGTERM to SIGKILL in a stop.", unsettable=False
+    )
     retry: Retry = key(Retry(), Syntax.RETRY, "Further attempts after a failure.", aliases=("retries",))
     overlap: Overlap | None = key(
         None,

@@ -20,7 +20,6 @@ Record = TypeVar("Record", bound="DataclassInstance")
 class Syntax(Enum):
     """How a key's value is written. Each has one reader and one display in `config`."""
 
-    TEXT = auto()
     NAME = auto()
     CHOICE = auto()  # a member of the field's enum
     COUNT = auto()  # 1 or more
@@ -49,6 +48,8 @@ class Syntax(Enum):
     INTERPRETER = auto()
     MODULES = auto()
     ENV = auto()
+    ACCOUNT = auto()  # a user, or user:group
+    UMASK = auto()
     LIMITS = auto()
     RETRY = auto()
     HOOK = auto()

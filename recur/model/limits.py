@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+STOP_GRACE_SECONDS = 10
+
 
 class IoPriority(StrEnum):
     IDLE = "idle"

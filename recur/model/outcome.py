@@ -31,6 +31,17 @@ class Output:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """Of some processes."""
+
+    cpu_seconds: float
+    peak_memory: int  # the resident bytes of the largest
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(round(self.cpu_seconds + other.cpu_seconds, 6), max(self.peak_memory, other.peak_memory))
+
+
+@dataclass(frozen=True)
 class Outcome:
     key: str  # names the process; letters, digits and dashes
     ending: Ending
@@ -40,6 +51,7 @@ class Outcome:
     exit_code: int | None = None  # 128 + N after signal N, as shells report it
     detail: str | None = None
     output: Output = Output()
+    usage: Usage | None = None  # None if it never began, or nobody saw it end
 
     @property
     def succeeded(self) -> bool:

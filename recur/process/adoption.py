@@ -11,22 +11,23 @@ from recur.model.outcome import Ending, Outcome, Output
 from recur.process import spool, system
 from recur.process.pipes import discard_in_background
 from recur.process.record import DamagedRecord, Record, Stage
-from recur.process.tree import ProcessTree
+from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
 
 _MOST_DAMAGED_READS = 3  # a header that was caught while being written is whole at the next poll
 
 
 class AdoptedProcess:
     def __init__(
-        self, folder: str, key: str, *, deadline: float | None, grace_seconds: float, cause: str = ""
+        self, folder: str, key: str, *, deadline: float | None, kill_seconds: float, cause: str = ""
     ) -> None:
         """`cause` says why our own supervisor can't report on it. It is empty for another runner's."""
         self.stop_requested = False
+        self.survivor = 0  # a process group that has outlived SIGKILL
         self._folder = folder
         self._key = key
         self._path = f"{folder}/{key}"
         self._deadline = deadline
-        self._grace_seconds = grace_seconds
+        self._kill_seconds = kill_seconds
         self._cause = cause
         self._stop_reason: Ending | None = None
         self._kill_at: float | None = None
@@ -47,6 +48,7 @@ class AdoptedProcess:
                     return self._recorded_outcome(record)
                 control = spool.control_path(self._folder, record.supervisor)
                 if spool.contact_supervisor(control, self._key if self.stop_requested else None):
+                    self.survivor = record.survivor
                     return None
                 return self._supervise(Record.load(record.fd) or record)
         except DamagedRecord:
@@ -67,13 +69,13 @@ class AdoptedProcess:
             return self._unbegun_outcome()
         self._stop_reason = self._stop_reason or record.stop_reason
         if self._find_processes(record):
-            self._enforce_stop()
+            self._enforce_stop(record)
             if not self._is_drained:
                 _drain(record.pipe_inode, self._tree)
                 self._is_drained = True
             return None
         if self._stop_reason:
-            return self._outcome(self._stop_reason, None, record)
+            return self._outcome(self._stop_reason, OUTLIVED_SIGKILL if self.survivor else None, record)
         detail = f"{self._cause or 'its supervisor died'}, so its exit status is unknown"
         return self._outcome(Ending.INTERRUPTED, detail, record)
 
@@ -91,13 +93,15 @@ class AdoptedProcess:
                 self._follow({record.pid})
                 return True
             self._tree = ProcessTree([])
+        elif not main and system.leads_session(record.pid):
+            return True  # hidepid hides its age, so here too the pid may have been reused
         return bool(self._stop_reason) and self._tree.is_alive()
 
     def _follow(self, leaders: set[int]) -> None:
         if self._kill_at is None:  # once it is signalled, the tree knows members that can't be traced again
             self._tree = ProcessTree(leaders)
 
-    def _enforce_stop(self) -> None:
+    def _enforce_stop(self, record: Record) -> None:
         if not self._stop_reason:
             if self.stop_requested:
                 self._begin_stop(Ending.STOPPED)
@@ -106,10 +110,12 @@ class AdoptedProcess:
             else:
                 return
         if self._kill_at is None:
-            self._kill_at = time.monotonic() + self._grace_seconds
+            self._kill_at = time.monotonic() + record.stop_grace
             self._tree.signal(signal.SIGTERM)
         elif time.monotonic() >= self._kill_at:
             self._tree.signal(signal.SIGKILL)
+            if time.monotonic() >= self._kill_at + self._kill_seconds:
+                self.survivor = self._tree.survivor() or record.pid
 
     def _begin_stop(self, reason: Ending) -> None:
         self._stop_reason = reason

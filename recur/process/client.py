@@ -18,7 +18,18 @@ from recur.process import messages, spool
 from recur.process.adoption import AdoptedProcess
 from recur.process.environment import CannotStart, inherited_environment
 from recur.process.event_loop import Channel, EventLoop
-from recur.process.messages import AlreadyClaimed, Crashed, Ended, Idle, Request, Start, Stop, Timeouts, Warm
+from recur.process.messages import (
+    AlreadyClaimed,
+    Crashed,
+    Ended,
+    Idle,
+    Request,
+    Start,
+    Stop,
+    Survived,
+    Timeouts,
+    Warm,
+)
 from recur.process.prepare import prepare
 from recur.process.spec import Child, ExecSpec, module_spec, spawn
 from recur.process.system import describe_exit
@@ -71,6 +82,7 @@ class SupervisorClient:
     def __init__(
         self, spool_root: str, owner: str, timeouts: Timeouts, on_crash: Callable[[str], None]
     ) -> None:
+        self.survivors: dict[str, int] = {}  # by key, a process group that has outlived SIGKILL
         self._spool = os.path.abspath(spool_root)
         self._owner = owner
         self._folder = f"{self._spool}/{owner}"
@@ -151,6 +163,7 @@ class SupervisorClient:
         """Their outcomes are committed, so the spool need not keep them."""
         for key in keys:
             self._stopping.discard(key)
+            self.survivors.pop(key, None)
             if folder := self._folders.pop(key, None):
                 spool.remove(f"{folder}/{key}")
 
@@ -225,6 +238,8 @@ class SupervisorClient:
                 case Ended(outcome):
                     del connection.deadlines[outcome.key]
                     self._outcomes.append(outcome)
+                case Survived(key, group):
+                    self.survivors[key] = group
                 case AlreadyClaimed(key):
                     self._follow(key, connection.deadlines.pop(key), "an earlier start was given up")
                 case Idle(received) if connection is self._current and received == connection.requests_sent:
@@ -245,8 +260,8 @@ class SupervisorClient:
             spool.remove(spool.stdin_path(self._folder, connection.number))
 
     def _follow(self, key: str, deadline: float | None, cause: str = "") -> None:
-        grace = self._timeouts.stop_grace_seconds
-        process = AdoptedProcess(self._folders[key], key, deadline=deadline, grace_seconds=grace, cause=cause)
+        folder, kill_seconds = self._folders[key], self._timeouts.kill_seconds
+        process = AdoptedProcess(folder, key, deadline=deadline, kill_seconds=kill_seconds, cause=cause)
         process.stop_requested = key in self._stopping
         self._adopted[key] = process
         self._loop.call_later(0, self._poll_adopted)
@@ -256,6 +271,8 @@ class SupervisorClient:
             if outcome := process.poll():
                 del self._adopted[key]
                 self._outcomes.append(outcome)
+            elif process.survivor:
+                self.survivors[key] = process.survivor
         if self._adopted:
             seconds = _POLL_SECONDS + _POLL_SECONDS_PER_KEY * len(self._adopted)
             self._loop.call_later(seconds, self._poll_adopted)

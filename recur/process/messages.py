@@ -12,7 +12,7 @@ _LENGTH_BYTES = 8
 
 @dataclass(frozen=True, kw_only=True)
 class Timeouts:
-    stop_grace_seconds: float = 10  # from SIGTERM to SIGKILL
+    kill_seconds: float = 5  # from SIGKILL until what is left counts as unkillable
     idle_seconds: float = 60  # until an unused supervisor or fork server exits
     preload_seconds: float = 300
 
@@ -41,6 +41,14 @@ class Ended:
 
 
 @dataclass(frozen=True)
+class Survived:
+    """A process group of the job has outlived SIGKILL."""
+
+    key: str
+    group: int
+
+
+@dataclass(frozen=True)
 class AlreadyClaimed:
     """The key has a record in the spool, so it was not started again."""
 
@@ -60,7 +68,7 @@ class Crashed:
 
 
 Request = Start | Stop | Warm
-Reply = Ended | AlreadyClaimed | Idle | Crashed
+Reply = Ended | Survived | AlreadyClaimed | Idle | Crashed
 
 
 def encode(message: Request | Reply) -> bytes:

@@ -1,17 +1,22 @@
 """From a job and a run's variables to what is executed, or to why it can't be."""
 
+import grp
 import os
 import pwd
+import resource
 import stat
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
 from recur.model.job import Job
 from recur.process import child
 from recur.process.environment import SYSTEM_PATH, CannotStart, inherited_environment, read_env_file
 from recur.process.spec import Call, ExecSpec, Identity, JobSpec, is_shortage, script_interpreter
+
+Entry = TypeVar("Entry")
 
 _LONGEST_VARIABLE_CHARS = 32_000  # Linux takes 128 KiB
 
@@ -44,10 +49,20 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
         program = _find_program("shell" if in_shell else "program", argv[0], search_path, job.cwd)
         env, call = base_env | job_env | run_env, None
     return JobSpec(
-        exec=ExecSpec(program=program, argv=argv, env=env, cwd=job.cwd, identity=identity),
+        exec=ExecSpec(
+            program=program,
+            argv=argv,
+            env=env,
+            cwd=job.cwd,
+            identity=identity,
+            umask=int(job.umask, 8) if job.umask else None,
+            nice=job.limits.nice,
+            io=job.limits.io,
+        ),
         call=call,
         in_shell=in_shell,
         timeout=job.timeout,
+        stop_grace=job.stop_grace,
         log_limit=job.log_limit,
         limits=job.limits,
     )
@@ -75,6 +90,8 @@ def faults(job: Job) -> list[str]:
         causes.append(f"the folder {job.cwd} does not exist")
     elif not _may_execute(job.cwd, identity):
         causes.append(f"{user or 'this user'} may not enter the folder {job.cwd}")
+    if job.limits.nice is not None and job.limits.nice < (least := _least_nice()):
+        causes.append(f"only a runner started by root can set nice below {least}")
     if spec:
         if not _may_execute(spec.program, identity):
             causes.append(f"{user or 'this user'} may not execute {spec.program}")
@@ -135,27 +152,43 @@ def _find_program(role: str, name: str, search_path: str, cwd: str) -> str:
     raise CannotStart(f"the {role} {name!r} was not found; PATH was {search_path}")
 
 
-def _account(user: str, inherited: dict[str, str]) -> tuple[Identity | None, dict[str, str]]:
+def _account(account: str, inherited: dict[str, str]) -> tuple[Identity | None, dict[str, str]]:
     """The identity to take, unless it is ours already, and that user's clean environment."""
-    try:
-        entry = pwd.getpwuid(int(user)) if user.isdecimal() else pwd.getpwnam(user)
-    except (KeyError, ValueError, OverflowError):
-        os.close(os.open(os.devnull, os.O_RDONLY))  # with no descriptor free, every user seems unknown
-        raise CannotStart(f"there is no user {user!r}") from None
+    user, _, group = account.partition(":")
+    entry = _look_up("user", user, pwd.getpwnam, pwd.getpwuid)
+    gid = _look_up("group", group, grp.getgrnam, grp.getgrgid).gr_gid if group else entry.pw_gid
     env = {"HOME": entry.pw_dir, "USER": entry.pw_name, "LOGNAME": entry.pw_name, "PATH": SYSTEM_PATH}
     env["SHELL"] = entry.pw_shell or "/bin/sh"
     if "LANG" in inherited:
         env["LANG"] = inherited["LANG"]
-    if entry.pw_uid == os.geteuid():
+    if entry.pw_uid == os.geteuid() and (not group or gid == os.getegid()):
         return None, env
     if os.geteuid():
-        raise CannotStart(f"only a runner started by root can run a job as {user!r}")
-    return Identity(entry.pw_uid, entry.pw_gid, tuple(os.getgrouplist(entry.pw_name, entry.pw_gid))), env
+        raise CannotStart(f"only a runner started by root can run a job as {account!r}")
+    return Identity(entry.pw_uid, gid, tuple(os.getgrouplist(entry.pw_name, gid))), env
+
+
+def _look_up(kind: str, name: str, by_name: Callable[[str], Entry], by_id: Callable[[int], Entry]) -> Entry:
+    try:
+        return by_id(int(name)) if name.isdecimal() else by_name(name)
+    except (KeyError, ValueError, OverflowError):
+        os.close(os.open(os.devnull, os.O_RDONLY))  # with no descriptor free, every name seems unknown
+        raise CannotStart(f"there is no {kind} {name!r}") from None
+
+
+def _least_nice() -> int:
+    """That this process may give to a child."""
+    if not os.geteuid():
+        return -20
+    allowance = resource.getrlimit(resource.RLIMIT_NICE)[0] if sys.platform == "linux" else 0
+    if allowance == resource.RLIM_INFINITY:
+        return -20
+    return min(os.getpriority(os.PRIO_PROCESS, 0), 20 - allowance)
 
 
 def _may_execute(path: str, identity: Identity | None) -> bool:
     """For another user this goes by permission bits, and so overlooks access control lists."""
-    if not identity or not os.access(path, os.X_OK):
+    if not identity or not identity.user or not os.access(path, os.X_OK):
         return os.access(path, os.X_OK)
     for step in (os.path.abspath(path), os.path.realpath(path)):
         while step != "/":

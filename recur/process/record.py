@@ -13,11 +13,20 @@ from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Self
 
-from recur.model.outcome import Ending, Outcome, Output
+from recur.model.limits import STOP_GRACE_SECONDS
+from recur.model.outcome import Ending, Outcome, Output, Usage
 from recur.process.pipes import Capture
 
 _FIELDS = struct.Struct("<12s12s36sIqqqIiiQdddd?")
-_HEADER_BYTES = _FIELDS.size + 4  # with a checksum
+_ADDED_FIELDS = struct.Struct("<ddqi")
+_CHECKSUM_BYTES = 4
+
+# A header of layout 1 has only _FIELDS, so it starts with a letter. Later ones start with their number.
+_LAYOUT = 2
+_HEADER_BYTES = {
+    1: _FIELDS.size + _CHECKSUM_BYTES,
+    2: 1 + _FIELDS.size + _ADDED_FIELDS.size + _CHECKSUM_BYTES,
+}
 
 
 class Stage(StrEnum):
@@ -55,24 +64,38 @@ class Record:
     started: float = 0
     ended: float = 0
     complete: bool = False  # nothing more will be written
+    stop_grace: float = STOP_GRACE_SECONDS
+    usage: Usage | None = None
+    survivor: int = 0  # a process group that has outlived SIGKILL
+    layout: int = _LAYOUT
 
     @classmethod
     def load(cls, fd: int) -> Self | None:
         """None if the header was never written."""
-        header = os.pread(fd, _HEADER_BYTES, 0)
+        header = os.pread(fd, _HEADER_BYTES[_LAYOUT], 0)
         if not header:
             return None
-        if header != _with_checksum(header[: _FIELDS.size]):
+        layout = _LAYOUT if header[0] == _LAYOUT else 1
+        size = _HEADER_BYTES[layout]
+        if header[:size] != _with_checksum(header[: size - _CHECKSUM_BYTES]):
             raise DamagedRecord
-        values = _FIELDS.unpack_from(header)
+        values = _FIELDS.unpack_from(header, 0 if layout == 1 else 1)
         stage, stop_reason, boot = (word.rstrip(b"\0").decode() for word in values[:3])
-        record = cls(fd, stage=_STAGES[stage], boot=boot)
+        record = cls(fd, stage=_STAGES[stage], boot=boot, layout=layout)
         record.stop_reason = Ending(stop_reason) if stop_reason else None
         record.supervisor, record.limit, record.saved, record.saving, record.detail_size = values[3:8]
         record.pid, exit_code, record.pipe_inode, record.born_after, record.born_before = values[8:13]
         record.started, record.ended, record.complete = values[13:]
         record.exit_code = None if exit_code < 0 else exit_code
+        if layout > 1:
+            added = _ADDED_FIELDS.unpack_from(header, 1 + _FIELDS.size)
+            record.stop_grace, cpu_seconds, peak_memory, record.survivor = added
+            record.usage = None if cpu_seconds < 0 else Usage(cpu_seconds, peak_memory)
         return record
+
+    @property
+    def _header_bytes(self) -> int:
+        return _HEADER_BYTES[self.layout]
 
     def save(self) -> None:
         exit_code = -1 if self.exit_code is None else self.exit_code
@@ -82,7 +105,11 @@ class Record:
             *(self.pid, exit_code, self.pipe_inode, self.born_after, self.born_before),
             *(self.started, self.ended, self.complete),
         )
-        self._write(0, _with_checksum(fields), base=0)
+        if self.layout > 1:
+            usage = self.usage or Usage(-1, 0)
+            added = _ADDED_FIELDS.pack(self.stop_grace, usage.cpu_seconds, usage.peak_memory, self.survivor)
+            fields = bytes([self.layout]) + fields + added
+        self._write_at(0, _with_checksum(fields))
 
     def save_output(self, capture: Capture) -> None:
         """Write what is new. The next `save` makes it visible."""
@@ -105,7 +132,7 @@ class Record:
         self.detail_size = len(data)
 
     def read_output(self) -> Output:
-        data = os.pread(self.fd, min(self.saved, self.limit), _HEADER_BYTES)
+        data = os.pread(self.fd, min(self.saved, self.limit), self._header_bytes)
         head_limit = self.limit // 2
         head, ring = data[:head_limit], data[head_limit:]
         oldest = (self.saved - head_limit) % len(ring) if ring else 0
@@ -114,7 +141,7 @@ class Record:
         return Output(head, (ring[oldest:] + ring[:oldest])[overwritten:], self.saved)
 
     def read_detail(self) -> str:
-        data = os.pread(self.fd, self.detail_size, _HEADER_BYTES + min(self.saved, self.limit))
+        data = os.pread(self.fd, self.detail_size, self._header_bytes + min(self.saved, self.limit))
         return data.decode(errors="replace")
 
     def outcome(self, key: str, detail: str, output: Output) -> Outcome:
@@ -127,13 +154,17 @@ class Record:
             exit_code=self.exit_code,
             detail=detail or None,
             output=output,
+            usage=self.usage,
         )
 
-    def _write(self, offset: int, data: bytes | bytearray, base: int = _HEADER_BYTES) -> None:
+    def _write(self, offset: int, data: bytes | bytearray) -> None:
+        self._write_at(self._header_bytes + offset, data)
+
+    def _write_at(self, offset: int, data: bytes | bytearray) -> None:
         while data:  # a disk that fills takes part of it, and refuses the next try
-            written = os.pwrite(self.fd, data, base + offset)
+            written = os.pwrite(self.fd, data, offset)
             offset, data = offset + written, data[written:]
 
 
 def _with_checksum(fields: bytes) -> bytes:
-    return fields + crc32(fields).to_bytes(4)
+    return fields + crc32(fields).to_bytes(_CHECKSUM_BYTES)

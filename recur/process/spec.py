@@ -5,11 +5,13 @@ import os
 import resource
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
-from recur.model.limits import Limits
+from recur.model.limits import IoPriority, Limits
+from recur.process import io_priority
 
 Child = subprocess.Popen[bytes]
 
@@ -33,6 +35,9 @@ class ExecSpec:
     cwd: str = "/"
     identity: Identity | None = None  # None keeps ours
     open_files: int | None = None  # the soft limit; None keeps ours
+    umask: int | None = None
+    nice: int | None = None
+    io: IoPriority | None = None
 
     def __hash__(self) -> int:
         return hash((self.program, self.cwd))  # `argv` and `env` can't be hashed, but are compared
@@ -56,8 +61,19 @@ class JobSpec:
     call: Call | None
     in_shell: bool
     timeout: float | None
+    stop_grace: float
     log_limit: int
     limits: Limits
+
+
+@dataclass(frozen=True)
+class _Step:
+    purpose: str  # follows "can't"
+    take: Callable[[], object]
+
+
+class SetupFailed(OSError):
+    """A step between fork and exec failed. `strerror` says which."""
 
 
 def module_spec(module: str, *arguments: str, env: Mapping[str, str]) -> ExecSpec:
@@ -74,8 +90,7 @@ def spawn(spec: ExecSpec, *, stdin: int | None, stdout: int | None, stderr: int 
 
     Raises OSError, or ValueError if an argument holds a NUL.
     """
-    identity, steps = spec.identity, _setup_steps(spec)
-    try:
+    with _setting_up(_setup_steps(spec)) as set_up:
         return subprocess.Popen(
             spec.argv,
             executable=spec.program,
@@ -86,30 +101,58 @@ def spawn(spec: ExecSpec, *, stdin: int | None, stdout: int | None, stderr: int 
             stderr=stderr,
             bufsize=0,
             start_new_session=True,
-            user=identity.user if identity else None,
-            group=identity.group if identity else None,
-            extra_groups=identity.extra_groups if identity else None,
-            # Without one, Popen can use vfork, which is much cheaper than fork.
-            preexec_fn=partial(_take_steps, steps) if steps else None,
+            umask=-1 if spec.umask is None else spec.umask,
+            preexec_fn=set_up,
         )
-    except subprocess.SubprocessError:  # Popen drops the cause, but of the steps only chdir can fail
-        raise OSError(errno.EACCES, os.strerror(errno.EACCES), spec.cwd) from None
 
 
-def _setup_steps(spec: ExecSpec) -> list[Callable[[], object]]:
-    """They run between fork and exec, as the new user. The parent may have threads, so take no lock."""
-    steps: list[Callable[[], object]] = []
+def _setup_steps(spec: ExecSpec) -> list[_Step]:
+    """They run between fork and exec. The parent may have threads, so take no lock."""
+    steps: list[_Step] = []
     if spec.open_files is not None:
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        steps.append(partial(resource.setrlimit, resource.RLIMIT_NOFILE, (spec.open_files, hard)))
-    if spec.identity:
-        steps.append(partial(os.chdir, spec.cwd))  # Popen entered it with root's rights
+        set_limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (spec.open_files, hard))
+        steps.append(_Step("set the limit on open files", set_limit))
+    if spec.nice is not None:
+        set_nice = partial(os.setpriority, os.PRIO_PROCESS, 0, spec.nice)
+        steps.append(_Step(f"set nice to {spec.nice}", set_nice))
+    if spec.io:
+        steps.append(_Step(f"set io to {spec.io}", io_priority.setter(spec.io)))
+    if identity := spec.identity:  # last, since the steps above may need root
+        steps += [
+            _Step("take the user's groups", partial(os.setgroups, identity.extra_groups)),
+            _Step(f"become group {identity.group}", partial(os.setgid, identity.group)),
+            _Step(f"become user {identity.user}", partial(os.setuid, identity.user)),
+            _Step(f"enter the folder {spec.cwd}", partial(os.chdir, spec.cwd)),  # Popen did so as root
+        ]
     return steps
 
 
-def _take_steps(steps: Sequence[Callable[[], object]]) -> None:
-    for step in steps:
-        step()
+@contextmanager
+def _setting_up(steps: Sequence[_Step]) -> Iterator[Callable[[], None] | None]:
+    """Gives Popen's `preexec_fn`. Popen drops the cause of its failure, so a pipe carries that."""
+    if not steps:
+        yield None  # then Popen can use vfork, which is much cheaper than fork
+        return
+    reader, writer = os.pipe()
+    try:
+        yield partial(_take_steps, steps, writer)
+    except subprocess.SubprocessError:
+        os.write(writer, bytes([0, errno.ENOMEM]))  # read only if the child could not even report
+        index, number = os.read(reader, 2)
+        raise SetupFailed(number, f"can't {steps[index].purpose}: {os.strerror(number)}") from None
+    finally:
+        os.close(reader)
+        os.close(writer)
+
+
+def _take_steps(steps: Sequence[_Step], failures: int) -> None:
+    for index, step in enumerate(steps):
+        try:
+            step.take()
+        except Exception as error:
+            os.write(failures, bytes([index, getattr(error, "errno", None) or errno.EINVAL]))
+            raise
 
 
 def is_shortage(error: Exception) -> bool:
@@ -122,6 +165,8 @@ def explain_failure(error: Exception, spec: ExecSpec) -> str:
     program = spec.program
     if not isinstance(error, OSError):
         return f"can't run {program}: {str(error) or 'out of memory'}"
+    if isinstance(error, SetupFailed):
+        return str(error.strerror)
     if error.filename == spec.cwd:
         return f"can't enter the folder {spec.cwd}: {error.strerror}"
     if error.errno == errno.ENOEXEC:

@@ -41,6 +41,14 @@ def read_output(spool: str, owner: str, key: str) -> Output | None:
     return None
 
 
+def read_pid(spool: str, owner: str, key: str) -> int | None:
+    """None if it has none yet, or no record that can be read just now."""
+    with suppress(OSError, DamagedRecord), open_record(f"{spool}/{owner}/{key}") as record:
+        if record:
+            return record.pid or None
+    return None
+
+
 @contextmanager
 def open_record(path: str, flags: int = os.O_RDONLY) -> Iterator[Record | None]:
     try:

@@ -2,16 +2,20 @@
 
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+
+from recur.model.outcome import Usage
 
 HAS_PROC = os.path.realpath("/proc/self") == f"/proc/{os.getpid()}"  # and not that of another namespace
 
 _TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
 _UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 _PR_SET_CHILD_SUBREAPER = 36
+_MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +62,14 @@ def has_ended(pid: int) -> bool:
     except ProcessLookupError:
         return True
     except OSError:  # under hidepid, /proc has no entry for a process that is not dumpable
+        return False
+
+
+def leads_session(pid: int) -> bool:
+    """This is known even of a process that /proc hides."""
+    try:
+        return os.getsid(pid) == pid
+    except OSError:
         return False
 
 
@@ -113,6 +125,24 @@ def signal_name(number: int) -> str:
 def describe_exit(code: int) -> str:
     """`code` is negative after a signal."""
     return f"was killed by {signal_name(-code)}" if code < 0 else f"exited with status {code}"
+
+
+def reap(pid: int) -> tuple[int, int, Usage] | None:
+    """The pid, exit code and usage of that child, or for -1 of any, if it has ended.
+
+    The usage includes the descendants that were waited for. Raises ChildProcessError.
+    """
+    pid, wait_status, used = os.wait4(pid, os.WNOHANG)
+    if not pid:
+        return None
+    usage = Usage(round(used.ru_utime + used.ru_stime, 6), used.ru_maxrss * _MAXRSS_BYTES)
+    return pid, os.waitstatus_to_exitcode(wait_status), usage
+
+
+def reset_peak_memory() -> None:
+    """After vfork and exec, a child's peak starts at its parent's. This lowers ours to our present size."""
+    with suppress(OSError), open("/proc/self/clear_refs", "w") as file:
+        file.write("5")
 
 
 def become_subreaper() -> None:

@@ -11,6 +11,8 @@ from contextlib import suppress
 from recur.process import system
 from recur.process.system import Status
 
+OUTLIVED_SIGKILL = "a process outlived SIGKILL, and was waited for"
+
 
 class _ProcessTable:
     """One reading of /proc. It is empty if there is none, or no descriptor to read it with."""
@@ -70,10 +72,17 @@ class ProcessTree:
         """One that we may not see or signal counts too."""
         return bool(self.members() or self._groups)
 
-    def signal(self, number: int) -> None:
+    def survivor(self) -> int:
+        """One of its process groups that still has a member, or 0."""
+        self.members()
+        return min(self._groups, default=0)
+
+    def signal(self, number: int) -> list[int]:
+        """Returns the pids of the members that were seen."""
         members = self.members()
         for group in self._groups:  # this also reaches what was forked since the look
             system.signal_group(group, number)
         for process in members:
             if process.group not in self._groups:
                 system.signal_process(process.pid, number)
+        return [process.pid for process in members]

@@ -193,7 +193,7 @@ def _run_cancelled(result: RunCancelled, run: RunRecord) -> str:
     if run.state is RunState.CANCELLED:
         return f"{_with_slot(run)} is cancelled. To run it after all: recur requeue {run.id}"
     if result.has_runner:
-        return f"{_with_slot(run)} is being stopped: SIGTERM now, SIGKILL in 10s."
+        return f"{_with_slot(run)} is being stopped: SIGTERM now, SIGKILL after its stop_grace."
     return f"{_with_slot(run)} will be stopped by its runner, or by the next one to start."
 
 

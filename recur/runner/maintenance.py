@@ -173,7 +173,10 @@ class Maintenance:
         if seconds > 0:
             return seconds
         jobs = coming_jobs(self._db, self._runner, now + 2 * _WARM_AHEAD_SECONDS)
-        one_of_each_kind = {(job.call and (job.python, job.cwd, job.user, *job.preload)): job for job in jobs}
+        one_of_each_kind = {
+            job.call and (job.python, job.cwd, job.user, job.umask, job.limits, *job.preload): job
+            for job in jobs
+        }
         for job in one_of_each_kind.values():
             self._in_flight.supervisor.warm(job)
         self._warmed_at = time.monotonic()

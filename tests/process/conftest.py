@@ -32,9 +32,7 @@ def new_runner(tmp_path, mark):
     runners = []
 
     def make(spool=tmp_path / "spool", **timeouts):
-        runners.append(
-            Runner(tmp_path, spool, f"runner-{len(runners)}", **{"stop_grace_seconds": 0.3, **timeouts})
-        )
+        runners.append(Runner(tmp_path, spool, f"runner-{len(runners)}", **timeouts))
         return runners[-1]
 
     yield make

@@ -82,7 +82,8 @@ def marked(mark):
 class Runner:
     keys = (f"key-{number}" for number in itertools.count())
 
-    def __init__(self, folder, spool, owner, **timeouts):
+    def __init__(self, folder, spool, owner, stop_grace_seconds=0.3, **timeouts):
+        self.stop_grace = stop_grace_seconds
         self.folder, self.spool, self.owner = folder, str(spool), owner
         self.crashes = []
         self.client = SupervisorClient(self.spool, owner, Timeouts(**timeouts), on_crash=self.crashes.append)
@@ -90,7 +91,7 @@ class Runner:
 
     def job(self, command=None, **keys):
         keys["preload"] = tuple(keys.get("preload", ()))
-        return Job(command=command, **{"cwd": str(self.folder), **keys})
+        return Job(command=command, **{"cwd": str(self.folder), "stop_grace": self.stop_grace, **keys})
 
     def start(self, command=None, variables=None, **keys):
         key = next(self.keys)
@@ -148,7 +149,7 @@ class OtherRunner:
         import os, pickle, sys
         from recur.process.client import SupervisorClient
         from recur.process.messages import Timeouts
-        client = SupervisorClient(sys.argv[1], "other", Timeouts(stop_grace_seconds=0.3), sys.exit)
+        client = SupervisorClient(sys.argv[1], "other", Timeouts(), sys.exit)
         while True:
             code, names = pickle.load(sys.stdin.buffer)
             exec(code, globals(), names)

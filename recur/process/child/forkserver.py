@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from recur.process.child.protocol import REPORT, REQUEST, Report
 
 UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+MAXRSS_PER_KIB = 1024 if sys.platform == "darwin" else 1
 
 
 def stamp(path: str, with_contents: bool) -> tuple[int, ...]:
@@ -135,13 +136,15 @@ class Server:
             while child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 code = child.si_status if child.si_code == os.CLD_EXITED else -child.si_status
                 self._report(Report.EXITED, child.si_pid, code)
-                os.waitpid(child.si_pid, 0)
+                used = os.wait4(child.si_pid, 0)[2]
+                peak_kib = min(used.ru_maxrss // MAXRSS_PER_KIB, 2**31 - 1)
+                self._report(Report.REAPED, child.si_pid, peak_kib, used.ru_utime + used.ru_stime)
         except ChildProcessError:
             pass
 
-    def _report(self, report: Report, pid: int = 0, number: int = 0) -> None:
+    def _report(self, report: Report, pid: int = 0, number: int = 0, cpu_seconds: float = 0) -> None:
         try:
-            self._socket.sendall(REPORT.pack(report, pid, number))
+            self._socket.sendall(REPORT.pack(report, pid, number, round(cpu_seconds * 1e6)))
         except ConnectionError:
             os._exit(0)
 

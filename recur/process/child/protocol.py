@@ -9,8 +9,8 @@ import struct
 REQUEST = struct.Struct("d")
 """The uptime as of which the server's code must be current. With two descriptors, it asks for a fork."""
 
-REPORT = struct.Struct("iii")
-"""A Report, a pid and a number."""
+REPORT = struct.Struct("iiiQ")
+"""A Report, a pid, a number, and microseconds of CPU time."""
 
 
 class Report(enum.IntEnum):
@@ -18,3 +18,4 @@ class Report(enum.IntEnum):
     STALE = 2  # a file that it has loaded has changed, so it will fork no more
     FORKED = 3  # the child's pid; or 0, and the errno
     EXITED = 4  # the child's pid, and its exit code, which is negative after a signal
+    REAPED = 5  # follows EXITED: the child's pid, its peak memory in KiB, and its CPU time

@@ -2,16 +2,18 @@
 
 import os
 import resource
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from recur.model.outcome import Usage
+from recur.process import system
 from recur.process.event_loop import EventLoop
 from recur.process.pipes import CHUNK_BYTES, discard_in_background
 from recur.process.spec import Child, ExecSpec, spawn
 
-OnExit = Callable[[int], None]  # gets the exit code, which is negative after a signal
+OnExit = Callable[[int, Usage], None]  # the exit code is negative after a signal
 
 _MOST_DESCRIPTORS = 1 << 20
 
@@ -20,6 +22,7 @@ class Children:
     def __init__(self) -> None:
         self._spawned: dict[int, Child] = {}
         self._on_exit: dict[int, OnExit] = {}
+        self._orphans: dict[int, Callable[[Usage], None]] = {}
         self._inherited_limit, self._hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
         self._has_raised_limit = False
 
@@ -39,20 +42,30 @@ class Children:
     def unwatch(self, pid: int) -> None:
         self._on_exit.pop(pid, None)
 
+    def expect_orphans(self, pids: Iterable[int], on_reaped: Callable[[Usage], None]) -> None:
+        """Each becomes ours if its parent dies first, and then nobody else counts its usage."""
+        self._orphans |= dict.fromkeys(pids, on_reaped)
+
+    def forget_orphans(self, pids: Iterable[int]) -> None:
+        for pid in pids:
+            self._orphans.pop(pid, None)
+
     def reap(self) -> None:
         """Wait for any child, not only the known ones: a subreaper also inherits what jobs leave behind."""
         while True:
             try:
-                pid, status = os.waitpid(-1, os.WNOHANG)
+                reaped = system.reap(-1)
             except ChildProcessError:
                 return
-            if not pid:
+            if not reaped:
                 return
-            code = os.waitstatus_to_exitcode(status)
+            pid, code, usage = reaped
             if child := self._spawned.pop(pid, None):
                 child.returncode = code  # or Popen would wait for that pid again
             if on_exit := self._on_exit.pop(pid, None):
-                on_exit(code)
+                on_exit(code, usage)
+            elif on_reaped := self._orphans.pop(pid, None):
+                on_reaped(usage)
 
     def reserve_descriptors(self, newest_fd: int) -> None:
         """Raise our limit on open files once a quarter is in use, since a job can hold up to four.

@@ -13,7 +13,7 @@ from collections.abc import Hashable
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from recur.model.outcome import Ending
+from recur.model.outcome import Ending, Usage
 from recur.process import child, system
 from recur.process.child.protocol import REPORT, REQUEST, Report
 from recur.process.event_loop import Channel
@@ -79,6 +79,7 @@ class ForkServer:
         self._waiting: deque[JobProcess] = deque()
         self._forking: deque[tuple[JobProcess, socket.socket]] = deque()
         self._running: dict[int, JobProcess] = {}
+        self._exit_codes: dict[int, int] = {}  # of children that it has yet to reap
         self._output = Capture(CHUNK_BYTES)
         system.become_subreaper()  # so that its children's statuses reach us if it dies
         ours, theirs = socket.socketpair()
@@ -161,7 +162,7 @@ class ForkServer:
 
     def _read_reports(self, inbox: bytearray) -> None:
         while len(inbox) >= REPORT.size:
-            report, pid, number = REPORT.unpack_from(inbox)
+            report, pid, number, cpu_microseconds = REPORT.unpack_from(inbox)
             del inbox[: REPORT.size]
             match report:
                 case Report.READY:
@@ -171,7 +172,10 @@ class ForkServer:
                 case Report.FORKED if self._forking:
                     self._on_forked(*self._forking.popleft(), pid, number)
                 case Report.EXITED if pid in self._running:
-                    self._on_child_exit(pid, number)
+                    self._exit_codes[pid] = number
+                case Report.REAPED if pid in self._exit_codes:
+                    usage = Usage(cpu_microseconds / 1e6, max(number, 0) * 1024)
+                    self._on_child_exit(pid, self._exit_codes[pid], usage)
         self._request_forks()
 
     def _on_forked(self, job: JobProcess, connection: socket.socket, pid: int, errno: int) -> None:
@@ -195,9 +199,10 @@ class ForkServer:
         except OSError:
             return not system.HAS_PROC and pid > 1
 
-    def _on_child_exit(self, pid: int, code: int | None) -> None:
+    def _on_child_exit(self, pid: int, code: int | None, usage: Usage | None) -> None:
+        self._exit_codes.pop(pid, None)
         self._context.children.unwatch(pid)
-        self._running.pop(pid).on_exit(code)
+        self._running.pop(pid).on_exit(code, usage)
         if self._pool.servers.get(self._kind) is not self and not self._running:
             self._kill_group()
 
@@ -227,7 +232,7 @@ class ForkServer:
             else:
                 self._loop.unwatch(self._pipe)
 
-    def _on_exit(self, code: int) -> None:
+    def _on_exit(self, code: int, _: Usage) -> None:
         self._exited = True
         self._channel.exchange()
         self._channel.close()
@@ -259,11 +264,10 @@ class ForkServer:
         """Its children are ours now. Without subreapers they go to init, and their statuses are lost."""
         for pid in list(self._running):
             try:
-                reaped, status = os.waitpid(pid, os.WNOHANG)
-                if reaped:
-                    self._on_child_exit(pid, os.waitstatus_to_exitcode(status))
+                if reaped := system.reap(pid):
+                    self._on_child_exit(*reaped)
             except ChildProcessError:
-                if system.signal_group(pid, 0):
+                if pid not in self._exit_codes and system.signal_group(pid, 0):
                     self._loop.call_later(POLL_SECONDS, self._poll_orphans)
                 else:
-                    self._on_child_exit(pid, None)
+                    self._on_child_exit(pid, self._exit_codes.get(pid), None)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from recur.model.outcome import Ending, Outcome
+from recur.model.outcome import Ending, Outcome, Usage
 from recur.process import spool, system
 from recur.process.event_loop import EventLoop
 from recur.process.messages import Timeouts
@@ -16,7 +16,7 @@ from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture, open_o
 from recur.process.record import Record, Stage
 from recur.process.spec import JobSpec, explain_failure, is_shortage
 from recur.process.supervisor.children import Children, Drains
-from recur.process.tree import ProcessTree
+from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
 
 POLL_SECONDS = 0.02
 
@@ -25,6 +25,9 @@ _KILL_AGAIN_SECONDS = 0.25
 _OUTPUT_DELAY_SECONDS = 0.1  # how far the spool may lag behind the output
 _SAVE_RETRY_SECONDS = 0.5
 _SHELL_STATUSES = {126: "could not be executed", 127: "was not found"}
+_SIGNAL_STATUSES = range(128 + 1, 128 + 32)
+_LARGE_OUTPUT_BYTES = 1 << 20
+_OUTPUT_RELEASE_SECONDS = 0.5  # by when a finished job's output has left our memory
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,7 @@ class Context:
     children: Children
     drains: Drains
     report: Callable[[Outcome], None]
+    report_survivor: Callable[[str, int], None]
     unsaved: set[str] = field(default_factory=set)  # keys whose records the spool could not take
 
     def explain_spool_failure(self, error: OSError) -> str:
@@ -57,12 +61,18 @@ class JobProcess:
         self._detail = ""
         self._pipe: int | None = None
         self._tree = ProcessTree([])  # set when it is stopped
-        self._killed = False
+        self._stopped_pids: list[int] = []
+        self._killed_at: float | None = None
         path, boot = f"{context.folder}/{key}", system.boot_id()
         fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         context.children.reserve_descriptors(fd)
         self.record = Record(
-            fd, supervisor=context.number, boot=boot, limit=spec.log_limit, born_after=system.uptime()
+            fd,
+            supervisor=context.number,
+            boot=boot,
+            limit=spec.log_limit,
+            born_after=system.uptime(),
+            stop_grace=spec.stop_grace,
         )
         try:
             if spec.call:  # a command's record is saved at once, by `spawn`
@@ -136,12 +146,14 @@ class JobProcess:
             system.become_subreaper()  # or unreaped members would make a group seem alive
             self._tree = ProcessTree([record.pid])
             self._loop.call_later(0, self._terminate)  # so that stops that come together share a look
-            self._loop.call_later(self._context.timeouts.stop_grace_seconds, self._kill)
+            self._loop.call_later(self.spec.stop_grace, self._kill)
 
-    def on_exit(self, code: int | None) -> None:
+    def on_exit(self, code: int | None, usage: Usage | None) -> None:
         """The main process is gone. `code` is negative after a signal, and None if it is unknown."""
         if self.finished:
             return
+        if usage:
+            self._add_usage(usage)
         if code is not None:
             self.record.exit_code = code if code >= 0 else 128 - code
         if self.record.stop_reason:
@@ -150,18 +162,15 @@ class JobProcess:
             self.finish(Ending.INTERRUPTED, "its fork server died, so its exit status is unknown")
         elif code < 0:
             self.finish(Ending.SIGNAL, f"killed by {system.signal_name(-code)}")
-        elif self.spec.in_shell and code in _SHELL_STATUSES:
-            path = self.spec.exec.env.get("PATH", "not set")
-            meaning = f"status {code} usually means that a program {_SHELL_STATUSES[code]}"
-            self.finish(Ending.EXIT, f"{meaning}; PATH was {path}")
         else:
-            self.finish(Ending.EXIT)
+            self.finish(Ending.EXIT, _explain_status(code, self.spec))
 
     def finish(self, ending: Ending, detail: str = "") -> None:
         if self.finished:
             return
         self.finished = True
         self._loop.cancel(self._time_out, self._terminate, self._kill, self._await_tree)
+        self._context.children.forget_orphans(self._stopped_pids)
         for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):  # a background process may never stop printing
             if not self._read_output():
                 break
@@ -175,28 +184,46 @@ class JobProcess:
         self._detail = detail.encode(errors="backslashreplace").decode()
         self._save()
         self._context.report(record.outcome(self.key, self._detail, self.capture.output()))
+        if self.capture.size > _LARGE_OUTPUT_BYTES:
+            self._loop.call_later(_OUTPUT_RELEASE_SECONDS, system.reset_peak_memory)
+
+    def _add_usage(self, usage: Usage) -> None:
+        self.record.usage = self.record.usage + usage if self.record.usage else usage
 
     def _time_out(self) -> None:
         self.stop(Ending.TIMEOUT)
 
     def _terminate(self) -> None:
-        self._tree.signal(signal.SIGTERM)
+        self._stopped_pids = self._tree.signal(signal.SIGTERM)
+        self._context.children.expect_orphans(self._stopped_pids, self._add_usage)
 
     def _kill(self) -> None:
         """Again and again, since a process may be forked between the look and the signal."""
-        self._killed = True
+        self._killed_at = self._killed_at or time.monotonic()
         self._tree.signal(signal.SIGKILL)
+        if time.monotonic() >= self._killed_at + self._context.timeouts.kill_seconds:
+            self._report_survivor()
         self._loop.call_later(_KILL_AGAIN_SECONDS, self._kill)
+
+    def _report_survivor(self) -> None:
+        if (group := self._tree.survivor()) not in (0, self.record.survivor):
+            self.record.survivor = group
+            self._save()
+            self._context.report_survivor(self.key, group)
 
     def _await_tree(self) -> None:
         reason = self.record.stop_reason
         assert reason
         if self._tree.is_alive():
             self._loop.call_later(
-                _KILL_AGAIN_SECONDS if self._killed else _STOP_POLL_SECONDS, self._await_tree
+                _KILL_AGAIN_SECONDS if self._killed_at else _STOP_POLL_SECONDS, self._await_tree
             )
+            return
+        self._context.children.reap()  # for the usage of the last to end
+        if self.record.survivor:
+            self.finish(reason, OUTLIVED_SIGKILL)
         else:
-            self.finish(reason, "it ignored SIGTERM, and was killed" if self._killed else "")
+            self.finish(reason, "it ignored SIGTERM, and was killed" if self._killed_at else "")
 
     def _on_output(self) -> None:
         if self._read_output() and not self._loop.is_scheduled(self._save_later):
@@ -252,3 +279,16 @@ class JobProcess:
     def _close_record(self) -> None:
         self._loop.cancel(self._save_later)
         os.close(self.record.fd)
+
+
+def _explain_status(code: int, spec: JobSpec) -> str:
+    """Empty unless shells give the status a meaning."""
+    meaning = f"status {code} usually means that a program"
+    if spec.in_shell and code in _SHELL_STATUSES:
+        return f"{meaning} {_SHELL_STATUSES[code]}; PATH was {spec.exec.env.get('PATH', 'not set')}"
+    if code not in _SIGNAL_STATUSES:
+        return ""
+    killed = f"{meaning} was killed by {system.signal_name(code - 128)}"
+    if code - 128 == signal.SIGPIPE:
+        return f"{killed}, as when head stops reading; to allow that, begin with set +o pipefail"
+    return killed

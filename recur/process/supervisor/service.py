@@ -9,7 +9,18 @@ from collections import deque
 from recur.model.outcome import Ending, Outcome
 from recur.process import messages, spool
 from recur.process.event_loop import Channel, EventLoop
-from recur.process.messages import AlreadyClaimed, Crashed, Ended, Idle, Reply, Start, Stop, Timeouts, Warm
+from recur.process.messages import (
+    AlreadyClaimed,
+    Crashed,
+    Ended,
+    Idle,
+    Reply,
+    Start,
+    Stop,
+    Survived,
+    Timeouts,
+    Warm,
+)
 from recur.process.pipes import CHUNK_BYTES
 from recur.process.supervisor.children import Children, Drains
 from recur.process.supervisor.forkservers import ForkServerPool
@@ -31,6 +42,7 @@ class Supervisor:
             children=Children(),
             drains=Drains(loop),
             report=self._report,
+            report_survivor=lambda key, group: self._reply(Survived(key, group)),
         )
         self._servers = ForkServerPool(self._context)
         self._runner = Channel(loop, runner, self._read_requests)
