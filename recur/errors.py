@@ -36,6 +36,7 @@ class ErrorCode(StrEnum):
 
     UNAVAILABLE = "unavailable"
     CORRUPT = "corrupt"  # the state's file
+    DISK_FULL = "disk-full"
     PROVIDER_FAILED = "provider-failed"
 
 

@@ -13,6 +13,7 @@ from recur.units import DAY, HOUR
 
 RUNS_SPARED = 20
 _BATCH_ROWS = 500
+_SMALL_BATCH_ROWS = 50  # on a disk that is nearly full
 _SCHEDULES_AT_ONCE = 50  # runs that were made together share pages, so they are pruned together
 _SCHEDULES_PER_PAGE = 2000
 _SUSPICIOUS_LEAP_SECONDS = 30 * DAY
@@ -23,8 +24,23 @@ def next_pass(db: Database, keep: Seconds, now: Instant) -> Instant:
     return min(meta.PRUNING.get(db).last or 0, now) + min(max(keep / 30, 5), 6 * HOUR)
 
 
-def prune(db: Database, actor: Actor) -> Iterator[None]:
-    """One pass over the whole state. It yields after each batch, so that a runner can do it between slots."""
+def prune(db: Database, actor: Actor, *, is_urgent: bool = False) -> Iterator[None]:
+    """One pass over the whole state. It yields after each batch, so that a runner can do it between slots.
+
+    An urgent pass is one that the reserve was released for.
+    """
+    if not is_urgent:
+        db.keep_reserve()
+    if not db.is_short_of_space():
+        yield from _prune(db, actor, _BATCH_ROWS)
+        return
+    db.reclaim_space()
+    for _ in _prune(db, actor, _SMALL_BATCH_ROWS):
+        db.reclaim_space()
+        yield
+
+
+def _prune(db: Database, actor: Actor, batch_rows: int) -> Iterator[None]:
     before = _begin_pass(db)
     if before is None:
         return
@@ -33,17 +49,17 @@ def prune(db: Database, actor: Actor) -> Iterator[None]:
         names = pruning.candidates(db, after, last, before, RUNS_SPARED)
         for start in range(0, len(names), _SCHEDULES_AT_ONCE):
             group = names[start : start + _SCHEDULES_AT_ONCE]
-            yield from _prune_group(db, actor, group, before, last_id)
+            yield from _prune_group(db, actor, group, before, last_id, batch_rows)
             for name in group:
                 if pruning.delete_if_long_removed(db, name, before):
                     yield
         after = last
         yield
-    yield from _prune_group(db, actor, [None], before, last_id)
-    deleted = _BATCH_ROWS
-    while deleted == _BATCH_ROWS:
+    yield from _prune_group(db, actor, [None], before, last_id, batch_rows)
+    deleted = batch_rows
+    while deleted == batch_rows:
         with db.writing(exclusive=False):
-            deleted = pruning.delete_events(db, before, _BATCH_ROWS)
+            deleted = pruning.delete_events(db, before, batch_rows)
             pruning.delete_runners(db, before)
         yield
 
@@ -60,11 +76,11 @@ def _begin_pass(db: Database) -> Instant | None:
 
 
 def _prune_group(
-    db: Database, actor: Actor, names: Sequence[str | None], before: Instant, last_id: int
+    db: Database, actor: Actor, names: Sequence[str | None], before: Instant, last_id: int, batch_rows: int
 ) -> Iterator[None]:
     """None names the runs of jobs that were triggered without a schedule."""
     while names:
-        share = _BATCH_ROWS // len(names)
+        share = batch_rows // len(names)
         runs = {name: pruning.old_runs(db, name, before, last_id, RUNS_SPARED, share) for name in names}
         missed = {name: pruning.old_missed_slots(db, name, before, share) if name else [] for name in names}
         if names := [name for name in names if runs[name] or missed[name]]:

@@ -14,6 +14,7 @@ from recur.model.event import EventKind
 from recur.model.timing import Instant
 from recur.process.system import boot_id, uptime
 from recur.runner.children import Notifier, Reloader
+from recur.runner.full_disk import make_room_after
 from recur.runner.in_flight import InFlight
 from recur.runner.log import Log
 from recur.runner.maintenance import Maintenance
@@ -116,6 +117,7 @@ class Loop:
             self._notification_fd = None
             self._maintenance.note_disconnection()
             self._db.close()
+            make_room_after(error)
             self._in_flight.collect()
             self._is_done = bool(self._stopping)  # the spool keeps what we could not record
             is_overdue = self._clock.now() > self._failing_since + _GIVE_UP_SECONDS

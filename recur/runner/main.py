@@ -10,7 +10,7 @@ from recur.process.system import set_process_name, signal_process
 from recur.runner.log import Log
 from recur.runner.loop import Loop
 from recur.runner.options import Options
-from recur.runner.startup import register, retry_until_available
+from recur.runner.startup import register, retry_until_available, with_room
 from recur.runner.wakeup import HANDLED_SIGNALS, block_signals
 from recur.store.location import locate
 
@@ -25,7 +25,7 @@ def main(options: Options) -> int:
     try:
         start = partial(register, locate(), os.urandom(6).hex(), options, log)
         os.chdir("/")  # a deploy may delete the folder that we were started in
-        registration = start() if options.once else retry_until_available(start, log)
+        registration = with_room(start) if options.once else retry_until_available(start, log)
         Loop(registration, options, log).run()
     except RecurError as error:
         print(f"error: {error}", file=sys.stderr)

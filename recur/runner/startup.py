@@ -15,6 +15,7 @@ from recur.model.event import Actor
 from recur.model.runner import Runner, Serves
 from recur.process.system import boot_id
 from recur.runner.clock import Clock
+from recur.runner.full_disk import make_room_after
 from recur.runner.log import Log
 from recur.runner.options import Options
 from recur.session import this_host
@@ -68,11 +69,21 @@ def register(location: str, runner_id: str, options: Options, log: Log) -> Regis
     return Registration(db=db, runner=runner, clock=clock, wakeup_pipe=wakeup_pipe, downtime=downtime)
 
 
+def with_room(action: Callable[[], Result]) -> Result:
+    """On a full disk, it prunes and tries once more."""
+    try:
+        return action()
+    except Unavailable as error:
+        if not make_room_after(error):
+            raise
+    return action()
+
+
 def retry_until_available(action: Callable[[], Result], log: Log) -> Result:
     """For use while signals are still blocked. A pending SIGTERM or SIGINT ends the process."""
     while True:
         try:
-            result = action()
+            result = with_room(action)
         except Unavailable as error:
             log.failing("state", f"{error.cause}; waiting for it ({error.fix})")
         else:

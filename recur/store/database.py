@@ -126,6 +126,15 @@ class Database(ABC):
         """Lock those of the names that are free, and return them."""
         return set(names)
 
+    def is_short_of_space(self) -> bool:
+        return False
+
+    def reclaim_space(self) -> None:  # noqa: B027
+        """Give the disk back what deleted rows took, as far as that is possible."""
+
+    def keep_reserve(self) -> None:  # noqa: B027
+        """Set space aside for pruning on a full disk."""
+
     def listen(self) -> int | None:
         """A descriptor that other hosts' announcements make readable."""
         return None

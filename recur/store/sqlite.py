@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 
 from recur.errors import ErrorCode, Refused, Unavailable
 from recur.model.timing import Instant
-from recur.store import wakeup
+from recur.store import reserve, wakeup
 from recur.store.database import Clock, Database, Row
 from recur.store.suspension import uninterrupted_by_ctrl_z
 
@@ -19,6 +19,7 @@ _PRAGMAS = (
     "PRAGMA foreign_keys = ON",
     "PRAGMA cache_size = -1000",
     "PRAGMA journal_size_limit = 8000000",
+    "PRAGMA secure_delete = FAST",  # some builds zero freed pages, which fills the WAL
 )
 _FIXES = {
     "SQLITE_BUSY": "another program holds the state's write lock; try again when it is done",
@@ -28,6 +29,14 @@ _FIXES = {
     "SQLITE_NOTADB": "give `db` the path of a recur state",
     "SQLITE_CORRUPT": "run `recur doctor`, and restore a backup",
 }
+_CODES = {
+    "SQLITE_CORRUPT": ErrorCode.CORRUPT,
+    "SQLITE_FULL": ErrorCode.DISK_FULL,
+    "SQLITE_IOERR_SHMSIZE": ErrorCode.DISK_FULL,
+}
+_SHORT_OF_SPACE_BYTES = 50_000_000
+_PAGES_RECLAIMED_AT_ONCE = 100
+_MOST_RECLAIMS = 50  # between two batches of pruning
 _LONGEST_YIELD_SECONDS = 0.25  # to the writer that is next, since it may be frozen
 
 
@@ -104,6 +113,7 @@ class SQLite(Database):
             raise self._translated(error) from error
         if not self.tables():
             with uninterrupted_by_ctrl_z(), closing(self._writer_lock()):
+                self.rows("PRAGMA auto_vacuum = INCREMENTAL")
                 self.rows("PRAGMA journal_mode = WAL")
 
     @property
@@ -188,6 +198,45 @@ class SQLite(Database):
     def announce(self) -> None:
         self._announced = True
 
+    def is_short_of_space(self) -> bool:
+        return reserve.free_bytes(self.folder) < _SHORT_OF_SPACE_BYTES
+
+    def reclaim_space(self) -> None:
+        """Moving pages takes room in the WAL, so it moves a few at a time."""
+        with uninterrupted_by_ctrl_z(), closing(self._writer_lock()):
+            self._empty_wal()
+            for _ in range(_MOST_RECLAIMS):
+                if not (self.value("PRAGMA auto_vacuum") and self.value("PRAGMA freelist_count")):
+                    break
+                try:  # `execute` would stop after the first page
+                    self.connection.executescript(f"PRAGMA incremental_vacuum({_PAGES_RECLAIMED_AT_ONCE})")
+                except sqlite3.Error as error:
+                    raise self._translated(error) from error
+                self._empty_wal()
+
+    def _empty_wal(self) -> None:
+        """Unless a reader needs it, who is not waited for."""
+        self.rows("PRAGMA busy_timeout = 0")
+        try:
+            self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+        finally:
+            self.rows(f"PRAGMA busy_timeout = {int(self.lock_timeout * 1000)}")
+
+    def keep_reserve(self) -> None:
+        reserve.grow_to(self.folder, (reserve.free_bytes(self.folder) + reserve.size(self.folder)) // 3)
+
+    @contextmanager
+    def using_reserve(self) -> Iterator[None]:
+        """It is set aside again afterwards, less some room for the WAL if the file has pages to reuse."""
+        held, reusable = reserve.release(self.folder), 0
+        try:
+            yield
+            reusable = self.value("PRAGMA freelist_count") * self.value("PRAGMA page_size")
+        finally:
+            self.close()
+            free = reserve.free_bytes(self.folder)
+            reserve.grow_to(self.folder, min(held, free - min(reusable, free // 2)))
+
     def tables(self) -> set[str]:
         return {name for (name,) in self.rows("SELECT name FROM sqlite_master WHERE type = 'table'")}
 
@@ -241,10 +290,11 @@ class SQLite(Database):
     def _translated(self, error: Exception) -> Exception:
         if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
             return error  # recur's own fault, not the state's
-        kind = "_".join(getattr(error, "sqlite_errorname", "").split("_")[:2])
+        name = getattr(error, "sqlite_errorname", "")
+        kind = "_".join(name.split("_")[:2])
         cause = error.strerror if isinstance(error, OSError) else error
         fix = _FIXES.get(kind, "check the disk, and the permissions of the file and its folder")
         message = f"can't use the state at {self.label}: {cause}"
         if kind == "SQLITE_NOTADB":
             return Refused(message, fix, code=ErrorCode.NOT_A_STATE)
-        return Unavailable(message, fix, code=ErrorCode.CORRUPT if kind == "SQLITE_CORRUPT" else None)
+        return Unavailable(message, fix, code=_CODES.get(name) or _CODES.get(kind))

@@ -18,7 +18,7 @@ from recur.queries.location import last_synced
 from recur.queries.selector import job_names, queue_names
 from recur.runner.log import Log
 from recur.runner.options import LogFormat, OnStop, Options
-from recur.runner.startup import retry_until_available
+from recur.runner.startup import retry_until_available, with_room
 from recur.runner.sync import log_sync, warn_of_missing_variables
 from recur.runner.wakeup import block_signals
 from recur.session import Session
@@ -55,7 +55,7 @@ def command(
     signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
     log = Log(log_format)
     prepare = partial(_prepare, log, queue or [], sync=not no_sync)
-    path, synced = prepare() if once else retry_until_available(prepare, log)
+    path, synced = with_room(prepare) if once else retry_until_available(prepare, log)
     if given := schedules_file.given():
         os.environ["RECUR_FILE"] = given  # made absolute: jobs inherit it, and start in other folders
     runner = Options(
