@@ -32,6 +32,7 @@ class ErrorCode(StrEnum):
     OVER_LIMIT = "over-limit"
     UNREADABLE = "unreadable"  # something stored can't be read, or is missing
     NOT_A_STATE = "not-a-state"
+    UNSUITABLE_DATABASE = "unsuitable-database"  # its encoding, version, rights or pooler
     NEWER_FORMAT = "newer-format"
 
     UNAVAILABLE = "unavailable"

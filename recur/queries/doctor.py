@@ -138,6 +138,7 @@ def _storage(db: Database) -> Iterator[Finding]:
         yield _fault(Defect.DAMAGED_FILE, " ".join(damage.split()))
     for name in audit.unsafe_settings(db):
         yield Finding(Severity.WARNING, Symptom(Defect.UNSAFE_SETTING, name))
+    db.require_any_text()
     if not db.is_at_rest:
         with db.writing(exclusive=False):
             pass  # a write lock that is never released stops every runner

@@ -126,6 +126,9 @@ class Database(ABC):
         """Lock those of the names that are free, and return them."""
         return set(names)
 
+    def require_any_text(self) -> None:  # noqa: B027
+        """Raises Refused if its encoding can't hold all text."""
+
     def is_short_of_space(self) -> bool:
         return False
 

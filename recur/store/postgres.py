@@ -1,19 +1,21 @@
 """The state in a PostgreSQL database, in a schema named `recur`, shared between hosts."""
 
 import logging
+import os
 import re
 import threading
 import time
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, ClassVar, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 
-from recur.errors import Invalid, Unavailable
+from recur.errors import Invalid
 from recur.model.timing import Instant
+from recur.store import postgres_checks as checks
 from recur.store.database import Clock, Database, Row
 from recur.store.suspension import uninterrupted_by_ctrl_z
 
@@ -128,16 +130,23 @@ class Postgres(Database):
             raise Invalid(
                 "the PostgreSQL URL is malformed", "write a / in the password as %2F; a port is digits"
             )
+        hosts = str(given.get("host") or given.get("hostaddr") or os.environ.get("PGHOST"))
+        if "," in hosts and "PGTARGETSESSIONATTRS" not in os.environ:
+            self._options.setdefault("target_session_attrs", "read-write")
         port = f":{given['port']}" if "port" in given else ""
         self.label = f"postgresql://{given.get('host', '')}{port}/{given.get('dbname', '')}"
         self._clock = clock
         self._runner = runner
         self._connection: psycopg.Connection[Row] | None = None
         self._listening = self._has_announcement = self._announced = False
+        self._narrow_encoding: str | None = None  # of a runner's database, if it can't hold all text
         self._nesting = 0
         self._next_frozen_check = 0.0
 
     def create(self) -> None:
+        if not self.tables():
+            with self._translating_errors():
+                checks.require_fit_for_new_state(self.label, self.connection)
         with self.writing():
             if not self.value("SELECT 1 FROM pg_namespace WHERE nspname = 'recur'"):
                 self.execute("CREATE SCHEMA recur")
@@ -145,10 +154,7 @@ class Postgres(Database):
     @property
     def connection(self) -> psycopg.Connection[Row]:
         if self._connection is None:
-            kind = _TimedConnection if self._runner else psycopg.Connection[Row]
-            connection = kind.connect(autocommit=True, **self._options)
-            if isinstance(connection, _TimedConnection):
-                connection.timeout = self.frozen_after
+            connection = self._connect_checked()
             # The server ends the transaction of a client that froze, and so frees its locks.
             frozen_after = self.frozen_after if self._runner else _READER_FROZEN_AFTER_SECONDS
             connection.execute(
@@ -162,6 +168,35 @@ class Postgres(Database):
             self._connection, self._listening = connection, False
         return self._connection
 
+    def _connect(self) -> psycopg.Connection[Row]:
+        kind = _TimedConnection if self._runner else psycopg.Connection[Row]
+        connection = kind.connect(autocommit=True, **self._options)
+        if isinstance(connection, _TimedConnection):
+            connection.timeout = self.frozen_after
+        return connection
+
+    def _connect_checked(self) -> psycopg.Connection[Row]:
+        with ExitStack() as on_failure:
+            connection = on_failure.enter_context(self._connect())
+            checks.require_version(self.label, connection.info.server_version)
+            checks.require_own_session(self.label, connection, self._connect)
+            if self._runner and checks.encoding_refusal(self.label, connection):
+                connection.execute("SELECT set_config('client_encoding', getdatabaseencoding(), false)")
+                self._narrow_encoding = connection.info.encoding
+            on_failure.pop_all()
+        return connection
+
+    def _storable(self, values: Sequence[Any]) -> Sequence[Any]:
+        """What a job prints reaches events and alerts, and must not fail the step of every other job."""
+        if not (encoding := self._narrow_encoding):
+            return values
+        return [v.encode(encoding, "replace").decode(encoding) if isinstance(v, str) else v for v in values]
+
+    def require_any_text(self) -> None:
+        with self._translating_errors():
+            if refusal := checks.encoding_refusal(self.label, self.connection):
+                raise refusal
+
     def now(self) -> Instant:
         if self._clock:
             return self._clock()
@@ -169,23 +204,25 @@ class Postgres(Database):
 
     def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
         with self._translating_errors():
-            return self.connection.execute(_with_placeholders(sql), values).fetchall()
+            return self.connection.execute(_with_placeholders(sql), self._storable(values)).fetchall()
 
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
         self._require_writable()
         with self._translating_errors():
-            return self.connection.execute(_with_placeholders(sql), values).rowcount
+            return self.connection.execute(_with_placeholders(sql), self._storable(values)).rowcount
 
     def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None:
         self._require_writable()
         with self._translating_errors():
-            self.connection.cursor().executemany(_with_placeholders(sql), rows)
+            self.connection.cursor().executemany(_with_placeholders(sql), map(self._storable, rows))
 
     def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
         self._require_writable()
         with self._translating_errors():
             cursor = self.connection.cursor()
-            cursor.executemany(_with_placeholders(sql + " RETURNING id"), rows, returning=True)
+            cursor.executemany(
+                _with_placeholders(sql + " RETURNING id"), map(self._storable, rows), returning=True
+            )
             return [result.fetchall()[0][0] for result in cursor.results()]
 
     @contextmanager
@@ -243,6 +280,13 @@ class Postgres(Database):
         return has_announcement
 
     def tables(self) -> set[str]:
+        """A schema that we may not use would otherwise be left out of the search path in silence."""
+        if self.value(
+            "SELECT NOT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = 'recur'"
+        ):
+            raise checks.lacking_rights(
+                self.label, self.connection.info.user, "it may not use the schema recur"
+            )
         return {name for (name,) in self.rows("SELECT tablename FROM pg_tables WHERE schemaname = 'recur'")}
 
     def columns(self, table: str) -> list[str]:
@@ -276,20 +320,13 @@ class Postgres(Database):
             psycopg.InternalError,
             psycopg.InterfaceError,
             psycopg.errors.InsufficientPrivilege,
+            psycopg.errors.UntranslatableCharacter,
         ) as error:
+            translated = checks.translated(self.label, error, self._connection)
             # Not inside a transaction, whose next query would go to a new connection, outside it.
             if self._nesting == 1 and self._connection and self._connection.closed:
                 self.close()
-            cause = str(error).partition("\n")[0]
-            if isinstance(error, psycopg.errors.IdleInTransactionSessionTimeout):
-                raise Unavailable(
-                    "this process was stopped in the middle of a transaction, so the server undid it",
-                    "try again",
-                ) from None
-            raise Unavailable(
-                f"can't use the state at {self.label}: {cause}",
-                "check that the server is up, and that this user may connect and create a schema",
-            ) from None
+            raise translated from None
         finally:
             self._nesting -= 1
 

@@ -37,9 +37,9 @@ class Server:
     def url(self, database):
         return f"postgresql://recur@/{database}?host={self.folder}"
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"state{next(self._numbers)}"
-        self._administer(f"CREATE DATABASE {name}")
+        self._administer(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
     def drop(self, url):
