@@ -22,18 +22,18 @@ def guard(
     gone = [each for each in present if each.source is Source.FILE and each.name not in config.schedules]
     gone_jobs = old_jobs.keys() - config.jobs.keys() - {each.job for each in gone if each.job == each.name}
     names = [schedule.name for schedule in gone]
-    losses = [*_effect("remove", "schedule", names), *_effect("remove", "job", sorted(gone_jobs))]
 
     if last and os.path.realpath(last.path) != os.path.realpath(config.path):
         replaced = _replaced_jobs(config, old_jobs, has_moved=not os.path.exists(last.path))
-        if effects := [*losses, *_effect("replace", "job", replaced)]:
+        if effects := [*_losses(names, gone_jobs), *_effect("replace", "job", replaced)]:
             raise Refused(
                 f"this state follows {last.path}; syncing {config.path} would {' and '.join(effects)}",
                 "give this file a state of its own with `db`, "
                 "or `include` it from the other; `recur sync --force` switches",
                 code=ErrorCode.NEEDS_FORCE,
             )
-    if losses and config.missing_folders:
+    kept_jobs = {each.job for each in present if each.source is Source.DYNAMIC}
+    if config.missing_folders and (losses := _losses(names, gone_jobs - kept_jobs)):
         raise Refused(
             f"the included folder {config.missing_folders[0]} is missing, "
             f"and syncing {config.path} would {' and '.join(losses)}",
@@ -54,6 +54,10 @@ def _replaced_jobs(config: Config, old_jobs: Mapping[str, Job | None], *, has_mo
     return [
         name for name, job in config.jobs.items() if (old := old_jobs.get(name)) and differing(old, job, keys)
     ]
+
+
+def _losses(schedules: Sequence[str], jobs: Iterable[str]) -> list[str]:
+    return [*_effect("remove", "schedule", schedules), *_effect("remove", "job", sorted(jobs))]
 
 
 def _effect(verb: str, noun: str, names: Sequence[str]) -> list[str]:

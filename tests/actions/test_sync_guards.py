@@ -79,6 +79,15 @@ def test_a_missing_folder_removes_nothing(world, tmp_path, project):
     assert world.schedule("extra").state == "removed"
 
 
+def test_a_missing_folder_needs_force_only_once(world):
+    world.sync(f"{MAIN}\n{PROJECT}")
+    add(world.session, "tenant", "cleanup", {"every": "day"})
+    with pytest.raises(Refused, match=r"remove 1 job \(mail\)"):
+        world.sync(MAIN)
+    world.sync(force=True)
+    assert world.sync()["main"].action == "kept"
+
+
 @pytest.mark.parametrize("was_synced_without", [False, True])
 def test_a_runner_follows_the_deletion_of_the_newest_included_file(world, tmp_path, was_synced_without):
     world.write(MAIN)
