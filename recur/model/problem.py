@@ -23,6 +23,7 @@ class ProblemKind(StrEnum):
     PROVIDER = "provider"
     INTERNAL = "internal"
     CLOCK = "clock"
+    HOLIDAYS = "holidays"
     LATE = "late"
     UNSERVED = "unserved"
 
@@ -132,6 +133,16 @@ class WrongClock:
 
 
 @dataclass(frozen=True, kw_only=True)
+class HolidaysRunOut:
+    """Its slots reach, or soon will, a year whose holidays the installed package lacks."""
+
+    kind: ClassVar = ProblemKind.HOLIDAYS
+    schedule: str
+    code: str
+    last_year: int
+
+
+@dataclass(frozen=True, kw_only=True)
 class Late:
     """Runners are up, and none has taken its due slot."""
 
@@ -151,7 +162,16 @@ class Unserved:
 
 StateProblem = NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts
 ScheduleProblem = (
-    Broken | Halted | Failing | Overdue | ProviderFailing | InternalFault | WrongClock | Late | Unserved
+    Broken
+    | Halted
+    | Failing
+    | Overdue
+    | ProviderFailing
+    | InternalFault
+    | WrongClock
+    | HolidaysRunOut
+    | Late
+    | Unserved
 )
 Problem = StateProblem | ScheduleProblem
 

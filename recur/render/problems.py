@@ -8,6 +8,7 @@ from recur.model.problem import (
     Failing,
     FileDiffers,
     Halted,
+    HolidaysRunOut,
     InternalFault,
     Late,
     NoRunner,
@@ -127,6 +128,8 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             return f"a fault in recur keeps it from running: {problem.error}"
         case WrongClock():
             return f"a wrong clock left it in the future, at {local(problem.written_at, zone)}"
+        case HolidaysRunOut():
+            return f"the holidays of {problem.code} are known only through {problem.last_year}"
         case Late():
             return f"was due {relative(problem.due, now)}, and no runner has taken it"
         case Unserved():
@@ -152,6 +155,8 @@ def problem_fix(problem: Problem) -> str:
             return f"recur why {problem.schedule}"
         case ProviderFailing():
             return "fix the provider; it is asked again within 15 minutes"
+        case HolidaysRunOut():
+            return "upgrade the holidays package and reload, or list the days under `dates` in its place"
         case InternalFault():
             return "report it, with the traceback in the runner's log; it is tried again within 15 minutes"
     return repair or ""

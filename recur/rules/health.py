@@ -1,14 +1,17 @@
 """What is wrong with a schedule, or with the state. Every report of trouble is judged here."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
+from recur.errors import Invalid
 from recur.model.problem import (
     Blocker,
     Broken,
     Failing,
     FileDiffers,
     Halted,
+    HolidaysRunOut,
     InternalFault,
     Late,
     NoRunner,
@@ -27,8 +30,12 @@ from recur.model.run import Attempt, Run, RunState
 from recur.model.runner import Runner, RunnerState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, StallKind
 from recur.model.timing import Instant
+from recur.timing.calendar import last_known_year
+from recur.units import DAY
+from recur.wording import in_zone
 
 LATE_SECONDS = 60
+HOLIDAYS_NOTICE_SECONDS = 60 * DAY
 CLOCK_TOLERANCE_SECONDS = 60
 """A record from further in the future than this was written under a wrong clock."""
 
@@ -99,6 +106,7 @@ def schedule_problems(
         yield stalled
     if schedule.updated_at > now + CLOCK_TOLERANCE_SECONDS:
         yield WrongClock(schedule=name, written_at=schedule.updated_at)
+    yield from _holidays_running_out(schedule, now)
     if not runners:
         return  # that is a problem of the state, and explains the rest
     if (due := _late_since(schedule, runners, now)) is not None:
@@ -112,6 +120,19 @@ def _is_overdue(schedule: AnySchedule, now: Instant) -> bool:
     # With no runner up to mark it, the only sign is a deadline that has passed.
     is_past_deadline = schedule.health.check_at is not None and schedule.health.check_at < now
     return schedule.health.overdue or (is_past_deadline and not schedule.health.failures)
+
+
+def _holidays_running_out(schedule: Schedule, now: Instant) -> Iterator[HolidaysRunOut]:
+    timing = schedule.timing
+    if not (timing.exclude and timing.exclude.holidays) or schedule.is_finished:
+        return
+    year = in_zone(now + HOLIDAYS_NOTICE_SECONDS, schedule.zone).year
+    if timing.until:
+        year = min(year, int(timing.until[:4]))
+    with suppress(Invalid):  # this host lacks the package
+        last_year, code = min((last_known_year(code), code) for code in timing.exclude.holidays)
+        if last_year < year:
+            yield HolidaysRunOut(schedule=schedule.name, code=code, last_year=last_year)
 
 
 def _late_since(schedule: Schedule, runners: Sequence[Runner], now: Instant) -> Instant | None:

@@ -27,12 +27,12 @@ def suspects(
     """Those that show any sign of trouble. It may give healthy ones too: `rules/health.py` judges."""
     signs = (
         "fault IS NOT NULL OR halted_at IS NOT NULL OR failed_run IS NOT NULL OR stall IS NOT NULL"
-        " OR overdue OR check_at < ? OR updated_at > ? OR due < ?"
+        " OR overdue OR check_at < ? OR updated_at > ? OR due < ? OR timing LIKE ?"
     )
     signs += f" OR name IN ({_with_runs('pending')})" if with_pending_runs else ""
     matching, values = _matching(search)
     return schedules.select(
-        db, f"WHERE NOT removed AND ({signs}) AND {matching}", [now, now, due_before, *values]
+        db, f"WHERE NOT removed AND ({signs}) AND {matching}", [now, now, due_before, '%"holidays"%', *values]
     )
 
 

@@ -97,6 +97,12 @@ def holidays_in(code: str, year: int) -> dict[Day, str]:
     return {day_of(when): title for when, title in titles.items()}
 
 
+@lru_cache(maxsize=256)
+def last_known_year(code: str) -> int:
+    """After it, the installed package has no holidays for this code."""
+    return _entity(code.partition("-")[0]).end_year
+
+
 def read_exclusion(text: str) -> Calendar:
     """A weekday, a range of them, a date or `first..last`."""
     try:
