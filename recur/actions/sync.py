@@ -24,7 +24,7 @@ from recur.rules.renames import find_renames
 from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
 from recur.session import Session, transaction
-from recur.store import jobs, meta, runs, schedules
+from recur.store import calendars, jobs, meta, runs, schedules
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
 from recur.timing.calendar import holidays_version
 from recur.timing.timeline import timeline
@@ -197,6 +197,9 @@ def sync(
     current = [revision.schedule for revision in revisions] + dynamic
     if meta.ZONE_DATA.get(db) not in (None, zone_data_version()):
         _follow_zone_data(work, current)
+    if any("exclude" in revision.changed for revision in revisions):
+        work.flush()
+        calendars.delete_unused(db)
     _store_settings(work, config, [old_jobs[name] for name in kept_jobs])
     meta.SYNCED_FILE.put(db, replace(copy.stamp, time=work.now, superseded=_superseded(copy.stamp, last)))
     db.announce()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from recur.config.display import excluded_days, value_text
@@ -60,6 +61,7 @@ def _own_variables(env: Mapping[str, str], other: Mapping[str, str]) -> str:
     return _part(own, len(env))
 
 
+@lru_cache(64)  # many schedules may name one long calendar
 def _own_days(calendar: Calendar, other: Calendar) -> str:
     items, others = _items(calendar, other), set(_items(other, calendar))
     return _part([item for item in items if item not in others], len(items))

@@ -16,6 +16,8 @@ Seconds = int
 Span = tuple[int, int]
 Spans = tuple[Span, ...]
 """A set of integers, as sorted spans that include both ends and don't touch."""
+Dates = tuple[tuple[str, str], ...]
+"""Ranges of days, each as its ISO first and last, sorted and merged."""
 
 REBOOT = "@reboot"
 
@@ -30,7 +32,8 @@ class Calendar:
     """The days on which there is no slot, with named calendars already folded in."""
 
     weekdays: tuple[int, ...] = ()  # Monday is 0
-    dates: tuple[tuple[str, str], ...] = ()  # ISO first and last, sorted and merged
+    dates: Dates = ()
+    dates_key: str = ""  # only in a stored row, in place of many dates; see store/calendars.py
     holidays: tuple[str, ...] = ()  # IT, GB-ENG, NYSE
     holidays_version: str = ""  # so that new holiday data is a calendar edit
     written: tuple[str, ...] = ()  # outside the file: the words given, so that their calendars are followed

@@ -68,7 +68,7 @@ def migrate(db: Database) -> None:
         for table in ("attempts", "hooks"):
             db.execute(f"ALTER TABLE {table} ADD FOREIGN KEY (run) REFERENCES runs ON DELETE CASCADE")
 
-    for table in ("claims", "tombstones"):
+    for table in ("calendars", "claims", "tombstones"):
         schema.create_table(db, table)
     slotted = "FROM runs WHERE origin <> 'trigger' AND schedule IS NOT NULL"
     db.execute(

@@ -1,15 +1,33 @@
 """The records of slots that have no run of their own."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from recur.model.cause import Interruption
 from recur.model.codec import cause_from_json
 from recur.model.run import MissedSlots
 from recur.model.timing import Instant, Slot, Timing
-from recur.store.database import Database, where
+from recur.store.calendars import DateLists
+from recur.store.database import Database, Row, where
 from recur.store.table import Table, json_codec
 
-TABLE = Table(
+
+class _MissedSlotsTable(Table[MissedSlots]):
+    def add(self, db: Database, records: Sequence[MissedSlots]) -> list[MissedSlots]:
+        shorten = DateLists(db).shorten
+        added = super().add(db, [_with_timing(record, shorten(record.timing)) for record in records])
+        return [_with_timing(new, record.timing) for new, record in zip(added, records, strict=True)]
+
+    def decode(self, db: Database, rows: list[Row]) -> list[MissedSlots]:
+        expand = DateLists(db).expand
+        return [_with_timing(record, expand(record.timing)) for record in super().decode(db, rows)]
+
+
+def _with_timing(record: MissedSlots, timing: Timing) -> MissedSlots:
+    return record if timing is record.timing else replace(record, timing=timing)
+
+
+TABLE = _MissedSlotsTable(
     "missed_slots",
     MissedSlots,
     {"cause": json_codec(Interruption, cause_from_json), "timing": json_codec(Timing)},

@@ -31,6 +31,7 @@ from recur.model.schedule import (
 )
 from recur.model.timing import Instant, Slot, Spans, Timing
 from recur.store import jobs
+from recur.store.calendars import DateLists
 from recur.store.database import Database, Row, marks
 from recur.store.table import Codec, Columns, json_codec, upsert_sql
 
@@ -100,13 +101,23 @@ _BLANKS = {"name": "", "source": Source.FILE, "created": 0, "started_at": 0, "jo
 )
 
 
-def _decode(row: Row) -> AnySchedule:
+def _decode_all(db: Database, rows: Iterable[Row]) -> list[AnySchedule]:
+    date_lists = DateLists(db)
+    return [_decode(row, date_lists) for row in rows]
+
+
+def _decode(row: Row, date_lists: DateLists) -> AnySchedule:
     try:
         parts = [part.decode(row[columns]) for part, columns in zip(_PARTS, _SLICES, strict=True)]
     except ValueError:
         parts = [part.salvage(row[columns], _BLANKS) for part, columns in zip(_PARTS, _SLICES, strict=True)]
         parts[-1]["fault"] = parts[-1]["fault"] or UNREADABLE
     values, series, position, cursor, hold, health, stored = parts
+    for column in ("declared", "timing"):
+        try:
+            stored[column] = stored[column] and date_lists.expand(stored[column])
+        except ValueError:
+            stored[column], stored["fault"] = None, stored["fault"] or UNREADABLE
     values["series"] = Series(**series)
     values["cursor"] = Cursor(position=_position(**position), **cursor)
     values["hold"], values["health"] = Hold(**hold), Health(**health)
@@ -145,21 +156,22 @@ def _encode_timing(timing: Timing) -> str:
     return _TIMING.encode(timing)
 
 
-def _encode_definition(schedule: Schedule) -> list[object]:
+def _encode_definition(schedule: Schedule, date_lists: DateLists) -> list[object]:
+    declared, timing = date_lists.shorten(schedule.definition.timing), date_lists.shorten(schedule.timing)
     own = schedule.definition.job_keys
     return [
-        *(None, schedule.job, _encode_timing(schedule.definition.timing), _KEY_VALUES.encode(own)),
-        *(_KEY_VALUES.encode(schedule.overrides), _encode_timing(schedule.timing)),
+        *(None, schedule.job, _encode_timing(declared), _KEY_VALUES.encode(own)),
+        *(_KEY_VALUES.encode(schedule.overrides), _encode_timing(timing)),
         bool(own) and jobs.has_variables(own.laid_over(Job())),
     ]
 
 
 def save(db: Database, schedules: Iterable[AnySchedule]) -> None:
     """A broken schedule keeps the definition that is stored, whatever is wrong with it."""
-    sound, broken = [], []
+    sound, broken, date_lists = [], [], DateLists(db)
     for schedule in schedules:
         if isinstance(schedule, Schedule):
-            sound.append(_encode_progress(schedule) + _encode_definition(schedule))
+            sound.append(_encode_progress(schedule) + _encode_definition(schedule, date_lists))
         else:
             broken.append([*_encode_progress(schedule)[1:], schedule.fault, schedule.name])
     for sql, rows in ((_PUT, sound), (_UPDATE_BROKEN, broken)):
@@ -168,7 +180,7 @@ def save(db: Database, schedules: Iterable[AnySchedule]) -> None:
 
 
 def select(db: Database, clauses: str, values: Sequence[object] = ()) -> list[AnySchedule]:
-    return [_decode(row) for row in db.rows(f"{_SELECT} {clauses}", values)]
+    return _decode_all(db, db.rows(f"{_SELECT} {clauses}", values))
 
 
 def every(db: Database) -> list[AnySchedule]:
@@ -181,7 +193,7 @@ def names(db: Database, *, removed: bool = True) -> list[str]:
 
 
 def named(db: Database, wanted: Iterable[str], locking: str = "") -> list[AnySchedule]:
-    return [_decode(row) for row in db.among(f"{_SELECT} WHERE name IN (…) ORDER BY name{locking}", wanted)]
+    return _decode_all(db, db.among(f"{_SELECT} WHERE name IN (…) ORDER BY name{locking}", wanted))
 
 
 def of_job(db: Database, job: str) -> list[AnySchedule]:

@@ -21,6 +21,7 @@ TABLES: Mapping[str, TableSchema] = {
     "jobs": TableSchema(
         "name TEXT PRIMARY KEY, keys TEXT NOT NULL, has_variables BOOLEAN NOT NULL DEFAULT FALSE"
     ),
+    "calendars": TableSchema("key TEXT PRIMARY KEY, dates TEXT NOT NULL"),
     "schedules": TableSchema(
         """
         name TEXT PRIMARY KEY,

@@ -117,13 +117,13 @@ class Table(Generic[Record]):
         self._has_key = " AND ".join(f"{column} = ?" for column in self._key)
 
     def select(self, db: Database, clauses: str, values: Sequence[object] = ()) -> list[Record]:
-        return self._records(db.rows(f"{self._select} {clauses}", values))
+        return self._records(db, db.rows(f"{self._select} {clauses}", values))
 
     def first(self, db: Database, clauses: str, values: Sequence[object] = ()) -> Record | None:
         return next(iter(self.select(db, f"{clauses} LIMIT 1", values)), None)
 
     def among(self, db: Database, clauses: str, values: Iterable[int] | Iterable[str]) -> list[Record]:
-        return self._records(db.among(f"{self._select} {clauses}", values))
+        return self._records(db, db.among(f"{self._select} {clauses}", values))
 
     def insert(self, db: Database, records: Iterable[Record]) -> None:
         if rows := [self._columns.encode(record, self._written) for record in records]:
@@ -153,10 +153,14 @@ class Table(Generic[Record]):
         if keys := [self._columns.encode(record, self._key) for record in records]:
             db.execute_many(f"DELETE FROM {self.name} WHERE {self._has_key}", keys)
 
-    def _records(self, rows: list[Row]) -> list[Record]:
+    def decode(self, db: Database, rows: list[Row]) -> list[Record]:
+        """Raises ValueError if any is damaged."""
         record_type, decode = self._columns.record_type, self._columns.decode
+        return [record_type(**decode(row)) for row in rows]
+
+    def _records(self, db: Database, rows: list[Row]) -> list[Record]:
         try:
-            return [record_type(**decode(row)) for row in rows]
+            return self.decode(db, rows)
         except ValueError:
             raise Unreadable(f"a row of `{self.name}` can't be read", "restore a backup") from None
 

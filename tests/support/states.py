@@ -13,11 +13,15 @@ from recur.store import schedules, schema
 def lived_in(world):
     """A world with rows in every table, and no runner up."""
     world.sync("""
+        calendars:
+          long:
+            dates: [2020-01-01, 2020-02-01, 2020-03-01, 2020-04-01, 2020-05-01,
+                    2020-06-01, 2020-07-01, 2020-08-01, 2020-09-01]
         jobs:
           shared: {command: "true"}
         schedules:
           minutely: {every: 1m, command: "true", notify: {command: cat}, on_failure: "true"}
-          Zoned: {every: day, at: "09:00", timezone: Europe/Rome, command: "echo è"}
+          Zoned: {every: day, at: "09:00", timezone: Europe/Rome, exclude: long, command: "echo è"}
     """)
     add(world.session, "tenant:1", "shared", {"every": "1h"}, args=["1"])
     world.later("1d").work_off(output=bytes(range(256)))
