@@ -5,7 +5,7 @@ import os
 from recur.errors import Invalid, Refused, Unavailable
 from recur.store import meta, migrations
 from recur.store.database import Database
-from recur.store.location import become_owner, is_url, locate
+from recur.store.location import become_owner, is_url, locate, require_own_wal
 
 __all__ = ["is_connected", "is_url", "last_synced", "locate", "locate_as_owner", "require_not_root_guest"]
 
@@ -16,6 +16,7 @@ def locate_as_owner() -> str:
     if os.path.isdir(location):
         raise Invalid(f"{location} is a folder, not a state", "give the path of the state's file")
     become_owner(location)
+    require_own_wal(location)
     return location
 
 

@@ -2,13 +2,16 @@
 
 import os
 import pwd
+from contextlib import suppress
+from functools import cache
 
-from recur.errors import ErrorCode, Invalid, NotFound, missing_extra
+from recur.errors import ErrorCode, Invalid, NotFound, Refused, missing_extra
 from recur.store import meta, migrations
 from recur.store.database import FROZEN_AFTER_SECONDS, Clock, Database
 from recur.store.sqlite import SQLite
 
 _RUNNER_LOCK_TIMEOUT_SECONDS = 2  # a runner has jobs to look after, and tries again by itself
+_JOURNAL_BYTES, _NOT_WAL = slice(18, 20), b"\1\1"  # in the header of a SQLite file
 
 
 def is_url(location: str) -> bool:
@@ -51,6 +54,24 @@ def become_owner(location: str) -> None:
         os.setgid(owner.pw_gid)
         os.environ.update(HOME=owner.pw_dir, USER=owner.pw_name, LOGNAME=owner.pw_name)
     os.setuid(status.st_uid)
+
+
+@cache
+def require_own_wal(location: str) -> None:
+    """SQLite would apply the WAL of a replaced state to the backup that took its place, and corrupt it.
+
+    It looks once, and must do so before the state is opened: closing the file drops this process's locks.
+    """
+    wal = os.path.realpath(location) + "-wal"
+    with suppress(OSError):
+        if is_url(location) or not os.path.getsize(wal):
+            return
+        with open(location, "rb") as file:
+            if file.read(_JOURNAL_BYTES.stop)[_JOURNAL_BYTES] == _NOT_WAL:
+                raise Refused(
+                    f"{wal} belongs to the database that {location} has replaced",
+                    "stop whatever still uses that one, and move its -wal and -shm files aside",
+                )
 
 
 def open_state(

@@ -29,11 +29,7 @@ _FIXES = {
     "SQLITE_NOTADB": "give `db` the path of a recur state",
     "SQLITE_CORRUPT": "run `recur doctor`, and restore a backup",
 }
-_CODES = {
-    "SQLITE_CORRUPT": ErrorCode.CORRUPT,
-    "SQLITE_FULL": ErrorCode.DISK_FULL,
-    "SQLITE_IOERR_SHMSIZE": ErrorCode.DISK_FULL,
-}
+_CODES = {"SQLITE_CORRUPT": ErrorCode.CORRUPT, "SQLITE_FULL": ErrorCode.DISK_FULL}
 _SHORT_OF_SPACE_BYTES = 50_000_000
 _PAGES_RECLAIMED_AT_ONCE = 100
 _MOST_RECLAIMS = 50  # between two batches of pruning
@@ -291,10 +287,10 @@ class SQLite(Database):
         if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
             return error  # recur's own fault, not the state's
         name = getattr(error, "sqlite_errorname", "")
-        kind = "_".join(name.split("_")[:2])
+        kind = "SQLITE_FULL" if name == "SQLITE_IOERR_SHMSIZE" else "_".join(name.split("_")[:2])
         cause = error.strerror if isinstance(error, OSError) else error
         fix = _FIXES.get(kind, "check the disk, and the permissions of the file and its folder")
         message = f"can't use the state at {self.label}: {cause}"
         if kind == "SQLITE_NOTADB":
             return Refused(message, fix, code=ErrorCode.NOT_A_STATE)
-        return Unavailable(message, fix, code=_CODES.get(name) or _CODES.get(kind))
+        return Unavailable(message, fix, code=_CODES.get(kind))

@@ -1,6 +1,10 @@
+import filecmp
 import os
 import resource
+import shutil
+import signal
 import threading
+from contextlib import closing
 
 import pytest
 
@@ -9,7 +13,9 @@ from recur.actions.state import backup
 from recur.errors import Invalid, Refused, Unavailable
 from recur.queries import invariants
 from recur.store.location import open_state
+from recur.store.sqlite import WriterLock
 from tests.support.command import PROGRAM
+from tests.support.waiting import eventually
 
 on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 
@@ -105,3 +111,30 @@ def test_an_old_sqlite_is_named_as_the_cause(world, vault, monkeypatch):
     with pytest.raises(Refused, match=r"needs SQLite 3\.27"):
         backup(world.db, str(vault / "recur.db"))
     assert os.listdir(vault) == []
+
+
+def test_a_backup_put_back_beside_the_old_wal_is_refused_unharmed(recur, vault):
+    recur.sync("schedules: {a: {every: day, start: 2090-01-01, command: 'true'}}")
+    recur("backup", file := vault / "recur.db")
+    recur.stop(recur.start_runner(), signal.SIGKILL)
+    shutil.copy(file, recur.location)
+    assert "-wal belongs to the database that" in recur("run", "--once", status=1).stderr
+    assert filecmp.cmp(file, recur.location, shallow=False)
+    os.remove(f"{recur.location}-wal")
+    assert "restored from a backup" in recur("run", "--once").stdout
+
+
+def test_a_backup_put_back_under_a_runner_is_noticed(recur, vault):
+    recur.sync("schedules: {a: {every: 1s, misfire: all, command: echo $RECUR_SLOT >> slots}}")
+    recur("backup", file := vault / "recur.db")
+    runner = recur.start_runner()
+    eventually(lambda: recur.json("history", "--state", "succeeded"))
+    with open_state(recur.location) as db, closing(WriterLock(db.folder, 30)):
+        for suffix in ("-wal", "-shm"):
+            os.remove(recur.location + suffix)
+        os.replace(file, recur.location)
+    eventually(lambda: "restored from a backup" in runner.log.read_text())
+    eventually(lambda: recur.json("history", "--state", "succeeded"))
+    assert recur.stop(runner) == 0
+    slots = (recur.folder / "slots").read_text().split()
+    assert slots == sorted(set(slots))

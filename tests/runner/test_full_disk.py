@@ -65,6 +65,7 @@ def test_a_runner_that_starts_on_a_full_disk(site, small_disk, flags):
     site.db.keep_reserve()
     site.db.close()
     fill(small_disk)
+    assert "free some space" in site("status", status=1).stderr
     site.start_runner(*flags)
     assert_pruned(site)
 
