@@ -54,7 +54,7 @@ def slots_after(
             timeline=timeline(schedule.timing), timing=schedule.timing, through=through
         )
     latest = schedule.cursor.accounted_through
-    if latest is not None and latest > after and (recorded := _recorded_after(snapshot, schedule, after)):
+    if latest is not None and latest > after and (recorded := recorded_after(snapshot, schedule, after)):
         return replace(remaining, timeline=Without(remaining.timeline, recorded))
     return remaining
 
@@ -68,15 +68,16 @@ def slots_ahead(
 
 
 def has_record(snapshot: Snapshot, schedule: Schedule, slot: Slot) -> bool:
-    return slot in _recorded_after(snapshot, schedule, slot - 1)
+    return slot in recorded_after(snapshot, schedule, slot - 1)
 
 
-def _recorded_after(snapshot: Snapshot, schedule: Schedule, after: Instant) -> list[Slot]:
+def recorded_after(snapshot: Snapshot, schedule: Schedule, after: Instant) -> list[Slot]:
     """There are some when an edit has moved slots into the past, or a wrong clock has been undone."""
     db, name, series = snapshot.db, schedule.name, schedule.series.number
     recorded = runs.slots_between(db, name, series, after // 1 + 1)
-    for missed in missed_slots.touching(db, name, series, after, snapshot.now):
-        if (later := SlotRange.of(missed).after(after)) and (past := later.through(snapshot.now)):
+    through = max(snapshot.now, schedule.cursor.accounted_through or 0)  # the clock may be behind
+    for missed in missed_slots.touching(db, name, series, after, through):
+        if (later := SlotRange.of(missed).after(after)) and (past := later.through(through)):
             recorded += past.slots()
     return recorded
 

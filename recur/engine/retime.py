@@ -11,13 +11,13 @@ from recur.model.run import MissedSlots, MissReason
 from recur.model.schedule import AskProvider, Schedule, StallKind
 from recur.model.timing import Instant, Slot, Spans, Timing
 from recur.rules import rebase, reposition
-from recur.rules.merge import CALENDAR_KEYS, differing
+from recur.rules.merge import CALENDAR_KEYS, Edit, classify, differing
 from recur.rules.reposition import Mode, Placement
-from recur.rules.slots import Count, SlotRange, slot_range
+from recur.rules.slots import Count, SlotRange, Without, slot_range
 from recur.store import claims, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.timing import identity, search
-from recur.timing.days import merged
+from recur.timing.days import merged, without
 from recur.timing.timeline import jitter_offset, timeline
 from recur.wording import local
 
@@ -62,13 +62,14 @@ def retime(
         return Retimed(schedule=_with_jitter(old, kept, work.now))
 
     skip_records = _skip_records(work, old)
-    placement = reposition.reposition(
-        old, timing, mode, now=work.now, skipped_through=_served_through(old, skip_records, work.now)
-    )
+    skipped = [SlotRange.of(record) for record in skip_records]
+    served = reposition.served_by(old.timing, skipped, reposition.present_of(old, work.now))
+    placement = reposition.reposition(old, timing, mode, now=work.now, served=served)
     if placement.fixed is not None and cursor.has_record(work, old, placement.fixed):
         when = local(placement.fixed, timing.timezone)
         raise rebase.refusal(f"{when} already has a run, or is recorded as not run")
     _withdraw(work, skip_records, placement.present)
+    old = _accounting_for_skips(work, old, placement.present)
     new, provided = _place(work, old, timing, placement, lenient=lenient)
     new, kept_skip = _record_skips(work, new, replace(timing, provided=provided), placement)
 
@@ -127,7 +128,13 @@ def _settled(work: UnitOfWork, old: Schedule, new: Schedule, mode: Mode, placeme
     now, slot = work.now, new.next_run
     behind = placement.after if new.ask_after is not None else min(placement.present, (slot or now + 1) - 1)
     closed = merged([*new.cursor.handled, *placement.closed, *placement.skipped])
-    timing = replace(new.timing, spent=identity.still_ahead(new.timing, closed, min(behind, now)))
+    spent = identity.still_ahead(new.timing, closed, min(behind, now))
+    if classify(old.timing, new.timing) is not Edit.GRID and not differing(
+        old.timing, new.timing, CALENDAR_KEYS
+    ):
+        # It goes on describing its past, in which these were no slots.
+        spent = merged([*spent, *without(old.timing.spent, without(old.timing.spent, closed))])
+    timing = replace(new.timing, spent=spent)
 
     since, grace_from = old.cursor.timing_since, old.cursor.grace_from
     if placement.fixed is not None:
@@ -166,11 +173,14 @@ def _skip_records(work: UnitOfWork, schedule: Schedule) -> list[MissedSlots]:
     return [record for record in records if record.is_skip]
 
 
-def _served_through(schedule: Schedule, records: list[MissedSlots], now: Instant) -> Slot | None:
-    present, ranges = reposition.present_of(schedule, now), [SlotRange.of(record) for record in records]
-    past = [part.last for slots in ranges if (part := slots.through(present))]
-    to_come = [part.first for slots in ranges if (part := slots.after(present))]
-    return reposition.served_through(schedule.timing, max(past), min(to_come, default=None)) if past else None
+def _accounting_for_skips(work: UnitOfWork, schedule: Schedule, present: Instant) -> Schedule:
+    """A skipped slot that has passed is a record like any other, which a slot may be moved onto."""
+    work.flush()
+    if not schedule.cursor.skips:
+        return schedule
+    latest = missed_slots.ended_before(work.db, schedule.name, int(present) + 1)
+    is_own = latest and latest.series == schedule.series.number
+    return schedule.accounting_for(latest.last) if latest and is_own else schedule
 
 
 def _withdraw(work: UnitOfWork, records: list[MissedSlots], after: Instant) -> None:
@@ -191,11 +201,14 @@ def _record_skips(
 ) -> tuple[Schedule, KeptSkip | None]:
     records = []
     kept = replace(timing, spent=identity.still_ahead(timing, placement.closed, placement.after))
+    recorded = cursor.recorded_after(work, schedule, placement.after) if placement.skips else []
     for skip in placement.skips:
         cause = ByCommand(action=ByCommand.SKIP, by=skip.by)
         for slots in reposition.skipped_slots(timing, placement, skip):
-            made = cursor.as_missed(work, schedule, kept, slots, MissReason.DISCARDED, cause)
-            records += [replace(record, recorded=skip.at) for record in made]
+            unrecorded = Without(slots.timeline, recorded)
+            if rest := slot_range(unrecorded, unrecorded.after(slots.first - 1), slots.last):
+                made = cursor.as_missed(work, schedule, kept, rest, MissReason.DISCARDED, cause)
+                records += [replace(record, recorded=skip.at) for record in made]
     if not records:
         return schedule, None
     work.missed_slots += records
@@ -245,8 +258,10 @@ def would_run_again(work: UnitOfWork, schedule: Schedule) -> SlotRange | None:
     skipped = [span for skip in schedule.cursor.skips for span in skip.slots]
     skipped += [(record.first, record.last) for record in _records_ahead(work, schedule) if record.is_skip]
     spent = merged([*skipped, *_claimed_ahead(work, schedule)])
-    rewound = replace(schedule, timing=replace(schedule.timing, spent=spent))
-    slots = cursor.slots_after(work, rewound, work.now, work.now).timeline
+    unrecorded = replace(schedule.cursor, accounted_through=None)
+    rewound = replace(schedule, timing=replace(schedule.timing, spent=spent), cursor=unrecorded)
+    ran = runs.slots_between(work.db, schedule.name, schedule.series.number, int(work.now) + 1)
+    slots = Without(cursor.slots_after(work, rewound, work.now, work.now).timeline, ran)
     return slot_range(slots, slots.after(work.now), through)
 
 

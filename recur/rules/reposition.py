@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from recur.model.schedule import Schedule, Skip
-from recur.model.timing import Instant, Slot, Spans, Timing
+from recur.model.timing import Instant, Shift, Slot, Span, Spans, Timing
 from recur.rules import rebase
 from recur.rules.merge import keys_that_move_dates
 from recur.rules.slots import SlotRange, slot_range
 from recur.timing import identity, search
 from recur.timing.days import holding, merged, without
-from recur.timing.timeline import Timeline, timeline
+from recur.timing.timeline import Timeline, grid_of, timeline
 from recur.units import HOUR
 
 _LONGEST_ZONE_CHANGE_SECONDS = 3 * HOUR
@@ -46,21 +46,16 @@ class Placement:
 
 def present_of(schedule: Schedule, now: Instant) -> Instant:
     """When the clock is behind the state, nobody knows which is right, so an edit goes by the later."""
-    return max(now, identity.handled_until(schedule.cursor.handled))
+    # Dates that ran early are handled too, and say nothing of the clock.
+    seen = max(schedule.cursor.accounted_through or 0, schedule.series.started_at)
+    return max(now, min(identity.handled_until(schedule.cursor.handled), seen))
 
 
-def reposition(
-    old: Schedule, timing: Timing, mode: Mode, *, now: Instant, skipped_through: Instant | None = None
-) -> Placement:
-    """`skipped_through` is how far the old skips have been served. Raises Refused for a bad rebase."""
+def reposition(old: Schedule, timing: Timing, mode: Mode, *, now: Instant, served: Spans = ()) -> Placement:
+    """`served` has the identities whose skip is over. Raises Refused for a bad rebase."""
     present, handled, fixed = present_of(old, now), old.cursor.handled, None
-    if skipped_through is not None:
-        served = identity.placed_through(old.timing, skipped_through)
-        dates = merged(span for skip in old.cursor.skips if skip.is_of_dates for span in skip.slots)
-        handled = merged([*handled, *_common(dates, served)])
-    skips = tuple(
-        replace(skip, slots=left) for skip in old.cursor.skips if (left := without(skip.slots, handled))
-    )
+    handled = merged([*handled, *_common(_skipped_dates(old.cursor.skips), served)])
+    skips = tuple(_unserved(old.cursor.skips, handled))
 
     if mode is Mode.REBASE:
         fixed = rebase.rebased(old.timing, timing, old.next_run, old.series.run_count)
@@ -73,6 +68,7 @@ def reposition(
     if fixed is not None:
         handled, unreached = _rebased(old, timing, fixed, handled, skips, present), ()
     elif mode is Mode.FROM_NOW or old.is_finished:
+        handled = without(handled, _deferred_date(old, timing))
         handled, unreached = _begun(_base(old.timing, timing), handled, _start(timing, present))
     else:
         handled, unreached = _kept(old, handled, present)
@@ -89,6 +85,21 @@ def _start(timing: Timing, present: Instant) -> Instant:
 def _base(old: Timing, new: Timing) -> Timing:
     """The timing that starts from now. If its dates stay, an edit of their calendar is applied after that."""
     return new if keys_that_move_dates(old, new) else replace(new, exclude=old.exclude, shift=old.shift)
+
+
+def _deferred_date(old: Schedule, timing: Timing) -> Spans:
+    """The time gone by on a date whose slots all wait for a later day. A new `at` in it is still to come."""
+    if old.timing.shift is not Shift.NEXT or old.timing.at == timing.at:
+        return ()
+    until = identity.handled_until(old.cursor.handled)
+    midnight = identity.start_of_day(old.timing, until)
+    first = grid_of(old.timing).first(midnight)
+    is_untouched = (old.cursor.accounted_through or 0) < midnight and first is not None and first > until
+    return (
+        ((midnight, until),)
+        if first and is_untouched and first <= identity.end_of_day(old.timing, until)
+        else ()
+    )
 
 
 def _begun(timing: Timing, handled: Spans, start: Instant) -> tuple[Spans, Spans]:
@@ -118,7 +129,8 @@ def _rebased(
     if slot != old.next_run:
         rest_of_day = identity.placed_between(timing, slot, identity.end_of_day(timing, slot))
         handled = without(handled, without(rest_of_day, old.timing.spent))
-    handled = merged([*handled, *identity.gone_by(timing, min(present, slot - 1))])
+    dates = _skipped_dates(skips)  # these keep a record
+    handled = merged([*handled, *without(identity.gone_by(timing, min(present, slot - 1)), dates)])
     unskipped = timeline(replace(timing, spent=merged([*handled, *skipped])))
     if passed := slot_range(
         unskipped, unskipped.after(identity.before_all_others(timing, handled)), slot - 1
@@ -165,10 +177,26 @@ def ruled_out(old: Schedule, new: Schedule, *, now: Instant) -> Instant | None:
 # Skips
 
 
-def served_through(timing: Timing, last_past: Slot, first_to_come: Slot | None) -> Slot:
+def _skipped_dates(skips: Sequence[Skip]) -> Spans:
+    return merged(span for skip in skips if skip.is_of_dates for span in skip.slots)
+
+
+def _unserved(skips: Sequence[Skip], handled: Spans) -> Iterator[Skip]:
+    """What is left of each. An identity that several cover is the first one's."""
+    for skip in skips:
+        if left := without(skip.slots, handled):
+            yield replace(skip, slots=left)
+            handled = merged([*handled, *left])
+
+
+def served_by(timing: Timing, skipped: Sequence[SlotRange], present: Instant) -> Spans:
     """A skipped slot that has passed serves its date, up to the next one that is skipped."""
-    end = identity.end_of_day(timing, last_past)
-    return end if first_to_come is None else min(end, first_to_come - 1)
+    before_those_to_come = [part.first - 1 for slots in skipped if (part := slots.after(present))]
+    served: list[Span] = []
+    for past in filter(None, (slots.through(present) for slots in skipped)):
+        end = min([identity.end_of_day(timing, past.last), *before_those_to_come])
+        served += identity.placed_between(timing, past.first, end)
+    return merged(served)
 
 
 def skipped_slots(timing: Timing, placement: Placement, skip: Skip) -> Iterator[SlotRange]:
@@ -178,13 +206,16 @@ def skipped_slots(timing: Timing, placement: Placement, skip: Skip) -> Iterator[
         return timeline(replace(timing, spent=merged([*placement.closed, *identities])))
 
     every, others, own = less(()), less(skip.slots), less(without(identity.EVERYTHING, skip.slots))
+    # A slot that also has an identity which is not skipped still runs. One in two skips is the later one's.
+    so_far = placement.skips[: placement.skips.index(skip) + 1]
+    remaining = less(merged(span for each in so_far for span in each.slots))
     after: Slot = placement.after
     while (first := own.after(after)) is not None:
-        end = others.after(first - 1)  # a slot that also has an identity which is not skipped still runs
+        end = others.after(first - 1)
         last = (
             first if end == first else search.latest(own, first, end - 1 if end else _last_of(timing, skip))
         )
-        if end != first:
+        if remaining.after(first - 1) != first:
             yield SlotRange(every, first, last or first)
         after = last or first
 

@@ -103,6 +103,11 @@ def _dates_of(timing: Timing, slots: Sequence[Slot], following: Slot | None) -> 
     return merged(span for first, last in dates for span in placed_between(timing, first, last))
 
 
+def start_of_day(timing: Timing, slot: Slot) -> Slot:
+    clock = clock_of(timing.timezone)
+    return clock.midnight(clock.day(slot))
+
+
 def end_of_day(timing: Timing, slot: Slot) -> Slot:
     clock = clock_of(timing.timezone)
     return clock.midnight(clock.day(slot) + 1) - 1
