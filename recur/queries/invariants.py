@@ -1,8 +1,9 @@
 """Checks recur's promises against the stored history. `doctor` and the tests both use this."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from itertools import islice
 
@@ -11,8 +12,10 @@ from recur.model.run import LockState, Run, RunState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule
 from recur.model.timing import Instant, Slot
 from recur.rules.slots import MOST_COUNTED, SlotRange
-from recur.store import audit, missed_slots, runs, schedules
+from recur.store import audit, claims, missed_slots, runs, schedules
 from recur.store.database import Database
+from recur.timing import identity
+from recur.timing.days import holding, merged
 from recur.timing.timeline import timeline
 
 _MOST_FOR_ONE_SCHEDULE = 3
@@ -29,6 +32,7 @@ class Breach(StrEnum):
     HELD_WITHOUT_PAUSE = auto()
     WRONG_DUE_TIME = auto()
     SLOT_TWICE = auto()
+    RAN_TWICE = auto()  # under two instants
     SLOT_UNACCOUNTED = auto()
 
 
@@ -38,6 +42,7 @@ class Violation:
     subject: int | str  # a run's id, or a schedule's name
     time: Instant = 0  # a slot, or the start of an overlap
     lock: str = ""
+    runs: tuple[int, ...] = ()  # that are for one slot
 
 
 def violations(db: Database) -> list[Violation]:
@@ -51,6 +56,7 @@ def _violations(db: Database) -> Iterator[Violation]:
     for run_id, impossible in audit.impossible_runs(db):
         yield Violation(breach=Breach[impossible.name], subject=run_id)
     yield from _overlaps(db)
+    yield from _second_runs(db, stored)
     for run in runs.unfinished(db):
         if run.state is RunState.PENDING and run.schedule in stored:
             yield from _of_pending(run, stored[run.schedule])
@@ -75,6 +81,21 @@ def _overlaps(db: Database) -> Iterator[Violation]:
             yield Violation(
                 breach=Breach.OVERLAP, subject=overlap.run, time=overlap.started, lock=overlap.lock
             )
+
+
+def _second_runs(db: Database, stored: Mapping[str, AnySchedule]) -> Iterator[Violation]:
+    """Runs for a slot that another run has claimed, wherever a calendar had put it then."""
+    for run_id in audit.runs_without_claim(db):
+        run = runs.get(db, run_id)
+        assert run and run.schedule
+        schedule, identities = stored.get(run.schedule), [run.slot]
+        if isinstance(schedule, Schedule) and run.slot > schedule.cursor.timing_since:
+            with suppress(Invalid):
+                identities = identity.identities_of(replace(schedule.timing, spent=()), run.slot)
+        holders = claims.holders(db, run.schedule, run.series, identities)
+        if len(holders) == len(identities):
+            both = tuple(sorted((max(holders.values()), run.id)))
+            yield Violation(breach=Breach.RAN_TWICE, subject=run.schedule, time=run.slot, runs=both)
 
 
 def _of_pending(run: Run, schedule: AnySchedule) -> Iterator[Violation]:
@@ -104,8 +125,20 @@ def _of_slots(db: Database, schedule: Schedule) -> Iterator[Violation]:
         if twice:
             yield Violation(breach=Breach.SLOT_TWICE, subject=name, time=twice[0])
 
-    if not schedule.timing.provider and (slot := _first_unaccounted(schedule, set(ran), not_run)):
-        yield Violation(breach=Breach.SLOT_UNACCOUNTED, subject=name, time=slot)
+    if schedule.timing.provider:
+        lost = _first_unaccounted_of_provider(db, schedule, not_run)
+    else:
+        lost = _first_unaccounted(schedule, set(ran), not_run)
+    if lost:
+        yield Violation(breach=Breach.SLOT_UNACCOUNTED, subject=name, time=lost)
+
+
+def _first_unaccounted_of_provider(db: Database, schedule: Schedule, not_run: list[SlotRange]) -> Slot | None:
+    """It may answer otherwise today, so the slots checked are those that runs name as the one before them."""
+    after = max(schedule.cursor.timing_since, schedule.cursor.pruned_through or 0)
+    recorded = merged((missed.first, missed.last) for missed in not_run)
+    named = audit.windows_after_no_run(db, schedule.name, schedule.series.number, after)
+    return next((slot for slot in named if not holding(recorded, slot)), None)
 
 
 def _first_unaccounted(schedule: Schedule, ran: set[Slot], not_run: list[SlotRange]) -> Slot | None:

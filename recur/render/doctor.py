@@ -24,6 +24,7 @@ _REPORT = "unless the state was edited by hand, report this, and keep a `recur b
 
 def violation_text(violation: Violation) -> str:
     subject, time, lock = violation.subject, format_utc(violation.time), violation.lock
+    runs = " and ".join(map(str, violation.runs))
     return {
         Breach.MISCOUNTED_ATTEMPTS: f"run {subject} has another number of attempts than it says",
         Breach.RUNNING_WITHOUT_ATTEMPT: f"run {subject} is running with no open attempt, or the reverse",
@@ -35,6 +36,7 @@ def violation_text(violation: Violation) -> str:
         Breach.HELD_WITHOUT_PAUSE: f"run {subject} is held, although its schedule is not paused",
         Breach.WRONG_DUE_TIME: f"{subject} is indexed under another time than the one at which it is due",
         Breach.SLOT_TWICE: f"{subject}'s slot of {time} is accounted for twice",
+        Breach.RAN_TWICE: f"{subject}'s slot of {time} ran twice, as runs {runs}",
         Breach.SLOT_UNACCOUNTED: f"{subject}'s slot of {time} has neither a run nor a reason",
     }[violation.breach]
 

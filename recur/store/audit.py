@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from recur.model.timing import Instant
+from recur.model.timing import Instant, Slot
 from recur.store.database import NO_LIMIT, Database
 from recur.store.runs import UNFINISHED
 
@@ -38,6 +38,25 @@ class Overlap:
 
 def impossible_runs(db: Database) -> list[tuple[int, Impossible]]:
     return [(run, kind) for kind in Impossible for (run,) in db.rows(kind.value)]
+
+
+def runs_without_claim(db: Database) -> list[int]:
+    """A slot can be claimed only once, so a second run for one is among these."""
+    sql = (
+        "SELECT id FROM runs WHERE origin <> 'trigger' AND schedule IS NOT NULL"
+        " AND NOT EXISTS (SELECT 1 FROM claims WHERE run = runs.id) ORDER BY id"
+    )
+    return [run for (run,) in db.rows(sql)]
+
+
+def windows_after_no_run(db: Database, schedule: str, series: int, after: Instant) -> list[Slot]:
+    """The slots, later than an instant, at which a run's window begins and which have no run themselves."""
+    sql = (
+        "SELECT since FROM runs later WHERE schedule = ? AND series = ? AND origin <> 'trigger' AND since > ?"
+        " AND NOT EXISTS (SELECT 1 FROM runs WHERE schedule = later.schedule AND series = later.series"
+        " AND origin <> 'trigger' AND slot = later.since) ORDER BY since"
+    )
+    return [slot for (slot,) in db.rows(sql, [schedule, series, int(after)])]
 
 
 def overlaps(db: Database) -> list[Overlap]:
