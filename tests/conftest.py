@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-pytest.register_assert_rewrite("tests.scenarios.machine", "tests.support")
+pytest.register_assert_rewrite("tests.scenarios.machine", "tests.scenarios.editor", "tests.support")
 
 from tests.support import postgres
 from tests.support.command import recur, recur_on_each_store  # noqa: F401
