@@ -3,7 +3,6 @@
 import os
 import pwd
 from contextlib import suppress
-from functools import cache
 
 from recur.errors import ErrorCode, Invalid, NotFound, Refused, missing_extra
 from recur.store import meta, migrations
@@ -56,15 +55,14 @@ def become_owner(location: str) -> None:
     os.setuid(status.st_uid)
 
 
-@cache
 def require_own_wal(location: str) -> None:
     """SQLite would apply the WAL of a replaced state to the backup that took its place, and corrupt it.
 
-    It looks once, and must do so before the state is opened: closing the file drops this process's locks.
+    It looks only until this process opens a state, since closing the file would drop the process's locks.
     """
     wal = os.path.realpath(location) + "-wal"
     with suppress(OSError):
-        if is_url(location) or not os.path.getsize(wal):
+        if is_url(location) or SQLite.has_connected or not os.path.getsize(wal):
             return
         with open(location, "rb") as file:
             if file.read(_JOURNAL_BYTES.stop)[_JOURNAL_BYTES] == _NOT_WAL:

@@ -84,6 +84,7 @@ class SQLite(Database):
     data_errors = sqlite3.Error
     types: ClassVar = {"ID": "INTEGER PRIMARY KEY AUTOINCREMENT", "BYTES": "BLOB"}
     open_mode: ClassVar[str] = "mode=rw"
+    has_connected: ClassVar[bool] = False  # to any file, in this process
 
     def __init__(self, path: str, clock: Clock | None = None, runner: str | None = None) -> None:
         self.label = self.file = path
@@ -116,6 +117,7 @@ class SQLite(Database):
     def connection(self) -> sqlite3.Connection:
         if self._connection is None:
             escaped = self.file.replace("%", "%25").replace("?", "%3f").replace("#", "%23")
+            SQLite.has_connected = True
             connection = sqlite3.connect(
                 f"file://{escaped}?{self.open_mode}",
                 timeout=self.lock_timeout,
