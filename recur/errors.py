@@ -32,10 +32,12 @@ class ErrorCode(StrEnum):
     OVER_LIMIT = "over-limit"
     UNREADABLE = "unreadable"  # something stored can't be read, or is missing
     NOT_A_STATE = "not-a-state"
+    UNSUITABLE_DATABASE = "unsuitable-database"  # its encoding, version, rights or pooler
     NEWER_FORMAT = "newer-format"
 
     UNAVAILABLE = "unavailable"
     CORRUPT = "corrupt"  # the state's file
+    DISK_FULL = "disk-full"
     PROVIDER_FAILED = "provider-failed"
 
 
