@@ -76,6 +76,11 @@ def format_size(size: int) -> str:
     return f"{size // _BYTES_IN[unit.lower()]}{unit}"
 
 
+def format_memory(size: int) -> str:
+    """A measured size, rounded: `14MB`, `2.5GB`."""
+    return f"{size / 10**6:.0f}MB" if size < 999_500_000 else f"{size / 10**9:.1f}GB"
+
+
 def format_elapsed(seconds: float) -> str:
     """How long something took: `40ms`, `2.5s`, `3m20s`."""
     if seconds < 0.9995:

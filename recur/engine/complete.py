@@ -16,6 +16,16 @@ from recur.units import format_duration, format_elapsed, format_utc
 from recur.wording import ending, ending_of
 
 _NO_OUTPUT = Output()
+_CLOSING_COLUMNS = (
+    "started",
+    "ended",
+    "exit_code",
+    "reason",
+    "detail",
+    "released",
+    "cpu_seconds",
+    "peak_memory",
+)
 _HOOK_AFTER = {RunState.SUCCEEDED: HookName.ON_SUCCESS, RunState.FAILED: HookName.ON_FAILURE}
 
 
@@ -87,7 +97,7 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
             if not attempt.released or _is_late_success(run, ended):
                 changed_runs.append(_end_attempt(work, run, ended, outcome.output))
     runs.save(db, changed_runs)
-    attempts.TABLE.update(db, closed, "started", "ended", "exit_code", "reason", "detail", "released")
+    attempts.TABLE.update(db, closed, *_CLOSING_COLUMNS)
     attempts.put_outputs(db, outputs)
 
 
@@ -112,6 +122,8 @@ def _closed(work: UnitOfWork, run: Run, attempt: Attempt, outcome: Outcome) -> A
         reason=reason,
         detail=detail,
         released=False,
+        cpu_seconds=outcome.usage.cpu_seconds if outcome.usage else None,
+        peak_memory=outcome.usage.peak_memory if outcome.usage else None,
     )
 
 

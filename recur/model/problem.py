@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
 
+from recur.model.job import HookName
 from recur.model.run import Attempt
 from recur.model.timing import Instant
 
@@ -16,6 +17,7 @@ class ProblemKind(StrEnum):
     FILE_DIFFERS = "file-differs"
     SYNC_REFUSED = "sync-refused"
     ALERTS = "alerts"
+    UNKILLABLE = "unkillable"
     BROKEN = "broken"
     HALTED = "halted"
     FAILING = "failing"
@@ -66,6 +68,18 @@ class UndeliveredAlerts:
     count: int
     error: str  # of one of them
     fix: str | None = None  # of that error
+
+
+@dataclass(frozen=True, kw_only=True)
+class Unkillable:
+    """A process group has outlived SIGKILL. This is of the state, since a run need not have a schedule."""
+
+    kind: ClassVar = ProblemKind.UNKILLABLE
+    run: int
+    name: str  # the run's
+    hook: HookName | None  # None when it is the run's attempt
+    host: str
+    group: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,7 +174,7 @@ class Unserved:
     queue: str
 
 
-StateProblem = NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts
+StateProblem = NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts | Unkillable
 ScheduleProblem = (
     Broken
     | Halted

@@ -115,6 +115,10 @@ class Attempt:
     reason: Reason | None = None
     detail: str | None = None
     released: bool = False  # given up on while its host was silent; its true end may yet arrive
+    pid: int | None = None  # stored only for other hosts, which can't read it in the spool
+    survivor: int | None = None  # a process group of it that has outlived SIGKILL
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None  # bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -129,6 +133,7 @@ class HookCall:
     key: str | None = None
     runner: str | None = None
     deadline: Instant | None = None
+    survivor: int | None = None  # a process group of it that has outlived SIGKILL
 
 
 class MissReason(StrEnum):

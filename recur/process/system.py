@@ -139,6 +139,22 @@ def reap(pid: int) -> tuple[int, int, Usage] | None:
     return pid, os.waitstatus_to_exitcode(wait_status), usage
 
 
+def set_session_nice(leader: int, nice: int) -> bool:
+    """With autogroups, Linux shares the CPU between sessions, and a process's nice counts only in its own.
+
+    Returns False if it is too soon: the session is not yet made, or the kernel, which takes ten such changes
+    a second from users other than root, has had its fill.
+    """
+    try:
+        if not HAS_PROC or os.getsid(leader) != leader:
+            return not HAS_PROC
+        with open(f"/proc/{leader}/autogroup", "r+b", buffering=0) as file:
+            file.write(b"%d" % nice)
+    except OSError as error:
+        return not isinstance(error, BlockingIOError)
+    return True
+
+
 def reset_peak_memory() -> None:
     """After vfork and exec, a child's peak starts at its parent's. This lowers ours to our present size."""
     with suppress(OSError), open("/proc/self/clear_refs", "w") as file:

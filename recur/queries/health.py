@@ -1,19 +1,19 @@
 """Gathers the facts that `rules/health.py` and `rules/waiting.py` judge by."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from recur.engine import heartbeats
-from recur.model.problem import ScheduleProblem, StateProblem, SyncRefused, UndeliveredAlerts
-from recur.model.run import LockState, Run, RunState
+from recur.model.problem import ScheduleProblem, StateProblem, SyncRefused, UndeliveredAlerts, Unkillable
+from recur.model.run import Attempt, HookCall, LockState, Run, RunState
 from recur.model.runner import Runner, RunnerState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.rules import health
 from recur.rules.health import RunnerStatus
 from recur.rules.waiting import WaitReason, wait_reason
-from recur.store import alerts, attempts, meta, runners, runs, schedules
+from recur.store import alerts, attempts, hooks, meta, runners, runs, schedules
 from recur.store.database import Database
 
 _MOST_LOOKED_UP = 500  # for more schedules than this, it is quicker to read every unfinished run
@@ -51,7 +51,18 @@ def state_problems(db: Database, statuses: Sequence[RunnerStatus]) -> list[State
     undelivered = (
         UndeliveredAlerts(count=failed.count, error=failed.error, fix=failed.fix) if failed else None
     )
-    return list(health.state_problems(statuses, refused, undelivered))
+    return [*health.state_problems(statuses, refused, undelivered), *_unkillable(db)]
+
+
+def _unkillable(db: Database) -> Iterator[Unkillable]:
+    processes: list[Attempt | HookCall] = [*attempts.with_survivor(db), *hooks.with_survivor(db)]
+    for process in processes:
+        if process.survivor and (run := runs.get(db, process.run)):
+            hook = process.hook if isinstance(process, HookCall) else None
+            for runner in runners.by_id(db, [process.runner or ""]):
+                yield Unkillable(
+                    run=run.id, name=run.name, hook=hook, host=runner.host, group=process.survivor
+                )
 
 
 def health_of(

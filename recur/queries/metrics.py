@@ -31,6 +31,8 @@ class Metric(StrEnum):
     NEXT_RUN = "recur_schedule_next_run_timestamp_seconds"
     LAST_SUCCESS = "recur_schedule_last_success_timestamp_seconds"
     LAST_DURATION = "recur_schedule_last_duration_seconds"
+    LAST_CPU = "recur_schedule_last_cpu_seconds"
+    LAST_PEAK_MEMORY = "recur_schedule_last_peak_memory_bytes"
     EXPECT_SUCCESS_EVERY = "recur_schedule_expect_success_every_seconds"
 
 
@@ -68,7 +70,7 @@ def _of_state(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> It
 def _of_schedules(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> Iterator[Sample]:
     snapshot = Snapshot(db, now)
     listed = snapshot.remember(select(db, EVERY_SCHEDULE))
-    durations, gap_slots = attempts.last_durations(db), Counter[str]()
+    costs, gap_slots = attempts.last_costs(db), Counter[str]()
     for gap in gaps.gaps_of(db, listed):
         gap_slots[gap.schedule] += gap.count
 
@@ -78,13 +80,16 @@ def _of_schedules(db: Database, runners: Sequence[RunnerStatus], now: Instant) -
         yield Sample(Metric.SCHEDULE_STATE, labels | {"state": schedule.state}, 1)
         for kind, count in Counter(problem.kind for problem in judged.problems).items():
             yield Sample(Metric.SCHEDULE_TROUBLE, labels | {"kind": kind}, count)
+        cost = costs.get(schedule.name, attempts.Cost())
         values = {
             Metric.RUNS_TOTAL: schedule.series.run_count,
             Metric.CONSECUTIVE_FAILURES: schedule.health.failures,
             Metric.GAP_SLOTS: gap_slots[schedule.name],
             Metric.NEXT_RUN: schedule.next_run,
             Metric.LAST_SUCCESS: schedule.health.last_success_at,
-            Metric.LAST_DURATION: durations.get(schedule.name),
+            Metric.LAST_DURATION: cost.seconds,
+            Metric.LAST_CPU: cost.cpu_seconds,
+            Metric.LAST_PEAK_MEMORY: cost.peak_memory,
             Metric.EXPECT_SUCCESS_EVERY: snapshot.job_or_default(schedule.job, schedule).expect_success_every,
         }
         yield from (Sample(metric, labels, value) for metric, value in values.items() if value is not None)

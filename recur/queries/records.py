@@ -8,6 +8,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from recur.engine.claim import ProcessRef
 from recur.model.codec import Json, to_json
 from recur.model.event import ActorKind, Event, EventKind, Level
 from recur.model.job import Arguments
@@ -17,6 +18,7 @@ from recur.model.run import Attempt, Origin, Reason, Run, RunState
 from recur.model.runner import RunnerState
 from recur.model.schedule import AnySchedule, ScheduleState, Source
 from recur.model.timing import Instant
+from recur.process.spool import read_pid
 from recur.queries import health
 from recur.queries.health import ScheduleHealth
 from recur.queries.selector import zone_of
@@ -35,6 +37,9 @@ class AttemptRecord:
     host: str
     reason: Reason | None
     detail: str | None
+    pid: int | None  # while it runs
+    cpu_seconds: float | None  # None, like the next, until it is seen to end
+    peak_memory: int | None  # bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -160,13 +165,13 @@ def run_records(
             queue=run.queue,
             ended=_time_or_none(run.ended),
             # An action's run may have been started since its transaction ended.
-            attempts=tuple(map(_attempt_record, tried.get(run.id, ())[: run.attempts])),
+            attempts=tuple(_attempt_record(db, attempt) for attempt in tried.get(run.id, ())[: run.attempts]),
         )
         for run in selected
     ]
 
 
-def _attempt_record(attempt: Attempt) -> AttemptRecord:
+def _attempt_record(db: Database, attempt: Attempt) -> AttemptRecord:
     return AttemptRecord(
         number=attempt.number,
         started=_time(attempt.started),
@@ -175,7 +180,14 @@ def _attempt_record(attempt: Attempt) -> AttemptRecord:
         host=attempt.host,
         reason=attempt.reason,
         detail=attempt.detail,
+        pid=_pid_of(db, attempt) if attempt.ended is None else None,
+        cpu_seconds=attempt.cpu_seconds,
+        peak_memory=attempt.peak_memory,
     )
+
+
+def _pid_of(db: Database, attempt: Attempt) -> int | None:
+    return attempt.pid or read_pid(db.spool, ProcessRef.of(attempt).owner, attempt.key)
 
 
 def schedule_records(db: Database, selected: Sequence[AnySchedule]) -> list[ScheduleRecord]:

@@ -21,6 +21,8 @@ _HELP = {
     Metric.NEXT_RUN: "Its next slot, which is past while slots are owed.",
     Metric.LAST_SUCCESS: "When a run of this series last succeeded.",
     Metric.LAST_DURATION: "How long its newest succeeded or failed run took.",
+    Metric.LAST_CPU: "The CPU time of that run's last attempt.",
+    Metric.LAST_PEAK_MEMORY: "The peak memory of that run's last attempt.",
     Metric.EXPECT_SUCCESS_EVERY: "Its expect_success_every.",
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})

@@ -19,6 +19,7 @@ from recur.model.problem import (
     SilentRunner,
     SyncRefused,
     UndeliveredAlerts,
+    Unkillable,
     Unserved,
     WrongClock,
 )
@@ -109,6 +110,13 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             )
         case UndeliveredAlerts():
             return f"{plural(problem.count, 'alert')} could not be delivered: {problem.error}"
+        case Unkillable():
+            run = f"run {problem.run} of {problem.name}"
+            subject = f"the {problem.hook} hook of {run}" if problem.hook else run
+            return (
+                f"{subject} can't be stopped{'' if problem.hook else ', and keeps its lock'}: "
+                f"process group {problem.group} belongs to another user, or is stuck in the kernel"
+            )
         case Broken():
             return f"broken: {problem.cause}"
         case Halted():
@@ -147,6 +155,8 @@ def problem_fix(problem: Problem) -> str:
             return "deploy the file there, and reload its runner"
         case UndeliveredAlerts():
             return problem.fix or "recur notify-test"
+        case Unkillable():
+            return f"on {problem.host}: sudo kill -KILL -- -{problem.group}"
         case Halted():
             return f"{repair} [--skip]"
         case Failing():

@@ -14,8 +14,8 @@ from recur.render.keys import invocation_facts
 from recur.render.output import quotable
 from recur.render.problems import wait_note, wait_phrase
 from recur.render.words import ago, local, local_and_relative, short_time
-from recur.units import format_elapsed, plural
-from recur.wording import ending_of, in_zone
+from recur.units import format_elapsed, format_memory, plural
+from recur.wording import clauses, ending_of, in_zone
 
 RUN_STYLES: Mapping[RunState, Style] = {
     RunState.SUCCEEDED: Style.GOOD,
@@ -46,6 +46,13 @@ _WIDTH_FOR_KINDS = 120
 def attempt_ending(attempt: AttemptRecord) -> str:
     """How it ended. Empty if it succeeded, or has not ended."""
     return ending_of(attempt.reason, attempt.exit_code, attempt.detail)
+
+
+def attempt_process(attempt: AttemptRecord) -> str:
+    """Its pid while it runs, and then what it used. Empty if that is not known."""
+    if attempt.cpu_seconds is None or attempt.peak_memory is None:
+        return f"pid {attempt.pid}" if attempt.pid else ""
+    return f"cpu {format_elapsed(attempt.cpu_seconds)}, peak memory {format_memory(attempt.peak_memory)}"
 
 
 def attempt_seconds(attempt: AttemptRecord, now: Instant) -> float:
@@ -146,7 +153,9 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
 def _attempt_text(attempt: AttemptRecord, zone: str, now: Instant) -> str:
     how = f"{attempt_ending(attempt) or 'succeeded'} after" if attempt.ended else "running for"
     took = format_elapsed(attempt_seconds(attempt, now))
-    return f"{local(attempt.started, zone)} on {attempt.host}: {how} {took}"
+    return (
+        f"{local(attempt.started, zone)} on {attempt.host}: {how} {took}{clauses(attempt_process(attempt))}"
+    )
 
 
 def state_counts(counts: Mapping[RunState, int]) -> str:

@@ -10,7 +10,7 @@ from recur.engine.heartbeats import OpenProcess
 from recur.model.outcome import Ending, Outcome, Output
 from recur.process.client import SupervisorClient
 from recur.process.messages import Timeouts
-from recur.process.spool import read_output
+from recur.process.spool import read_output, read_pid
 from recur.runner.clock import Clock
 from recur.runner.log import Log
 
@@ -30,6 +30,8 @@ class InFlight:
         self._key_numbers = count(1)
         self._running: dict[str, ProcessRef] = {}
         self._copied_bytes: dict[str, int] = {}
+        self._stored_survivors: dict[str, int] = {}
+        self._stored_pids: set[str] = set()
         self._backoff_seconds = self._backoff_until = self._deferred_at = 0.0
 
     def running(self) -> Collection[ProcessRef]:
@@ -78,6 +80,8 @@ class InFlight:
         for outcome in self.supervisor.collect():
             ref = self._running.pop(outcome.key)
             self._copied_bytes.pop(outcome.key, None)
+            self._stored_survivors.pop(outcome.key, None)
+            self._stored_pids.discard(outcome.key)
             if ref.owner == self._runner_id:
                 self._update_backoff(ref, outcome)
             if skew := self._clock.skew():
@@ -99,6 +103,30 @@ class InFlight:
                 self._copied_bytes[key] = output.size
                 outputs.append((ref.run, key, output))
         return outputs
+
+    def new_pids(self) -> list[tuple[int, str, int]]:
+        """The run, key and pid of each attempt whose pid is known, and not yet stored."""
+        return [
+            (ref.run, key, pid)
+            for key, ref in self._running.items()
+            if not ref.hook
+            and key not in self._stored_pids
+            and (pid := read_pid(self._spool, ref.owner, key))
+        ]
+
+    def note_pids_stored(self, keys: Iterable[str]) -> None:
+        self._stored_pids.update(keys)
+
+    def new_survivors(self) -> list[tuple[ProcessRef, int]]:
+        """The process groups that have outlived SIGKILL, and are not yet stored."""
+        return [
+            (self._running[key], group)
+            for key, group in self.supervisor.survivors.items()
+            if key in self._running and group != self._stored_survivors.get(key)
+        ]
+
+    def note_survivor_stored(self, key: str, group: int) -> None:
+        self._stored_survivors[key] = group
 
     def _update_backoff(self, ref: ProcessRef, outcome: Outcome) -> None:
         if outcome.ending is Ending.UNBEGUN:

@@ -8,14 +8,14 @@ from contextlib import suppress
 from recur.engine import heartbeats, retention
 from recur.engine.step import NextWake, StepResult, coming_jobs
 from recur.errors import Unavailable
-from recur.model.event import Actor
+from recur.model.event import Actor, Level
 from recur.model.timing import Instant
 from recur.process import spool
 from recur.runner.in_flight import InFlight
 from recur.runner.log import Log
 from recur.runner.options import Intervals
 from recur.runner.startup import Registration
-from recur.store import attempts, meta, runners, wakeup
+from recur.store import attempts, hooks, meta, runners, wakeup
 from recur.store.unit_of_work import unit_of_work
 
 _LOCAL_HEARTBEAT_SECONDS = 300  # on SQLite a heartbeat only dates a crash
@@ -72,12 +72,14 @@ class Maintenance:
                 self._reconcile_claims()
             if self._db.shared:
                 self._copy_live_output()
+                self._copy_pids()
                 self._handle_stale_runners()
             self._peers_checked_at = monotonic
 
     def after_step(self, result: StepResult, *, full: bool) -> float:
         """With `full`, also warm up and prune. Returns the seconds until more maintenance is due."""
         self.has_peers |= result.has_peers
+        self._store_survivors()
         due = min(self._heartbeat_at + self._heartbeat_seconds, self._next_peer_check())
         waits = [due - time.monotonic()]
         if full:
@@ -151,6 +153,23 @@ class Maintenance:
         if outputs := self._in_flight.take_new_output():
             with self._db.writing(exclusive=False):
                 attempts.put_outputs(self._db, outputs)
+
+    def _copy_pids(self) -> None:
+        if pids := self._in_flight.new_pids():
+            with self._db.writing(exclusive=False):
+                attempts.put_pids(self._db, pids)
+            self._in_flight.note_pids_stored(key for _, key, _ in pids)
+
+    def _store_survivors(self) -> None:
+        for ref, group in self._in_flight.new_survivors():
+            with self._db.writing(exclusive=False):
+                if ref.hook:
+                    hooks.put_survivor(self._db, ref.key, group)
+                else:
+                    attempts.put_survivor(self._db, ref.run, ref.key, group)
+            self._in_flight.note_survivor_stored(ref.key, group)
+            message = f"process group {group} of run {ref.run} has outlived SIGKILL; see `recur status`"
+            self._log.write("run.unkillable", message, Level.ERROR)
 
     def _handle_stale_runners(self) -> None:
         silent_after = self._intervals.silent_after_seconds

@@ -63,10 +63,10 @@ class Sleeper:
     def sleep(self, seconds: float, watched: Sequence[Readable | int]) -> Gap | None:
         """Ends early if one of `watched` is readable, the pipe is written to or deleted, or a process ends.
 
-        It also ends at a gap in the clock, and returns that.
+        So it does when a process outlives SIGKILL. It also ends at a gap in the clock, and returns that.
         """
         in_flight, supervisor = self._in_flight, self._in_flight.supervisor
-        ended_before = len(in_flight.ended)
+        ended_before, survivors_before = len(in_flight.ended), dict(supervisor.survivors)
         monotonic_deadline, deadline = time.monotonic() + seconds, self._clock.now() + seconds
         while (left := min(monotonic_deadline - time.monotonic(), deadline - self._clock.now())) > 0:
             supervisor_timeout = supervisor.timeout()
@@ -86,6 +86,6 @@ class Sleeper:
             self._log.flush()
             if ready or supervisor_timeout is not None:
                 in_flight.collect()
-            if len(in_flight.ended) > ended_before:
+            if len(in_flight.ended) > ended_before or supervisor.survivors != survivors_before:
                 break
         return None

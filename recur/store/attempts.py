@@ -1,6 +1,7 @@
 """Attempts, with their output."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from recur.model.outcome import Output
 from recur.model.run import Attempt, Invocation
@@ -8,6 +9,13 @@ from recur.store.database import Database
 from recur.store.table import Table, json_codec
 
 TABLE = Table("attempts", Attempt, {"ran": json_codec(Invocation)}, key_width=2)
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float | None = None
+    cpu_seconds: float | None = None
+    peak_memory: int | None = None
 
 
 def of_runs(db: Database, run_ids: Iterable[int]) -> dict[int, list[Attempt]]:
@@ -43,15 +51,31 @@ def forget_lock(db: Database, run: int) -> None:
     db.execute("UPDATE attempts SET lock = NULL WHERE run = ? AND ended IS NULL", [run])
 
 
-def last_durations(db: Database) -> dict[str, float]:
-    """By schedule, the seconds that the last attempt of its newest succeeded or failed run took."""
+def put_pids(db: Database, pids: Iterable[tuple[int, str, int]]) -> None:
+    """Each with its run's id and its process's key."""
+    if rows := [(pid, run, key) for run, key, pid in pids]:
+        db.execute_many("UPDATE attempts SET pid = ? WHERE run = ? AND key = ?", rows)
+
+
+def put_survivor(db: Database, run: int, key: str, group: int) -> None:
+    db.execute("UPDATE attempts SET survivor = ? WHERE run = ? AND key = ?", [group, run, key])
+
+
+def with_survivor(db: Database) -> list[Attempt]:
+    return TABLE.select(db, "WHERE ended IS NULL AND survivor IS NOT NULL")
+
+
+def last_costs(db: Database) -> dict[str, Cost]:
+    """By schedule, of the last attempt of its newest succeeded or failed run."""
     newest = (
         "SELECT id FROM runs WHERE schedule = name AND runs.state || '' IN ('succeeded', 'failed')"
         " ORDER BY id DESC LIMIT 1"
     )
-    took = f"SELECT ended - started FROM attempts WHERE run = ({newest}) ORDER BY number DESC LIMIT 1"
-    rows = db.rows(f"SELECT name, ({took}) FROM schedules WHERE NOT removed")
-    return {name: seconds for name, seconds in rows if seconds is not None}
+    rows = db.rows(
+        "SELECT name, ended - started, cpu_seconds, peak_memory FROM schedules"
+        f" JOIN attempts ON run = ({newest}) WHERE NOT removed ORDER BY number"
+    )
+    return {name: Cost(*cost) for name, *cost in rows}  # a later attempt replaces an earlier one
 
 
 def output(db: Database, run: int, number: int) -> Output:

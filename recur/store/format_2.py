@@ -93,6 +93,10 @@ def migrate(db: Database) -> None:
     db.execute("ALTER TABLE runners ADD COLUMN keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE")
     db.execute("UPDATE runners SET keeps_schedules = FALSE WHERE serves LIKE ?", ['%"only"%'])
 
+    for column in ("pid BIGINT", "survivor BIGINT", "cpu_seconds DOUBLE PRECISION", "peak_memory BIGINT"):
+        db.execute(f"ALTER TABLE attempts ADD COLUMN {column}")
+    db.execute("ALTER TABLE hooks ADD COLUMN survivor BIGINT")
+
     first_of_each_lock = "SELECT MIN(run) FROM attempts WHERE ended IS NULL GROUP BY lock"
     db.execute(f"UPDATE attempts SET lock = NULL WHERE ended IS NULL AND run NOT IN ({first_of_each_lock})")
     schema.create_indexes(db, "attempts")

@@ -19,6 +19,14 @@ def running(db: Database) -> list[HookCall]:
     return TABLE.select(db, "WHERE key IS NOT NULL ORDER BY id")
 
 
+def put_survivor(db: Database, key: str, group: int) -> None:
+    db.execute("UPDATE hooks SET survivor = ? WHERE key = ?", [group, key])
+
+
+def with_survivor(db: Database) -> list[HookCall]:
+    return TABLE.select(db, "WHERE survivor IS NOT NULL ORDER BY id")
+
+
 def owe_again(db: Database, call: HookCall) -> None:
     db.execute("UPDATE hooks SET key = NULL, runner = NULL WHERE id = ? AND key = ?", [call.id, call.key])
 

@@ -155,6 +155,10 @@ TABLES: Mapping[str, TableSchema] = {
         output_size BIGINT NOT NULL DEFAULT 0,
         output_head $BYTES,
         output_tail $BYTES,
+        pid BIGINT,
+        survivor BIGINT,
+        cpu_seconds DOUBLE PRECISION,
+        peak_memory BIGINT,
         PRIMARY KEY (run, number)
         """,
         [
@@ -172,7 +176,8 @@ TABLES: Mapping[str, TableSchema] = {
         queue TEXT NOT NULL,
         key TEXT,
         runner TEXT,
-        deadline DOUBLE PRECISION
+        deadline DOUBLE PRECISION,
+        survivor BIGINT
         """
     ),
     "missed_slots": TableSchema(

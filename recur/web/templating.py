@@ -59,6 +59,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         gap_command=gaps.gap_command,
         state_word=status.state_word,
         ending=runs.attempt_ending,
+        process=runs.attempt_process,
         seconds=runs.attempt_seconds,
         note=runs.run_note,
         outlook=runs.run_outlook,

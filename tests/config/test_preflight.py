@@ -23,6 +23,7 @@ import pytest
         ("cwd: gone", "no folder"),
         ("env_file: gone.env", "gone.env"),
         ("user: no-such-user\ncwd: ~no-such-user", "no user"),
+        ("user: root:no-such-group", "no group 'no-such-group'"),
         ("cron: 0 22 1-7 * SAT", "#1"),
         ("rrule: FREQ=MONTHLY;BYMONTHDAY=31", "BYMONTHDAY=-1"),
     ],

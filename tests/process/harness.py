@@ -5,6 +5,7 @@ import os
 import pickle
 import resource
 import select
+import shutil
 import signal
 import subprocess
 import sys
@@ -28,6 +29,14 @@ OTHER_PYTHONS = {
     if path.name.split(".")[1] in ("9", "13")
 }
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+
+
+def without(capability):
+    """A wrapper under which root lacks one right, as other users do, and can still run this interpreter."""
+    wrapper = ["setpriv", f"--bounding-set=-{capability}", f"--inh-caps=-{capability}"]
+    if not shutil.which("setpriv") or subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+        pytest.skip("needs root and setpriv")
+    return wrapper
 
 
 def wait_for(condition):

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from recur.model.outcome import Output
+from recur.model.outcome import Output, Usage
 from recur.process.pipes import Capture
 from recur.process.record import Record
 
@@ -44,3 +44,17 @@ def test_a_reader_drops_what_the_writer_has_overtaken(tmp_path):
     writer.save_output(capture)
     assert reader.read_output() == Output(b"01234", b"9ab", 12)
     os.close(fd)
+
+
+@pytest.mark.parametrize(
+    "fields", [{"layout": 1}, {}, {"stop_grace": 90, "usage": Usage(0, 5_000_000_000), "survivor": 77}]
+)
+def test_a_header_is_rewritten_in_its_own_layout(tmp_path, fields):
+    with open(tmp_path / "record", "w+b") as file:
+        written, capture = Record(file.fileno(), limit=100, **fields), Capture(100)
+        capture.add(b"printed" * 10)
+        written.save_output(capture)
+        written.save()
+        Record.load(file.fileno()).save()
+        assert Record.load(file.fileno()) == written
+        assert written.read_output() == capture.output()

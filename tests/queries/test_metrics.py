@@ -12,6 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from recur.cli.commands.monitoring import write_metrics
 from recur.errors import Refused
 from recur.model.definition import SyncRefusal
+from recur.model.outcome import Usage
 from recur.queries import metrics as queries
 from recur.queries.metrics import Metric
 from recur.render.metrics import metrics_text
@@ -39,7 +40,7 @@ def test_every_family_has_its_true_value(world):
     hourly(world, "expect_success_every: 1d")
     run_hours(world, 1)
     world.at(day("02:00")).step()
-    world.later("90s").end(code=1)
+    world.later("90s").end(code=1, usage=Usage(1.5, 3_000_000_000))
     world.at(day("03:00")).step()
     with world.db.writing():
         meta.SYNC_REFUSAL.put(world.db, SyncRefusal(path="/file", time=0, cause="a typo"))
@@ -60,6 +61,8 @@ def test_every_family_has_its_true_value(world):
         ("recur_schedule_next_run_timestamp_seconds", "roll"): instant(day("04:00")),
         ("recur_schedule_last_success_timestamp_seconds", "roll"): instant(day("01:00")),
         ("recur_schedule_last_duration_seconds", "roll"): 90,
+        ("recur_schedule_last_cpu_seconds", "roll"): 1.5,
+        ("recur_schedule_last_peak_memory_bytes", "roll"): 3_000_000_000,
         ("recur_schedule_expect_success_every_seconds", "roll"): 86400,
     }
     assert {name for name, *_ in values} == set(Metric)

@@ -119,7 +119,7 @@ class World:
             ):
                 return starts
 
-    def end(self, *starts, code=0, ending="exit", output=b"", db=None):
+    def end(self, *starts, code=0, ending="exit", output=b"", usage=None, db=None):
         """End these processes, or all that are going, and step. Returns the new start requests."""
         ended = []
         for start in starts or list(self.going.values()):
@@ -127,7 +127,10 @@ class World:
             del self.going[key]
             printed = Output(output, b"", len(output))
             ended.append(
-                (start.ref, Outcome(key, Ending(ending), ended=self.now, exit_code=code, output=printed))
+                (
+                    start.ref,
+                    Outcome(key, Ending(ending), ended=self.now, exit_code=code, output=printed, usage=usage),
+                )
             )
         return self.step(ended, db)
 

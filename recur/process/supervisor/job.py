@@ -24,6 +24,7 @@ _STOP_POLL_SECONDS = 0.05
 _KILL_AGAIN_SECONDS = 0.25
 _OUTPUT_DELAY_SECONDS = 0.1  # how far the spool may lag behind the output
 _SAVE_RETRY_SECONDS = 0.5
+_NICE_RETRY_SECONDS = 0.1
 _SHELL_STATUSES = {126: "could not be executed", 127: "was not found"}
 _SIGNAL_STATUSES = range(128 + 1, 128 + 32)
 _LARGE_OUTPUT_BYTES = 1 << 20
@@ -126,6 +127,7 @@ class JobProcess:
         record = self.record
         record.stage, record.pid, record.born_before = Stage.RUNNING, pid, system.uptime()
         record.started = record.started or time.time()
+        self._set_session_nice()
         return self._save()
 
     def fail_to_start(self, error: Exception) -> None:
@@ -169,7 +171,9 @@ class JobProcess:
         if self.finished:
             return
         self.finished = True
-        self._loop.cancel(self._time_out, self._terminate, self._kill, self._await_tree)
+        self._loop.cancel(
+            self._set_session_nice, self._time_out, self._terminate, self._kill, self._await_tree
+        )
         self._context.children.forget_orphans(self._stopped_pids)
         for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):  # a background process may never stop printing
             if not self._read_output():
@@ -189,6 +193,10 @@ class JobProcess:
 
     def _add_usage(self, usage: Usage) -> None:
         self.record.usage = self.record.usage + usage if self.record.usage else usage
+
+    def _set_session_nice(self) -> None:
+        if (nice := self.spec.exec.nice) and not system.set_session_nice(self.record.pid, nice):
+            self._loop.call_later(_NICE_RETRY_SECONDS, self._set_session_nice)
 
     def _time_out(self) -> None:
         self.stop(Ending.TIMEOUT)
