@@ -11,7 +11,7 @@ from contextlib import suppress
 from recur.process import system
 from recur.process.system import Status
 
-OUTLIVED_SIGKILL = "a process outlived SIGKILL, and was waited for"
+OUTLIVED_SIGKILL = "a process outlived SIGKILL"
 
 
 class _ProcessTable:
