@@ -1,4 +1,4 @@
-"""The runs that @reboot schedules owe to each boot of each host."""
+"""The runs that @reboot schedules owe to each start of process 1 on each host."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ from recur.engine import complete, cursor, locks, restore
 from recur.errors import Invalid
 from recur.model.event import Actor, EventKind, Level
 from recur.model.run import Origin, Reason, Run
-from recur.model.runner import Runner
+from recur.model.runner import Boot, Runner
 from recur.model.schedule import NoSlot, Schedule, ScheduleState
 from recur.model.timing import Slot
 from recur.store import claims, runners, runs, schedules
@@ -15,28 +15,56 @@ from recur.store.unit_of_work import UnitOfWork, unit_of_work
 from recur.timing.timeline import timeline
 from recur.units import HOUR
 
+_YOUNG_SECONDS = 600  # a boot is owed a run even by schedules that are added in this time
 
-def create_boot_runs(db: Database, runner: Runner, boot_id: str) -> None:
+
+def create_boot_runs(db: Database, runner: Runner, boot: Boot) -> None:
     with unit_of_work(db, Actor.runner(runner.host)) as work:
         if db.shared:
             _cancel_runs_of_lost_hosts(work)
-        _create_runs(work, runner, boot_id)
+        _create_runs(work, runner, boot)
 
 
-def cancel_boot_runs_of_backup(work: UnitOfWork, runner: Runner, boot_id: str) -> None:
+def cancel_boot_runs_of_backup(work: UnitOfWork, runner: Runner, boot: Boot) -> None:
     """This boot came before the restore, so the state that was lost may have run them."""
     if work.is_backup and runner.keeps_schedules:
         restore.reconcile(work)
         earlier = {run.id for run in runs.unfinished(work.db)}
-        _create_runs(work, runner, boot_id)
+        _create_runs(work, runner, boot)
         restore.cancel_due(work, [run for run in runs.unfinished(work.db) if run.id not in earlier])
 
 
-def _create_runs(work: UnitOfWork, runner: Runner, boot_id: str) -> None:
-    for schedule in work.remember(schedules.not_yet_booted(work.db, runner.host, boot_id)):
-        is_active = schedule.state is ScheduleState.ACTIVE
-        if isinstance(schedule, Schedule) and is_active and _create_run(work, schedule, runner):
-            schedules.mark_booted(work.db, schedule.name, runner.host, boot_id)
+def _create_runs(work: UnitOfWork, runner: Runner, boot: Boot) -> None:
+    marks = schedules.boot_marks(work.db, runner.host)
+    mark = boot.kernel if boot.init_born is None else f"{boot.kernel} {boot.init_born:.2f}"
+    unmarked = [schedule for schedule in schedules.of_boots(work.db) if marks.get(schedule.name) != mark]
+    for schedule in work.remember(unmarked):
+        if not isinstance(schedule, Schedule) or schedule.state is not ScheduleState.ACTIVE:
+            continue
+        kernel, _, init_born = marks.get(schedule.name, "").partition(" ")
+        if schedule.name not in marks or kernel != boot.kernel:
+            is_owed = _is_in_time(work, schedule, boot)
+        elif boot.init_born is None:
+            continue  # the mark says more than we can see
+        elif not init_born:
+            # Version 0.1.0 marked only the kernel's boot, so the mark may well be of this process 1.
+            is_owed = boot.age < _YOUNG_SECONDS and not _has_run_in(work, schedule, boot)
+        elif float(init_born) > boot.init_born:
+            continue  # a later container has the same state and name; keep its mark
+        else:
+            is_owed = _is_in_time(work, schedule, boot)
+        if not is_owed or _create_run(work, schedule, runner):
+            schedules.mark_booted(work.db, schedule.name, runner.host, mark)
+
+
+def _is_in_time(work: UnitOfWork, schedule: Schedule, boot: Boot) -> bool:
+    """One that is added long after a boot waits for the next: what it starts is probably up already."""
+    return boot.age < _YOUNG_SECONDS or schedule.created < work.now - boot.age
+
+
+def _has_run_in(work: UnitOfWork, schedule: Schedule, boot: Boot) -> bool:
+    recent = runs.history(work.db, schedule=schedule.name, since=work.now - boot.age)
+    return any(run.origin is Origin.SCHEDULE for run in recent)
 
 
 def _create_run(work: UnitOfWork, schedule: Schedule, runner: Runner) -> bool:

@@ -43,3 +43,12 @@ class Runner:
 
     def takes(self, queue: str) -> bool:
         return self.queues is None or queue in self.queues
+
+
+@dataclass(frozen=True, kw_only=True)
+class Boot:
+    """One start of process 1: that of a machine, or of a container."""
+
+    kernel: str  # the kernel's boot id, which its containers share
+    init_born: float | None  # the kernel's uptime when process 1 began; None if that is hidden from us
+    age: float  # in seconds; the kernel's, if process 1 is hidden

@@ -12,7 +12,7 @@ from recur.errors import NewerFormat, RecurError, Unavailable
 from recur.model.cause import Interruption, Outage, RunnerBusy
 from recur.model.event import EventKind
 from recur.model.timing import Instant
-from recur.process.system import boot_id, uptime
+from recur.process.system import uptime
 from recur.runner.children import Notifier, Reloader
 from recur.runner.full_disk import make_room_after
 from recur.runner.in_flight import InFlight
@@ -21,7 +21,7 @@ from recur.runner.maintenance import Maintenance
 from recur.runner.modes import choose_mode
 from recur.runner.options import OnStop, Options
 from recur.runner.provider_pool import ProviderPool
-from recur.runner.startup import STATE_RECOVERED, STATE_RETRY_SECONDS, Registration
+from recur.runner.startup import STATE_RECOVERED, STATE_RETRY_SECONDS, Registration, this_boot
 from recur.runner.systemd import Systemd
 from recur.runner.wakeup import Readable, Signals, Sleeper
 from recur.units import plural
@@ -144,7 +144,7 @@ class Loop:
         if self._failing_since:
             self._note_absence(Outage(start=self._failing_since, end=self._clock.now()))
         if self._must_check_reboot_schedules and mode.scope.schedules:
-            boot.create_boot_runs(db, self._runner, boot_id())
+            boot.create_boot_runs(db, self._runner, this_boot())
             self._must_check_reboot_schedules = False
         result = self._step(self._scope())
         is_done = bool(self._stopping) or (mode.is_done(result) and not self._providers.is_busy)

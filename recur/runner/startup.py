@@ -12,8 +12,8 @@ from recur.engine import boot, heartbeats
 from recur.errors import Unavailable
 from recur.model.cause import Downtime
 from recur.model.event import Actor
-from recur.model.runner import Runner, Serves
-from recur.process.system import boot_id
+from recur.model.runner import Boot, Runner, Serves
+from recur.process import system
 from recur.runner.clock import Clock
 from recur.runner.full_disk import make_room_after
 from recur.runner.log import Log
@@ -62,7 +62,7 @@ def register(location: str, runner_id: str, options: Options, log: Log) -> Regis
         on_failure.callback(wakeup_pipe.remove)
         on_failure.callback(wakeup_pipe.close)
         with unit_of_work(db, Actor.runner(runner.host)) as work:
-            boot.cancel_boot_runs_of_backup(work, runner, boot_id())
+            boot.cancel_boot_runs_of_backup(work, runner, this_boot())
             downtime = heartbeats.register(work, runner)
         on_failure.pop_all()
     log.events(work.events)
@@ -77,6 +77,12 @@ def with_room(action: Callable[[], Result]) -> Result:
         if not make_room_after(error):
             raise
     return action()
+
+
+def this_boot() -> Boot:
+    init = system.status(1) if system.HAS_PROC else None
+    born = init.born if init else None
+    return Boot(kernel=system.boot_id(), init_born=born, age=system.uptime() - (born or 0))
 
 
 def retry_until_available(action: Callable[[], Result], log: Log) -> Result:

@@ -252,10 +252,14 @@ def take_tombstone(db: Database, name: str) -> Tombstone | None:
     return None
 
 
-def not_yet_booted(db: Database, host: str, boot: str) -> list[AnySchedule]:
-    """The @reboot schedules that have had no run in this boot of the host."""
-    booted = "SELECT schedule FROM boots WHERE host = ? AND boot = ?"
-    return select(db, f"WHERE no_slot = 'boot' AND name NOT IN ({booted}) ORDER BY name", [host, boot])
+def of_boots(db: Database) -> list[AnySchedule]:
+    """The @reboot schedules."""
+    return select(db, "WHERE no_slot = 'boot' ORDER BY name")
+
+
+def boot_marks(db: Database, host: str) -> dict[str, str]:
+    """By schedule, the last boot of the host that it has dealt with."""
+    return dict(db.rows("SELECT schedule, boot FROM boots WHERE host = ?", [host]))
 
 
 def mark_booted(db: Database, name: str, host: str, boot: str) -> None:

@@ -99,7 +99,7 @@ def test_metrics_go_to_a_file_or_to_standard_output(recur):
 
 
 def test_a_boot_run_waits_for_its_jitter_and_not_for_a_retry(recur):
-    recur.sync("schedules: {a: {cron: '@reboot', jitter: 1000d, command: 'true'}}")
+    recur.sync_before_boot("schedules: {a: {cron: '@reboot', jitter: 1000d, command: 'true'}}")
     recur("run", "--once")
     assert recur.json("show", 1)["waiting"] == "jitter"
     for line in ("history", "show 1", "show a", "why a"):

@@ -186,7 +186,7 @@ def test_each_target_is_told_once_by_the_first_runner(world, restore):
 
 
 def test_what_gaps_prints_runs_it_when_pasted(recur, tmp_path):
-    recur.sync("""
+    recur.sync_before_boot("""
         schedules:
           tick: {every: 1s, command: echo >> ticks}
           boot: {cron: "@reboot", command: echo >> boots}

@@ -6,6 +6,7 @@ from recur.actions.backfill import backfill
 from recur.actions.runs import trigger
 from recur.engine.boot import create_boot_runs
 from recur.model.job import Retry
+from recur.model.runner import Boot
 from tests.support.world import told
 
 MINUTELY = "schedules: {{job: {{every: minute, command: 'true', {}}}}}"
@@ -171,7 +172,8 @@ def test_runs_that_were_concurrent_take_turns_once_the_job_is_not(world):
 )
 def test_reboot_runs_once_in_each_boot(world, keys, boots):
     world.sync(f"queues: {{other: 1}}\nschedules: {{job: {{cron: '@reboot', command: 'true', {keys}}}}}")
-    for boot in ("first", "first", "second"):
+    for kernel in ("first", "first", "second"):
+        boot = Boot(kernel=kernel, init_born=0, age=30)
         create_boot_runs(world.db, world.later("1m").arrive(queues=["default"]), boot)
         world.work_off()
     assert states(world) == ["succeeded"] * boots

@@ -12,7 +12,7 @@ import pytest
 
 from recur.process import system
 from tests.process.harness import is_alive
-from tests.support.command import PROGRAM
+from tests.support.command import PROGRAM, as_process_1
 from tests.support.waiting import eventually
 
 ONE_HELD = (
@@ -38,6 +38,7 @@ def news(manager):
 
 
 def test_readiness_watchdog_reload_and_stop(site, manager):
+    site.sync_before_boot("schedules: {first: {$NEVER, command: env}, second: {cron: '@reboot', command: x}}")
     site.write("schedules: {first: {$NEVER, command: env}}")
     runner = site.start("run", env=notify_variables(manager))
     assert news(manager) == "READY=1"
@@ -111,6 +112,7 @@ def test_a_stop_while_the_state_is_locked_loses_no_result(site):
 
 
 def test_the_log_as_json(site):
+    site.sync_before_boot("schedules: {boot: {cron: '@reboot', command: 'true'}}")
     site.write("schedules: {boot: {cron: '@reboot', command: exit 3}}")
     lines = list(map(json.loads, site("run", "--once", "--log-format", "json").stdout.splitlines()))
     kinds = ["sync.done", "runner.started", "run.started", "run.failed", "runner.stopped"]
@@ -118,15 +120,12 @@ def test_the_log_as_json(site):
 
 
 def test_as_process_1(site):
-    in_a_namespace = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    if subprocess.run([*in_a_namespace, "true"], capture_output=True).returncode:
-        pytest.skip("needs to make a PID namespace")
     site.write("""
         schedules:
           orphaning: {$NEVER, overlap: concurrent, command: "sleep 0.1 & exit 3"}
           held: {$NEVER, command: $HELD}
     """)
-    outer = site.start(*in_a_namespace, PROGRAM, "run", executable="env")
+    outer = site.start(*as_process_1(), PROGRAM, "run", executable="env")
     site.says(outer, "runner started")
     [init] = [process.pid for process in system.living() if process.parent == outer.pid]
     triggered = [site.trigger("orphaning") for _ in range(10)]

@@ -3,6 +3,8 @@
 import time
 
 from recur.queries import invariants
+from tests.support.command import PROGRAM, as_process_1
+from tests.support.released import Released
 
 
 def test_a_backlog_is_worked_off_in_order(site_on_each_store):
@@ -61,7 +63,24 @@ def test_beside_another_runner_nothing_is_doubled_and_its_jobs_are_not_awaited(s
 
 
 def test_reboot_runs_once_in_a_boot(site):
-    site.define("schedules: {boot: {cron: '@reboot', command: 'true'}}")
+    site.sync_before_boot("schedules: {boot: {cron: '@reboot', command: 'true'}}")
     for _ in range(2):
         assert site.launch(once=True).wait(30) == 0
     assert [run.state for run in site.runs()] == ["succeeded"]
+
+
+def test_reboot_runs_once_at_each_start_of_a_container(site):
+    site.write("schedules: {boot: {cron: '@reboot', command: 'true'}}")
+    twice = f"{PROGRAM} run --once && {PROGRAM} run --once"
+    for starts in (1, 2):
+        assert site.start(*as_process_1(), "sh", "-c", twice, executable="env").wait(60) == 0
+        assert [run.state for run in site.runs()] == ["succeeded"] * starts
+
+
+def test_an_upgrade_is_no_boot(site, tmp_path):
+    site.write("schedules: {boot: {cron: '@reboot', command: 'true'}}")
+    Released(tmp_path / "released").run(site, "run", "--once")
+    site("run", "--once")
+    assert len(site.runs()) == 1
+    assert site.start(*as_process_1(), PROGRAM, "run", "--once", executable="env").wait(60) == 0
+    assert len(site.runs()) == 2

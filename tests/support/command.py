@@ -15,10 +15,20 @@ from pathlib import Path
 
 import pytest
 
+from recur.process.system import uptime
+from recur.store.location import open_state
 from tests.support.waiting import eventually
 
 PROGRAM = os.path.join(os.path.dirname(sys.executable), "recur")
 _MARK = "TEST_OWNER"
+
+
+def as_process_1():
+    """What to put before a command. Skips the test where that is not allowed."""
+    wrapper = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    if subprocess.run([*wrapper, "true"], capture_output=True).returncode:
+        pytest.skip("needs to make a PID namespace")
+    return wrapper
 
 
 class Recur:
@@ -43,6 +53,12 @@ class Recur:
     def sync(self, text, *arguments):
         self.write(text)
         return self("sync", *arguments)
+
+    def sync_before_boot(self, text):
+        """An @reboot schedule then runs, however long this machine has been up."""
+        self.sync(text)
+        with open_state(self.location) as db, db.writing():
+            db.execute("UPDATE schedules SET created = created - ? WHERE no_slot = 'boot'", [uptime() + 60])
 
     def __call__(self, *arguments, status=0, env=None, text=True, **options):
         """Asserts the exit status, unless that is None. Returns the CompletedProcess."""

@@ -10,6 +10,7 @@ from recur.actions.runs import trigger
 from recur.actions.schedules import cancel_series
 from recur.actions.state import backup
 from recur.engine.boot import create_boot_runs
+from recur.model.runner import Boot
 from recur.queries import invariants
 from recur.queries.selector import Selector
 from recur.web.rescheduling import changed_flags
@@ -238,7 +239,7 @@ def test_jitter_and_calendars_read_as_the_commands_give_them(small_world, serve)
           backup: {{every: day, exclude: [sat, sun, 2027-12-24..2027-12-26], {keys}}}
           boot: {{cron: '@reboot', {keys}}}
     """)
-    create_boot_runs(world.db, world.arrive(), "boot-1")
+    create_boot_runs(world.db, world.arrive(), Boot(kernel="first", init_born=0, age=30))
     schedule, dashboard = world.schedule("backup"), serve(world)
     assert "It is waiting for its jitter, and starts at 2027-03-10" in dashboard.page("/runs/1").text
     for path in ("/", "/schedules/backup"):
