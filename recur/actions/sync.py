@@ -10,7 +10,7 @@ from recur.actions import rename
 from recur.actions.jobs import JobRevision, revise_jobs
 from recur.actions.revise import Action, Note, Revision, remove, revise
 from recur.actions.sync_guards import guard
-from recur.config import sources
+from recur.config import permissions, sources
 from recur.config.flags import under_calendars
 from recur.engine import locks, retime
 from recur.errors import Diagnostic, Invalid, InvalidFile, RecurError, Refused, Unavailable
@@ -80,6 +80,8 @@ def read_file(path: str) -> FileCopy:
 
     began = time.time()
     config = load(path)
+    if refused := permissions.refused_files(path, config.includes):
+        raise InvalidFile(refused)
     fingerprint, digests = sources.digests(path, config.includes)
     times = _file_times(path, config.includes)
     # If it was written while we read, the fingerprint may not be of what we read.
@@ -116,6 +118,7 @@ def sync_for_runner(session: Session, path: str) -> RunnerSync:
     last = meta.SYNCED_FILE.get(db) or SyncedFile(path=path)
     fingerprint: str | None = sources.fingerprint(path, last.includes)
     is_unchanged = (fingerprint, _data_versions()) == (last.fingerprint, last.data)
+    is_unchanged = is_unchanged and not permissions.refused_files(path, last.includes)
     if is_unchanged and not meta.SYNC_REFUSAL.get(db) and not schedules.any_broken(db):
         return RunnerSync(fingerprint=fingerprint)
     try:

@@ -4,10 +4,11 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
+from recur.config import permissions
 from recur.config.preflight import Preflight
 from recur.errors import ErrorCode, Invalid, RecurError, Unreadable
 from recur.model.job import Job
@@ -107,9 +108,12 @@ def examine(db: Database, *, lock_timeout_seconds: float = 5) -> Checkup:
     return Checkup(time.time(), {check: _run_check(function, db) for check, function in _CHECKS.items()})
 
 
-def unopened(error: RecurError) -> Checkup:
-    """For a state that could not be opened."""
-    return Checkup(time.time(), {Check.STORAGE: [_failure(error)]})
+def unopened(error: RecurError, file: str | None = None) -> Checkup:
+    """For a state that could not be opened. The file may be why: a refused first sync makes no state."""
+    findings = {Check.STORAGE: [_failure(error)]}
+    if file and (of_file := list(_open_files(file, ()))):
+        findings[Check.FILE] = of_file
+    return Checkup(time.time(), findings)
 
 
 def _failure(error: RecurError) -> Finding:
@@ -174,6 +178,15 @@ def _why_unreadable(runnable: Runnable) -> str | None:
 def _file(db: Database) -> Iterator[Finding]:
     if changed := changed_file(db):
         yield Finding(Severity.WARNING, changed)
+    if synced := meta.SYNCED_FILE.get(db):
+        yield from _open_files(synced.path, synced.includes)
+
+
+def _open_files(path: str, includes: Sequence[str]) -> Iterator[Finding]:
+    refused = permissions.refused_files(path, includes)
+    for problem in permissions.open_files(path, includes):
+        severity = Severity.FAULT if problem in refused else Severity.WARNING
+        yield Finding(severity, Failure(problem.cause, problem.fix))
 
 
 def _jobs(db: Database) -> Iterator[Finding]:

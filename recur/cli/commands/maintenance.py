@@ -1,6 +1,7 @@
 """Commands that check or copy the state."""
 
 import os
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -22,6 +23,7 @@ def doctor(as_json: Json = False) -> None:
       recur doctor
       recur doctor --json
     """
+    from recur.cli import schedules_file
     from recur.queries.doctor import Severity, examine, unopened
     from recur.render.doctor import checkup_blocks, checkup_json
 
@@ -29,7 +31,10 @@ def doctor(as_json: Json = False) -> None:
         with state.opened() as session:
             checkup = examine(session.db)
     except RecurError as error:
-        checkup = unopened(error)
+        file = None
+        with suppress(RecurError):
+            file = schedules_file.find(None)
+        checkup = unopened(error, file)
     if as_json:
         print_json(checkup_json(checkup))
     else:

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -15,6 +16,7 @@ from recur.cli.entry import account_name
 from recur.cli.options import Json, Queues, choice
 from recur.cli.terminal import print_json, say, warn
 from recur.config.load import load
+from recur.config.permissions import open_files
 from recur.config.starter import host_zone, starter_text
 from recur.errors import Diagnostic, Invalid, InvalidFile, Refused
 from recur.model.definition import Config
@@ -41,7 +43,7 @@ def init(as_json: Json = False) -> None:
     zone = host_zone()
     os.makedirs(os.path.dirname(path), exist_ok=True)
     try:
-        with open(path, "x", encoding="utf-8") as file:
+        with open(path, "x", encoding="utf-8", opener=partial(os.open, mode=0o644)) as file:
             file.write(starter_text(zone))
     except FileExistsError:
         raise Refused(f"{path} already exists", "edit it, or give another path with --file") from None
@@ -65,7 +67,7 @@ def validate(as_json: Json = False) -> None:
         if as_json:
             _print_verdict(path, error.problems, ())
         raise
-    warnings = sorted([*config.warnings, *_past_ends(config)])
+    warnings = sorted([*config.warnings, *_past_ends(config), *open_files(path, config.includes)])
     if as_json:
         _print_verdict(path, (), warnings)
         return
