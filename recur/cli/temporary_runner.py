@@ -35,6 +35,10 @@ class TemporaryRunner:
         self._db = session.db
         self._process: Child | None = None
 
+    @property
+    def is_started(self) -> bool:
+        return self._process is not None
+
     def is_needed(self, run: Run) -> bool:
         return not any(runner.takes(run.queue) for runner in live_runners(self._db))
 

@@ -54,9 +54,19 @@ def wait_for_run(session: Session, run_id: int, relay: Relay) -> None:
     """If no runner would take it, a temporary one is started."""
     db = session.db
     runner = TemporaryRunner(session)
+    has_told = False
+
+    def see_to_runner(run: Run) -> None:
+        nonlocal has_told
+        runner.start_if_needed(run)
+        # An attempt that is already going keeps the environment of the runner that started it.
+        if runner.is_started and run.state is RunState.PENDING and not has_told:
+            note(f"no runner is up for {run.name}, so it runs here, in this shell's environment")
+            has_told = True
+
     try:
         with signals_as_exits(), relay:
-            follow(session, run_id, relay, on_poll=runner.start_if_needed)
+            follow(session, run_id, relay, on_poll=see_to_runner)
     except (KeyboardInterrupt, SystemExit):
         runner.stop()
         db.close()  # a query may have been cut short

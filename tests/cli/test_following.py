@@ -27,7 +27,11 @@ def test_trigger_streams_every_attempt_and_pipes_get_the_exact_bytes(recur):
     """)
     done = recur("trigger", "a", "--wait", status=8, text=False)
     assert done.stdout == b"1\x1b[2J\xff\r\n2\x1b[2J\xff\r\n"
-    assert done.stderr == b"attempt 1 ended (exit 7); another follows\nrun 1 failed (exit 8)\n"
+    assert done.stderr.decode().splitlines() == [
+        "no runner is up for a, so it runs here, in this shell's environment",
+        "attempt 1 ended (exit 7); another follows",
+        "run 1 failed (exit 8)",
+    ]
     assert recur("logs", 1, "--attempt", 1, text=False).stdout == b"1\x1b[2J\xff\r\n"
 
 
@@ -43,6 +47,29 @@ def test_trigger_sees_a_run_through_when_its_runner_goes_away(recur):
     (recur.folder / "go").touch()
     assert trigger.wait(30) == logs.wait(30) == 0
     assert trigger.log.read_text() == logs.log.read_text() == "begun\ndone\n"
+
+
+def test_trigger_warns_of_an_unsynced_edit_of_that_job_only(recur):
+    file = "jobs: {{shared: {{command: echo {}}}}}\nschedules: {{a: {{every: {}, command: echo {}}}}}".format
+    recur.write(file("old", "day", "old"))
+    recur.start_runner()
+    recur("add", "dynamic", "--job", "shared", "--every", "day")
+
+    def warning(name):
+        done = recur("trigger", name, "--wait")
+        assert done.stdout == "old\n"
+        return done.stderr
+
+    recur.write(file("new", "week", "old"))
+    assert warning("a") == ""
+    assert "has an edit of shared (command)" in warning("shared")
+    assert "has an edit of dynamic (command)" in warning("dynamic")
+    recur.write(file("old", "day", "new"))
+    assert "has an edit of a (command)" in warning("a")
+    recur.write(file("old", "fortnite", "new"))
+    assert "is invalid" in warning("a")
+    recur.write("schedules: {}")
+    assert "no longer has a" in warning("a")
 
 
 def test_ctrl_c_stops_a_job_that_trigger_runs_itself(recur):

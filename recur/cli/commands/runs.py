@@ -14,17 +14,18 @@ from recur.actions.runs import trigger as trigger_run
 from recur.actions.schedules import cancel_series
 from recur.cli import replies, state
 from recur.cli.options import DryRun, IfVersion, Json, Name, NameOrId, Since, Yes, complete_name, not_empty
-from recur.cli.terminal import confirm, note, print_json, say
+from recur.cli.terminal import confirm, note, print_json, say, warn
 from recur.errors import Invalid, Refused
 from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.queries import find, history
 from recur.queries.records import run_records
 from recur.queries.selector import read_time
+from recur.queries.unsynced import unsynced_edit
 from recur.render.output import Relay
 from recur.render.problems import wait_phrase
 from recur.render.replies import backfill_summary
-from recur.render.runs import attempt_ending, state_counts
+from recur.render.runs import attempt_ending, state_counts, unsynced_text
 from recur.rules.waiting import BehindLock
 from recur.session import Session
 from recur.units import plural
@@ -63,6 +64,8 @@ def _wait_for_trigger(session: Session, result: Triggered, *, as_json: bool) -> 
 
     db = session.db
     [run] = run_records(db, result.runs)
+    if edit := unsynced_edit(db, result.runs[0]):
+        warn(unsynced_text(edit))
     if isinstance(run.waiting, BehindLock):
         note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
     wait_for_run(session, run.id, Relay(sys.stderr if as_json else sys.stdout))
