@@ -33,10 +33,10 @@ def stdin_path(folder: str, supervisor: int) -> str:
     return f"{folder}/{supervisor}.stdin"
 
 
-def read_output(spool: str, owner: str, key: str) -> Output | None:
-    """What a process has printed so far. None if it has no record, or none that can be read just now."""
+def read_output(spool: str, owner: str, key: str, *, at_least: int = 0) -> Output | None:
+    """What a process has printed so far. None if that is under `at_least` bytes, or can't be read now."""
     with suppress(OSError, DamagedRecord), open_record(f"{spool}/{owner}/{key}") as record:
-        if record:
+        if record and record.saved >= at_least:
             return record.read_output()
     return None
 

@@ -1,15 +1,18 @@
 """Runs: lists of them, one in full, and their output."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from recur.engine.claim import ProcessRef
 from recur.errors import NotFound
+from recur.model.event import EventKind
 from recur.model.outcome import Output
 from recur.model.run import Attempt, Invocation, LockState, Run, RunState
 from recur.model.timing import Instant
 from recur.process.spool import read_output
 from recur.queries import find
+from recur.queries.events import EventFeed, EventFilter
 from recur.queries.records import AttemptRecord, RunRecord, run_records
 from recur.queries.selector import Owner, owner_named, zone_of
 from recur.store import attempts, runs
@@ -131,6 +134,41 @@ def progress(db: Database, run_id: int, number: int) -> Progress:
             return Progress(run=run, ended=None, output=Output())
         ended = None if attempt.ended is None else run_records(db, [run])[0].attempts[number - 1]
         return Progress(run=run, ended=ended, output=_output_of(db, attempt))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LiveAttempt:
+    run: Run
+    attempt: Attempt
+    output: Output
+
+
+class AttemptFeed:
+    """Follows the attempts that are going, and every later one, however brief."""
+
+    def __init__(self, db: Database) -> None:
+        self._db = db
+        with db.reading():
+            self._starts = EventFeed(db, EventFilter(kind=EventKind.RUN_STARTED), limit=1)
+            self._open = {(attempt.run, attempt.number) for attempt in attempts.still_open(db)}
+
+    def poll(self) -> list[LiveAttempt]:
+        """Each attempt is given at every poll, up to the one at which it has ended."""
+        db = self._db
+        with db.reading():
+            starts = Counter(event.run for event in self._starts.poll() if event.run)
+            their_runs = runs.by_id(db, {*starts, *(run_id for run_id, _ in self._open)})
+            live = []
+            for run_id, tried in sorted(attempts.of_runs(db, their_runs).items()):
+                run = their_runs[run_id]
+                live += [
+                    LiveAttempt(run=run, attempt=attempt, output=_output_of(db, attempt))
+                    for attempt in tried
+                    if (run_id, attempt.number) in self._open
+                    or attempt.number > run.attempts - starts[run_id]
+                ]
+        self._open = {(each.run.id, each.attempt.number) for each in live if each.attempt.ended is None}
+        return live
 
 
 def _output_of(db: Database, attempt: Attempt) -> Output:

@@ -1,6 +1,7 @@
 """A job's output: byte for byte into a pipe, and as harmless text on a terminal or a page."""
 
 import codecs
+import io
 import json
 import re
 from dataclasses import dataclass
@@ -11,6 +12,8 @@ from recur.render.blocks import Screen
 from recur.wording import printable
 
 EXCERPT_BYTES = 200_000
+
+_LONGEST_LINE_CHARACTERS = 16_000
 
 _SGR_CODE = r"(?:0?[0-4]?|2[2-4]|[349][0-79]|10[0-7]|[34]8;5;[0-9]{1,3}|[34]8;2(?:;[0-9]{1,3}){3})"
 _COLOUR = re.compile(rf"\x1b\[{_SGR_CODE}(?:;{_SGR_CODE}){{0,8}}m")
@@ -83,10 +86,41 @@ class JsonRelay(Relay):
         self._attempt += 1
 
 
+class LineReader:
+    """Cuts an attempt's output into lines as it grows. A carriage return ends a line too."""
+
+    def __init__(self) -> None:
+        self.offset = 0  # bytes taken so far
+        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
+        self._unfinished = ""
+
+    def take(self, output: Output, *, ended: bool) -> list[str]:
+        """The lines that are new and whole. A very long one comes in pieces."""
+        data = output.since(self.offset) if output.size > self.offset else b""
+        self.offset = max(self.offset, output.size)
+        text = self._unfinished + self._newlines.decode(self._decoder.decode(data, ended), ended)
+        step = _LONGEST_LINE_CHARACTERS
+        lines = text.split("\n")
+        if max(map(len, lines)) > step:
+            lines = [line[start : start + step] for line in lines for start in range(0, len(line) or 1, step)]
+        last = lines.pop()
+        self._unfinished = "" if ended else last
+        return [*lines, last] if ended and last else lines
+
+
+def tagged_line(name: str, run_id: int, line: str) -> str:
+    """A line of output among those of other jobs. Its tag can't be hidden or written over."""
+    return printable(f"{name}: run {run_id} | {_without_controls(line)}")
+
+
 def quotable(data: bytes) -> str:
     """Without colours, to be quoted."""
-    text = _CONTROL.sub(lambda match: _escaped(match[0]), data.decode(errors="backslashreplace"))
-    return text.expandtabs()
+    return _without_controls(data.decode(errors="backslashreplace"))
+
+
+def _without_controls(text: str) -> str:
+    return _CONTROL.sub(lambda match: _escaped(match[0]), text).expandtabs()
 
 
 def _escaped(control: str) -> str:

@@ -1,16 +1,20 @@
-"""One line for each event, on standard output. A reader that is slow or gone never delays a slot."""
+"""Events and jobs' output, a line each, on standard output. A slow or absent reader never delays a slot."""
 
 import json
 import os
 import select
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Self
 
 from recur.model.event import Event, Level
+from recur.model.run import Run
 from recur.model.timing import Instant
+from recur.render.output import tagged_line
 from recur.runner.options import LogFormat
 from recur.units import format_utc
 from recur.wording import printable
@@ -18,7 +22,11 @@ from recur.wording import printable
 WriteLog = Callable[[str, str, Level], None]  # kind, message, level
 
 _SYSLOG_PRIORITIES = {Level.INFO: 6, Level.WARNING: 4, Level.ERROR: 3}
-_BUFFER_BYTES = 1_000_000
+_EVENT_BACKLOG_BYTES = 1_000_000
+_OUTPUT_BACKLOG_BYTES = 32_000_000
+_OUTPUT_AHEAD_BYTES = 1_000_000  # the rest of that is for attempts that end, whose output can't wait
+_LINE_OVERHEAD_BYTES = 60  # what a line that waits takes in memory, besides its text
+_MOST_WRITES_AT_ONCE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +59,63 @@ class LogLine:
         )
 
 
+@dataclass
+class _Backlog:
+    """Lines of one kind that wait for the reader. Each kind has its own, so output never displaces events."""
+
+    limit: int
+    drop_notice: str
+    size: int = 0
+    dropped_lines: int = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.size > self.limit
+
+
 class Log:
     def __init__(self, log_format: LogFormat | None) -> None:
         self._format = log_format
         self._to_journal = _is_journal()
+        self._fd = _open_output()
         self._buffer = bytearray()
-        self._dropped_lines = 0
+        self._events = _Backlog(_EVENT_BACKLOG_BYTES, "lines went unread; `recur events` has them")
+        self._output = _Backlog(_OUTPUT_BACKLOG_BYTES, "lines of jobs' output went unread; see `recur logs`")
+        self._queue: deque[tuple[Iterator[str], int, _Backlog]] = deque()  # lines, and their size
         self._failing: set[str] = set()
         self._last_traceback = ""
+
+    def fileno(self) -> int:
+        return self._fd
+
+    @property
+    def has_unwritten(self) -> bool:
+        return bool(self._buffer or self._queue)
+
+    @property
+    def is_behind(self) -> bool:
+        return self._output.size > _OUTPUT_AHEAD_BYTES
+
+    def job_output(self, run: Run, attempt: int, lines: Sequence[str]) -> None:
+        """They are formatted only as the reader takes them, so a flood of them holds up no step."""
+        now, data = time.time(), {"job": run.job, "attempt": attempt}
+
+        def formatted(text: str) -> str:
+            line = LogLine(
+                time=now,
+                kind="job.output",
+                level=Level.INFO,
+                schedule=run.schedule,
+                run=run.id,
+                message=text,
+                data=data,
+            )
+            is_text = self._format is LogFormat.TEXT
+            return self._format_line(line, tagged_line(run.name, run.id, text) if is_text else None)
+
+        if lines and self._format:
+            size = sum(map(len, lines)) + _LINE_OVERHEAD_BYTES * len(lines)
+            self._enqueue(map(formatted, lines), len(lines), size, self._output)
 
     def events(self, events: Iterable[Event]) -> None:
         for event in events:
@@ -90,29 +147,51 @@ class Log:
             write_bug(self.write, traceback)
 
     def flush(self, timeout: float = 0) -> None:
-        """`timeout` is how long the reader may take over each piece."""
+        """With a `timeout`, which the reader may take over each piece, write it all. Otherwise a little."""
         try:
-            # A pipe that is writable takes PIPE_BUF bytes without blocking.
-            while self._buffer and select.select([], [1], [], timeout)[1]:
-                del self._buffer[: os.write(1, self._buffer[: select.PIPE_BUF])]
+            for _ in count() if timeout else range(_MOST_WRITES_AT_ONCE):
+                self._fill_buffer()
+                # A pipe that is writable takes PIPE_BUF bytes without blocking.
+                if not (self._buffer and select.select([], [self._fd], [], timeout)[1]):
+                    break
+                with suppress(BlockingIOError):
+                    del self._buffer[: os.write(self._fd, self._buffer[: select.PIPE_BUF])]
         except OSError:
             self._buffer.clear()
-        if self._dropped_lines and not self._buffer:
-            dropped, self._dropped_lines = self._dropped_lines, 0
-            self.write(
-                "log.dropped", f"{dropped:,} lines went unread; `recur events` has them", Level.WARNING
-            )
+            self._queue.clear()
+            self._events.size = self._output.size = 0
+
+    def _fill_buffer(self) -> None:
+        while self._queue and len(self._buffer) < select.PIPE_BUF:
+            lines, size, backlog = self._queue[0]
+            if line := next(lines, None):
+                self._buffer += f"{line}\n".encode(errors="backslashreplace")
+                continue
+            self._queue.popleft()
+            backlog.size -= size
+            if backlog.dropped_lines and not backlog.size:
+                message = f"{backlog.dropped_lines:,} {backlog.drop_notice}"
+                backlog.dropped_lines = 0
+                self._append(
+                    LogLine(time=time.time(), kind="log.dropped", level=Level.WARNING, message=message)
+                )
 
     def _append(self, line: LogLine) -> None:
-        if len(self._buffer) > _BUFFER_BYTES:
-            self._dropped_lines += 1
-        elif self._format:
-            self._buffer += f"{self._format_line(line)}\n".encode(errors="backslashreplace")
+        if self._format:
+            text = self._format_line(line)
+            self._enqueue(iter([text]), 1, len(text), self._events)
 
-    def _format_line(self, line: LogLine) -> str:
+    def _enqueue(self, lines: Iterator[str], how_many: int, size: int, backlog: _Backlog) -> None:
+        if backlog.is_full:
+            backlog.dropped_lines += how_many
+        else:
+            backlog.size += size
+            self._queue.append((lines, size, backlog))
+
+    def _format_line(self, line: LogLine, text: str | None = None) -> str:
         if self._format is LogFormat.JSON:
             return json.dumps(vars(line) | {"time": format_utc(line.time)})
-        text = printable(f"{line.schedule}: {line.message}" if line.schedule else line.message)
+        text = text or printable(f"{line.schedule}: {line.message}" if line.schedule else line.message)
         if self._to_journal:
             return f"<{_SYSLOG_PRIORITIES[line.level]}>{text}"
         return f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(line.time))} {line.level:7} {text}"
@@ -136,3 +215,10 @@ def _is_journal() -> bool:
     except OSError:
         return False
     return os.environ.get("JOURNAL_STREAM") == f"{output.st_dev}:{output.st_ino}"
+
+
+def _open_output() -> int:
+    """A terminal that is writable may yet block, so it is opened again: its flags are shared with a shell."""
+    with suppress(OSError):
+        return os.open(os.ttyname(1), os.O_WRONLY | os.O_NONBLOCK | os.O_NOCTTY)
+    return 1

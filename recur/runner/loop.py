@@ -16,6 +16,7 @@ from recur.process.system import uptime
 from recur.runner.children import Notifier, Reloader
 from recur.runner.full_disk import make_room_after
 from recur.runner.in_flight import InFlight
+from recur.runner.job_output import choose_copier
 from recur.runner.log import Log
 from recur.runner.maintenance import Maintenance
 from recur.runner.modes import choose_mode
@@ -54,7 +55,8 @@ class Loop:
         self._providers = ProviderPool(self._wakeup_pipe.notify, log)
         self._reloader = Reloader(options.file, runner.id, self._systemd, log)
         self._notifier = Notifier(log)
-        self._sleeper = Sleeper(clock, self._wakeup_pipe, self._in_flight, self._systemd, log)
+        self._copier = choose_copier(options.job_output, db, log)
+        self._sleeper = Sleeper(clock, self._wakeup_pipe, self._in_flight, self._systemd, self._copier, log)
         self._notification_fd: int | None = None
         self._failing_since: Instant | None = None
         self._stopping: OnStop | None = None
@@ -90,6 +92,7 @@ class Loop:
         self._providers.collect()
         self._must_check_reboot_schedules |= self._reloader.poll()
         self._notifier.poll()
+        self._copier.poll()
         self._systemd.feed_watchdog()
 
     def _begin_stop(self, how: OnStop) -> None:
@@ -170,6 +173,7 @@ class Loop:
     def _step(self, scope: Scope) -> StepResult:
         in_flight, began = self._in_flight, uptime()
         ended = in_flight.ended[:_MOST_ENDS_PER_STEP]
+        self._copier.before_step(ended)
         result = step.step(
             self._db,
             self._runner,
@@ -187,6 +191,7 @@ class Loop:
             in_flight.start(result.starts)
         in_flight.stop(result.stops)
         in_flight.forget_committed(len(ended))
+        self._copier.after_step(ended, result.events)
         self._log.events(
             event
             for event in result.events
@@ -195,6 +200,7 @@ class Loop:
         if scope.schedules and not result.is_contended:
             self._providers.results.clear()
         self._providers.submit(result.provider_requests)
+        self._copier.follow(in_flight.running())
         return result
 
     def _seconds_to_next_step(self, result: StepResult) -> float:

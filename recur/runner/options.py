@@ -23,6 +23,14 @@ class LogFormat(StrEnum):
     JSON = "json"
 
 
+class JobOutput(StrEnum):
+    """Whose output goes to the runner's log."""
+
+    ALL = "all"
+    FAILED = "failed"  # only the end of it
+    NONE = "none"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Intervals:
     heartbeat_seconds: float = 3  # on a shared state
@@ -42,6 +50,7 @@ class Options:
     only_run: int | None = None  # finish this run, and schedule no slot
     on_stop: OnStop = OnStop.WAIT
     log_format: LogFormat | None = LogFormat.TEXT  # None logs nothing
+    job_output: JobOutput = JobOutput.FAILED
     exit_status: int = 0  # unless something fails later
     intervals: Intervals = Intervals()
 

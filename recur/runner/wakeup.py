@@ -9,6 +9,7 @@ from typing import Protocol
 
 from recur.runner.clock import Clock, Gap
 from recur.runner.in_flight import InFlight
+from recur.runner.job_output import OutputCopier
 from recur.runner.log import Log
 from recur.runner.systemd import Systemd
 from recur.store.wakeup import WakeupPipe
@@ -52,12 +53,19 @@ class Signals:
 
 class Sleeper:
     def __init__(
-        self, clock: Clock, wakeup_pipe: WakeupPipe, in_flight: InFlight, systemd: Systemd, log: Log
+        self,
+        clock: Clock,
+        wakeup_pipe: WakeupPipe,
+        in_flight: InFlight,
+        systemd: Systemd,
+        copier: OutputCopier,
+        log: Log,
     ) -> None:
         self._clock = clock
         self._wakeup_pipe = wakeup_pipe
         self._in_flight = in_flight
         self._systemd = systemd
+        self._copier = copier
         self._log = log
 
     def sleep(self, seconds: float, watched: Sequence[Readable | int]) -> Gap | None:
@@ -75,9 +83,11 @@ class Sleeper:
                 _LONGEST_WAIT_SECONDS,
                 self._systemd.watchdog_seconds,
                 supervisor_timeout,
+                self._copier.poll(),
             )
             timeout = min(timeout for timeout in timeouts if timeout is not None)
-            ready, _, _ = select.select([*watched, self._wakeup_pipe, supervisor], [], [], timeout)
+            to_write = [self._log] if self._log.has_unwritten else []
+            ready, _, _ = select.select([*watched, self._wakeup_pipe, supervisor], to_write, [], timeout)
             if gap := self._clock.check_for_gap():
                 return gap
             if (ready and ready != [supervisor]) or not self._wakeup_pipe.exists():

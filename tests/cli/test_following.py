@@ -72,6 +72,35 @@ def test_trigger_warns_of_an_unsynced_edit_of_that_job_only(recur):
     assert "no longer has a" in warning("a")
 
 
+def test_logs_follows_every_job(recur_on_each_store):
+    recur = recur_on_each_store
+    recur.write(rf"""
+        jobs:
+          brief: {{retry: {{times: 1, delay: 1s}}, command: "printf 'try %s\\033[2J' $RECUR_ATTEMPT; exit 1"}}
+        {WAITS}
+    """)
+    recur.start_runner()
+    recur("trigger", "brief", "--wait", status=1)
+    recur("trigger", "a")
+    text, as_json = recur.start("logs", "--follow"), recur.start("logs", "--follow", "--json")
+    printed(text, "begun")
+    printed(as_json, "begun")
+    recur("trigger", "brief", "--wait", status=1)
+    printed(text, "try 2")
+    (recur.folder / "go").touch()
+    printed(text, "done")
+    printed(as_json, "done")
+    assert text.log.read_text().splitlines() == [
+        "a: run 2 | begun",
+        "brief: run 3 | try 1",
+        "brief: run 3 | try 2",
+        "a: run 2 | done",
+    ]
+    expected = {"schedule": None, "job": "brief", "run": 3, "attempt": 1, "output": "try 1\x1b[2J\n"}
+    assert json.loads(as_json.log.read_text().splitlines()[1]) == expected
+    assert "no schedule or run" in recur("logs", status=2).stderr
+
+
 def test_ctrl_c_stops_a_job_that_trigger_runs_itself(recur):
     recur.sync(WAITS)
     trigger = recur.start(

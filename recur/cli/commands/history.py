@@ -2,15 +2,16 @@
 
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
 from recur.cli import state
-from recur.cli.options import Json, NameOrId, OptionalName, Since, choice, whole_number
+from recur.cli.options import Json, OptionalName, Since, choice, complete_name, not_empty, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, say, screen
-from recur.errors import nearest
+from recur.errors import Invalid, nearest
 from recur.model.event import EventKind
 from recur.model.run import RunState
 from recur.queries import find
@@ -18,8 +19,9 @@ from recur.queries import history as queries
 from recur.queries.events import EventFeed, EventFilter, list_events
 from recur.queries.records import EventRecord
 from recur.queries.selector import read_time, zone_of
-from recur.render.output import JsonRelay, Relay
+from recur.render.output import JsonRelay, LineReader, Relay, tagged_line
 from recur.render.runs import event_blocks, history_blocks
+from recur.session import Session
 from recur.wording import printable
 
 _TERMINAL_LIMIT, _PIPE_LIMIT = 20, 1000
@@ -70,7 +72,15 @@ def history(
 
 
 def logs(
-    target: NameOrId,
+    target: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="NAME|ID",
+            help="A schedule, or a run's id. With --follow, leave it out for every job.",
+            callback=not_empty,
+            autocompletion=complete_name,
+        ),
+    ] = None,
     follows: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing, through retries, until the run ends.")
     ] = False,
@@ -82,12 +92,18 @@ def logs(
     """Print a run's output. A name stands for its latest run that has started.
 
     A pipe gets the exact bytes. A terminal gets text and colours, and no other control codes.
+    With no name, --follow prints the lines of every job, each under its name and run, until Ctrl-C.
 
     Examples:
       recur logs backup --follow
       recur logs 412 --attempt 1
+      recur logs --follow
     """
+    if target is None and (attempt or not follows):
+        raise Invalid("no schedule or run was given", "name one; `recur logs --follow` follows every job")
     with state.opened() as session:
+        if target is None:
+            _follow_every_job(session, as_json=as_json)
         db = session.db
         is_id = find.is_run_id(target)
         run = find.run(db, int(target)) if is_id else queries.latest_run(db, target, pending_too=follows)
@@ -102,6 +118,27 @@ def logs(
             relay.write(output.since())
     if sys.stdout.isatty() and not output.size:
         note(f"run {run.id} has printed nothing")
+
+
+def _follow_every_job(session: Session, *, as_json: bool) -> NoReturn:
+    feed = queries.AttemptFeed(session.db)
+    readers: defaultdict[str, LineReader] = defaultdict(LineReader)
+    if sys.stderr.isatty():
+        note("Following every job; Ctrl-C ends this.")
+    while True:
+        for live in feed.poll():
+            run, attempt = live.run, live.attempt
+            has_ended = attempt.ended is not None
+            tags = {"schedule": run.schedule, "job": run.job, "run": run.id, "attempt": attempt.number}
+            for line in readers[attempt.key].take(live.output, ended=has_ended):
+                if as_json:
+                    print_json(tags | {"output": f"{line}\n"}, one_line=True)
+                else:
+                    print(tagged_line(run.name, run.id, line))
+            if has_ended:
+                del readers[attempt.key]
+        sys.stdout.flush()
+        time.sleep(_POLL_SECONDS)
 
 
 def events(

@@ -17,7 +17,7 @@ from recur.model.event import Level
 from recur.queries.location import last_synced
 from recur.queries.selector import job_names, queue_names
 from recur.runner.log import Log
-from recur.runner.options import LogFormat, OnStop, Options
+from recur.runner.options import JobOutput, LogFormat, OnStop, Options
 from recur.runner.startup import retry_until_available, with_room
 from recur.runner.sync import log_sync, warn_of_missing_variables
 from recur.runner.wakeup import block_signals
@@ -42,6 +42,14 @@ def command(
         LogFormat,
         typer.Option(metavar="text|json", parser=choice(list(LogFormat)), help="One line for each event."),
     ] = LogFormat.TEXT,
+    job_output: Annotated[
+        JobOutput,
+        typer.Option(
+            metavar="all|failed|none",
+            parser=choice(list(JobOutput)),
+            help="Copy to the log: every line that jobs print, the last lines of failed attempts, or none.",
+        ),
+    ] = JobOutput.FAILED,
 ) -> None:
     """Sync the file, then run the schedules until stopped. SIGHUP syncs again.
 
@@ -49,7 +57,7 @@ def command(
 
     Examples:
       recur run
-      recur run --queue heavy --log-format json
+      recur run --queue heavy --log-format json --job-output all
     """
     # The runner unblocks them once it handles them, so that one sent during the sync is not lost.
     signal.pthread_sigmask(signal.SIG_BLOCK, (signal.SIGHUP, signal.SIGTERM))
@@ -65,6 +73,7 @@ def command(
         once=once,
         on_stop=on_stop,
         log_format=log_format,
+        job_output=job_output,
         exit_status=synced.refusal.exit_status if once and synced and synced.refusal else 0,
     ).exec_spec()
     log.flush(timeout=1)
