@@ -1,7 +1,6 @@
 """A job's output: byte for byte into a pipe, and as harmless text on a terminal or a page."""
 
 import codecs
-import io
 import json
 import re
 from dataclasses import dataclass
@@ -9,17 +8,12 @@ from typing import Self, TextIO
 
 from recur.model.outcome import Output
 from recur.render.blocks import Screen
-from recur.wording import printable
+from recur.render.lines import CONTROL, escaped, without_controls
 
 EXCERPT_BYTES = 200_000
 
-_LONGEST_LINE_CHARACTERS = 16_000
-
 _SGR_CODE = r"(?:0?[0-4]?|2[2-4]|[349][0-79]|10[0-7]|[34]8;5;[0-9]{1,3}|[34]8;2(?:;[0-9]{1,3}){3})"
 _COLOUR = re.compile(rf"\x1b\[{_SGR_CODE}(?:;{_SGR_CODE}){{0,8}}m")
-_CONTROL = re.compile(
-    r"\x1b\[[0-?]{0,64}[@-~]|\r+\n?|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
-)
 _UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]{0,64})?|\r)\Z")
 _ESCAPE = re.compile(r"\x1b\[[0-?]{0,32}[ -/]?[@-~]")
 _UNFINISHED_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,32})?\Z")
@@ -60,13 +54,13 @@ class Relay:
         self.finish()
 
     def _show(self, text: str) -> None:
-        text = _CONTROL.sub(self._colour_or_escaped, text)
+        text = CONTROL.sub(self._colour_or_escaped, text)
         if seen := _COLOUR.sub("", text):
             self._is_mid_line = not seen.endswith("\n")
         self._stream.write(text)
 
     def _colour_or_escaped(self, match: re.Match[str]) -> str:
-        return match[0] if self._screen.has_colour and _COLOUR.fullmatch(match[0]) else _escaped(match[0])
+        return match[0] if self._screen.has_colour and _COLOUR.fullmatch(match[0]) else escaped(match[0])
 
 
 class JsonRelay(Relay):
@@ -86,47 +80,9 @@ class JsonRelay(Relay):
         self._attempt += 1
 
 
-class LineReader:
-    """Cuts an attempt's output into lines as it grows. A carriage return ends a line too."""
-
-    def __init__(self) -> None:
-        self.offset = 0  # bytes taken so far
-        self._decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-        self._newlines = io.IncrementalNewlineDecoder(None, translate=True)
-        self._unfinished = ""
-
-    def take(self, output: Output, *, ended: bool) -> list[str]:
-        """The lines that are new and whole. A very long one comes in pieces."""
-        data = output.since(self.offset) if output.size > self.offset else b""
-        self.offset = max(self.offset, output.size)
-        text = self._unfinished + self._newlines.decode(self._decoder.decode(data, ended), ended)
-        step = _LONGEST_LINE_CHARACTERS
-        lines = text.split("\n")
-        if max(map(len, lines)) > step:
-            lines = [line[start : start + step] for line in lines for start in range(0, len(line) or 1, step)]
-        last = lines.pop()
-        self._unfinished = "" if ended else last
-        return [*lines, last] if ended and last else lines
-
-
-def tagged_line(name: str, run_id: int, line: str) -> str:
-    """A line of output among those of other jobs. Its tag can't be hidden or written over."""
-    return printable(f"{name}: run {run_id} | {_without_controls(line)}")
-
-
 def quotable(data: bytes) -> str:
     """Without colours, to be quoted."""
-    return _without_controls(data.decode(errors="backslashreplace"))
-
-
-def _without_controls(text: str) -> str:
-    return _CONTROL.sub(lambda match: _escaped(match[0]), text).expandtabs()
-
-
-def _escaped(control: str) -> str:
-    if control.startswith("\r"):
-        return "\n"
-    return printable(control) if len(control) == 1 else ""
+    return without_controls(data.decode(errors="backslashreplace"))
 
 
 @dataclass(frozen=True, kw_only=True)

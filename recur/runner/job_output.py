@@ -11,7 +11,7 @@ from recur.model.job import Job
 from recur.model.outcome import Outcome
 from recur.model.run import Run
 from recur.process.spool import read_output
-from recur.render.output import LineReader
+from recur.render.lines import LineReader
 from recur.runner.log import Log
 from recur.runner.options import JobOutput
 from recur.store import runs

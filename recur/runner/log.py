@@ -14,7 +14,7 @@ from typing import Self
 from recur.model.event import Event, Level
 from recur.model.run import Run
 from recur.model.timing import Instant
-from recur.render.output import tagged_line
+from recur.render.lines import tagged_line
 from recur.runner.options import LogFormat
 from recur.units import format_utc
 from recur.wording import printable

@@ -3,7 +3,7 @@ import io
 import pytest
 
 from recur.model.outcome import Output
-from recur.render.output import EXCERPT_BYTES, LineReader, Relay, excerpt
+from recur.render.output import EXCERPT_BYTES, Relay, excerpt
 
 
 @pytest.mark.parametrize(
@@ -42,18 +42,3 @@ def test_long_output_is_shown_from_its_end():
     printed = b"a" * EXCERPT_BYTES + b"end"
     shown = excerpt(Output(printed, b"", len(printed)), 0, ended=True)
     assert (len(shown.text), shown.text[-3:], shown.clipped) == (EXCERPT_BYTES, "end", True)
-
-
-def test_lines_are_the_same_wherever_the_output_is_cut():
-    data = "é\r\n\n50%\r100%\n".encode() + b"\xff last"
-    for cut in range(len(data) + 1):
-        reader = LineReader()
-        lines = reader.take(Output(data[:cut], b"", cut), ended=False)
-        lines += reader.take(Output(data, b"", len(data)), ended=True)
-        assert lines == ["é", "", "50%", "100%", "\\xff last"]
-
-
-def test_a_line_that_never_ends_comes_in_pieces():
-    reader, output = LineReader(), Output(b"x" * 40_000, b"", 40_000)
-    assert list(map(len, reader.take(output, ended=False))) == [16_000, 16_000]
-    assert list(map(len, reader.take(output, ended=True))) == [8_000]

@@ -19,7 +19,8 @@ from recur.queries import history as queries
 from recur.queries.events import EventFeed, EventFilter, list_events
 from recur.queries.records import EventRecord
 from recur.queries.selector import read_time, zone_of
-from recur.render.output import JsonRelay, LineReader, Relay, tagged_line
+from recur.render.lines import LineReader, tagged_line
+from recur.render.output import JsonRelay, Relay
 from recur.render.runs import event_blocks, history_blocks
 from recur.session import Session
 from recur.wording import printable
