@@ -138,7 +138,10 @@ def _first_unaccounted_of_provider(db: Database, schedule: Schedule, not_run: li
     after = max(schedule.cursor.timing_since, schedule.cursor.pruned_through or 0)
     recorded = merged((missed.first, missed.last) for missed in not_run)
     named = audit.windows_after_no_run(db, schedule.name, schedule.series.number, after)
-    return next((slot for slot in named if not holding(recorded, slot)), None)
+    suspects = [slot for slot in named if not holding(recorded, slot)]
+    # Undoing a clock that ran ahead takes back its records, and leaves its runs.
+    undone = merged((int(first), int(last)) for first, last in audit.steps_back(db)) if suspects else ()
+    return next((slot for slot in suspects if not holding(undone, slot)), None)
 
 
 def _first_unaccounted(schedule: Schedule, ran: set[Slot], not_run: list[SlotRange]) -> Slot | None:

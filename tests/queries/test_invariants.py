@@ -2,6 +2,7 @@
 
 import pytest
 
+from recur.actions.reschedule import reevaluate
 from recur.queries.invariants import violations
 from recur.render.doctor import violation_text
 
@@ -69,3 +70,11 @@ def test_a_providers_slot_with_no_record_is_found(world, tmp_path, damage, hour)
 
     world.db.execute(damage)
     assert findings(world) == [f"job's slot of 2027-03-10T{hour}:00:00Z has neither a run nor a reason"]
+
+
+def test_a_providers_slot_that_is_owed_again_after_a_wrong_clock_is_no_finding(world, tmp_path):
+    (tmp_path / "hourly.py").write_text(HOURLY)
+    world.sync("schedules: {job: {provider: 'hourly:after', command: 'true', misfire: skip}}")
+    world.at("2027-03-10T03:00Z").work_off()
+    reevaluate(world.at("2027-03-10T00:30Z").session, "job", force=True)
+    assert (world.cursor("job"), findings(world)) == ("2027-03-10T01:00Z", [])
