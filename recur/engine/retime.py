@@ -69,7 +69,11 @@ def retime(
         when = local(placement.fixed, timing.timezone)
         raise rebase.refusal(f"{when} already has a run, or is recorded as not run")
     _withdraw(work, skip_records, placement.present)
-    old = _accounting_for_skips(work, old, placement.present)
+    # A slot may be moved onto a record that was made just now, or onto a skipped slot that has passed.
+    if work.missed_slots:
+        work.flush()
+    if old.cursor.skips and (recorded := _last_recorded(work, old, placement.present)):
+        old = old.accounting_for(recorded)
     new, provided = _place(work, old, timing, placement, lenient=lenient)
     new, kept_skip = _record_skips(work, new, replace(timing, provided=provided), placement)
 
@@ -173,14 +177,10 @@ def _skip_records(work: UnitOfWork, schedule: Schedule) -> list[MissedSlots]:
     return [record for record in records if record.is_skip]
 
 
-def _accounting_for_skips(work: UnitOfWork, schedule: Schedule, present: Instant) -> Schedule:
-    """A skipped slot that has passed is a record like any other, which a slot may be moved onto."""
+def _last_recorded(work: UnitOfWork, schedule: Schedule, through: Instant) -> Slot | None:
     work.flush()
-    if not schedule.cursor.skips:
-        return schedule
-    latest = missed_slots.ended_before(work.db, schedule.name, int(present) + 1)
-    is_own = latest and latest.series == schedule.series.number
-    return schedule.accounting_for(latest.last) if latest and is_own else schedule
+    latest = missed_slots.ended_before(work.db, schedule.name, int(through) + 1)
+    return latest.last if latest and latest.series == schedule.series.number else None
 
 
 def _withdraw(work: UnitOfWork, records: list[MissedSlots], after: Instant) -> None:
@@ -271,15 +271,23 @@ def rewind(work: UnitOfWork, schedule: Schedule) -> Schedule:
     _withdraw(work, [record for record in records if not record.is_skip], now)
     waiting = [run for run in runs.unfinished_of(work.db, [schedule.name]) if run.slot <= now < run.ready_at]
     runs.save(work.db, [replace(run, ready_at=now) for run in waiting])
+    claimed = _claimed_ahead(work, schedule)
     schedule = reposition.rewound(schedule, now)
-    skipped = [
-        span
-        for record in records
-        if record.is_skip and not schedule.cursor.skips
-        for span in identity.placed_between(record.timing, record.first, record.last)
-    ]
-    handled = merged([*schedule.cursor.handled, *skipped, *_claimed_ahead(work, schedule)])
-    return replace(schedule, cursor=replace(schedule.cursor, handled=handled))
+    progress = replace(
+        schedule.cursor,
+        handled=merged([*schedule.cursor.handled, *claimed]),
+        skips=(*schedule.cursor.skips, *(identity.skip_behind(each) for each in records if each.is_skip)),
+        accounted_through=_latest_account(work, schedule),
+    )
+    return replace(schedule, cursor=progress)
+
+
+def _latest_account(work: UnitOfWork, schedule: Schedule) -> Slot | None:
+    """Of the runs, and of the records that lie behind the clock."""
+    progress = schedule.cursor
+    run = runs.at_or_before(work.db, schedule.name, schedule.series.number, progress.accounted_through or 0)
+    recorded = _last_recorded(work, schedule, work.now)
+    return max(run.slot if run else 0, recorded or 0, progress.pruned_through or 0) or None
 
 
 def _records_ahead(work: UnitOfWork, schedule: Schedule) -> list[MissedSlots]:
@@ -289,4 +297,4 @@ def _records_ahead(work: UnitOfWork, schedule: Schedule) -> list[MissedSlots]:
 def _claimed_ahead(work: UnitOfWork, schedule: Schedule) -> list[tuple[Slot, Slot]]:
     """The identities, ahead of the clock, of slots that ran at another time."""
     moved = claims.moved(work.db, schedule.name, schedule.series.number, work.now)
-    return [(each, each) for each in moved]
+    return [identity.extent_of(schedule.timing, each) for each in moved]

@@ -7,14 +7,18 @@ instants that are no slot.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from math import floor
 
+from recur.model.cause import ByCommand
+from recur.model.run import MissedSlots
 from recur.model.schedule import Skip
 from recur.model.timing import Instant, Shift, Slot, Span, Spans, Timing
+from recur.timing import search
 from recur.timing.cadence import Workdays, has_workdays, marks_before, parse_every
 from recur.timing.calendar import LONGEST_SHIFT_DAYS, open_days
 from recur.timing.days import Day, first_day, holding, merged, month_of, without
-from recur.timing.timeline import grid_of
+from recur.timing.timeline import grid_of, timeline
 from recur.timing.wallclock import clock_of
 from recur.units import DAY
 
@@ -85,6 +89,14 @@ def skip_of(timing: Timing, slots: Sequence[Slot], following: Slot | None, *, by
     return Skip(slots=span, is_of_dates=False, by=by, at=at)
 
 
+def skip_behind(record: MissedSlots) -> Skip:
+    """The skip that a record stands for."""
+    assert isinstance(record.cause, ByCommand)
+    slots = timeline(record.timing)
+    skipped = [record.first, *takewhile(lambda slot: slot <= record.last, search.slots(slots, record.first))]
+    return skip_of(record.timing, skipped, slots.after(record.last), by=record.cause.by, at=record.recorded)
+
+
 def _is_daily_or_longer(timing: Timing, slots: Sequence[Slot], following: Slot | None) -> bool:
     """A cron, a rule or a provider is judged by these slots, and the one that follows them."""
     if timing.every:
@@ -101,6 +113,16 @@ def _dates_of(timing: Timing, slots: Sequence[Slot], following: Slot | None) -> 
     end = min(following - 1, end_of_day(timing, slots[-1])) if following else end_of_day(timing, slots[-1])
     dates = merged((clock.midnight(day), min(clock.midnight(day + 1) - 1, end)) for day in days)
     return merged(span for first, last in dates for span in placed_between(timing, first, last))
+
+
+def extent_of(timing: Timing, identity: Slot) -> Span:
+    """Its whole date, if `at` gives one slot a day: a change of `at` does not make that another slot."""
+    if not (timing.every and parse_every(timing.every).unit) or len(timing.at or ()) > 1:
+        return identity, identity
+    if identity < 0:
+        midnight = identity + -identity % DAY
+        return midnight - DAY + 1, midnight
+    return start_of_day(timing, identity), end_of_day(timing, identity)
 
 
 def start_of_day(timing: Timing, slot: Slot) -> Slot:

@@ -1,6 +1,6 @@
 """Edits that move slots onto each other, onto records, and across skips."""
 
-from recur.actions.reschedule import reschedule, skip
+from recur.actions.reschedule import reevaluate, reschedule, skip
 from recur.queries.invariants import violations
 
 DAILY = "schedules: {job: {every: day, command: 'true', misfire: all, %s}}"
@@ -88,3 +88,30 @@ def test_a_workday_that_ran_before_it_was_moved_stays_accounted_for_through_late
     world.sync(text % "exclude: [sat, sun, 2027-03-03]")
     world.at("2027-03-12T12:00Z").sync(text % "exclude: [sat, sun, 2027-03-03], until: 2030-01-01")
     assert days_run(world) == ["03-03T10:00"]
+
+
+def test_a_workday_that_ran_does_not_run_at_a_new_time_once_a_wrong_clock_is_undone(world):
+    text = "schedules: {job: {every: month, days: 3rd workday, at: '%s', command: 'true', exclude: [%s]}}"
+    world.at("2027-03-01T00:00Z").sync(text % ("10:00", "sat, sun"))
+    world.at("2027-03-03T12:00Z").work_off()
+    world.at("2027-03-09T00:00Z").sync(text % ("10:00", "sat, sun, 2027-03-02, 2027-03-03"))
+    reevaluate(world.at("2027-03-03T13:00Z").session, "job")
+    world.sync(text % ("09:00", "sat, sun, 2027-03-02, 2027-03-03"))
+    assert world.cursor("job") == "2027-04-05T09:00Z"
+
+
+def test_a_skip_that_a_wrong_clock_had_passed_stands_once_that_is_undone(world):
+    world.at("2027-01-19T00:00Z").sync(WEEKLY % "at: '10:00'")
+    skip(world.session, "job", 2)
+    reschedule(world.at("2027-01-22T00:00Z").session, "job", {"until": "2030-01-01"})
+    reevaluate(world.at("2027-01-19T01:00Z").session, "job")
+    assert (sum(size for _, size in recorded(world)), world.cursor("job")) == (2, "2027-02-03T10:00Z")
+
+
+def test_windows_leave_out_no_time_once_a_wrong_clock_is_undone(world):
+    world.at("2027-01-20T00:00Z").sync(DAILY % "at: '10:00'")
+    reschedule(world.at("2027-01-21T12:00Z").session, "job", {"at": "15:00"})
+    reevaluate(world.at("2027-01-20T01:00Z").session, "job", force=True)
+    world.at("2027-01-21T15:00Z").work_off()
+    first, second = world.runs()
+    assert second.since == first.slot
