@@ -15,6 +15,7 @@ from recur.cli.options import not_empty
 from recur.cli.terminal import complain
 from recur.errors import Invalid, RecurError, nearest
 from recur.render.words import flag_of, with_flags
+from recur.version import __version__
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
@@ -113,9 +114,7 @@ class _LazyGroup(TyperGroup):
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print("recur", version("recur-scheduler"))
+        print("recur", __version__)
         raise typer.Exit
 
 

@@ -1,5 +1,6 @@
 """A `recur run` process, as the state knows it."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -10,6 +11,17 @@ class RunnerState(StrEnum):
     UP = "up"
     SILENT = "silent"  # on another host, and not heard from lately
     STOPPED = "stopped"
+
+
+def is_older(version: str | None, than: str) -> bool:
+    return version is None or _rank(version) < _rank(than)
+
+
+def _rank(version: str) -> tuple[list[int], bool]:
+    """What leads up to a release, such as 1.2.0.dev0, comes before it."""
+    release = re.match(r"[\d.]*", version)
+    numbers = release[0] if release else ""
+    return [int(number) for number in numbers.split(".") if number], numbers == version
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +41,7 @@ class Runner:
     seen: Instant
     serves: Serves = Serves()
     fingerprint: str | None = None  # of its copy of the file
+    version: str | None = None  # of recur; 0.1.0 did not record it
     stopped: Instant | None = None
     told_silent: bool = False  # people have been told that it is silent
 

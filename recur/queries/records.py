@@ -120,6 +120,7 @@ class RunnerRecord:
     only_run: int | None  # a temporary runner ends with this run
     running: int
     file_differs: bool
+    version: str | None  # of recur; None for 0.1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -266,6 +267,7 @@ def runner_record(status: RunnerStatus) -> RunnerRecord:
         only_run=runner.serves.only,
         running=status.running,
         file_differs=status.file_differs,
+        version=runner.version,
     )
 
 

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 
 from recur.model.problem import InternalFault, ProviderFailing, WrongClock
 from recur.model.run import RunState
-from recur.model.runner import RunnerState
+from recur.model.runner import RunnerState, is_older
 from recur.model.schedule import NoSlot, ScheduleState
 from recur.model.timing import Instant
 from recur.queries.records import RunnerRecord, RunRecord
@@ -18,6 +18,7 @@ from recur.render.runs import RUN_STYLES
 from recur.render.words import ago, relative, short_time
 from recur.rules.waiting import AwaitingRetry
 from recur.units import format_duration, plural
+from recur.version import __version__
 
 _SCHEDULE_COLUMNS = (
     Column("NAME", wraps=True),
@@ -135,6 +136,8 @@ def _runner_line(screen: Screen, runner: RunnerRecord, now: Instant) -> Line:
     text += f", serving {', '.join(runner.queues)}" if runner.queues else ""
     text += f", only for run {runner.only_run}" if runner.only_run else ""
     text += f", {plural(runner.running, 'job')} running" if runner.running else ""
+    if is_up and is_older(runner.version, __version__):
+        text += f"; its recur is older than this command's {__version__}, so restart it"
     sign = ("● ", Style.GOOD) if is_up else ("○ ", Style.WARNING)
     return Line(text, sign if screen.has_symbols else "")
 

@@ -23,6 +23,7 @@ from recur.store.database import Database
 from recur.store.location import open_state
 from recur.store.unit_of_work import unit_of_work
 from recur.store.wakeup import WakeupPipe
+from recur.version import __version__
 
 Result = TypeVar("Result")
 
@@ -53,6 +54,7 @@ def register(location: str, runner_id: str, options: Options, log: Log) -> Regis
             seen=clock.now(),
             serves=Serves(queues=options.queues, only=options.only_run),
             fingerprint=options.fingerprint,
+            version=__version__,
         )
         try:
             wakeup_pipe = WakeupPipe(db.folder, runner_id)

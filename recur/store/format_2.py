@@ -92,6 +92,7 @@ def migrate(db: Database) -> None:
 
     db.execute("ALTER TABLE runners ADD COLUMN keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE")
     db.execute("UPDATE runners SET keeps_schedules = FALSE WHERE serves LIKE ?", ['%"only"%'])
+    db.execute("ALTER TABLE runners ADD COLUMN version TEXT")
 
     for column in ("pid BIGINT", "survivor BIGINT", "cpu_seconds DOUBLE PRECISION", "peak_memory BIGINT"):
         db.execute(f"ALTER TABLE attempts ADD COLUMN {column}")

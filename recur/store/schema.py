@@ -247,7 +247,8 @@ TABLES: Mapping[str, TableSchema] = {
         fingerprint TEXT,
         stopped DOUBLE PRECISION,
         told_silent BOOLEAN NOT NULL,
-        keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE
+        keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE,
+        version TEXT
         """,
         ["INDEX runners_up ON runners (started) WHERE stopped IS NULL"],
     ),

@@ -1,7 +1,9 @@
 import os
 import signal
+import sqlite3
 import tempfile
 import time
+from contextlib import closing
 from datetime import datetime
 
 from tests.support.waiting import eventually
@@ -97,3 +99,13 @@ def test_a_runner_waits_for_a_state_that_is_out_of_reach(recur, postgres_server)
         os.symlink(postgres_server.folder, f"{folder}/link")
         eventually((recur.folder / "ran").exists)
         assert recur.stop(runner) == 0
+
+
+def test_status_says_when_the_runner_is_older(recur):
+    recur.sync("schedules: {a: {every: day, command: 'true'}}")
+    runner = recur.start_runner()
+    assert "older" not in recur("status").stdout
+    with closing(sqlite3.connect(recur.location)) as state, state:
+        state.execute("UPDATE runners SET version = '0.1.9'")
+    assert "its recur is older than this command's" in recur("status").stdout
+    assert recur.stop(runner) == 0

@@ -19,6 +19,7 @@ from recur.store.location import open_state
 from recur.store.unit_of_work import unit_of_work
 from recur.store.wakeup import WakeupPipe
 from recur.units import format_utc, parse_duration
+from recur.version import __version__
 
 
 def instant(text):
@@ -82,7 +83,13 @@ class World:
         """Register a runner, whom later steps belong to."""
         serves = Serves(queues=queues and tuple(queues), only=only)
         self.runner = Runner(
-            id=f"r{next(self._numbers)}", host="test", pid=1, started=self.now, seen=self.now, serves=serves
+            version=__version__,
+            id=f"r{next(self._numbers)}",
+            host="test",
+            pid=1,
+            started=self.now,
+            seen=self.now,
+            serves=serves,
         )
         self._opened.append(WakeupPipe(self.db.folder, self.runner.id))
         with unit_of_work(self.db, Actor.runner("test")) as work:
