@@ -85,6 +85,10 @@ def ending_of(reason: Reason | None, exit_code: int | None, detail: str | None) 
             headline = f"exit {exit_code}"
         case Reason.TIMEOUT:
             headline = "timed out"
+        case Reason.MEMORY:
+            headline = "out of memory"
+        case Reason.SHUTDOWN:
+            headline = "stopped by a shutdown"
         case Reason.START:
             headline = "could not start"
         case _:

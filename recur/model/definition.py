@@ -55,6 +55,12 @@ class Config:
     missing_folders: tuple[str, ...]  # that those patterns look in
     warnings: tuple[Diagnostic, ...]
 
+    def jobs_as_run(self) -> dict[str, Job]:
+        """Each schedule's job with the schedule's keys laid over it, and each job that has no schedule."""
+        used = {definition.job for definition in self.schedules.values()}
+        unused = {name: job for name, job in self.jobs.items() if name not in used}
+        return unused | {name: each.job_from(self.jobs[each.job]) for name, each in self.schedules.items()}
+
 
 @dataclass(frozen=True, kw_only=True)
 class SyncedFile:

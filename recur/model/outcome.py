@@ -8,6 +8,8 @@ class Ending(StrEnum):
     EXIT = "exit"
     SIGNAL = "signal"
     TIMEOUT = "timeout"
+    MEMORY = "memory"  # it failed after the OOM killer had struck in its cgroup
+    SHUTDOWN = "shutdown"  # it was stopped with the system, or with the jobs' unit
     STOPPED = "stopped"  # on request
     START = "start"  # it could not be started; `detail` says why
     INTERRUPTED = "interrupted"  # its end is unknown

@@ -30,6 +30,8 @@ class Reason(StrEnum):
     EXIT = "exit"
     SIGNAL = "signal"
     TIMEOUT = "timeout"
+    MEMORY = "memory"  # the OOM killer ended it
+    SHUTDOWN = "shutdown"  # it was stopped with the system
     START = "start"  # it could not be started
     INTERRUPTED = "interrupted"  # nobody saw it end
     CANCELLED = "cancelled"

@@ -9,6 +9,7 @@ from io import FileIO
 
 from recur.model.outcome import Ending, Outcome, Output
 from recur.process import spool, system
+from recur.process.cgroup import Cgroup
 from recur.process.pipes import discard_in_background
 from recur.process.record import DamagedRecord, Record, Stage
 from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
@@ -18,7 +19,14 @@ _MOST_DAMAGED_READS = 3  # a header that was caught while being written is whole
 
 class AdoptedProcess:
     def __init__(
-        self, folder: str, key: str, *, deadline: float | None, kill_seconds: float, cause: str = ""
+        self,
+        folder: str,
+        key: str,
+        *,
+        deadline: float | None,
+        kill_seconds: float,
+        cause: str = "",
+        cgroup: Cgroup | None = None,
     ) -> None:
         """`cause` says why our own supervisor can't report on it. It is empty for another runner's."""
         self.stop_requested = False
@@ -31,7 +39,8 @@ class AdoptedProcess:
         self._cause = cause
         self._stop_reason: Ending | None = None
         self._kill_at: float | None = None
-        self._tree = ProcessTree([])
+        self._cgroup = cgroup
+        self._tree = ProcessTree([], cgroup)
         self._damaged_reads = 0
         self._is_drained = False
 
@@ -92,14 +101,14 @@ class AdoptedProcess:
             if main.born_between(record.born_after, record.born_before):
                 self._follow({record.pid})
                 return True
-            self._tree = ProcessTree([])
+            self._tree = ProcessTree([], self._cgroup)
         elif not main and system.leads_session(record.pid):
             return True  # hidepid hides its age, so here too the pid may have been reused
         return bool(self._stop_reason) and self._tree.is_alive()
 
     def _follow(self, leaders: set[int]) -> None:
         if self._kill_at is None:  # once it is signalled, the tree knows members that can't be traced again
-            self._tree = ProcessTree(leaders)
+            self._tree = ProcessTree(leaders, self._cgroup)
 
     def _enforce_stop(self, record: Record) -> None:
         if not self._stop_reason:

@@ -16,6 +16,7 @@ from recur.model.job import Job
 from recur.model.outcome import Ending, Outcome
 from recur.process import messages, spool
 from recur.process.adoption import AdoptedProcess
+from recur.process.cgroup import Delegation, delegated_path
 from recur.process.environment import CannotStart, inherited_environment
 from recur.process.event_loop import Channel, EventLoop
 from recur.process.messages import (
@@ -89,6 +90,7 @@ class SupervisorClient:
         self._timeouts = timeouts
         self._on_crash = on_crash
         self._inherited = inherited_environment()
+        self._cgroup_path = delegated_path()
         self._loop = EventLoop()
         self._current: _Connection | None = None
         self._connections: list[_Connection] = []  # including those that were told to exit
@@ -202,7 +204,7 @@ class SupervisorClient:
         return self._current
 
     def _start_supervisor(self, number: int, lock: FileIO) -> _Connection:
-        arguments = map(str, (self._folder, number, *astuple(self._timeouts)))
+        arguments = map(str, (self._folder, number, self._cgroup_path, *astuple(self._timeouts)))
         spec = module_spec("recur.process.supervisor", *arguments, env=self._inherited)
         ours, theirs = socket.socketpair()
         with theirs:
@@ -261,7 +263,10 @@ class SupervisorClient:
 
     def _follow(self, key: str, deadline: float | None, cause: str = "") -> None:
         folder, kill_seconds = self._folders[key], self._timeouts.kill_seconds
-        process = AdoptedProcess(folder, key, deadline=deadline, kill_seconds=kill_seconds, cause=cause)
+        cgroup = Delegation(self._cgroup_path).of_job(key) if self._cgroup_path else None
+        process = AdoptedProcess(
+            folder, key, deadline=deadline, kill_seconds=kill_seconds, cause=cause, cgroup=cgroup
+        )
         process.stop_requested = key in self._stopping
         self._adopted[key] = process
         self._loop.call_later(0, self._poll_adopted)

@@ -1,11 +1,16 @@
 """What a runner and its supervisor send each other, pickled, over a socket that only they hold."""
 
 import pickle
+import signal
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recur.model.outcome import Outcome
 from recur.process.spec import JobSpec
+
+# By these, recur-jobs.service finds a supervisor of any version, and has it stop its jobs and exit.
+SUPERVISOR_NAME = "recur-supervise"
+SHUTDOWN_SIGNAL = signal.SIGUSR1
 
 _LENGTH_BYTES = 8
 

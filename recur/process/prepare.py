@@ -13,6 +13,7 @@ from typing import TypeVar
 
 from recur.model.job import Job
 from recur.process import child
+from recur.process.cgroup import why_runner_cannot_enforce
 from recur.process.environment import SYSTEM_PATH, CannotStart, inherited_environment, read_env_file
 from recur.process.spec import Call, ExecSpec, Identity, JobSpec, is_shortage, script_interpreter
 
@@ -98,6 +99,8 @@ def faults(job: Job) -> list[str]:
         interpreter = script_interpreter(spec.program)
         if interpreter and not os.path.exists(os.path.join(job.cwd, interpreter)):
             causes.append(f"the #! line of {spec.program} names {interpreter!r}, which does not exist")
+    if cause := why_runner_cannot_enforce(job.limits):
+        causes.append(cause)
     return causes
 
 

@@ -49,7 +49,7 @@ class Record:
     fd: int
     _: KW_ONLY
     stage: Stage | Ending = Stage.WAITING
-    stop_reason: Ending | None = None  # TIMEOUT or STOPPED, from the moment it is told to end
+    stop_reason: Ending | None = None  # TIMEOUT, STOPPED or SHUTDOWN, from the moment it is told to end
     boot: str = ""
     supervisor: int = 0
     limit: int = 0

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from recur.model.limits import IoPriority, Limits
 from recur.process import io_priority
@@ -34,6 +35,7 @@ class ExecSpec:
     env: Mapping[str, str]
     cwd: str = "/"
     identity: Identity | None = None  # None keeps ours
+    cgroup: str | None = None  # the path of one to enter; None keeps ours
     open_files: int | None = None  # the soft limit; None keeps ours
     umask: int | None = None
     nice: int | None = None
@@ -109,6 +111,9 @@ def spawn(spec: ExecSpec, *, stdin: int | None, stdout: int | None, stderr: int 
 def _setup_steps(spec: ExecSpec) -> list[_Step]:
     """They run between fork and exec. The parent may have threads, so take no lock."""
     steps: list[_Step] = []
+    if spec.cgroup:
+        enter = partial(Path(spec.cgroup, "cgroup.procs").write_bytes, b"0")
+        steps.append(_Step(f"enter the cgroup {spec.cgroup}", enter))
     if spec.open_files is not None:
         _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         set_limit = partial(resource.setrlimit, resource.RLIMIT_NOFILE, (spec.open_files, hard))

@@ -169,6 +169,13 @@ def become_subreaper() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, *map(ctypes.c_ulong, (1, 0, 0, 0)))
 
 
+def process_name(pid: int) -> str:
+    """Empty if it is gone."""
+    with suppress(OSError), open(f"/proc/{pid}/comm", errors="replace") as file:
+        return file.read().removesuffix("\n")
+    return ""
+
+
 def set_process_name(name: str) -> None:
     """The name that `top` and `ps -e` show in place of "python". Linux keeps 15 bytes of it."""
     with suppress(OSError), open("/proc/self/comm", "w") as file:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from recur.process import system
+from recur.process.cgroup import Cgroup
 from recur.process.system import Status
 
 OUTLIVED_SIGKILL = "a process outlived SIGKILL"
@@ -37,14 +38,16 @@ def _is_in_use(group: int) -> bool:
 
 
 class ProcessTree:
-    """The members of some sessions, their descendants, and the sessions that those lead.
+    """The members of some sessions and of a cgroup, their descendants, and the sessions that those lead.
 
-    A process that left its session and lost its parent before the first look can't be traced.
+    Without a cgroup, a process that left its session and lost its parent before the first look can't be
+    traced. A cgroup alone is not enough either: `su` may have systemd move its child to a login session.
     """
 
     _table: _ProcessTable | None = None  # shared, or a thousand stops would each read every process
 
-    def __init__(self, leaders: Iterable[int]) -> None:
+    def __init__(self, leaders: Iterable[int], cgroup: Cgroup | None = None) -> None:
+        self._cgroup = cgroup
         self._sessions = set(leaders)
         self._groups = set(self._sessions)
         self._looked_at = time.monotonic()
@@ -55,7 +58,8 @@ class ProcessTree:
         if table is None or table.read_at <= self._looked_at:
             table = ProcessTree._table = _ProcessTable()
         self._looked_at = table.read_at
-        traced, unvisited = set(self._sessions), list(self._sessions)
+        traced = self._sessions | (self._cgroup.pids() if self._cgroup else set())
+        unvisited = list(traced)
         while unvisited:
             pids = {process.pid for process in table.relatives.get(unvisited.pop(), ())} - traced
             traced |= pids
@@ -70,7 +74,7 @@ class ProcessTree:
 
     def is_alive(self) -> bool:
         """One that we may not see or signal counts too."""
-        return bool(self.members() or self._groups)
+        return bool(self.members() or self._groups or (self._cgroup and self._cgroup.is_populated()))
 
     def survivor(self) -> int:
         """One of its process groups that still has a member, or 0."""
@@ -85,4 +89,7 @@ class ProcessTree:
         for process in members:
             if process.group not in self._groups:
                 system.signal_process(process.pid, number)
-        return [process.pid for process in members]
+        pids = [process.pid for process in members]
+        if self._cgroup:
+            self._cgroup.signal(number, except_for=set(pids))
+        return pids

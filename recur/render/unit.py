@@ -1,42 +1,97 @@
-"""A systemd unit for the runner."""
+"""The systemd units: one for the runner, and one that holds its jobs.
+
+Jobs have a unit of their own because systemd can't restart a unit whose cgroup is still in use by its
+children, and stops nothing at a shutdown that a unit has left behind.
+"""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from recur.process.cgroup import JOBS_UNIT, VARIABLE
+
+RUNNER_UNIT = "recur.service"
+
+# Units stop in the reverse of this order. One that the machine lacks is ignored.
+_NEEDED_BY_JOBS = (
+    "network-online.target time-sync.target remote-fs.target nss-user-lookup.target",
+    "postgresql.service mysql.service mariadb.service redis.service redis-server.service docker.service",
+)
 
 
-def unit_lines(
-    command: Sequence[str],
-    variables: Mapping[str, str],
-    *,
-    is_system: bool,
-    user: str | None,
-    secrets: Sequence[str],
-) -> Iterator[str]:
-    """`secrets` names the variables whose values are to be kept out of the unit."""
-    if is_system:
-        yield "# Save as /etc/systemd/system/recur.service, then:"
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    run: Sequence[str]  # the runner's command
+    check: Sequence[str]  # a command that fails if the file would be refused
+    keeper: Sequence[str]  # the command of the jobs' unit
+    variables: Mapping[str, str]
+    secrets: Sequence[str]  # the variables whose values are to be kept out of the unit
+    is_system: bool
+    user: str | None
+
+
+def single_unit(service: Service) -> Iterator[str]:
+    """The runner's unit alone, under which jobs have no cgroups."""
+    if service.is_system:
+        yield f"# Save as /etc/systemd/system/{RUNNER_UNIT}, then:"
         yield "#   systemctl daemon-reload && systemctl enable --now recur"
     else:
-        yield "# Save as ~/.config/systemd/user/recur.service, then:"
+        yield f"# Save as ~/.config/systemd/user/{RUNNER_UNIT}, then:"
         yield "#   systemctl --user daemon-reload && systemctl --user enable --now recur"
         yield "#   loginctl enable-linger    (so that it runs while you are logged out)"
-    yield from ("", "[Unit]", "Description=recur scheduler")
-    if is_system:
-        yield from ("Wants=network-online.target", "After=network-online.target time-sync.target")
-    yield from ("StartLimitIntervalSec=0", "", "[Service]", "Type=notify")
-    if user:
-        yield f"User={user}"
-    yield f"ExecStart={_command_line(command)}"
+    yield "# For `limits`, and to stop jobs in order at a shutdown, use `recur unit --install` instead."
+    yield ""
+    yield from _runner_unit(service, has_jobs_unit=False)
+
+
+def unit_files(service: Service) -> dict[str, str]:
+    """The text of both units, by name."""
+    header = "# Written by `recur unit --install`. Make your changes with `systemctl edit`."
+    units = {JOBS_UNIT: _jobs_unit(service), RUNNER_UNIT: _runner_unit(service, has_jobs_unit=True)}
+    return {name: "\n".join([header, "", *lines, ""]) for name, lines in units.items()}
+
+
+def _runner_unit(service: Service, *, has_jobs_unit: bool) -> Iterator[str]:
+    variables = dict(service.variables)
+    yield from _unit_section(service, "recur scheduler")
+    if has_jobs_unit:
+        yield from (f"Requires={JOBS_UNIT}", f"After={JOBS_UNIT}")
+        variables[VARIABLE] = f"../{JOBS_UNIT}"
+    yield from _service_section(service, service.run)
     yield "ExecReload=/bin/sh -c 'kill -HUP $MAINPID'"
+    yield f"ExecReload={_command_line(service.check)}"
     yield from (f"Environment={_quoted(f'{name}={value}')}" for name, value in variables.items())
-    if secrets:
+    if service.secrets:
         yield "# Set these in the file below, and let nobody else read it:"
-        yield from (f"#   {name}=..." for name in secrets)
-        yield f"EnvironmentFile=-{'/etc' if is_system else '%E'}/recur/recur.env"
-    yield from ("Restart=always", "RestartSec=2", "WatchdogSec=60")
-    yield "# Jobs outlive a restart of the runner, and one job's running out of memory stops no other."
-    yield from ("KillMode=process", "OOMPolicy=continue")
-    yield from ("", "[Install]", f"WantedBy={'multi-user' if is_system else 'default'}.target")
+        yield from (f"#   {name}=..." for name in service.secrets)
+        yield f"EnvironmentFile=-{'/etc' if service.is_system else '%E'}/recur/recur.env"
+    yield from ("WatchdogSec=60", "# Jobs outlive a restart of the runner.", "KillMode=process")
+    yield from ("", "[Install]", f"WantedBy={'multi-user' if service.is_system else 'default'}.target")
+
+
+def _jobs_unit(service: Service) -> Iterator[str]:
+    yield from _unit_section(service, "recur jobs")
+    yield from _service_section(service, service.keeper)
+    yield from ("Delegate=cpu memory pids", f"Environment={VARIABLE}=.")
+    yield from (
+        "# The main process stops each job, and asks for the time that its grace takes.",
+        "KillMode=mixed",
+    )
+
+
+def _unit_section(service: Service, description: str) -> Iterator[str]:
+    yield from ("[Unit]", f"Description={description}", "StartLimitIntervalSec=0")
+    if service.is_system:
+        yield "Wants=network-online.target"
+        yield from (f"After={units}" for units in _NEEDED_BY_JOBS)
+
+
+def _service_section(service: Service, command: Sequence[str]) -> Iterator[str]:
+    yield from ("", "[Service]", "Type=notify")
+    if service.user:
+        yield f"User={service.user}"
+    yield from (f"ExecStart={_command_line(command)}", "Restart=always", "RestartSec=2")
+    yield from ("# One job's running out of memory stops no other.", "OOMPolicy=continue")
 
 
 def _command_line(command: Sequence[str]) -> str:

@@ -31,6 +31,10 @@ class Systemd:
         self._is_stopping = True
         self._send("STOPPING=1")
 
+    def extend_timeout(self, seconds: int) -> None:
+        """Ask for at least so much more time to stop in."""
+        self._send(f"EXTEND_TIMEOUT_USEC={seconds * 1_000_000}")
+
     def feed_watchdog(self) -> None:
         if self.watchdog_seconds and time.monotonic() - self._fed_at >= self.watchdog_seconds / 2:
             self._fed_at = time.monotonic()

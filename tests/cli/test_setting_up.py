@@ -182,3 +182,12 @@ def test_root_becomes_the_owner_of_a_state():
         else:
             assert done.stdout == "" and "can't be read by nobody" in done.stderr
             assert "can't be read by nobody" in recur("run", "--once", status=1).stderr
+
+
+def test_limits_with_no_cgroup_are_reported(inline, monkeypatch, tmp_path):
+    monkeypatch.setenv("RECUR_CGROUP", str(tmp_path / "none"))
+    write("schedules.yaml", "schedules: {a: {every: day, command: 'true', limits: {memory: 1GB}}}")
+    [warning] = inline("validate", "--json").json["warnings"]
+    assert "a would fail to start on this machine: can't limit memory" in warning["cause"]
+    inline("sync")
+    assert "can't limit memory" in inline("doctor", status=1).out

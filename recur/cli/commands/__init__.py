@@ -19,7 +19,7 @@ SECTIONS: Mapping[str, Mapping[str, Command]] = {
         "validate": Command("setup:validate", "Check the file"),
         "sync": Command("sync:sync", "Merge the file into the state"),
         "run": Command("run:command", "Run the schedules"),
-        "unit": Command("setup:unit", "Print a systemd unit"),
+        "unit": Command("unit:command", "Print or install the systemd units"),
         "import": Command("setup:import_", "Turn a crontab into a schedules file"),
         "schema": Command("setup:schema", "Print the file's JSON Schema"),
         "doctor": Command("maintenance:doctor", "Check the state and its surroundings"),

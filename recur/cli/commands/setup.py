@@ -1,4 +1,4 @@
-"""Commands that write or check the schedules file, or the unit that runs it."""
+"""Commands that write or check the schedules file."""
 
 import json
 import os
@@ -6,25 +6,22 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from typing import Annotated
 
 import typer
 
 from recur.cli import schedules_file
 from recur.cli.entry import account_name
-from recur.cli.options import Json, Queues, choice
+from recur.cli.options import Json, choice
 from recur.cli.terminal import print_json, say, warn
 from recur.config.load import load
 from recur.config.permissions import open_files
 from recur.config.starter import host_zone, starter_text
 from recur.errors import Diagnostic, Invalid, InvalidFile, Refused
 from recur.model.definition import Config
-from recur.process.environment import inherited_environment
-from recur.queries.location import is_url, locate_as_owner
+from recur.process.cgroup import why_runner_cannot_enforce
 from recur.render.output import Relay
-from recur.render.unit import unit_lines
-from recur.runner.sync import missing_variables
 from recur.timing.grids import end_of
 from recur.timing.wallclock import clock_of
 from recur.units import plural
@@ -67,7 +64,14 @@ def validate(as_json: Json = False) -> None:
         if as_json:
             _print_verdict(path, error.problems, ())
         raise
-    warnings = sorted([*config.warnings, *_past_ends(config), *open_files(path, config.includes)])
+    warnings = sorted(
+        [
+            *config.warnings,
+            *_past_ends(config),
+            *open_files(path, config.includes),
+            *_unenforceable_limits(config),
+        ]
+    )
     if as_json:
         _print_verdict(path, (), warnings)
         return
@@ -83,6 +87,15 @@ def _past_ends(config: Config) -> Iterator[Diagnostic]:
         if until and end_of(until, clock_of(definition.timing.timezone)) <= time.time():
             cause = f"`until` ({until}) is past, so `recur sync` refuses {name} where it is new"
             yield Diagnostic(*config.places[name], cause, "move `until`, or leave the schedule out")
+
+
+def _unenforceable_limits(config: Config) -> Iterator[Diagnostic]:
+    """Warnings, since the file may be meant for another machine."""
+    explain = cache(why_runner_cannot_enforce)
+    for name, job in config.jobs_as_run().items():
+        if cause := explain(job.limits):
+            path, line = config.places.get(name, (config.path, 0))
+            yield Diagnostic(path, line, f"{name} would fail to start on this machine: {cause}")
 
 
 def _print_verdict(path: str, errors: Sequence[Diagnostic], warnings: Sequence[Diagnostic]) -> None:
@@ -142,49 +155,3 @@ def import_(
         relay.write(imported.yaml.encode())
     for problem in imported.problems:
         warn(str(problem))
-
-
-def unit(
-    user: Annotated[bool, typer.Option("--user", help="For your own systemd, not the system's.")] = False,
-    queue: Queues = None,
-) -> None:
-    """Print a systemd unit that runs this file on this state, with today's PATH.
-
-    Examples:
-      recur unit | sudo tee /etc/systemd/system/recur.service
-      recur unit --user > ~/.config/systemd/user/recur.service
-    """
-    location = locate_as_owner()
-    path = schedules_file.find_alone()
-    if not os.path.exists(path):
-        warn(f"{path} does not exist")
-    public_location = inherited_environment()["RECUR_DB"]
-    has_password = is_url(location) and (public_location != location or "PGPASSWORD" in os.environ)
-    runner = [schedules_file.absolute(sys.argv[0]), "run", "--db", public_location, "--file", path]
-    runner += ["--on-stop", "leave", *(word for name in queue or () for word in ("--queue", name))]
-    folders = filter(os.path.isabs, os.get_exec_path())
-    variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
-    # Commands and the runner must agree on this host's name, and on where its spool is.
-    shared = ["RECUR_HOST", *(["RECUR_SPOOL", "XDG_STATE_HOME"] if is_url(location) else [])]
-    variables |= {name: os.environ[name] for name in shared if name in os.environ}
-    lines = unit_lines(
-        runner,
-        variables,
-        is_system=not user,
-        user=None if user or os.geteuid() == 0 else account_name(),
-        secrets=[*(["PGPASSWORD"] if has_password else []), *_needed_by_targets(path)],
-    )
-    print(*lines, sep="\n")
-
-
-def _needed_by_targets(path: str) -> list[str]:
-    """The variables of `notify` and `ping` that no job's `env` or `env_file` gives."""
-
-    try:
-        config = load(path)
-    except InvalidFile:
-        return []
-    definitions = config.schedules.values()
-    scheduled = [definition.job_from(config.jobs[definition.job]) for definition in definitions]
-    unused = config.jobs.keys() - {definition.job for definition in definitions}
-    return missing_variables([*scheduled, *(config.jobs[name] for name in unused)], {})

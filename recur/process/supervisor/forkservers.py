@@ -183,7 +183,9 @@ class ForkServer:
             job.finish(Ending.UNBEGUN, f"can't fork {self._spec.exec.program}: {os.strerror(errno)}")
         elif self._spec.exec.identity and not self._is_child(pid):
             job.finish(Ending.UNBEGUN, "its fork server named a process that can't be confirmed as its own")
-        elif not job.finished and not job.record_pid(pid):
+        elif not job.finished:
+            job.contain(pid)
+        if not job.finished and not job.record_pid(pid):
             job.finish(Ending.UNBEGUN, f"can't write its record in {self._context.folder}")
         if job.finished:
             connection.close()  # the child then exits without calling anything

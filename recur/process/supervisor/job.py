@@ -6,17 +6,21 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recur.model.outcome import Ending, Outcome, Usage
 from recur.process import spool, system
+from recur.process.cgroup import Cgroup, needed_by
+from recur.process.environment import CannotStart
 from recur.process.event_loop import EventLoop
 from recur.process.messages import Timeouts
 from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture, open_output_pipe
 from recur.process.record import Record, Stage
 from recur.process.spec import JobSpec, explain_failure, is_shortage
 from recur.process.supervisor.children import Children, Drains
+from recur.process.supervisor.containment import Containment
 from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
+from recur.units import format_size
 
 POLL_SECONDS = 0.02
 
@@ -40,6 +44,7 @@ class Context:
     timeouts: Timeouts
     loop: EventLoop
     children: Children
+    containment: Containment
     drains: Drains
     report: Callable[[Outcome], None]
     report_survivor: Callable[[str, int], None]
@@ -64,6 +69,7 @@ class JobProcess:
         self._tree = ProcessTree([])  # set when it is stopped
         self._stopped_pids: list[int] = []
         self._killed_at: float | None = None
+        self._cgroup: Cgroup | None = None
         path, boot = f"{context.folder}/{key}", system.boot_id()
         fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         context.children.reserve_descriptors(fd)
@@ -104,11 +110,30 @@ class JobProcess:
                 self.finish(Ending.UNBEGUN, context.explain_spool_failure(error))
                 return
             try:
-                pid = context.children.spawn(self.spec.exec, stdin, output, self.on_exit)
-            except (OSError, ValueError, MemoryError) as error:
+                pid = self._spawn_contained(stdin, output)
+            except (CannotStart, OSError, ValueError, MemoryError) as error:
                 self.fail_to_start(error)
             else:
                 self.record_pid(pid)
+
+    def _spawn_contained(self, stdin: int, output: int) -> int:
+        containment, spec = self._context.containment, self.spec.exec
+        self._cgroup = cgroup = containment.create(self.key, self.spec.limits)
+        with ExitStack() as visit:
+            if cgroup and needed_by(self.spec.limits):  # they must not apply to us, even for a moment
+                spec = replace(spec, cgroup=cgroup.path)
+            elif cgroup and containment.delegation:  # a step in the child would cost a fork, not a vfork
+                visit.enter_context(containment.delegation.visiting(cgroup))
+            return self._context.children.spawn(spec, stdin, output, self.on_exit)
+
+    def contain(self, pid: int) -> None:
+        """Move a call that is forked, and has not begun, to its cgroup. If that fails, it is finished."""
+        try:
+            self._cgroup = self._context.containment.create(self.key, self.spec.limits)
+            if self._cgroup:
+                self._cgroup.add(pid)
+        except (CannotStart, OSError) as error:
+            self.fail_to_start(error)
 
     def open_output(self) -> int:
         """Returns the end to write to, which the caller closes."""
@@ -132,7 +157,8 @@ class JobProcess:
 
     def fail_to_start(self, error: Exception) -> None:
         ending = Ending.UNBEGUN if is_shortage(error) else Ending.START
-        self.finish(ending, explain_failure(error, self.spec.exec))
+        cause = error.cause if isinstance(error, CannotStart) else explain_failure(error, self.spec.exec)
+        self.finish(ending, cause)
 
     def stop(self, reason: Ending) -> None:
         """Send all its processes SIGTERM, and SIGKILL after the grace."""
@@ -146,7 +172,7 @@ class JobProcess:
             record.stop_reason = reason
             self._save()
             system.become_subreaper()  # or unreaped members would make a group seem alive
-            self._tree = ProcessTree([record.pid])
+            self._tree = ProcessTree([record.pid], self._cgroup)
             self._loop.call_later(0, self._terminate)  # so that stops that come together share a look
             self._loop.call_later(self.spec.stop_grace, self._kill)
 
@@ -160,6 +186,9 @@ class JobProcess:
             self.record.exit_code = code if code >= 0 else 128 - code
         if self.record.stop_reason:
             self._loop.call_later(0, self._await_tree)
+        elif code != 0 and self._cgroup and self._cgroup.ran_out_of_memory():
+            limit = self.spec.limits.memory
+            self.finish(Ending.MEMORY, f"its limit is {format_size(limit)}" if limit else "")
         elif code is None:
             self.finish(Ending.INTERRUPTED, "its fork server died, so its exit status is unknown")
         elif code < 0:
@@ -181,6 +210,8 @@ class JobProcess:
         if self._pipe is not None:
             self._context.drains.add(self._pipe)
             self._pipe = None
+        if self._cgroup:
+            self._cgroup.remove()
         record = self.record
         record.stage, record.ended = ending, time.time()
         if ending in (Ending.START, Ending.UNBEGUN):

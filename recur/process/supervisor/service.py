@@ -23,6 +23,7 @@ from recur.process.messages import (
 )
 from recur.process.pipes import CHUNK_BYTES
 from recur.process.supervisor.children import Children, Drains
+from recur.process.supervisor.containment import Containment
 from recur.process.supervisor.forkservers import ForkServerPool
 from recur.process.supervisor.job import Context, JobProcess
 
@@ -31,7 +32,13 @@ _STARTS_PER_STEP = 16  # between two steps, output is read and outcomes are repo
 
 class Supervisor:
     def __init__(
-        self, runner: socket.socket, folder_lock: int, folder: str, number: int, timeouts: Timeouts
+        self,
+        runner: socket.socket,
+        folder_lock: int,
+        folder: str,
+        number: int,
+        cgroup: str,
+        timeouts: Timeouts,
     ) -> None:
         self._loop = loop = EventLoop()
         self._context = Context(
@@ -40,6 +47,7 @@ class Supervisor:
             timeouts=timeouts,
             loop=loop,
             children=Children(),
+            containment=Containment(cgroup, loop),
             drains=Drains(loop),
             report=self._report,
             report_survivor=lambda key, group: self._reply(Survived(key, group)),
@@ -52,6 +60,8 @@ class Supervisor:
         self._requests_received = 0
         self._partial_stop_request = b""
         self._is_terminated = False
+        self._is_shutting_down = False
+        self._has_given_up = False
         self._catch_signals()
 
     def run(self) -> int:
@@ -69,9 +79,13 @@ class Supervisor:
         self._loop.watch(control, lambda: self._read_stop_requests(control))
         while True:
             self._loop.step(wait=not self._queue)
+            if self._is_shutting_down:
+                self._queue.clear()  # they have no record, so the next runner starts them
             for _ in range(min(len(self._queue), _STARTS_PER_STEP)):
                 self._start(self._queue.popleft())
             self._runner.flush()
+            if self._is_shutting_down and (self._has_given_up or not self._jobs):
+                break
             if self._runner.closed and not self._queue:
                 self._unlock_folder()
                 if not self._jobs and (self._is_terminated or not context.unsaved):
@@ -119,6 +133,20 @@ class Supervisor:
         if job:
             job.stop(Ending.STOPPED)
 
+    def _shut_down(self) -> None:
+        self._is_shutting_down = True
+        longest_grace = max((job.spec.stop_grace for job in self._jobs.values()), default=0)
+        self._loop.call_later(longest_grace + self._context.timeouts.kill_seconds, self._give_up)
+        for job in list(self._jobs.values()):
+            if job.record.pid:
+                job.stop(Ending.SHUTDOWN)
+            else:
+                job.finish(Ending.UNBEGUN, "the system was shutting down")
+
+    def _give_up(self) -> None:
+        """What can't be killed must not hold up a shutdown."""
+        self._has_given_up = True
+
     def _claim(self, request: Start, *, on_failure: Ending) -> JobProcess | None:
         """Make its record. If that fails, the runner is told, and None is returned."""
         key = request.key
@@ -157,10 +185,20 @@ class Supervisor:
         signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
         self._loop.watch(reader, lambda: self._on_signals(reader))
         ignored = {number for number in signal.valid_signals() if signal.getsignal(number) == signal.SIG_IGN}
-        for number in {signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP, *ignored}:
+        for number in {
+            signal.SIGCHLD,
+            signal.SIGTERM,
+            signal.SIGINT,
+            signal.SIGHUP,
+            messages.SHUTDOWN_SIGNAL,
+            *ignored,
+        }:
             signal.signal(number, lambda *_: None)
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
 
     def _on_signals(self, reader: int) -> None:
-        self._is_terminated |= signal.SIGTERM in os.read(reader, CHUNK_BYTES) and self._runner.closed
+        received = os.read(reader, CHUNK_BYTES)
+        self._is_terminated |= signal.SIGTERM in received and self._runner.closed
         self._context.children.reap()
+        if messages.SHUTDOWN_SIGNAL in received and not self._is_shutting_down:
+            self._shut_down()

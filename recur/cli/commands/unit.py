@@ -1,0 +1,152 @@
+"""recur unit: print or install the systemd units."""
+
+import os
+import pwd
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from multiprocessing import get_context
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from recur.cli import schedules_file
+from recur.cli.entry import account_name
+from recur.cli.options import Queues
+from recur.cli.terminal import say, warn
+from recur.config.load import load
+from recur.errors import Invalid, InvalidFile, Refused
+from recur.process.environment import inherited_environment
+from recur.queries.location import is_url, locate, locate_as_owner
+from recur.render.unit import Service, single_unit, unit_files
+from recur.runner.sync import missing_variables
+
+_POSTGRES_SECRETS = ("PGPASSWORD", "PGSSLPASSWORD")
+
+
+def command(
+    install: Annotated[
+        bool, typer.Option("--install", help="Write the units that `limits` need, and reload systemd.")
+    ] = False,
+    user: Annotated[bool, typer.Option("--user", help="For your own systemd, not the system's.")] = False,
+    account: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Run as this user. The default is the state's owner.")
+    ] = None,
+    queue: Queues = None,
+) -> None:
+    """Print or install systemd units that run this file on this state, with today's PATH.
+
+    Examples:
+      recur unit --install --user
+      recur unit --install --db /var/lib/recur/state.db --account recur
+      recur unit > recur.service
+    """
+    if account:
+        _check_account(account, is_system=not user)
+    describe = partial(_describe, queue or [], is_system=not user)
+    if install and os.geteuid() == 0:  # root reads the file as the state's owner, which can't be undone
+        with ProcessPoolExecutor(1, get_context("fork")) as owner:
+            service = owner.submit(describe).result()
+    else:
+        service = describe()
+    service = replace(service, user=account or service.user)
+    if install:
+        _install(service)
+    else:
+        print(*single_unit(service), sep="\n")
+
+
+def _check_account(account: str, *, is_system: bool) -> None:
+    if not is_system:
+        raise Invalid("a user unit runs as you", "leave out --account or --user")
+    if not os.environ.get("RECUR_DB"):
+        raise Invalid(f"the default state is yours, not that of {account}", "name the state with --db")
+    try:
+        uid = pwd.getpwnam(account).pw_uid
+    except KeyError:
+        raise Invalid(f"there is no user {account!r}", "create it with `useradd --system`") from None
+    if os.path.exists(state := locate()) and os.stat(state).st_uid != uid:
+        raise Refused(
+            f"the state at {state} does not belong to {account}", "chown it, or leave out --account"
+        )
+
+
+def _describe(queues: list[str], *, is_system: bool) -> Service:
+    location = locate_as_owner()
+    path = schedules_file.find_alone()
+    if not os.path.exists(path):
+        warn(f"{path} does not exist")
+    public_location = inherited_environment()["RECUR_DB"]
+    program, places = schedules_file.absolute(sys.argv[0]), ["--db", public_location, "--file", path]
+    folders = filter(os.path.isabs, os.get_exec_path())
+    variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
+    # Commands and the runner must agree on this host's name, on its spool, and on how to reach the state.
+    shared, secrets = ["RECUR_HOST"], []
+    if is_url(location):
+        postgres = sorted(name for name in os.environ if name.startswith("PG"))
+        shared += [
+            "RECUR_SPOOL",
+            "XDG_STATE_HOME",
+            *(name for name in postgres if name not in _POSTGRES_SECRETS),
+        ]
+        in_url = ["PGPASSWORD"] if public_location != location else []
+        secrets = [name for name in _POSTGRES_SECRETS if name in (*postgres, *in_url)]
+    serves = [word for name in queues for word in ("--queue", name)]
+    return Service(
+        run=[program, "run", *places, "--on-stop", "leave", *serves],
+        check=[program, "sync", "--dry-run", *places],
+        keeper=[sys.executable, "-P", "-m", "recur.runner.keeper"],
+        variables=variables | {name: os.environ[name] for name in shared if name in os.environ},
+        secrets=[*secrets, *_needed_by_targets(path)],
+        is_system=is_system,
+        user=account_name() if is_system and os.geteuid() != 0 else None,
+    )
+
+
+def _needed_by_targets(path: str) -> list[str]:
+    """The variables of `notify` and `ping` that no job's `env` or `env_file` gives."""
+    try:
+        return missing_variables(load(path).jobs_as_run().values(), {})
+    except InvalidFile:
+        return []
+
+
+def _install(service: Service) -> None:
+    if service.is_system and os.geteuid() != 0:
+        raise Refused("only root can install a system unit", "use sudo, or add --user")
+    config_home = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    folder = Path("/etc/systemd/system") if service.is_system else config_home / "systemd/user"
+    systemctl = ["systemctl"] if service.is_system else ["systemctl", "--user"]
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, text in unit_files(service).items():
+        _write_unit(folder / name, os.fsencode(text))
+    _reload(systemctl)
+    if service.secrets:
+        secrets_file = (Path("/etc") if service.is_system else config_home) / "recur/recur.env"
+        say(f"Set {', '.join(service.secrets)} in {secrets_file}, and let nobody else read it.")
+    prefix = " ".join(systemctl)
+    say(f"Start it with `{prefix} enable recur && {prefix} restart recur`.")
+    if not service.is_system:
+        say("`loginctl enable-linger` keeps it running while you are logged out.")
+
+
+def _write_unit(path: Path, text: bytes) -> None:
+    """A unit that differs is kept, since it may have been edited."""
+    kept = ""
+    if path.exists() and path.read_bytes() != text:
+        kept = f"; the one before is now {path.rename(f'{path}.old').name}"
+    path.write_bytes(text)
+    say(f"Wrote {path}{kept}.")
+
+
+def _reload(systemctl: list[str]) -> None:
+    command = [*systemctl, "daemon-reload"]
+    try:
+        subprocess.run(command, check=True, capture_output=True, text=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error.stderr.strip()
+        fix = f"run `{' '.join(command)}` where systemd is running"
+        raise Refused(f"the units are written, but systemd was not reloaded: {cause}", fix) from None
