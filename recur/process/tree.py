@@ -84,12 +84,12 @@ class ProcessTree:
     def signal(self, number: int) -> list[int]:
         """Returns the pids of the members that were seen."""
         members = self.members()
+        pids = [process.pid for process in members]
+        if self._cgroup:  # first, or it would also reach what the members start in order to clean up
+            self._cgroup.signal(number, except_for=set(pids))
         for group in self._groups:  # this also reaches what was forked since the look
             system.signal_group(group, number)
         for process in members:
             if process.group not in self._groups:
                 system.signal_process(process.pid, number)
-        pids = [process.pid for process in members]
-        if self._cgroup:
-            self._cgroup.signal(number, except_for=set(pids))
         return pids
