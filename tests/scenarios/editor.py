@@ -236,7 +236,7 @@ class Editor:
         self.observe()
         ledger.doubt_clock(now)
         if rebased:
-            ledger.rebase(terms.hour)
+            ledger.rebase(terms.hour, now)
         elif terms.hour != ledger.terms.hour:
             ledger.change_hour(terms.hour, now)
         ledger.change_calendar(terms.closed, terms.shift, now)

@@ -160,8 +160,10 @@ class Ledger:
                     self.due[day] = Due.EITHER
         self.begin(now)
 
-    def rebase(self, hour):
+    def rebase(self, hour, now):
+        """A skipped date whose new time has passed need not have a slot."""
         self.terms = replace(self.terms, hour=hour)
+        self.due |= dict.fromkeys(self.skipped.intersection(self.landed(now, Due.OWED)), Due.EITHER)
 
     def change_calendar(self, closed, shift, now):
         """An excluded slot that has passed is not owed when its day is opened again."""
