@@ -150,6 +150,7 @@ class _Builder:
         lines = entries.lines
         while type(event := self.next_event()) is not yaml.MappingEndEvent:
             key = self.node(event, depth)
+            key = str(key) if isinstance(key, Quoted) else key  # quotes mean something only around a value
             value = self.value(self.next_event(), depth)
             if not isinstance(key, str):
                 self.misread(event, "YAML takes this { or [ for the start of a key", _QUOTE_IT)

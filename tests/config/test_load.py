@@ -1,8 +1,11 @@
 """How entries come together: defaults, shared jobs, calendars, paths and includes."""
 
+import json
 import os
+import textwrap
 
 import pytest
+import yaml
 
 from recur.config.load import load
 from recur.config.sources import fingerprint
@@ -163,3 +166,26 @@ def test_the_fingerprint_follows_what_load_reads(write, tmp_path):
     assert len(seen) == len(changes)
     write("not included", "conf.d/notes.txt")
     assert fingerprint(path, includes) in seen
+
+
+def test_a_file_with_every_key_quoted_means_the_same(tmp_path):
+    plain = """
+        keep: 1d
+        concurrency: 2
+        queues: {slow: 1}
+        calendars: {shut: {holidays: IT}}
+        defaults: {retry: {times: 2, delay: 1m}, env: {A: b}}
+        schedules:
+          job: {every: day, exclude: shut, queue: slow, call: a:b, args: {x: [1]}, limits: {nice: 5},
+                notify: {command: cat}, on_failure: {command: "true"}}
+    """
+    path = tmp_path / "schedules.yaml"
+    path.write_text(textwrap.dedent(plain))
+    expected = load(str(path))
+    path.write_text(json.dumps(yaml.safe_load(plain)))
+    quoted = load(str(path))
+    assert (quoted.settings, quoted.jobs, quoted.schedules) == (
+        expected.settings,
+        expected.jobs,
+        expected.schedules,
+    )
