@@ -143,12 +143,12 @@ class Loop:
         db.has_announcement()
         self._maintenance.before_step(may_adopt=not self._stopping)
         self._in_flight.collect()  # after adoption: a run that ended unseen must not block today's slots
-        self._note_absence(self._clock.check_for_gap())
-        if self._failing_since:
-            self._note_absence(Outage(start=self._failing_since, end=self._clock.now()))
         if self._must_check_reboot_schedules and mode.scope.schedules:
             boot.create_boot_runs(db, self._runner, this_boot())
             self._must_check_reboot_schedules = False
+        self._note_absence(self._clock.check_for_gap())
+        if self._failing_since:
+            self._note_absence(Outage(start=self._failing_since, end=self._clock.now()))
         result = self._step(self._scope())
         is_done = bool(self._stopping) or (mode.is_done(result) and not self._providers.is_busy)
         self._is_done = is_done and not self._in_flight.ended
