@@ -203,7 +203,7 @@ def test_libraries_load_only_for_their_kind():
     program = """
 import sys
 from recur.model.timing import Timing
-from recur.timing import checks, describe, search, shift, timeline
+from recur.timing import checks, describe, identity, search, timeline
 timeline.timeline(checks.check(Timing(every="day"))).after(0)
 describe.brief(Timing(cron="*/5 * * * *"))
 print(sorted({"croniter", "dateutil", "holidays"} & set(sys.modules)))

@@ -63,13 +63,10 @@ def test_first_slot_after_an_edit(first_run, later, new_series, expected):
     assert anchored(keys, now=NOW + later, previous=saved, new_series=new_series).first_slot == NOW + expected
 
 
-def test_spent_lasts_until_it_is_long_past_or_the_timing_changes():
+def test_what_is_spent_outlasts_an_edit():
     saved = Timing(every="day", spent=((-NOW, -NOW), (5, 9), (NOW, NOW)))
-    assert anchored(checked(every="day", exclude="sun"), now=NOW, previous=saved).spent == (
-        (-NOW, -NOW),
-        (NOW, NOW),
-    )
-    assert anchored(checked(every="day", at="9am"), now=NOW, previous=saved).spent == ()
+    for edit in ({"exclude": "sun"}, {"at": "9am"}):
+        assert anchored(checked(every="day", **edit), now=NOW, previous=saved).spent == saved.spent
 
 
 def test_jitter_is_fixed_and_spread():
