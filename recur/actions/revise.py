@@ -223,13 +223,16 @@ def _create(
     earlier = (
         schedules.take_tombstone(work.db, old_name or name) if old_name or source is Source.DYNAMIC else None
     )
+    progress = Cursor(position=NoSlot.STOPPED)
+    if earlier:
+        progress = replace(progress, handled=earlier.handled, pruned_through=earlier.last_slot)
     schedule = Schedule(
         name=name,
         source=source,
         created=earlier.created if earlier else work.now,
         updated_at=work.now,
         series=Series(started_at=work.now),
-        cursor=Cursor(position=NoSlot.STOPPED, pruned_through=earlier.last_slot if earlier else None),
+        cursor=progress,
         definition=definition,
         timing=timing,
     )

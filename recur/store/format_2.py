@@ -8,13 +8,11 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import takewhile
 from typing import Any
 
 from recur.errors import Invalid
-from recur.model.cause import ByCommand
-from recur.model.run import MissedSlots, Origin
-from recur.model.schedule import Schedule, Skip
+from recur.model.run import Origin
+from recur.model.schedule import Schedule
 from recur.store import claims, missed_slots, runs, schedules, schema
 from recur.store.database import Database
 from recur.store.table import insert_sql
@@ -182,7 +180,7 @@ def _with_identities(db: Database, schedule: Schedule) -> Schedule:
         missed = missed_slots.ended_before(db, schedule.name, skip_records[0].first)
         latest = max(run.slot if run else 0, missed.last if missed else 0) or None
     try:
-        skips = tuple(map(_skip, skip_records))
+        skips = tuple(map(identity.skip_behind, skip_records))
         handled = [*timing.spent, *identity.gone_by(timing, min(cursor.timing_since, schedule.updated_at))]
         if latest and latest > min(cursor.timing_since, schedule.updated_at):
             handled += identity.handled_by(timing, latest)
@@ -198,14 +196,6 @@ def _with_identities(db: Database, schedule: Schedule) -> Schedule:
     spent = merged([*timing.spent, *(span for skip in skips for span in skip.slots)])
     cursor = replace(cursor, handled=merged(handled), skips=skips, accounted_through=latest)
     return replace(schedule, cursor=cursor, timing=replace(timing, spent=spent))
-
-
-def _skip(record: MissedSlots) -> Skip:
-    assert isinstance(record.cause, ByCommand)
-    slots = timeline(record.timing)
-    skipped = [record.first, *takewhile(lambda slot: slot <= record.last, search.slots(slots, record.first))]
-    following = slots.after(record.last)
-    return identity.skip_of(record.timing, skipped, following, by=record.cause.by, at=record.recorded)
 
 
 def _claim_moved_slots(db: Database, schedule: Schedule) -> None:

@@ -32,7 +32,7 @@ def delete_if_long_removed(db: Database, name: str, before: Instant) -> bool:
     with db.writing():
         last_slot = "COALESCE(accounted_through, pruned_through)"
         db.execute(
-            f"INSERT INTO tombstones SELECT name, created, {last_slot} FROM schedules"
+            f"INSERT INTO tombstones SELECT name, created, {last_slot}, handled FROM schedules"
             f" WHERE {is_due} AND {last_slot} IS NOT NULL ON CONFLICT DO NOTHING",
             [name, before],
         )

@@ -69,13 +69,14 @@ _TIMING = json_codec(Timing)
 _KEY_VALUES = json_codec(KeyValues, key_values_from_json)
 _RECENT = Codec(lambda states: "".join(map(_LETTERS.__getitem__, states)), _read_letters)
 
+_SPANS: Codec[Spans] = json_codec(Spans)
 # A row is these, in order.
 _BASE = Columns(BaseSchedule, omit=("series", "cursor", "hold", "health"))
 _SERIES = Columns(Series, {"cancellations": json_codec(dict[int, Instant])})
 _POSITION = Columns(_StoredPosition)
 _CURSOR = Columns(
     Cursor,
-    {"handled": json_codec(Spans), "skips": json_codec(tuple[Skip, ...]), "stall": json_codec(Stall)},
+    {"handled": _SPANS, "skips": json_codec(tuple[Skip, ...]), "stall": json_codec(Stall)},
     omit=("position",),
 )
 _HOLD = Columns(Hold, {"pause": json_codec(Pause), "released": json_codec(Interruption, cause_from_json)})
@@ -243,12 +244,14 @@ class Tombstone:
 
     created: Instant
     last_slot: Slot
+    handled: Spans
 
 
 def take_tombstone(db: Database, name: str) -> Tombstone | None:
-    for row in db.rows("SELECT created, last_slot FROM tombstones WHERE name = ?", [name]):
+    sql = "SELECT created, last_slot, handled FROM tombstones WHERE name = ?"
+    for created, last_slot, handled in db.rows(sql, [name]):
         db.execute("DELETE FROM tombstones WHERE name = ?", [name])
-        return Tombstone(*row)
+        return Tombstone(created, last_slot, _SPANS.decode(handled))
     return None
 
 

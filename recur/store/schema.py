@@ -253,7 +253,12 @@ TABLES: Mapping[str, TableSchema] = {
         ["INDEX runners_up ON runners (started) WHERE stopped IS NULL"],
     ),
     "tombstones": TableSchema(
-        "name TEXT PRIMARY KEY, created DOUBLE PRECISION NOT NULL, last_slot BIGINT NOT NULL"
+        """
+        name TEXT PRIMARY KEY,
+        created DOUBLE PRECISION NOT NULL,
+        last_slot BIGINT NOT NULL,
+        handled TEXT NOT NULL
+        """
     ),
     "boots": TableSchema(
         """

@@ -202,3 +202,14 @@ def test_what_a_pruned_schedule_did_is_not_forgotten_when_it_is_added_again(worl
     with pytest.raises(Refused, match="may have been done already"):
         backfill(world.session, "job", "2027-03-11", "2027-03-12")
     assert short(world.schedule("job").next_run) == "2027-03-18T09:00Z"
+
+
+def test_a_date_that_ran_early_stays_handled_when_all_its_records_are_pruned(world):
+    world.at("2027-01-20T00:00Z").sync("keep: 1d\njobs: {pay: {command: 'true'}}")
+    add(world.session, "job", "pay", PAYROLL | {"exclude": "2027-01-24..2027-01-27", "shift": "previous"})
+    world.at("2027-01-23T10:00Z").work_off()
+    remove(world.session, "job")
+    list(retention.prune(world.later("2d").db, Actor.runner("test")))
+    assert world.db.rows("SELECT name FROM schedules") == []
+    add(world.session, "job", "pay", PAYROLL)
+    assert world.cursor("job") == "2027-02-27T10:00Z"
