@@ -8,6 +8,7 @@ from contextlib import suppress
 from glob import glob
 from pathlib import Path
 
+from recur.process import system
 from recur.runner.options import LogFormat, Options
 from tests.process.harness import marked
 from tests.support.command import PROGRAM, Recur
@@ -30,7 +31,8 @@ def supervisors(mark: str) -> list[int]:
         with suppress(OSError):
             if b"recur.process.supervisor" in Path(f"/proc/{pid}/cmdline").read_bytes():
                 pids.append(pid)
-    return pids
+    # Until its exec, a job has the command line of the supervisor that forked it.
+    return [pid for pid in pids if (process := system.status(pid)) and process.parent not in pids]
 
 
 class Host:
