@@ -78,7 +78,10 @@ def test_bad_neighbours_cost_a_schedule_no_slot(site):
     assert not site.events("provider.failed"), "the provider is still hanging"
     assert runner.log.read_text().count("corrupted: broken") == 1
     assert "the on_success hook" in site.events("hook.failed")[0].message
-    assert not site.runs("hooked", "failed") and not site.runs(state="skipped")
+    assert not site.runs("hooked", "failed")
+    # The first run starts whenever the runner does, which may be a moment before the next slot.
+    second_slot = min(run.slot for run in site.runs("good")) + 1
+    assert not [run for run in site.runs(state="skipped") if run.slot > second_slot]
 
 
 def test_replace_stops_the_earlier_run_first(site):
