@@ -15,7 +15,7 @@ from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.event import EventKind
 from recur.model.run import MissedSlots, MissReason, Origin, Run
 from recur.model.schedule import Schedule
-from recur.model.timing import Instant, Slot, Timing
+from recur.model.timing import Instant, Slot, Span, Timing
 from recur.rules.repairs import reach
 from recur.rules.slots import SlotRange, slot_range
 from recur.session import transaction
@@ -28,9 +28,6 @@ from recur.units import format_utc
 from recur.wording import exact_time, local, slot_span
 
 MOST_SLOTS = 100_000
-
-Span = tuple[Slot, Slot]
-"""A time, by its first and last second."""
 
 
 class Doubt(Enum):
@@ -229,7 +226,7 @@ def _select(
         end = min(last, reach(schedule, record.series, work.now))
         # The last slot that is known of an open-ended record stays, so that the rest keeps a record.
         reached = SlotRange.of(record).through(
-            min(end, record.timing.provided[-1] - 1) if record.is_open_ended else end
+            min(end, record.last_known - 1) if record.is_open_ended else end
         )
         if part := reached and reached.after(first - 1):
             taken_from.append((record, part))

@@ -17,7 +17,7 @@ from recur.rules.slots import Count, SlotRange, Without, slot_range
 from recur.store import claims, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.timing import identity, search
-from recur.timing.days import merged, without
+from recur.timing.days import common, merged
 from recur.timing.timeline import jitter_offset, timeline
 from recur.wording import local
 
@@ -133,17 +133,16 @@ def _settled(work: UnitOfWork, old: Schedule, new: Schedule, mode: Mode, placeme
     behind = placement.after if new.ask_after is not None else min(placement.present, (slot or now + 1) - 1)
     closed = merged([*new.cursor.handled, *placement.closed, *placement.skipped])
     spent = identity.still_ahead(new.timing, closed, min(behind, now))
-    if classify(old.timing, new.timing) is not Edit.GRID and not differing(
-        old.timing, new.timing, CALENDAR_KEYS
-    ):
+    has_new_calendar = bool(differing(old.timing, new.timing, CALENDAR_KEYS))
+    if not has_new_calendar and classify(old.timing, new.timing) is not Edit.GRID:
         # It goes on describing its past, in which these were no slots.
-        spent = merged([*spent, *without(old.timing.spent, without(old.timing.spent, closed))])
+        spent = merged([*spent, *common(old.timing.spent, closed)])
     timing = replace(new.timing, spent=spent)
 
     since, grace_from = old.cursor.timing_since, old.cursor.grace_from
     if placement.fixed is not None:
         since = (slot or 0) - 1
-    elif mode is Mode.FROM_NOW or (differing(old.timing, timing, CALENDAR_KEYS) and not new.is_finished):
+    elif mode is Mode.FROM_NOW or (has_new_calendar and not new.is_finished):
         since = behind
     if slot is not None and slot <= now and slot != old.next_run:
         is_newly_past = mode is not Mode.KEEP_OWED or old.next_run is None or slot < old.next_run
@@ -234,7 +233,7 @@ def record_time_away(
     """Account for the slots that went by while the series had no next run."""
     progress = schedule.cursor
     after = max(progress.timing_since, progress.pruned_through or 0, progress.accounted_through or 0)
-    skipped = [span for skip in progress.skips for span in skip.slots]
+    skipped = identity.skipped_by(progress.skips)
     spent = identity.still_ahead(schedule.timing, merged([*handled, *skipped]), after)
     away = replace(schedule, timing=replace(schedule.timing, spent=spent))
     try:
@@ -255,7 +254,7 @@ def would_run_again(work: UnitOfWork, schedule: Schedule) -> SlotRange | None:
     through = schedule.cursor.accounted_through
     if through is None or through <= work.now:
         return None
-    skipped = [span for skip in schedule.cursor.skips for span in skip.slots]
+    skipped = list(identity.skipped_by(schedule.cursor.skips))
     skipped += [(record.first, record.last) for record in _records_ahead(work, schedule) if record.is_skip]
     spent = merged([*skipped, *_claimed_ahead(work, schedule)])
     unrecorded = replace(schedule.cursor, accounted_through=None)

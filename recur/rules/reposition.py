@@ -14,7 +14,7 @@ from recur.rules import rebase
 from recur.rules.merge import keys_that_move_dates
 from recur.rules.slots import SlotRange, slot_range
 from recur.timing import identity, search
-from recur.timing.days import holding, merged, without
+from recur.timing.days import common, holding, merged, without
 from recur.timing.timeline import Timeline, grid_of, timeline
 from recur.units import HOUR
 
@@ -41,7 +41,7 @@ class Placement:
 
     @property
     def skipped(self) -> Spans:
-        return merged(span for skip in self.skips for span in skip.slots)
+        return identity.skipped_by(self.skips)
 
 
 def present_of(schedule: Schedule, now: Instant) -> Instant:
@@ -54,7 +54,7 @@ def present_of(schedule: Schedule, now: Instant) -> Instant:
 def reposition(old: Schedule, timing: Timing, mode: Mode, *, now: Instant, served: Spans = ()) -> Placement:
     """`served` has the identities whose skip is over. Raises Refused for a bad rebase."""
     present, handled, fixed = present_of(old, now), old.cursor.handled, None
-    handled = merged([*handled, *_common(_skipped_dates(old.cursor.skips), served)])
+    handled = merged([*handled, *common(_skipped_dates(old.cursor.skips), served)])
     skips = tuple(_unserved(old.cursor.skips, handled))
 
     if mode is Mode.REBASE:
@@ -72,7 +72,7 @@ def reposition(old: Schedule, timing: Timing, mode: Mode, *, now: Instant, serve
         handled, unreached = _begun(_base(old.timing, timing), handled, _start(timing, present))
     else:
         handled, unreached = _kept(old, handled, present)
-    closed = merged([*handled, *_common(unreached, identity.placed_through(timing, _start(timing, present)))])
+    closed = merged([*handled, *common(unreached, identity.placed_through(timing, _start(timing, present)))])
     after = max(identity.before_all_others(timing, handled), old.cursor.pruned_through or 0)
     return Placement(after=after, fixed=fixed, present=present, handled=handled, closed=closed, skips=skips)
 
@@ -123,7 +123,7 @@ def _rebased(
     old: Schedule, timing: Timing, slot: Slot, handled: Spans, skips: Sequence[Skip], present: Instant
 ) -> Spans:
     """The day's slots before the new next run have been dealt with, and those from it on have not."""
-    skipped = merged(span for skip in skips for span in skip.slots)
+    skipped = identity.skipped_by(skips)
     if any(holding(skipped, each) for each in identity.identities_of(timing, slot)):
         raise rebase.refusal("the next run would fall in a time that is skipped")
     if slot != old.next_run:
@@ -155,7 +155,7 @@ def rewound(schedule: Schedule, now: Instant) -> Schedule:
         series=replace(schedule.series, started_at=min(schedule.series.started_at, now)),
         cursor=replace(
             cursor,
-            handled=_common(cursor.handled, identity.placed_through(schedule.timing, now)),
+            handled=common(cursor.handled, identity.placed_through(schedule.timing, now)),
             grace_from=min(cursor.grace_from, now),
             timing_since=min(cursor.timing_since, now),
             pruned_through=cursor.pruned_through and min(cursor.pruned_through, int(now)),
@@ -178,7 +178,7 @@ def ruled_out(old: Schedule, new: Schedule, *, now: Instant) -> Instant | None:
 
 
 def _skipped_dates(skips: Sequence[Skip]) -> Spans:
-    return merged(span for skip in skips if skip.is_of_dates for span in skip.slots)
+    return identity.skipped_by(skip for skip in skips if skip.is_of_dates)
 
 
 def _unserved(skips: Sequence[Skip], handled: Spans) -> Iterator[Skip]:
@@ -208,7 +208,7 @@ def skipped_slots(timing: Timing, placement: Placement, skip: Skip) -> Iterator[
     every, others, own = less(()), less(skip.slots), less(without(identity.EVERYTHING, skip.slots))
     # A slot that also has an identity which is not skipped still runs. One in two skips is the later one's.
     so_far = placement.skips[: placement.skips.index(skip) + 1]
-    remaining = less(merged(span for each in so_far for span in each.slots))
+    remaining = less(identity.skipped_by(so_far))
     after: Slot = placement.after
     while (first := own.after(after)) is not None:
         end = others.after(first - 1)
@@ -223,7 +223,3 @@ def skipped_slots(timing: Timing, placement: Placement, skip: Skip) -> Iterator[
 def _last_of(timing: Timing, skip: Skip) -> Slot:
     """An instant after all of its slots, wherever they land."""
     return max(abs(end) for span in skip.slots for end in span) + identity.LONGEST_MOVE_SECONDS
-
-
-def _common(some: Spans, others: Spans) -> Spans:
-    return without(some, without(some, others))

@@ -193,7 +193,7 @@ def _with_identities(db: Database, schedule: Schedule) -> Schedule:
             _claim_moved_slots(db, schedule)
     except Invalid:  # the timing can't be built here, and the schedule is broken until it can
         skips, handled = (), [*timing.spent, (0, latest or int(cursor.timing_since))]
-    spent = merged([*timing.spent, *(span for skip in skips for span in skip.slots)])
+    spent = merged([*timing.spent, *identity.skipped_by(skips)])
     cursor = replace(cursor, handled=merged(handled), skips=skips, accounted_through=latest)
     return replace(schedule, cursor=cursor, timing=replace(timing, spent=spent))
 

@@ -165,6 +165,10 @@ def merged(spans: Iterable[Span]) -> Spans:
     return tuple(result)
 
 
+def common(some: Spans, others: Spans) -> Spans:
+    return without(some, without(some, others))
+
+
 def without(spans: Spans, holes: Spans) -> Spans:
     pieces = []
     for first, last in spans:

@@ -5,7 +5,7 @@ of that month, negated to tell it from an instant. A set of identities is a set 
 instants that are no slot.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import takewhile
 from math import floor
@@ -17,7 +17,7 @@ from recur.model.timing import Instant, Shift, Slot, Span, Spans, Timing
 from recur.timing import search
 from recur.timing.cadence import Workdays, has_workdays, marks_before, parse_every
 from recur.timing.calendar import LONGEST_SHIFT_DAYS, open_days
-from recur.timing.days import Day, first_day, holding, merged, month_of, without
+from recur.timing.days import Day, common, first_day, holding, merged, month_of, without
 from recur.timing.timeline import grid_of, timeline
 from recur.timing.wallclock import clock_of
 from recur.units import DAY
@@ -89,6 +89,10 @@ def skip_of(timing: Timing, slots: Sequence[Slot], following: Slot | None, *, by
     return Skip(slots=span, is_of_dates=False, by=by, at=at)
 
 
+def skipped_by(skips: Iterable[Skip]) -> Spans:
+    return merged(span for skip in skips for span in skip.slots)
+
+
 def skip_behind(record: MissedSlots) -> Skip:
     """The skip that a record stands for."""
     assert isinstance(record.cause, ByCommand)
@@ -141,7 +145,7 @@ def gone_by(timing: Timing, instant: Instant) -> Spans:
     past = merged([(0, last), marks_before(month_of(clock_of(timing.timezone).day(last)))])
     if not timing.shift:
         return past if has_workdays(timing) else ((0, last),)
-    return without(past, without(past, placed_through(timing, last)))
+    return common(past, placed_through(timing, last))
 
 
 def handled_until(handled: Spans) -> Slot:

@@ -19,8 +19,9 @@ from recur.process.child.protocol import REPORT, REQUEST, Report
 from recur.process.event_loop import Channel
 from recur.process.pipes import CHUNK_BYTES, Capture, open_output_pipe
 from recur.process.spec import JobSpec
-from recur.process.supervisor.job import POLL_SECONDS, Context, JobProcess
+from recur.process.supervisor.job import Context, JobProcess
 
+_ORPHAN_POLL_SECONDS = 0.02
 _MOST_SERVERS = 16  # beyond this many, idle ones end early
 _MOST_UNANSWERED = 32
 _MOST_RESUBMISSIONS = 2  # of one call: a preload that crashes its interpreter must not be tried for ever
@@ -270,6 +271,6 @@ class ForkServer:
                     self._on_child_exit(*reaped)
             except ChildProcessError:
                 if pid not in self._exit_codes and system.signal_group(pid, 0):
-                    self._loop.call_later(POLL_SECONDS, self._poll_orphans)
+                    self._loop.call_later(_ORPHAN_POLL_SECONDS, self._poll_orphans)
                 else:
                     self._on_child_exit(pid, self._exit_codes.get(pid), None)

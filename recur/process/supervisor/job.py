@@ -22,8 +22,6 @@ from recur.process.supervisor.containment import Containment
 from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
 from recur.units import format_size
 
-POLL_SECONDS = 0.02
-
 _STOP_POLL_SECONDS = 0.05
 _KILL_AGAIN_SECONDS = 0.25
 _OUTPUT_DELAY_SECONDS = 0.1  # how far the spool may lag behind the output
