@@ -21,6 +21,7 @@ from recur.wording import circumstances, ending, local
 
 RECENT_RESULTS = 20
 _TAIL_BYTES, _TAIL_LINES = 2000, 20
+_MOST_OUTPUT_BYTES = 100_000
 _SHORTEST_SECRET = 6  # masking shorter values would hide ordinary words
 
 _REMEDIES = {
@@ -39,6 +40,7 @@ def send_alert(
         return
     stored = work.peek(schedule)
     shared = work.jobs.get(stored.job) if stored else None
+    suffix = "-output" if kind is AlertKind.OUTPUT else ""  # so that no alert waits behind outputs
     work.alerts += [
         Alert(
             created=work.now,
@@ -47,7 +49,7 @@ def send_alert(
             schedule=schedule,
             run=run,
             address=address,
-            channel=channel,
+            channel=channel + suffix,
             title=title,
             body=body,
         )
@@ -89,6 +91,14 @@ def tail_of(output: Output, job: Job) -> str:
     return "\n".join(tail[-_TAIL_BYTES:].splitlines()[-_TAIL_LINES:])
 
 
+def _output_text(output: Output, job: Job) -> str:
+    """All of the output, or else its start and its end."""
+    kept, half = output.since(), _MOST_OUTPUT_BYTES // 2
+    if len(kept) > _MOST_OUTPUT_BYTES:
+        kept = Output(kept[:half], kept[-half:], output.size).since()
+    return without_secrets(kept.decode(errors="replace").replace("\0", ""), job.env.values())
+
+
 # Runs
 
 
@@ -97,13 +107,19 @@ def report_end(work: UnitOfWork, run: Run, attempt: Attempt | None, output: Outp
     schedule = work.loaded(run.schedule)
     if schedule and schedule.series.number != run.series:
         schedule = None  # a run of an earlier series counts for nothing in this one
+    if attempt and job.notify_output and output.size:
+        title = f"{run.name} output, run {run.id} on {attempt.host}"
+        title += "" if run.state is RunState.SUCCEEDED else f" ({ending(attempt)})"
+        send_alert(work, job, AlertKind.OUTPUT, run.schedule, run.id, title, _output_text(output, job))
     if attempt and run.state is not RunState.CANCELLED:
         has_failed = run.state is RunState.FAILED
         tail = tail_of(output, job) if job.ping or (job.notify and has_failed) else ""
         send_ping(work, job, run, PingSignal.FAIL if has_failed else PingSignal.SUCCESS, tail)
-        if has_failed and job.notify and not (schedule and schedule.health.failures):
+        if has_failed and job.notify and (not schedule or _is_failure_news(schedule.health, job)):
             slot = local(run.slot, schedule.zone if schedule else "UTC")
             body = f"Run {run.id}, for {slot}, failed on {attempt.host}: {ending(attempt)}."
+            if schedule and schedule.health.failures:
+                body += f" That is {schedule.health.failures + 1:,} failures in a row."
             body += f"\n\nIts output ended:\n{tail}" if tail else ""
             body += f"\n\nTo run it again: recur requeue {run.id}"
             send_alert(work, job, AlertKind.FAILED, run.schedule, run.id, f"{run.name} failed", body)
@@ -111,17 +127,23 @@ def report_end(work: UnitOfWork, run: Run, attempt: Attempt | None, output: Outp
         work.save(with_next_check(replace(schedule, health=_health_after(work, schedule, run, job)), job))
 
 
+def _is_failure_news(health: Health, job: Job) -> bool:
+    """`health` is from before the failure. An edit may have lowered `notify_after` below the count."""
+    failures = health.failures + 1
+    return failures == job.notify_after or (failures > job.notify_after and health.last_alert_at is None)
+
+
 def _health_after(work: UnitOfWork, schedule: AnySchedule, run: Run, job: Job) -> Health:
     health = schedule.health
     recent = (*health.recent, run.state)[-RECENT_RESULTS:]
     if run.state is RunState.FAILED:
-        alerted_at = health.last_alert_at if health.failures else work.now
+        alerted_at = work.now if _is_failure_news(health, job) else health.last_alert_at
         return replace(
             health, recent=recent, failures=health.failures + 1, failed_run=run.id, last_alert_at=alerted_at
         )
     if run.state is not RunState.SUCCEEDED:
         return replace(health, recent=recent)
-    if health.failures or health.overdue:
+    if (health.failures and health.last_alert_at is not None) or health.overdue:
         after = f", after {plural(health.failures, 'failure')}" if health.failures else ""
         title, body = f"{run.name} recovered", f"Run {run.id} succeeded{after}."
         send_alert(work, job, AlertKind.RECOVERED, run.schedule, run.id, title, body)

@@ -100,6 +100,8 @@ def lease(work: UnitOfWork, notifier: str, names: Collection[str], *, hurried: b
         alerts.lease(db, channel.name, notifier, now + LEASE_SECONDS)
         if first := alerts.leased(db, channel.name, notifier, _MOST_READ):
             counts = alerts.count_leased(db, channel.name, notifier)
+            if AlertKind.OUTPUT in counts:  # each is a message of its own
+                first, counts = first[:1], {AlertKind.OUTPUT: 1}
             batches.append(Batch(alerts=first, counts=counts, leased_at=now))
     return batches
 
@@ -123,7 +125,7 @@ def record_results(work: UnitOfWork, notifier: str, results: Sequence[DeliveryRe
             retry_at = now + min(2 ** min(tries, 20), longest)
             alerts.release(db, batch.channel, retry_at, tries, result.error, result.fix)
             continue
-        if not batch.of_pings:
+        if not batch.of_pings and AlertKind.OUTPUT not in batch.counts:
             alerts.delete_leased(db, batch.channel, notifier)  # the message counted those it did not list
         alerts.release(db, batch.channel, now)
 

@@ -63,6 +63,7 @@ def _hook(hook: Hook) -> str:
 
 
 _DISPLAYS: Mapping[Syntax, Callable[[Any], str]] = {
+    Syntax.BOOLEAN: json.dumps,
     Syntax.DURATION: format_duration,
     Syntax.PERIOD: format_duration,
     Syntax.SIZE: format_size,

@@ -293,6 +293,7 @@ def _choice_form(choices: type[StrEnum]) -> Form:
 
 FORMS: Mapping[Syntax, Form] = {
     Syntax.NAME: _form(values.read_name, _SCALAR, takes_text=True),
+    Syntax.BOOLEAN: _form(values.read_boolean, {"type": ["boolean", "string"]}),
     Syntax.COUNT: _form(values.read_count, _INTEGER),
     Syntax.DURATION: _form(values.read_duration),
     Syntax.PERIOD: _form(values.read_period),

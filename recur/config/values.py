@@ -147,6 +147,13 @@ def read_name(text: object) -> str:
     return name
 
 
+def read_boolean(value: object) -> bool:
+    text = read_words(value)
+    if text.lower() not in ("true", "yes", "on", "false", "no", "off"):
+        raise Invalid(f"{text!r} is neither true nor false", "write true or false")
+    return text.lower() in ("true", "yes", "on")
+
+
 def read_duration(value: object) -> Seconds:
     text = read_words(value)
     return 0 if text == "0" else parse_duration(text)

@@ -20,6 +20,7 @@ class AlertKind(StrEnum):
     INTERNAL = "internal"
     SILENT = "silent"
     RESTORED = "restored"
+    OUTPUT = "output"
     PING = "ping"
     TEST = "test"
 

@@ -168,6 +168,10 @@ class Job:
     notify: tuple[Target, ...] = key(
         (), Syntax.TARGETS, "Where alerts go: webhooks, Apprise URLs, {command: …}."
     )
+    notify_after: int = key(1, Syntax.COUNT, "Alert after this many failures in a row.", unsettable=False)
+    notify_output: bool = key(
+        False, Syntax.BOOLEAN, "Also send each run's output, if it has any.", unsettable=False
+    )
     ping: str | None = key(
         None, Syntax.PING, "A Healthchecks-style URL, told of each start, success and failure."
     )

@@ -22,6 +22,7 @@ class Syntax(Enum):
 
     NAME = auto()
     CHOICE = auto()  # a member of the field's enum
+    BOOLEAN = auto()
     COUNT = auto()  # 1 or more
     DURATION = auto()  # 0s or more
     PERIOD = auto()  # 1s or more

@@ -124,3 +124,36 @@ def test_tenants_share_a_command_unless_it_names_their_variable(world, post, tmp
     post.deliver()
     assert (tmp_path / "together").read_text() == "ops 3\n"
     assert sorted((tmp_path / "apart").read_text().splitlines()) == ["a 1", "b 1", "c 1"]
+
+
+def test_notify_after_waits_for_failures_in_a_row(world, watch, post, receiver):
+    watch("every: 1m, notify_after: 3")
+    for code in (1, 1, 0, 1, 1, 1, 1, 0):
+        world.later("1m").work_off(code=code)
+    world.later("2s")
+    post.deliver()
+    failure, recovery = receiver.accepted[0].json["alerts"]
+    assert (failure["run"], recovery["run"]) == (6, 8)
+    assert "That is 3 failures in a row." in failure["body"]
+
+
+def test_lowering_notify_after_below_the_count_alerts_once(world, watch, post):
+    watch("every: 1m, notify_after: 9")
+    for _ in range(3):
+        world.later("1m").work_off(code=1)
+    watch("every: 1m, notify_after: 2")
+    for _ in range(2):
+        world.later("1m").work_off(code=1)
+    assert [alert.run for alert in post.outbox()] == [4]
+
+
+def test_notify_output_sends_a_message_for_each_run_that_prints(world, watch, post, receiver):
+    watch("every: 1m, notify_output: true, notify_after: 2")
+    for code, output in [(0, b"/dev/sda1 97%\n"), (0, b""), (3, b"no disk\n")]:
+        world.later("1m").work_off(code=code, output=output)
+    world.later("2s")
+    post.deliver()
+    assert [request.json["text"].partition("\n\nThis alert is")[0] for request in receiver.accepted] == [
+        "recur: backup output, run 1 on test\n\n/dev/sda1 97%\n",
+        "recur: backup output, run 3 on test (exit 3)\n\nno disk\n",
+    ]

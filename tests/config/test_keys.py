@@ -98,6 +98,9 @@ JOB_VALUES = [
     ("on_failure: {call: m:f, args: [1]}", "on_failure", {"call": "m:f", "args": [1]}),
     ("notify: https://example.org/x", "notify", ["https://example.org/x"]),
     ("notify: ['${URL}', {command: cat}]", "notify", ["${URL}", {"command": "cat"}]),
+    ("notify_after: 3", "notify_after", 3),
+    ("notify_output: Yes", "notify_output", True),
+    ("notify_output: false", "notify_output", None),
     ("ping: https://example.org/${KEY}", "ping", "https://example.org/${KEY}"),
     ("expect_success_every: 26h", "expect_success_every", 93600),
 ]
