@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from recur.config.dialects import day_left_open
 from recur.config.entries import Entry, Place, Report
 from recur.config.preflight import Preflight
 from recur.config.values import read_call_args, read_command_args, unknown
@@ -108,6 +109,8 @@ class Assembler:
             return _NO_TIMING
         for advice in checks.warnings(timing):
             self._report.warn(self._place(entry, advice.key), advice.cause, advice.fix)
+        if timing.every and (advice_on_day := day_left_open(entry.written("every"), timing)):
+            self._report.warn(entry.place("every"), *advice_on_day)
         return timing
 
     def _job_values(self, entry: Entry) -> dict[str, object]:

@@ -72,6 +72,10 @@ class Entry:
         value = self.values.get(key)
         return value if isinstance(value, str) else None
 
+    def written(self, key: str) -> str:
+        """The key's text, before it was read."""
+        return str(fold_keys(read_mapping(self.node)).get(key, ""))
+
     def section(self, key: str) -> Entries:
         return read_mapping(self.values.get(key))
 

@@ -13,6 +13,7 @@ from typing import get_args
 import msgspec
 
 from recur.config import values
+from recur.config.dialects import read_own
 from recur.config.nodes import Entries, Quoted
 from recur.config.sources import absolute
 from recur.config.targets import check_ping, check_target
@@ -301,9 +302,9 @@ FORMS: Mapping[Syntax, Form] = {
     Syntax.PATH: Form(Context.read_path, _SCALAR, takes_text=True),
     Syntax.PATHS: Form(Context.read_paths, _one_or_more(_SCALAR), takes_text=True),
     Syntax.FUNCTION: _form(values.read_function),
-    Syntax.CRON: _timing_form(lambda text: read_rule(text) if is_rule(text) else read_cron(text)),
+    Syntax.CRON: _timing_form(lambda text: read_rule(text) if is_rule(text) else read_own(read_cron, text)),
     Syntax.RRULE: _timing_form(read_rule),
-    Syntax.CADENCE: _timing_form(cadence.read_every),
+    Syntax.CADENCE: _timing_form(partial(read_own, cadence.read_every)),
     Syntax.TIMES: _form(_read_times, _one_or_more(_SCALAR)),
     Syntax.DAYS: _form(lambda value: cadence.read_days(_timing_items(value)), _one_or_more(_SCALAR)),
     Syntax.MONTHS: _form(_read_months, _one_or_more(_SCALAR)),

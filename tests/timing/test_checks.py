@@ -45,7 +45,7 @@ def test_checked(keys, expected):
         ({"cron": "@dialy"}, "cron", "@daily"),
         ({"cron": "0 24 * * *"}, "cron", "'24' is out of range for cron's hour"),
         ({"cron": "*/90 * * * *"}, "cron", "every: 90m"),
-        ({"cron": "0 0 0 * * * 2027"}, "cron", "has 7"),
+        ({"cron": "0 0 0 * * * x"}, "cron", "has 7"),
         ({"cron": "R * * * *"}, "cron", "makes no sense"),
         ({"cron": "0 0 30 2 *"}, "cron", "never fires"),
         ({"cron": "1," * 3000}, "cron", "limit of 4,000"),
