@@ -4,11 +4,13 @@ TYPE_CHECKING = False  # every recur process runs this file, so it imports nothi
 
 if TYPE_CHECKING:
     from recur.api import Recur as Recur
+    from recur.process.child.context import RunContext as RunContext
 else:
 
     def __getattr__(name):
-        if name != "Recur":
-            raise AttributeError(f"module 'recur' has no attribute {name!r}")
-        from recur.api import Recur
+        from importlib import import_module
 
-        return Recur
+        homes = {"Recur": "recur.api", "RunContext": "recur.process.child.context"}
+        if name not in homes:
+            raise AttributeError(f"module 'recur' has no attribute {name!r}")
+        return getattr(import_module(homes[name]), name)

@@ -74,15 +74,15 @@ def clauses(*parts: object) -> str:
 
 def ending(attempt: Attempt) -> str:
     """How an attempt that did not succeed ended."""
-    return ending_of(attempt.reason, attempt.exit_code, attempt.detail)
+    return ending_of(attempt.reason, attempt.exit_code, attempt.detail, attempt.exception)
 
 
-def ending_of(reason: Reason | None, exit_code: int | None, detail: str | None) -> str:
+def ending_of(reason: Reason | None, exit_code: int | None, detail: str | None, exception: str | None) -> str:
     match reason:
         case Reason.SIGNAL:
             return detail or "killed by a signal"
         case Reason.EXIT:
-            headline = f"exit {exit_code}"
+            headline = printable(exception) if exception else f"exit {exit_code}"
         case Reason.TIMEOUT:
             headline = "timed out"
         case Reason.MEMORY:

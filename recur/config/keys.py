@@ -178,6 +178,10 @@ def _read_nested(fields: Fields, written: Mapping[str, object]) -> dict[str, obj
     return dict(zip(written, values.read_parts(read, written.items()), strict=True))
 
 
+def _read_statuses(value: object) -> tuple[int, ...]:
+    return tuple(sorted(set(read_list(partial(values.read_count, least=0, most=255), value))))
+
+
 def _read_retry(value: object) -> Retry:
     written = values.fold_keys(value) if isinstance(value, Entries) else {"times": value}
     parts = _read_nested(RETRY_FIELDS, written)
@@ -323,6 +327,7 @@ FORMS: Mapping[Syntax, Form] = {
     Syntax.ACCOUNT: _form(values.read_account, _SCALAR, takes_text=True),
     Syntax.UMASK: _form(values.read_umask, _INTEGER),
     Syntax.LIMITS: _form(_read_limits, _ref("LimitKeys")),
+    Syntax.STATUSES: _form(_read_statuses, _one_or_more(_INTEGER)),
     Syntax.RETRY: _form(_read_retry, {"anyOf": [_INTEGER, _ref("RetryKeys")]}),
     Syntax.HOOK: _form(_read_hook, {"anyOf": [_COMMAND, _ref("HookKeys")]}, takes_text=True),
     Syntax.TARGETS: _form(

@@ -161,18 +161,27 @@ def _hook_request(work: UnitOfWork, call: HookCall, run: Run) -> StartRequest:
             "RECUR_OUTPUT": output.decode(errors="replace").replace("\0", ""),
         }
     job = replace(
-        job, command=hook.command, call=hook.call, args=hook.args, preload=(), timeout=HOOK_TIMEOUT_SECONDS
+        job,
+        command=hook.command,
+        call=hook.call,
+        args=hook.args,
+        preload=(),
+        ok_exit=(),
+        timeout=HOOK_TIMEOUT_SECONDS,
     )
     return StartRequest(ref=ref, job=job, variables=variables)
 
 
 def _variables(run: Run, zone: str) -> dict[str, str]:
+    slot = in_zone(run.slot, zone)
     variables = {
         "RECUR_SCHEDULE": run.schedule or "",
         "RECUR_JOB": run.job,
         "RECUR_RUN_ID": str(run.id),
         "RECUR_ORIGIN": str(run.origin),
-        "RECUR_SLOT": in_zone(run.slot, zone).isoformat(),
+        "RECUR_SLOT": slot.isoformat(),
+        "RECUR_DATE": slot.date().isoformat(),
+        "RECUR_STAMP": f"{slot:%Y%m%dT%H%M%S}",
         "RECUR_MISSED": str(run.missed),
         "RECUR_ATTEMPT": str(run.attempts),
         "RECUR_RUN_COUNT": str(run.number),

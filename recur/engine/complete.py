@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+import msgspec
+
 from recur.alerts import notices
 from recur.engine import locks
 from recur.engine.claim import ProcessRef
@@ -25,6 +27,8 @@ _CLOSING_COLUMNS = (
     "released",
     "cpu_seconds",
     "peak_memory",
+    "result",
+    "exception",
 )
 _HOOK_AFTER = {RunState.SUCCEEDED: HookName.ON_SUCCESS, RunState.FAILED: HookName.ON_FAILURE}
 
@@ -124,7 +128,17 @@ def _closed(work: UnitOfWork, run: Run, attempt: Attempt, outcome: Outcome) -> A
         released=False,
         cpu_seconds=outcome.usage.cpu_seconds if outcome.usage else None,
         peak_memory=outcome.usage.peak_memory if outcome.usage else None,
+        result=_as_json(outcome.result) if outcome.result and not reason else None,
+        exception=outcome.exception,
     )
+
+
+def _as_json(result: str) -> str:
+    try:
+        msgspec.json.decode(result)
+    except (ValueError, RecursionError):
+        return msgspec.json.encode(result).decode()
+    return result
 
 
 def _reason_of(outcome: Outcome, stop_reason: Reason | None) -> tuple[Reason | None, str | None]:
@@ -199,9 +213,8 @@ def _end_hook(work: UnitOfWork, run: Run, call: HookCall, outcome: Outcome) -> N
         hooks.owe_again(work.db, call)
     elif hooks.finish(work.db, call) and not outcome.succeeded and not never_began:
         reason, detail = _reason_of(outcome, None)
-        message = (
-            f"the {call.hook} hook of run {run.id} failed ({ending_of(reason, outcome.exit_code, detail)})"
-        )
+        how = ending_of(reason, outcome.exit_code, detail, outcome.exception)
+        message = f"the {call.hook} hook of run {run.id} failed ({how})"
         output = notices.tail_of(outcome.output, work.next_job_of(run))
         work.emit(
             EventKind.HOOK_FAILED, message, run.schedule, run.id, Level.WARNING, hook=call.hook, output=output

@@ -125,6 +125,12 @@ class Job:
     stop_grace: Seconds = key(
         STOP_GRACE_SECONDS, Syntax.DURATION, "The time from SIGTERM to SIGKILL in a stop.", unsettable=False
     )
+    ok_exit: tuple[int, ...] = key(
+        (),
+        Syntax.STATUSES,
+        "The exit statuses that are success. Default: 0.",
+        aliases=("success_exit_status",),
+    )
     retry: Retry = key(Retry(), Syntax.RETRY, "Further attempts after a failure.", aliases=("retries",))
     overlap: Overlap | None = key(
         None,

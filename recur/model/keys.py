@@ -52,6 +52,7 @@ class Syntax(Enum):
     ACCOUNT = auto()  # a user, or user:group
     UMASK = auto()
     LIMITS = auto()
+    STATUSES = auto()  # exit statuses
     RETRY = auto()
     HOOK = auto()
     TARGETS = auto()

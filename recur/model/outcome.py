@@ -51,10 +51,14 @@ class Outcome:
     started: float | None = None
     ended: float | None = None
     exit_code: int | None = None  # 128 + N after signal N, as shells report it
+    is_ok_exit: bool | None = None  # as its job's `ok_exit` judges it; None without that key
     detail: str | None = None
+    result: str | None = None  # what a call returned: JSON, unless a cut or a mask has broken that
+    exception: str | None = None  # what a call raised: its type and message
     output: Output = Output()
     usage: Usage | None = None  # None if it never began, or nobody saw it end
 
     @property
     def succeeded(self) -> bool:
-        return self.ending == Ending.EXIT and self.exit_code == 0
+        is_ok_exit = self.exit_code == 0 if self.is_ok_exit is None else self.is_ok_exit
+        return self.ending == Ending.EXIT and is_ok_exit

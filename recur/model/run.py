@@ -121,6 +121,8 @@ class Attempt:
     survivor: int | None = None  # a process group of it that has outlived SIGKILL
     cpu_seconds: float | None = None
     peak_memory: int | None = None  # bytes
+    result: str | None = None  # what its call returned, as JSON
+    exception: str | None = None  # what its call raised: the type and the message
 
 
 @dataclass(frozen=True, kw_only=True)

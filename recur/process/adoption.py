@@ -134,7 +134,7 @@ class AdoptedProcess:
                 record.save()
 
     def _recorded_outcome(self, record: Record) -> Outcome:
-        return record.outcome(self._key, record.read_detail(), record.read_output())
+        return record.outcome(self._key, record.read_texts(), record.read_output())
 
     def _outcome_without_record(self) -> Outcome:
         if system.boot_id() and os.path.exists(spool.lock_path(self._folder)):

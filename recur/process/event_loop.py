@@ -88,7 +88,6 @@ class Channel:
         self._on_data = on_data
         self._on_end = on_end
         self._watches_for_room = False
-        self._closes_when_sent = False
         connection.setblocking(False)
         loop.watch(connection.fileno(), self.exchange)
 
@@ -96,9 +95,8 @@ class Channel:
         if not self.closed:
             self.outbox += data
 
-    def send(self, data: bytes, *, then_close: bool = False) -> None:
+    def send(self, data: bytes) -> None:
         self.queue(data)
-        self._closes_when_sent = then_close
         self.flush()
 
     def flush(self) -> None:
@@ -111,9 +109,7 @@ class Channel:
             self.outbox.clear()  # `exchange` will read what was sent to us, and then the end
         except OSError:
             pass  # no room just now
-        if self._closes_when_sent and not self.outbox:
-            self.close()
-        elif self._watches_for_room != bool(self.outbox):
+        if self._watches_for_room != bool(self.outbox):
             self._watches_for_room = bool(self.outbox)
             self._loop.watch(self.socket.fileno(), self.exchange, writing=self._watches_for_room)
 

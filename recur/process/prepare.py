@@ -44,7 +44,13 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
             name: value for name, value in job_env.items() if job.preload or name.startswith(_READ_AT_START)
         }
         after_fork = {name: value for name, value in job_env.items() if env.get(name) != value} | run_env
-        call = Call(target=job.call, arguments=job.args, variables=after_fork, preload=job.preload)
+        call = Call(
+            target=job.call,
+            arguments=job.args,
+            returns_status=bool(job.ok_exit) or job.call.endswith((":main", ".main")),
+            variables=after_fork,
+            preload=job.preload,
+        )
     else:
         argv = _command_line(job)
         program = _find_program("shell" if in_shell else "program", argv[0], search_path, job.cwd)
@@ -62,6 +68,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
         ),
         call=call,
         in_shell=in_shell,
+        ok_exit=job.ok_exit,
         timeout=job.timeout,
         stop_grace=job.stop_grace,
         log_limit=job.log_limit,

@@ -1,4 +1,4 @@
-"""The spool file of one process: a header, the start of its output, a ring with the end, and a detail.
+"""The spool file of one process: a header, the start of its output, a ring with the end, and its texts.
 
 Everything is written in place. So the file never outgrows the job's limit, new output costs only its own
 bytes, and an exit status still fits on a full disk.
@@ -18,7 +18,7 @@ from recur.model.outcome import Ending, Outcome, Output, Usage
 from recur.process.pipes import Capture
 
 _FIELDS = struct.Struct("<12s12s36sIqqqIiiQdddd?")
-_ADDED_FIELDS = struct.Struct("<ddqi")
+_ADDED_FIELDS = struct.Struct("<ddqib")
 _CHECKSUM_BYTES = 4
 
 # A header of layout 1 has only _FIELDS, so it starts with a letter. Later ones start with their number.
@@ -42,6 +42,15 @@ class DamagedRecord(Exception):
     """The header is being written at this moment, or did not survive a power cut."""
 
 
+@dataclass(frozen=True)
+class Texts:
+    """Of a process that has ended. In the file, NULs separate them; layout 1 has only the first."""
+
+    detail: str = ""
+    result: str = ""
+    exception: str = ""
+
+
 @dataclass
 class Record:
     """An open file, and its header's fields in their order."""
@@ -55,7 +64,7 @@ class Record:
     limit: int = 0
     saved: int = 0  # bytes of output that the file accounts for
     saving: int = 0  # what `saved` is about to become; the ring is being overwritten up to there
-    detail_size: int = 0
+    texts_size: int = 0
     pid: int = 0
     exit_code: int | None = None
     pipe_inode: int = 0
@@ -67,6 +76,7 @@ class Record:
     stop_grace: float = STOP_GRACE_SECONDS
     usage: Usage | None = None
     survivor: int = 0  # a process group that has outlived SIGKILL
+    is_ok_exit: bool | None = None
     layout: int = _LAYOUT
 
     @classmethod
@@ -83,13 +93,14 @@ class Record:
         stage, stop_reason, boot = (word.rstrip(b"\0").decode() for word in values[:3])
         record = cls(fd, stage=_STAGES[stage], boot=boot, layout=layout)
         record.stop_reason = Ending(stop_reason) if stop_reason else None
-        record.supervisor, record.limit, record.saved, record.saving, record.detail_size = values[3:8]
+        record.supervisor, record.limit, record.saved, record.saving, record.texts_size = values[3:8]
         record.pid, exit_code, record.pipe_inode, record.born_after, record.born_before = values[8:13]
         record.started, record.ended, record.complete = values[13:]
         record.exit_code = None if exit_code < 0 else exit_code
         if layout > 1:
             added = _ADDED_FIELDS.unpack_from(header, 1 + _FIELDS.size)
-            record.stop_grace, cpu_seconds, peak_memory, record.survivor = added
+            record.stop_grace, cpu_seconds, peak_memory, record.survivor, is_ok_exit = added
+            record.is_ok_exit = None if is_ok_exit < 0 else bool(is_ok_exit)
             record.usage = None if cpu_seconds < 0 else Usage(cpu_seconds, peak_memory)
         return record
 
@@ -101,13 +112,16 @@ class Record:
         exit_code = -1 if self.exit_code is None else self.exit_code
         fields = _FIELDS.pack(
             *(self.stage.encode(), (self.stop_reason or "").encode(), self.boot.encode()),
-            *(self.supervisor, self.limit, self.saved, self.saving, self.detail_size),
+            *(self.supervisor, self.limit, self.saved, self.saving, self.texts_size),
             *(self.pid, exit_code, self.pipe_inode, self.born_after, self.born_before),
             *(self.started, self.ended, self.complete),
         )
         if self.layout > 1:
             usage = self.usage or Usage(-1, 0)
-            added = _ADDED_FIELDS.pack(self.stop_grace, usage.cpu_seconds, usage.peak_memory, self.survivor)
+            is_ok_exit = -1 if self.is_ok_exit is None else self.is_ok_exit
+            added = _ADDED_FIELDS.pack(
+                self.stop_grace, usage.cpu_seconds, usage.peak_memory, self.survivor, is_ok_exit
+            )
             fields = bytes([self.layout]) + fields + added
         self._write_at(0, _with_checksum(fields))
 
@@ -126,10 +140,10 @@ class Record:
             self._write(capture.head_limit, data[before_wrap:])
         self.saved = capture.size
 
-    def save_detail(self, detail: str) -> None:
-        data = detail.encode()
+    def save_texts(self, texts: Texts) -> None:
+        data = "\0".join(text.replace("\0", "") for text in vars(texts).values()).rstrip("\0").encode()
         self._write(min(self.saved, self.limit), data)
-        self.detail_size = len(data)
+        self.texts_size = len(data)
 
     def read_output(self) -> Output:
         data = os.pread(self.fd, min(self.saved, self.limit), self._header_bytes)
@@ -140,11 +154,11 @@ class Record:
         overwritten = max(saving - max(self.saved, self.limit), 0)
         return Output(head, (ring[oldest:] + ring[:oldest])[overwritten:], self.saved)
 
-    def read_detail(self) -> str:
-        data = os.pread(self.fd, self.detail_size, self._header_bytes + min(self.saved, self.limit))
-        return data.decode(errors="replace")
+    def read_texts(self) -> Texts:
+        data = os.pread(self.fd, self.texts_size, self._header_bytes + min(self.saved, self.limit))
+        return Texts(*data.decode(errors="replace").split("\0", 2))
 
-    def outcome(self, key: str, detail: str, output: Output) -> Outcome:
+    def outcome(self, key: str, texts: Texts, output: Output) -> Outcome:
         """Of a process that has ended."""
         return Outcome(
             key,
@@ -152,7 +166,10 @@ class Record:
             started=self.started or None,
             ended=self.ended,
             exit_code=self.exit_code,
-            detail=detail or None,
+            is_ok_exit=self.is_ok_exit,
+            detail=texts.detail or None,
+            result=texts.result or None,
+            exception=texts.exception or None,
             output=output,
             usage=self.usage,
         )

@@ -51,6 +51,7 @@ class Call:
 
     target: str  # module:function
     arguments: object
+    returns_status: bool  # an int that it returns is its exit status, and not its result
     variables: dict[str, str]  # set after the fork, so that jobs that differ in them share a server
     preload: tuple[str, ...]
 
@@ -62,6 +63,7 @@ class JobSpec:
     exec: ExecSpec  # for a call, the interpreter of its fork server
     call: Call | None
     in_shell: bool
+    ok_exit: tuple[int, ...]
     timeout: float | None
     stop_grace: float
     log_limit: int

@@ -3,6 +3,7 @@
 Times are aware datetimes in UTC. Fields may be added, and are never changed.
 """
 
+import json
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -37,6 +38,7 @@ class AttemptRecord:
     host: str
     reason: Reason | None
     detail: str | None
+    exception: str | None  # what its call raised: the type and the message
     pid: int | None  # while it runs
     cpu_seconds: float | None  # None, like the next, until it is seen to end
     peak_memory: int | None  # bytes
@@ -60,6 +62,7 @@ class RunRecord:
     blocker: int | None  # the run that it was skipped behind, or replaced by
     queue: str
     ended: datetime | None
+    result: Json = field(hash=False)  # what its call returned
     attempts: tuple[AttemptRecord, ...]
 
     @property
@@ -165,11 +168,17 @@ def run_records(
             blocker=run.blocker,
             queue=run.queue,
             ended=_time_or_none(run.ended),
+            result=_result_of(run, tried.get(run.id, ())),
             # An action's run may have been started since its transaction ended.
             attempts=tuple(_attempt_record(db, attempt) for attempt in tried.get(run.id, ())[: run.attempts]),
         )
         for run in selected
     ]
+
+
+def _result_of(run: Run, tried: Sequence[Attempt]) -> Json:
+    result = tried[-1].result if tried and run.state is RunState.SUCCEEDED else None
+    return json.loads(result) if result else None
 
 
 def _attempt_record(db: Database, attempt: Attempt) -> AttemptRecord:
@@ -181,6 +190,7 @@ def _attempt_record(db: Database, attempt: Attempt) -> AttemptRecord:
         host=attempt.host,
         reason=attempt.reason,
         detail=attempt.detail,
+        exception=attempt.exception,
         pid=_pid_of(db, attempt) if attempt.ended is None else None,
         cpu_seconds=attempt.cpu_seconds,
         peak_memory=attempt.peak_memory,

@@ -1,5 +1,6 @@
 """Runs, as a table or one in full, and events."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from recur.model.event import ActorKind, Level
@@ -41,12 +42,13 @@ _COLUMNS = (
     Column("NOTE", wraps=True),
 )
 _LAST_LINES = 10
+_BRIEF_RESULT_CHARS = 40
 _WIDTH_FOR_KINDS = 120
 
 
 def attempt_ending(attempt: AttemptRecord) -> str:
     """How it ended. Empty if it succeeded, or has not ended."""
-    return ending_of(attempt.reason, attempt.exit_code, attempt.detail)
+    return ending_of(attempt.reason, attempt.exit_code, attempt.detail, attempt.exception)
 
 
 def attempt_process(attempt: AttemptRecord) -> str:
@@ -71,6 +73,11 @@ def run_note(run: RunRecord, now: Instant) -> str:
     if run.state is RunState.FAILED and run.last_attempt:
         return attempt_ending(run.last_attempt)
     return "" if run.reason in (None, Reason.CANCELLED) else run.reason or ""
+
+
+def result_text(run: RunRecord) -> str:
+    """Empty if it has no result."""
+    return "" if run.result is None else json.dumps(run.result, ensure_ascii=False)
 
 
 def run_outlook(run: RunRecord, now: Instant) -> str:
@@ -114,6 +121,8 @@ def runs_table(screen: Screen, runs: Sequence[RunRecord], now: Instant, *, named
 def _remarks(run: RunRecord, now: Instant) -> Iterator[str]:
     if note := run_note(run, now):
         yield note
+    if result := result_text(run):
+        yield f"returned {result[:_BRIEF_RESULT_CHARS]}{'…' if result[_BRIEF_RESULT_CHARS:] else ''}"
     if len(run.attempts) > 1:
         yield plural(len(run.attempts), "attempt")
     if run.origin is not Origin.SCHEDULE:
@@ -137,6 +146,7 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
             ("queue", run.queue if run.queue != DEFAULT_QUEUE else None),
             *(invocation_facts(shown.ran) if shown else ()),
             *((f"attempt {attempt.number}", _attempt_text(attempt, zone, now)) for attempt in run.attempts),
+            ("result", result_text(run) or None),
         ]
     )
     if shown and (lines := quotable(shown.output.since()).splitlines()):

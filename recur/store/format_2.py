@@ -94,6 +94,8 @@ def migrate(db: Database) -> None:
 
     for column in ("pid BIGINT", "survivor BIGINT", "cpu_seconds DOUBLE PRECISION", "peak_memory BIGINT"):
         db.execute(f"ALTER TABLE attempts ADD COLUMN {column}")
+    for column in ("result", "exception"):
+        db.execute(f"ALTER TABLE attempts ADD COLUMN {column} TEXT")
     db.execute("ALTER TABLE hooks ADD COLUMN survivor BIGINT")
 
     first_of_each_lock = "SELECT MIN(run) FROM attempts WHERE ended IS NULL GROUP BY lock"

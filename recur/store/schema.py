@@ -159,6 +159,8 @@ TABLES: Mapping[str, TableSchema] = {
         survivor BIGINT,
         cpu_seconds DOUBLE PRECISION,
         peak_memory BIGINT,
+        result TEXT,
+        exception TEXT,
         PRIMARY KEY (run, number)
         """,
         [

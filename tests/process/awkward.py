@@ -135,7 +135,7 @@ def exits_with_nothing():
     sys.exit()
 
 
-def returns_number():
+def main():
     return 5
 
 
@@ -143,7 +143,7 @@ async def coroutine():
     import asyncio
 
     await asyncio.sleep(0)
-    return 6
+    sys.exit(6)
 
 
 def pools():
@@ -170,7 +170,8 @@ def signals():
 
 def surroundings():
     print(sys.argv, sys.path, sys.flags, sys.stdout.encoding, repr(sys.stdin.read()))
-    print(os.listdir("/proc/self/fd"), os.getsid(0) == os.getpid(), sys.modules["__main__"].__spec__)
+    os.system("ls /proc/self/fd")
+    print(os.getsid(0) == os.getpid(), sys.modules["__main__"].__spec__)
 
 
 def shadowed_module():

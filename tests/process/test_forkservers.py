@@ -91,7 +91,7 @@ def call(runner, tmp_path):
         ("import functools\n@functools.singledispatch\ndef f(run): print(run.attempt)", None, 0, "2"),
         ("class f:\n def __init__(self, run): print(run.attempt)", None, 0, "2"),
         ("async def f(run): print(run.attempt)", None, 0, "2"),
-        ("def f(): return 256", None, 1, ""),
+        ("def f(): return 256", None, 0, ""),
         ("def f(): raise SystemExit(512)", None, 1, ""),
         ("def f(): return True", None, 0, ""),
         ("def f(): return 'text'", None, 0, ""),
@@ -209,7 +209,7 @@ def f():
     print(os.getpid(), os.getppid(), flush=True)
     while not os.path.exists("release"):
         time.sleep(0.01)
-    return 7
+    raise SystemExit(7)
 def note(number):
     with open("ran", "a") as file:
         print(number, file=file)

@@ -47,7 +47,12 @@ def bundle(sources: Sources, **settings: object) -> bytes:
 
 def encode_call(call: Call) -> bytes:
     """The keywords of `run_call` in forkserver.py."""
-    keywords = {"target": call.target, "arguments": call.arguments, "variables": call.variables}
+    keywords = {
+        "target": call.target,
+        "arguments": call.arguments,
+        "returns_status": call.returns_status,
+        "variables": call.variables,
+    }
     return marshal.dumps(keywords, _MARSHAL_VERSION)
 
 

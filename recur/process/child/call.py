@@ -1,9 +1,10 @@
-"""Finding a job's function, calling it, and turning its result into an exit status."""
+"""Finding a job's function, calling it, and telling the supervisor how it ended."""
 
 from __future__ import annotations
 
 import inspect
 import os
+import socket
 import sys
 
 TYPE_CHECKING = False  # every job would pay for `typing` at its exit
@@ -12,37 +13,29 @@ if TYPE_CHECKING:
     from types import TracebackType
     from typing import Any
 
+    from recur.process.child.context import RunContext
+    from recur.process.child.protocol import LONGEST_ANSWER_BYTES, RAISED, RETURNED
+
     ExceptHook = Callable[[type[BaseException], BaseException, TracebackType | None], object]
 
 
-class Run:
-    """The RECUR_ variables as typed attributes, for a function with a parameter named `run`."""
+class AnswerSocket:
+    """For the call's one answer to the supervisor."""
 
-    def __init__(self) -> None:
-        from datetime import datetime
+    def __init__(self, fd: int) -> None:
+        os.set_inheritable(fd, False)
+        self._fd = fd
+        self._identity = (os.getpid(), os.fstat(fd).st_ino)
 
-        def read(name: str, convert: Callable[[str], Any] = str) -> Any:
-            text = os.environ.get(f"RECUR_{name}")
-            return convert(text) if text else None
-
-        def instant(text: str) -> datetime:
-            return datetime.fromisoformat(text.replace("Z", "+00:00"))
-
-        self.id = self.run_id = read("RUN_ID", int)
-        self.schedule = read("SCHEDULE")
-        self.job = read("JOB")
-        self.origin = read("ORIGIN")
-        self.slot = read("SLOT", instant)
-        self.since = read("SINCE", instant)
-        self.missed = read("MISSED", int)
-        self.attempt = read("ATTEMPT", int)
-        self.run_count = read("RUN_COUNT", int)
-        self.exit_code = read("EXIT_CODE", int)
-        self.reason = read("REASON")
-        self.output = os.environ.get("RECUR_OUTPUT")
-
-    def __repr__(self) -> str:
-        return f"Run({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
+    def send(self, kind: bytes, text: str) -> None:
+        data = kind + text[:LONGEST_ANSWER_BYTES].encode(errors="backslashreplace")
+        try:
+            # The job may have forked, or closed the descriptor and opened a file under its number.
+            if self._identity == (os.getpid(), os.fstat(self._fd).st_ino):
+                with socket.socket(fileno=self._fd) as connection:
+                    connection.sendall(data, getattr(socket, "MSG_NOSIGNAL", 0))
+        except OSError:
+            pass  # the exit status does not depend on it
 
 
 def find_function(target: str) -> Any:
@@ -72,10 +65,14 @@ def call_function(target: str, arguments: Any) -> object:
     positional, keyword_only = parameter_names(function)
     if "run" not in keywords:
         if "run" in positional[: len(args) + 1]:
-            args.insert(positional.index("run"), Run())
+            args.insert(positional.index("run"), RunContext.from_environment())
         elif "run" in positional + keyword_only:
-            keywords["run"] = Run()
+            keywords["run"] = RunContext.from_environment()
     result = function(*args, **keywords)
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        raise TypeError(
+            f"{target} gave a generator, whose body never ran; call a function that loops over it"
+        )
     if inspect.isawaitable(result):
         import asyncio
 
@@ -86,21 +83,54 @@ def call_function(target: str, arguments: Any) -> object:
     return result
 
 
-def call_for_status(target: str, arguments: Any) -> int:
+def call_for_status(target: str, arguments: Any, returns_status: bool, answer: AnswerSocket) -> int:
     # Line buffering lets people follow the output, and keeps it when the job is killed.
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(line_buffering=True)
     try:
         result = call_function(target, arguments)
-        status = result if isinstance(result, int) and not isinstance(result, bool) else 0
-    except SystemExit as request:
-        if not isinstance(request.code, int):
-            raise
-        status = request.code
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, SystemExit) and (error.code is None or isinstance(error.code, int)):
+            return exit_status(error.code or 0)
+        answer.send(RAISED, exception_text(error))
         sys.excepthook = without_our_frames(sys.excepthook)
         raise
-    return status % 256 or int(status != 0)  # the system would turn 256 into success
+    if returns_status and isinstance(result, int) and not isinstance(result, bool):
+        return exit_status(result)
+    if result is not None:
+        answer.send(RETURNED, result_json(result))
+    return 0
+
+
+def exit_status(number: int) -> int:
+    return number % 256 or int(number != 0)  # the system would turn 256 into success
+
+
+def exception_text(error: BaseException) -> str:
+    try:
+        return f"{type(error).__name__}: {error}".removesuffix(": ")
+    except Exception:  # its __str__ is users' code
+        return type(error).__name__
+
+
+def result_json(result: object) -> str:
+    """Only the start of a long one. What JSON can't hold becomes text."""
+    import json
+
+    text = ""
+    try:
+        try:
+            for piece in json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).iterencode(
+                result
+            ):
+                text += piece
+                if len(text) > LONGEST_ANSWER_BYTES:
+                    break
+        except (TypeError, ValueError):  # a key that is not text, a NaN or a cycle
+            text = json.dumps(str(result), ensure_ascii=False)
+    except Exception:  # its __str__ is users' code, and no result may fail the run
+        text = json.dumps(f"<{type(result).__name__}>")
+    return text
 
 
 def without_our_frames(hook: ExceptHook) -> ExceptHook:

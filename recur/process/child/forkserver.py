@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any, NoReturn
 
-    from recur.process.child.call import call_for_status, without_our_frames
+    from recur.process.child.call import AnswerSocket, call_for_status, without_our_frames
     from recur.process.child.protocol import REPORT, REQUEST, Report
 
 UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
@@ -152,17 +152,19 @@ class Server:
 def read_call(connection: int) -> Any:
     """It is sent once our pid is on record. If it never comes, exit: the call has not begun."""
     try:
-        with open(connection, "rb") as file:
-            return marshal.loads(file.read())
+        with open(connection, "rb", closefd=False) as file:
+            return marshal.load(file)
     except (EOFError, OSError, ValueError):
         os._exit(1)
 
 
-def run_call(target: str, arguments: object, variables: dict[str, str]) -> int:
+def run_call(
+    answer: AnswerSocket, target: str, arguments: object, returns_status: bool, variables: dict[str, str]
+) -> int:
     os.environ.update(variables)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # unlike `random`, it would repeat itself in every child
-    return call_for_status(target, arguments)
+    return call_for_status(target, arguments, returns_status, answer)
 
 
 def main(cwd: str, preload: Sequence[str], limit: float) -> NoReturn:
@@ -179,7 +181,7 @@ def main(cwd: str, preload: Sequence[str], limit: float) -> NoReturn:
     os.close(output)
     sys.path_importer_cache.pop(real_cwd, None)  # files may have been added since the server listed it
     try:
-        sys.exit(run_call(**call))
+        sys.exit(run_call(AnswerSocket(connection), **call))
     finally:
         if preload:  # the job may have left objects in those modules, which the shutdown must finalise
             gc.unfreeze()

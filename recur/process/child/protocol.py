@@ -1,6 +1,7 @@
 """The messages between a supervisor and a fork server. Both sides load this module.
 
 They have a fixed size and hold only numbers, because the server may belong to a less trusted user.
+A call's own answer is bounded text.
 """
 
 import enum
@@ -11,6 +12,11 @@ REQUEST = struct.Struct("d")
 
 REPORT = struct.Struct("iiiQ")
 """A Report, a pid, a number, and microseconds of CPU time."""
+
+RETURNED, RAISED = b"=", b"!"
+"""The first byte of a call's answer. Its result as JSON follows, or its exception."""
+
+LONGEST_ANSWER_BYTES = 65536
 
 
 class Report(enum.IntEnum):

@@ -34,7 +34,8 @@ class ForkServerPool:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.sources = child.read_sources("protocol", "call", "forkserver")  # before an upgrade replaces them
+        # Read now, before an upgrade replaces them.
+        self.sources = child.read_sources("protocol", "context", "call", "forkserver")
         self.servers: dict[Hashable, ForkServer] = {}  # in order of last use
 
     def warm(self, spec: JobSpec) -> None:
@@ -193,8 +194,7 @@ class ForkServer:
             return
         self._running[pid] = job
         self._context.children.watch(pid, partial(self._on_child_exit, pid))
-        assert job.spec.call
-        Channel(self._loop, connection).send(child.encode_call(job.spec.call), then_close=True)
+        job.begin_call(connection)
 
     def _is_child(self, pid: int) -> bool:
         try:

@@ -3,20 +3,22 @@
 import fcntl
 import os
 import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
 from recur.model.outcome import Ending, Outcome, Usage
-from recur.process import spool, system
+from recur.process import child, spool, system
 from recur.process.cgroup import Cgroup, needed_by
 from recur.process.environment import CannotStart
 from recur.process.event_loop import EventLoop
 from recur.process.messages import Timeouts
 from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture, open_output_pipe
-from recur.process.record import Record, Stage
+from recur.process.record import Record, Stage, Texts
 from recur.process.spec import JobSpec, explain_failure, is_shortage
+from recur.process.supervisor.answer import Answer
 from recur.process.supervisor.children import Children, Drains
 from recur.process.supervisor.containment import Containment
 from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
@@ -62,7 +64,8 @@ class JobProcess:
         self.resubmissions = 0  # after fork servers that died before they had forked it
         self._context = context
         self._loop = context.loop
-        self._detail = ""
+        self._texts = Texts()
+        self._answer: Answer | None = None
         self._pipe: int | None = None
         self._tree = ProcessTree([])  # set when it is stopped
         self._stopped_pids: list[int] = []
@@ -133,6 +136,11 @@ class JobProcess:
         except (CannotStart, OSError) as error:
             self.fail_to_start(error)
 
+    def begin_call(self, connection: socket.socket) -> None:
+        """Tell a forked process, whose pid is on record, what to call."""
+        assert self.spec.call
+        self._answer = Answer(self._loop, connection, child.encode_call(self.spec.call))
+
     def open_output(self) -> int:
         """Returns the end to write to, which the caller closes."""
         self._close_output()
@@ -192,7 +200,7 @@ class JobProcess:
         elif code < 0:
             self.finish(Ending.SIGNAL, f"killed by {system.signal_name(-code)}")
         else:
-            self.finish(Ending.EXIT, _explain_status(code, self.spec))
+            self.finish(Ending.EXIT, "" if code in self.spec.ok_exit else _explain_status(code, self.spec))
 
     def finish(self, ending: Ending, detail: str = "") -> None:
         if self.finished:
@@ -214,9 +222,12 @@ class JobProcess:
         record.stage, record.ended = ending, time.time()
         if ending in (Ending.START, Ending.UNBEGUN):
             record.started = 0
-        self._detail = detail.encode(errors="backslashreplace").decode()
+        result, exception = self._answer.take() if self._answer else ("", "")
+        if self.spec.ok_exit:  # an exception exits with 1, which may be listed
+            record.is_ok_exit = record.exit_code in self.spec.ok_exit and not exception
+        self._texts = Texts(detail.encode(errors="backslashreplace").decode(), result, exception)
         self._save()
-        self._context.report(record.outcome(self.key, self._detail, self.capture.output()))
+        self._context.report(record.outcome(self.key, self._texts, self.capture.output()))
         if self.capture.size > _LARGE_OUTPUT_BYTES:
             self._loop.call_later(_OUTPUT_RELEASE_SECONDS, system.reset_peak_memory)
 
@@ -293,7 +304,7 @@ class JobProcess:
             try:
                 record.save_output(self.capture)
                 if self.finished:
-                    record.save_detail(self._detail)
+                    record.save_texts(self._texts)
                     record.complete = True
             finally:
                 record.save()  # the header is rewritten in place, so it fits on a full disk
