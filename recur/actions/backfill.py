@@ -94,6 +94,7 @@ def backfill(
         created=now,
         number=schedule.series.run_count,
         always_queue=True,
+        in_backlog=True,
         ready_at=now,
     )
     template = locks.enqueue(work, template, work.job_of(schedule), schedule)
@@ -180,11 +181,14 @@ def _split(work: UnitOfWork, schedule: Schedule, taken_from: Sequence[tuple[Miss
 
     given_up = {record.run: part.last for record, part in taken_from if record.run}
     still_stood_for = missed_slots.of_runs(db, given_up)
+    covered = runs.covered_by(db, given_up)
     narrowed = []
     for run in runs.by_id(db, given_up).values():
         left = still_stood_for.get(run.id, [])
         since = _slot_before(work, schedule, left[0], left[0].first) if left else given_up[run.id]
-        narrowed.append(replace(run, missed=sum(record.size for record in left), since=since))
+        skipped = covered.get(run.id, [])  # these come first in its window
+        missed = sum(record.size for record in left) + sum(1 + each.missed for each in skipped)
+        narrowed.append(replace(run, missed=missed, since=run.since if skipped else since))
     runs.TABLE.update(db, narrowed, "missed", "since")
 
 

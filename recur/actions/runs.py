@@ -113,6 +113,14 @@ def _why_not_again(
             "to run its slot a second time, add `force`",
             code=ErrorCode.NEEDS_FORCE,
         )
+    cover = runs.get(work.db, run.covered_by) if run.covered_by and not force else None
+    if cover and (cover.is_unfinished or cover.state is RunState.SUCCEEDED):
+        how = f"is {cover.state}" if cover.is_unfinished else "succeeded"
+        return Refused(
+            f"run {cover.id} stands for the slot of run {run.id}, and {how}",
+            "to run that slot by itself too, add `force`",
+            code=ErrorCode.NEEDS_FORCE,
+        )
     try:
         work.job(schedule.job if schedule else run.job, schedule)
     except Unreadable as refusal:
@@ -127,7 +135,9 @@ def _requeue(work: UnitOfWork, chosen: Sequence[Run]) -> Requeued:
             run,
             reason=None,
             blocker=None,
+            covered_by=None,
             always_queue=True,
+            in_backlog=len(chosen) > 1,
             ready_at=max(work.now, run.slot),
             attempts_before_requeue=run.attempts,
         )

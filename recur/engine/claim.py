@@ -4,13 +4,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from recur.alerts import notices
-from recur.engine import locks
+from recur.engine import locks, skips
+from recur.engine.room import Room, RunPicker
 from recur.errors import Unreadable
 from recur.model.alert import PingSignal
 from recur.model.definition import Settings
 from recur.model.event import EventKind
 from recur.model.job import DEFAULT_QUEUE, HookName, Job, Overlap
-from recur.model.run import Attempt, HookCall, Invocation, LockState, Run, RunState
+from recur.model.run import Attempt, HookCall, Invocation, LockState, ProcessRef, Run, RunState
 from recur.model.runner import Runner
 from recur.store import attempts, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
@@ -18,25 +19,6 @@ from recur.wording import in_zone, local
 
 HOOK_TIMEOUT_SECONDS = 300
 _HOOK_OUTPUT_BYTES = 30_000
-
-
-@dataclass(frozen=True)
-class ProcessRef:
-    """Ties a process to the attempt, or the hook, that it is."""
-
-    key: str
-    run: int
-    attempt: int
-    hook: HookCall | None = None
-
-    @classmethod
-    def of(cls, attempt: Attempt) -> "ProcessRef":
-        return cls(attempt.key, attempt.run, attempt.number)
-
-    @property
-    def owner(self) -> str:
-        """The runner that started it."""
-        return self.key.rpartition("-")[0]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,38 +39,28 @@ def claim_runs(
     work: UnitOfWork,
     runner: Runner,
     settings: Settings,
-    room: int,
+    room: Room,
     new_key: Callable[[], str],
     lock: str | None = None,
 ) -> tuple[list[StartRequest], bool]:
-    """Start up to `room` runs. Also returns whether another runner's locks left some for later."""
-    db = work.db
-    ready: list[Run] = []
-    is_contended = False
-    for queue in served_queues(runner, settings):
-        startable = runs.take_startable(db, queue, runner.host, work.now, room, lock)
-        if startable and queue in settings.queues:
-            if not db.try_advisory_lock([f"queue {queue}"]):
-                is_contended = True
-                continue
-            startable = startable[: max(settings.queues[queue] - runs.running_in(db, queue), 0)]
-        ready += startable
+    """Fill the room. Also returns whether some were left for the next step, as by another runner's locks."""
+    db, picker = work.db, RunPicker(work, runner, settings, lock)
+    ready = picker.pick(served_queues(runner, settings), room)
     if not ready:
-        return [], is_contended
-    ready = sorted(ready, key=lambda run: (run.ready_at, run.id))[:room]
+        return [], picker.is_contended
     work.load((run.schedule for run in ready), db.skip_locked)
     work.load_jobs(run.job for run in ready)
     locked = db.try_advisory_lock({run.lock for run in ready})
     ours = [run for run in ready if run.lock in locked and (not run.schedule or work.loaded(run.schedule))]
 
     started = [
-        replace(run, state=RunState.RUNNING, reason=None, attempts=run.attempts + 1)
-        for run in _one_per_lock(work, ours)
+        replace(run, state=RunState.RUNNING, reason=None, blocker=None, attempts=run.attempts + 1)
+        for run in _one_per_lock(work, skips.skip_expired(work, ours))
     ]
     begun = [_begin_attempt(work, runner, run, new_key()) for run in started]
-    runs.TABLE.update(db, started, "state", "reason", "attempts")
+    runs.TABLE.update(db, started, "state", "reason", "blocker", "attempts")
     attempts.TABLE.insert(db, [attempt for attempt, _ in begun])
-    return [request for _, request in begun], is_contended or len(started) < len(ready)
+    return [request for _, request in begun], picker.is_contended or len(started) < len(ready)
 
 
 def _one_per_lock(work: UnitOfWork, ready: list[Run]) -> list[Run]:

@@ -7,11 +7,10 @@ import msgspec
 
 from recur.alerts import notices
 from recur.engine import locks
-from recur.engine.claim import ProcessRef
 from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
 from recur.model.outcome import Ending, Outcome, Output
-from recur.model.run import Attempt, HookCall, Reason, Run, RunState
+from recur.model.run import Attempt, HookCall, ProcessRef, Reason, Run, RunState
 from recur.store import attempts, events, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.units import format_duration, format_elapsed, format_utc

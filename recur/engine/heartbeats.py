@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 
 from recur.alerts import notices
 from recur.engine import complete, restore
-from recur.engine.claim import ProcessRef
 from recur.model.alert import AlertKind
 from recur.model.cause import Downtime
 from recur.model.event import EventKind, Level
 from recur.model.outcome import Ending, Outcome
-from recur.model.run import Attempt
+from recur.model.run import Attempt, ProcessRef
 from recur.model.runner import Runner, RunnerState
 from recur.model.timing import Instant
 from recur.store import attempts, hooks, runners, runs, wakeup

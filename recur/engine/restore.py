@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from recur.alerts import notices
 from recur.engine import complete, cursor
-from recur.engine.claim import ProcessRef
 from recur.errors import Invalid
 from recur.model.event import EventKind, Level
 from recur.model.outcome import Ending, Outcome
 from recur.model.restoration import Restoration
-from recur.model.run import Reason, Run, RunState
+from recur.model.run import ProcessRef, Reason, Run, RunState
 from recur.model.schedule import Schedule
 from recur.store import attempts, hooks, meta, runs, schedules
 from recur.store.unit_of_work import UnitOfWork

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from recur.alerts import notices
-from recur.engine import complete, cursor, locks
+from recur.engine import complete, cursor, locks, skips
 from recur.engine.cursor import ProviderNotAsked, RemainingSlots
 from recur.errors import Invalid, ProviderFailed, RecurError, Unreadable
 from recur.model.cause import (
@@ -18,20 +18,19 @@ from recur.model.cause import (
     RunnerBusy,
 )
 from recur.model.event import EventKind, Level
-from recur.model.job import Job, Misfire
+from recur.model.job import Job, Misfire, Overlap
 from recur.model.run import LockState, MissedSlots, MissReason, Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, StallKind
 from recur.model.timing import Instant, Slot, Timing
 from recur.rules import misfire
 from recur.rules.misfire import Decision
-from recur.rules.overlap import Verdict, judge, lock_of
+from recur.rules.overlap import Ahead, Verdict, judge, lock_of, may_expire
 from recur.rules.slots import SlotRange
 from recur.store import claims, missed_slots, runs
-from recur.store.runs import LockQueue
+from recur.store.runs import LockQueue, OwnRuns
 from recur.store.unit_of_work import UnitOfWork
 from recur.timing import identity, search
 from recur.units import HOUR
-from recur.wording import local
 
 PROVIDER_LEASE_SECONDS = 30
 """For how long other runners leave a schedule to the one that is asking its provider."""
@@ -41,6 +40,7 @@ PROVIDER_LEASE_SECONDS = 30
 class PlanInput:
     job: Job
     lock_queue: LockQueue | None
+    own_runs: OwnRuns | None
     through: Instant  # no slot later than this is due
     absence: Interruption | None  # the last time in which no runner could act
 
@@ -65,7 +65,12 @@ def schedule_due(
     lock_names = {schedule.name: lock_of(schedule.job, jobs[schedule.name], schedule) for schedule in due}
     locked = work.db.try_advisory_lock(set(lock_names.values()))
     ours = [_end_expired_pause(work, schedule) for schedule in due if lock_names[schedule.name] in locked]
+    if with_max_age := [schedule.name for schedule in ours if jobs[schedule.name].max_age is not None]:
+        skips.skip_expired(work, runs.unfinished_of(work.db, with_max_age))
+        work.flush()
+        ours = work.remember(ours)
     lock_queues = runs.lock_queues(work.db, locked)
+    own_runs = runs.own_runs(work.db, (each.name for each in ours if lock_names[each.name] in lock_queues))
     blockers = {lock: queue.first for lock, queue in lock_queues.items()}
     answered = {key.schedule for key in work.provider_results}
 
@@ -73,11 +78,18 @@ def schedule_due(
     for schedule in ours:
         lock = lock_names[schedule.name]
         queue = lock_queues.get(lock)
-        given = PlanInput(job=jobs[schedule.name], lock_queue=queue, through=through, absence=absence)
+        given = PlanInput(
+            job=jobs[schedule.name],
+            lock_queue=queue,
+            own_runs=own_runs.get(schedule.name),
+            through=through,
+            absence=absence,
+        )
         plans.append(plan := _plan_safely(work, schedule, given, was_answered=schedule.name in answered))
         if plan.run and plan.verdict is not Verdict.SKIP:
-            waiting = (queue.waiting if queue else 0) + (plan.run.lock_state is LockState.WAITING)
-            lock_queues[lock] = LockQueue(first=0, waiting=waiting)
+            queue = queue or LockQueue(first=0)
+            waiting = queue.waiting + (plan.run.lock_state is LockState.WAITING)
+            lock_queues[lock] = replace(queue, waiting=waiting, only_backfill=False)
     _write_plans(work, plans, jobs, blockers)
     return len(ours) < len(due)
 
@@ -205,7 +217,9 @@ def _apply_decision(
         if decision.is_catch_up:
             # After a pause, the catch-up waits for the runs that the pause held, and is not skipped for them.
             always_queue = job.misfire is Misfire.ALL or isinstance(cause, PausePeriod)
-            run = replace(run, origin=Origin.CATCH_UP, always_queue=always_queue)
+            run = replace(
+                run, origin=Origin.CATCH_UP, always_queue=always_queue, in_backlog=job.misfire is Misfire.ALL
+            )
         run, verdict = _admit(work, schedule, given, run)
         if verdict is not Verdict.SKIP:
             schedule = replace(schedule, series=replace(schedule.series, run_count=run.number))
@@ -276,18 +290,23 @@ def _new_run(
 
 
 def _admit(work: UnitOfWork, schedule: Schedule, given: PlanInput, run: Run) -> tuple[Run, Verdict]:
-    queue = given.lock_queue
-    verdict = judge(
-        given.job,
-        busy=queue is not None,
-        waiting=queue.waiting if queue else 0,
-        only_backfill=queue is not None and queue.only_backfill,
-        always_queue=run.always_queue,
-    )
+    queue, own, ahead, own_blocker = given.lock_queue, given.own_runs, None, None
+    if queue:
+        own_blocker = own.first if own else queue.triggered.get(schedule.job)
+        ahead = Ahead(
+            waiting=queue.waiting,
+            has_own=own_blocker is not None,
+            has_backfill=queue.has_backfill,
+            only_backfill=queue.only_backfill,
+        )
+    verdict = judge(given.job, ahead, always_queue=run.always_queue)
     if verdict is Verdict.GO_NEXT:
         run = replace(run, ready_at=0)
     elif verdict is Verdict.SKIP:
-        run = replace(run, number=0)
+        is_own = given.job.overlap_policy is Overlap.SKIP_OWN
+        run = replace(run, number=0, blocker=own_blocker if is_own else None)
+    elif own and (own.any_pending or verdict is Verdict.WAIT):
+        run = replace(run, in_backlog=True)
     return locks.enqueue(work, run, given.job, schedule, holding=verdict is Verdict.START), verdict
 
 
@@ -306,24 +325,24 @@ def _write_plans(
             for record in plan.missed
         ]
         if run and plan.verdict is not Verdict.SKIP:
-            blockers.setdefault(run.lock, run.id)
+            first = blockers.setdefault(run.lock, run.id)
+            if first != run.id and may_expire(run, jobs[schedule.name]):
+                runs.TABLE.update(work.db, [run := replace(run, blocker=first)], "blocker")
+            if schedule.cursor.has_skipped:
+                run = skips.cover(work, run)
+                schedule = replace(schedule, cursor=replace(schedule.cursor, has_skipped=False))
             awaited = run.id if jobs[schedule.name].misfire is Misfire.ALL else None
             if awaited != schedule.cursor.awaited_run:
                 schedule = replace(schedule, cursor=replace(schedule.cursor, awaited_run=awaited))
             schedule = schedule.with_last_run(run.id)
         work.save(schedule)
         if run and plan.verdict is Verdict.SKIP:
-            _skip(work, run, blockers[run.lock])
+            blocker = run.blocker or blockers[run.lock]
+            skips.skip(work, run, blocker, f"run {blocker} is unfinished")
         elif run and plan.verdict is Verdict.REPLACE:
             _replace_earlier(work, run)
     if new_runs:
         work.db.announce()  # another runner may have the room, or serve the queue
-
-
-def _skip(work: UnitOfWork, run: Run, blocker: int) -> None:
-    runs.save(work.db, [complete.finish_run(work, run, RunState.SKIPPED, Reason.OVERLAP, blocker=blocker)])
-    message = f"run {run.id}, for {local(run.slot, work.zone_of(run))}, skipped: run {blocker} is unfinished"
-    work.emit(EventKind.RUN_SKIPPED, message, run.schedule, run.id, Level.WARNING, blocker=blocker)
 
 
 def _replace_earlier(work: UnitOfWork, run: Run) -> None:

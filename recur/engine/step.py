@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from recur.engine import claim, complete, restore, retention, scheduler
-from recur.engine.claim import ProcessRef, StartRequest
+from recur.engine.claim import StartRequest
+from recur.engine.room import Room
 from recur.errors import Invalid
 from recur.model.cause import Interruption
 from recur.model.definition import Settings
@@ -16,6 +17,7 @@ from recur.model.event import Actor, Event
 from recur.model.job import Job
 from recur.model.outcome import Outcome
 from recur.model.provider import ProviderRequest, RequestKey
+from recur.model.run import ProcessRef
 from recur.model.runner import Runner
 from recur.model.timing import Instant
 from recur.store import alerts, attempts, meta, migrations, runners, runs, schedules
@@ -86,8 +88,9 @@ def step(
         has_more, is_contended = _plan(work, me, scope, absence) if scope.schedules else (False, False)
 
         starts: list[StartRequest] = []
-        room = min(settings.concurrency - running, BATCH)
-        if scope.starts and room > 0:
+        free = settings.concurrency - running
+        if scope.starts and free > 0:
+            room = Room(places=min(free, BATCH), includes_last=free <= BATCH)
             starts, left_some = claim.claim_runs(work, me, settings, room, new_key, scope.lock)
             has_more, is_contended = has_more or len(starts) == BATCH, is_contended or left_some
             work.flush()

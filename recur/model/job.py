@@ -29,6 +29,7 @@ class Overflow(StrEnum):
 
 
 class Overlap(StrEnum):
+    SKIP_OWN = "skip-own"
     SKIP = "skip"
     QUEUE = "queue"
     CONCURRENT = "concurrent"
@@ -135,7 +136,7 @@ class Job:
     overlap: Overlap | None = key(
         None,
         Syntax.CHOICE,
-        "If the last run is unfinished: skip (the default), queue, concurrent or replace.",
+        "If the last run is unfinished: skip-own (the default), skip, queue, concurrent or replace.",
     )
     lock: str | None = key(None, Syntax.NAME, "The name that overlap is judged under. Default: the job's.")
     misfire: Misfire = key(
@@ -187,7 +188,7 @@ class Job:
 
     @property
     def overlap_policy(self) -> Overlap:
-        return self.overlap or (Overlap.QUEUE if self.misfire is Misfire.ALL else Overlap.SKIP)
+        return self.overlap or (Overlap.QUEUE if self.misfire is Misfire.ALL else Overlap.SKIP_OWN)
 
     @property
     def urls(self) -> list[str]:

@@ -65,11 +65,13 @@ class Run:
     state: RunState = RunState.PENDING
     reason: Reason | None = None
     blocker: int | None = None  # the run that it was skipped behind, or replaced by
+    covered_by: int | None = None  # it was skipped for overlap, and this later run stands for it
     lock: str = ""
     lock_state: LockState | None = None  # None once it has finished
     queue: str = DEFAULT_QUEUE
     host: str | None = None  # the only host that may run it
     always_queue: bool = False  # it waits for its lock, and is never skipped or replaced
+    in_backlog: bool = False  # fresh slots get room before it
     ready_at: Instant = 0  # it starts no sooner; this also orders the runs that wait
     attempts: int = 0
     attempts_before_requeue: int = 0
@@ -83,6 +85,10 @@ class Run:
     @property
     def is_unfinished(self) -> bool:
         return self.state in (RunState.PENDING, RunState.RUNNING)
+
+    @property
+    def is_overlap_skip(self) -> bool:
+        return self.state is RunState.SKIPPED and self.reason is Reason.OVERLAP
 
     @property
     def is_scheduled(self) -> bool:
@@ -138,6 +144,25 @@ class HookCall:
     runner: str | None = None
     deadline: Instant | None = None
     survivor: int | None = None  # a process group of it that has outlived SIGKILL
+
+
+@dataclass(frozen=True)
+class ProcessRef:
+    """Ties a process to the attempt, or the hook, that it is."""
+
+    key: str
+    run: int
+    attempt: int
+    hook: HookCall | None = None
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> "ProcessRef":
+        return cls(attempt.key, attempt.run, attempt.number)
+
+    @property
+    def owner(self) -> str:
+        """The runner that started it."""
+        return self.key.rpartition("-")[0]
 
 
 class MissReason(StrEnum):

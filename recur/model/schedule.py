@@ -91,6 +91,7 @@ class Cursor:
     timing_since: Instant = 0  # slots from here on came from today's timing
     accounted_through: Slot | None = None  # the latest slot of this series that has a record, skips aside
     pruned_through: Slot | None = None  # the latest slot whose record was pruned
+    has_skipped: bool = False  # for overlap, since its last run; the next run stands for those slots
     recheck_at: Instant | None = None  # nothing more can be done before this
     stall: Stall | None = None
     provider_queue: str | None = None  # only runners that serve it are sure to have the provider's code

@@ -11,6 +11,7 @@ from recur.model.run import Attempt, MissedSlots, MissReason, Origin, Reason, Ru
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant, Slot
 from recur.queries import find, health
+from recur.queries.outcomes import awaits_cover, is_behind_unfinished
 from recur.queries.status import status_of
 from recur.queries.upcoming import known_timeline, owed_slots
 from recur.rules import repairs
@@ -37,6 +38,7 @@ class EndedRuns:
     blocker: int | None  # if they all have the same
     failure: Attempt | None  # the last, if they failed
     stood_for_others: bool
+    awaits_cover: bool  # they were skipped, and the next run will stand for them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,22 +121,29 @@ class _GapSearch:
         db = self._db
         last_series = self._schedules[self._name].series.number if self._name else 0
         ended = self._wanted(runs.ended_without_success(db, self._name, last_series, self._since))
-        stood_for = missed_slots.of_runs(db, (run.id for run in ended if run.missed))
+        covered = runs.covered_by(db, (run.id for run in ended if run.missed))
+        every = [*ended, *(skipped for row in covered.values() for skipped in row)]
+        stood_for = missed_slots.of_runs(db, (run.id for run in every if run.missed))
         groups = _grouped(ended, _run_follows)
         tried = attempts.of_runs(db, (group[-1].id for group in groups if group[-1].state is RunState.FAILED))
         for group in groups:
             schedule = self._schedules[group[0].schedule]
             for part, requeue in self._requeues(schedule, group):
                 first, last = part[0], part[-1]
+                skipped = [each for run in part for each in covered.get(run.id, ())]
+                skipped = [each for each in skipped if self._since is None or each.slot >= self._since]
                 others = self._clipped(
-                    schedule, [slots for run in part for slots in stood_for.get(run.id, ())]
+                    schedule, [slots for run in (*skipped, *part) for slots in stood_for.get(run.id, ())]
                 )
+                is_for_next_run = awaits_cover(db, schedule, last)
                 yield Gap(
                     schedule=schedule.name,
                     zone=schedule.zone,
-                    first=min([first.slot, *(slots.first for slots in others)]),
+                    first=min(
+                        [first.slot, *(run.slot for run in skipped), *(slots.first for slots in others)]
+                    ),
                     last=last.slot,
-                    count=len(part) + sum(slots.size for slots in others),
+                    count=len(part) + len(skipped) + sum(slots.size for slots in others),
                     exact=all(slots.exact for slots in others),
                     cause=EndedRuns(
                         ids=tuple(run.id for run in part),
@@ -142,9 +151,12 @@ class _GapSearch:
                         reason=last.reason,
                         blocker=last.blocker if all(run.blocker == last.blocker for run in part) else None,
                         failure=tried[last.id][-1] if last.id in tried else None,
-                        stood_for_others=bool(others),
+                        stood_for_others=bool(others or skipped),
+                        awaits_cover=is_for_next_run,
                     ),
-                    repair=repairs.rerun(schedule, first.series, requeue),
+                    repair=None
+                    if is_for_next_run and is_behind_unfinished(db, last)
+                    else repairs.rerun(schedule, first.series, requeue),
                 )
 
     def _requeues(

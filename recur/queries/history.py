@@ -4,11 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from recur.engine.claim import ProcessRef
 from recur.errors import NotFound
 from recur.model.event import EventKind
 from recur.model.outcome import Output
-from recur.model.run import Attempt, Invocation, LockState, Run, RunState
+from recur.model.run import Attempt, Invocation, LockState, ProcessRef, Run, RunState
 from recur.model.timing import Instant
 from recur.process.spool import read_output
 from recur.queries import find

@@ -1,6 +1,6 @@
 """What became of one slot, once `explain.py` has found it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from recur.alerts.notices import tail_of
@@ -13,7 +13,7 @@ from recur.model.schedule import AnySchedule, Schedule
 from recur.model.timing import Instant, Seconds, Slot
 from recur.queries import find, health
 from recur.queries.records import RunRecord, run_records
-from recur.rules import repairs
+from recur.rules import overlap, repairs
 from recur.rules.health import LATE_SECONDS, blocker_of, missing_runner
 from recur.rules.repairs import Backfill, Repair, Requeue, RunDoctor, Unrepairable
 from recur.store import attempts, events, meta, missed_slots, runners, runs
@@ -55,6 +55,8 @@ class RunReport:
     blocker_owner: str | None = None  # the schedule or job of `run.blocker`, if it is another
     cancelled_by: str | None = None
     cancelled_with_series: bool = False
+    cover: "RunReport | None" = None  # it was skipped, and this later run stands for it
+    awaits_cover: bool = False  # the next run will
     output: str = ""  # the end of a failure's, masked
 
 
@@ -127,6 +129,22 @@ class SlotOutcome:
     def run(self) -> RunRecord | None:
         """Its own, or the one that stands for it."""
         return self.report.run if self.report and not isinstance(self.detail, InBacklog) else None
+
+
+def awaits_cover(db: Database, schedule: AnySchedule, run: Run) -> bool:
+    """Whether it was skipped for overlap, and the schedule's next run will stand for it."""
+    if not (run.is_overlap_skip and schedule.cursor.has_skipped and schedule.next_run) or run.covered_by:
+        return False
+    coming = replace(
+        run, series=schedule.series.number, slot=schedule.next_run, since=schedule.cursor.accounted_through
+    )
+    return run in overlap.covered(coming, runs.skipped_before(db, coming))
+
+
+def is_behind_unfinished(db: Database, skipped: Run) -> bool:
+    """A requeue would then only wait for the run that it was skipped behind."""
+    blocker = runs.get(db, skipped.blocker or 0)
+    return blocker is not None and blocker.is_unfinished
 
 
 class Outcomes:
@@ -226,6 +244,7 @@ class Outcomes:
         has_failed = run.state is RunState.FAILED or is_retrying
         blocker = runs.get(db, run.blocker or 0)
         cancellation = events.cancellation_of(db, run) if run.reason is Reason.CANCELLED else None
+        cover = runs.get(db, run.covered_by or 0)
         return RunReport(
             run=record,
             requeued_at=run.ready_at if last and run.state is RunState.PENDING and not is_retrying else None,
@@ -234,6 +253,8 @@ class Outcomes:
             blocker_owner=blocker.name if blocker and blocker.schedule != run.schedule else None,
             cancelled_by=cancellation.actor if cancellation else None,
             cancelled_with_series=cancellation is not None and cancellation.run is None,
+            cover=self._report(cover) if cover else None,
+            awaits_cover=awaits_cover(db, self._schedule, run),
             output=tail_of(attempts.output(db, run.id, run.attempts), self._job()) if has_failed else "",
         )
 
@@ -253,6 +274,10 @@ class Outcomes:
 
     def _repair_of(self, report: RunReport) -> Repair | Unrepairable | None:
         run = report.run
+        if report.cover:
+            return self._repair_of(report.cover)
+        if report.awaits_cover and is_behind_unfinished(self._db, find.run(self._db, run.id)):
+            return None
         if isinstance(run.waiting, Paused):
             return repairs.repair_for(run.waiting)
         if report.absent:

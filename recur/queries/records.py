@@ -9,13 +9,12 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from recur.engine.claim import ProcessRef
 from recur.model.codec import Json, to_json
 from recur.model.event import ActorKind, Event, EventKind, Level
 from recur.model.job import Arguments
 from recur.model.keys import KeyValues
 from recur.model.problem import ScheduleProblem
-from recur.model.run import Attempt, Origin, Reason, Run, RunState
+from recur.model.run import Attempt, Origin, ProcessRef, Reason, Run, RunState
 from recur.model.runner import RunnerState
 from recur.model.schedule import AnySchedule, ScheduleState, Source
 from recur.model.timing import Instant
@@ -60,6 +59,7 @@ class RunRecord:
     stopping: bool  # it is running, and has been asked to stop
     missed: int  # the other slots that it stands for
     blocker: int | None  # the run that it was skipped behind, or replaced by
+    covered_by: int | None  # it was skipped for overlap, and this later run stands for it
     queue: str
     ended: datetime | None
     result: Json = field(hash=False)  # what its call returned
@@ -166,6 +166,7 @@ def run_records(
             stopping=run.state is RunState.RUNNING and run.stop_reason is not None,
             missed=run.missed,
             blocker=run.blocker,
+            covered_by=run.covered_by,
             queue=run.queue,
             ended=_time_or_none(run.ended),
             result=_result_of(run, tried.get(run.id, ())),

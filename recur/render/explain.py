@@ -230,6 +230,11 @@ class ExplanationText:
                 yield f"Its true end is unknown: check on {last.host} before a requeue."
         elif run.state is RunState.SKIPPED:
             yield f"Run {run.id} was skipped: {other_run(run.blocker, report.blocker_owner)} had not ended."
+            if report.cover:
+                yield f"Run {report.cover.run.id}, for {self._local(report.cover.run.slot)}, stands for it."
+                yield from self._about_run(report.cover)
+            elif report.awaits_cover:
+                yield "The next run will stand for it."
         elif run.reason is Reason.RESTORED:
             yield f"Run {run.id} was {cancelled_text(run.reason, None)}, at {self._local(run.ended or 0)}."
             yield "Check that its work was not done before you run it."

@@ -76,6 +76,7 @@ def _runs_text(runs: EndedRuns) -> str:
     else:
         how = cancelled_text(runs.reason, runs.blocker)
     how += ", and may have run since it was made" if runs.reason is Reason.RESTORED else ""
+    how += f"; the next run will stand for {'them' if are_several else 'it'}" if runs.awaits_cover else ""
     return f"{subject} {'were' if are_several else 'was'} {how}"
 
 

@@ -108,7 +108,7 @@ def note_text(note: Note | SyncWarning) -> str:
             return (
                 f"{' and '.join(note.names)} share the lock {note.lock!r} and both fire at "
                 f"{local(note.slot, note.zone)}, so one will be skipped; "
-                "set `overlap: queue`, or give each its own `lock`"
+                "remove `overlap: skip`, or give each its own `lock`"
             )
         case OlderCopy():
             stays = "which stays in force; `recur sync` goes back to it"

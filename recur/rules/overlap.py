@@ -1,9 +1,13 @@
 """What a new run does about the unfinished ones under its lock."""
 
+from collections.abc import Iterable
+from dataclasses import dataclass
 from enum import Enum, auto
 
 from recur.model.job import Job, Overlap
+from recur.model.run import Run, RunState
 from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant
 
 
 class Verdict(Enum):
@@ -20,13 +24,49 @@ def lock_of(job_name: str, job: Job, schedule: AnySchedule | None) -> str:
     return job.lock or job_name
 
 
-def judge(job: Job, *, busy: bool, waiting: int, only_backfill: bool, always_queue: bool) -> Verdict:
-    """`busy` is whether the lock has any unfinished run; `waiting`, how many of those wait for it."""
+@dataclass(frozen=True, kw_only=True)
+class Ahead:
+    """The unfinished runs under a new run's lock."""
+
+    waiting: int = 0  # how many of them wait for the lock
+    has_own: bool = False  # one of its own schedule, backfills aside, or a triggered one of its job
+    has_backfill: bool = False
+    only_backfill: bool = False
+
+
+def judge(job: Job, ahead: Ahead | None, *, always_queue: bool) -> Verdict:
     policy = job.overlap_policy
-    if not busy or policy is Overlap.CONCURRENT:
+    if ahead is None or policy is Overlap.CONCURRENT:
         return Verdict.START
-    if always_queue or (policy is Overlap.QUEUE and waiting < job.max_backlog):
+    if always_queue or (policy is Overlap.QUEUE and ahead.waiting < job.max_backlog):
         return Verdict.WAIT
     if policy is Overlap.REPLACE:
         return Verdict.REPLACE
-    return Verdict.GO_NEXT if only_backfill else Verdict.SKIP  # or repairing old gaps would make new ones
+    # It goes before a backfill, or repairing old gaps would make new ones.
+    if policy is Overlap.SKIP_OWN and not ahead.has_own:
+        return Verdict.GO_NEXT if ahead.has_backfill else Verdict.WAIT
+    return Verdict.GO_NEXT if ahead.only_backfill else Verdict.SKIP
+
+
+def may_expire(run: Run, job: Job) -> bool:
+    """Whether `max_age` limits its wait behind another schedule's run."""
+    return job.max_age is not None and job.overlap_policy is Overlap.SKIP_OWN and not run.always_queue
+
+
+def has_expired(run: Run, job: Job, *, now: Instant) -> bool:
+    has_waited = run.state is RunState.PENDING and run.blocker is not None
+    return has_waited and may_expire(run, job) and now - run.slot > (job.max_age or 0)
+
+
+def covered(run: Run, earlier: Iterable[Run]) -> list[Run]:
+    """The unbroken row of runs, skipped for overlap, that ends where a new run's window begins.
+
+    `earlier` and the result are newest first.
+    """
+    row, since = [], run.since
+    for skipped in earlier:
+        if skipped.slot != since or not skipped.is_overlap_skip or skipped.covered_by:
+            break
+        row.append(skipped)
+        since = skipped.since
+    return row

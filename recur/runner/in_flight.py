@@ -5,9 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import count
 
-from recur.engine.claim import ProcessRef, StartRequest
+from recur.engine.claim import StartRequest
 from recur.engine.heartbeats import OpenProcess
 from recur.model.outcome import Ending, Outcome, Output
+from recur.model.run import ProcessRef
 from recur.process.client import SupervisorClient
 from recur.process.messages import Timeouts
 from recur.process.spool import read_output, read_pid

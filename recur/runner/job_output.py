@@ -5,11 +5,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from recur.alerts.notices import tail_of
-from recur.engine.claim import ProcessRef
 from recur.model.event import Event, EventKind
 from recur.model.job import Job
 from recur.model.outcome import Outcome
-from recur.model.run import Run
+from recur.model.run import ProcessRef, Run
 from recur.process.spool import read_output
 from recur.render.lines import LineReader
 from recur.runner.log import Log

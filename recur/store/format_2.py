@@ -42,7 +42,9 @@ _SCHEDULE_COLUMNS = {
 }
 
 _COPY_RUNS = """
-    INSERT INTO new_runs
+    INSERT INTO new_runs (id, schedule, series, job, slot, origin, created,
+        number, since, missed, state, reason, blocker, lock, lock_state,
+        queue, host, always_queue, ready_at, attempts, attempts_before_requeue, stop_reason, ended)
     SELECT id, (SELECT name FROM schedules WHERE name = schedule), series, job, slot, origin, created,
         number, since, missed, state, reason, blocker, lock,
         CASE line WHEN 'turn' THEN 'holding' WHEN 'held' THEN 'paused' ELSE line END,

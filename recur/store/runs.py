@@ -1,7 +1,7 @@
 """Runs: their history, their slots, and the queues in which they wait for their locks."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from math import ceil, floor
 
 from recur.model.run import Run, RunState
@@ -16,11 +16,12 @@ SLOTTED = "origin <> 'trigger'"
 UNFINISHED = "lock_state IS NOT NULL"
 _UNSUCCESSFUL = "state <> 'succeeded'"
 _STARTABLE = "state = 'pending' AND lock_state = 'holding' AND queue = ? AND (host IS NULL OR host = ?)"
+_IN_LINE = f"{UNFINISHED} AND lock_state IN ('holding', 'waiting')"
 _IN_SERIES = f"schedule = ? AND series = ? AND {SLOTTED}"
 
 _CHANGING_FIELDS = (
     *("job", "state", "reason", "blocker", "lock", "lock_state", "queue", "always_queue", "ready_at"),
-    *("attempts", "attempts_before_requeue", "stop_reason", "ended"),
+    *("attempts", "attempts_before_requeue", "stop_reason", "ended", "covered_by", "in_backlog"),
 )
 
 
@@ -97,6 +98,22 @@ def slots_between(
     return [slot for (slot,) in db.rows(sql, [schedule, series, ceil(first), floor(last)])]
 
 
+def skipped_before(db: Database, run: Run) -> list[Run]:
+    """The skipped runs between this one and the last of its series that was not skipped, newest first."""
+    earlier = f"{_IN_SERIES} AND slot < ?"
+    not_skipped = f"SELECT slot FROM runs WHERE {earlier} AND state <> 'skipped' ORDER BY slot DESC LIMIT 1"
+    clauses = f"WHERE {earlier} AND slot > COALESCE(({not_skipped}), {-NO_LIMIT}) ORDER BY slot DESC"
+    return TABLE.select(db, clauses, [run.schedule, run.series, run.slot] * 2)
+
+
+def covered_by(db: Database, run_ids: Iterable[int]) -> dict[int | None, list[Run]]:
+    """The skipped runs that each stands for, oldest first."""
+    by_run: dict[int | None, list[Run]] = {}
+    for skipped in TABLE.among(db, "WHERE covered_by IN (…) ORDER BY slot", run_ids):
+        by_run.setdefault(skipped.covered_by, []).append(skipped)
+    return by_run
+
+
 def backfilled_ends(db: Database, schedule: str, last_series: int, first: Slot, last: Slot) -> list[Slot]:
     """The earliest and the latest slot of that time that was backfilled, in each series that has any."""
     backfilled = f"{_IN_SERIES} AND slot BETWEEN ? AND ? AND origin = 'backfill'"
@@ -108,7 +125,10 @@ def backfilled_ends(db: Database, schedule: str, last_series: int, first: Slot, 
 def ended_without_success(
     db: Database, schedule: str | None, last_series: int, since: Slot | None
 ) -> list[Run]:
-    """The runs of slots that failed, or were cancelled or skipped, in the order of their slots."""
+    """The runs of slots that failed, or were cancelled or skipped, in the order of their slots.
+
+    Those that a later run stands for are left out.
+    """
     # An empty concatenation keeps a column's index out of the plan.
     states = "IN ('failed', 'cancelled', 'skipped')"
     if schedule and since is not None:
@@ -119,7 +139,7 @@ def ended_without_success(
     else:
         clause, values = where(("schedule || '' = ?", schedule), ("slot >= ?", since))
         clause += f" AND {_UNSUCCESSFUL} AND state {states}"
-    return TABLE.select(db, f"{clause} AND {SLOTTED} ORDER BY slot, id", values)
+    return TABLE.select(db, f"{clause} AND {SLOTTED} AND covered_by IS NULL ORDER BY slot, id", values)
 
 
 # Unfinished runs
@@ -132,6 +152,16 @@ class LockQueue:
     first: int
     waiting: int = 0
     only_backfill: bool = False
+    has_backfill: bool = False
+    triggered: Mapping[str, int] = field(default_factory=dict)  # the first such run of each job
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnRuns:
+    """A schedule's runs in the queue of a lock, backfills aside."""
+
+    first: int
+    any_pending: bool
 
 
 def unfinished(db: Database) -> list[Run]:
@@ -150,14 +180,33 @@ def under_lock(db: Database, lock: str) -> list[Run]:
 def lock_queues(db: Database, locks: Iterable[str]) -> dict[str, LockQueue]:
     rows = db.among(
         "SELECT lock, COALESCE(MIN(CASE lock_state WHEN 'holding' THEN id END), MIN(id)),"
-        " COUNT(CASE lock_state WHEN 'waiting' THEN 1 END), COUNT(NULLIF(origin, 'backfill'))"
-        f" FROM runs WHERE lock IN (…) AND {UNFINISHED} AND lock_state <> 'paused' GROUP BY lock",
+        " COUNT(CASE lock_state WHEN 'waiting' THEN 1 END), COUNT(NULLIF(origin, 'backfill')), COUNT(*)"
+        f" FROM runs WHERE lock IN (…) AND {_IN_LINE} GROUP BY lock",
         locks,
     )
+    triggered: dict[str, dict[str, int]] = {lock: {} for lock, *_ in rows}
+    by_job = f"WHERE lock IN (…) AND {_IN_LINE} AND origin = 'trigger' GROUP BY lock, job"
+    for lock, job, first in db.among(f"SELECT lock, job, MIN(id) FROM runs {by_job}", triggered):
+        triggered[lock][job] = first
     return {
-        lock: LockQueue(first=first, waiting=waiting, only_backfill=not others)
-        for lock, first, waiting, others in rows
+        lock: LockQueue(
+            first=first,
+            waiting=waiting,
+            only_backfill=not others,
+            has_backfill=others < total,
+            triggered=triggered[lock],
+        )
+        for lock, first, waiting, others, total in rows
     }
+
+
+def own_runs(db: Database, schedules: Iterable[str]) -> dict[str, OwnRuns]:
+    rows = db.among(
+        "SELECT schedule, MIN(id), COUNT(NULLIF(state, 'running')) FROM runs"
+        f" WHERE schedule IN (…) AND {_IN_LINE} AND origin <> 'backfill' GROUP BY schedule",
+        schedules,
+    )
+    return {name: OwnRuns(first=first, any_pending=bool(pending)) for name, first, pending in rows}
 
 
 def locks_in_use(db: Database, locks: Iterable[str]) -> set[str]:
@@ -176,11 +225,22 @@ def pass_locks(db: Database, locks: Iterable[str]) -> None:
 
 
 def take_startable(
-    db: Database, queue: str, host: str, now: Instant, limit: int, lock: str | None
+    db: Database,
+    queue: str,
+    host: str,
+    now: Instant,
+    limit: int,
+    lock: str | None,
+    *,
+    only_fresh: bool = False,
+    not_of: Collection[str] = (),
 ) -> list[Run]:
+    """Those that have waited longest. `not_of` names schedules to leave out."""
     only, values = ("AND lock = ?", [lock]) if lock else ("", [])
+    only += " AND NOT in_backlog" if only_fresh else ""
+    only += f" AND COALESCE(schedule, '') NOT IN ({marks(not_of)})" if not_of else ""
     clauses = f"WHERE {_STARTABLE} AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?{db.skip_locked}"
-    return TABLE.select(db, clauses, [queue, host, now, *values, limit])
+    return TABLE.select(db, clauses, [queue, host, now, *values, *not_of, limit])
 
 
 def next_ready(db: Database, queue: str, host: str, after: Instant) -> Instant | None:
@@ -192,3 +252,21 @@ def next_ready(db: Database, queue: str, host: str, after: Instant) -> Instant |
 def running_in(db: Database, queue: str) -> int:
     sql = f"SELECT COUNT(*) FROM runs WHERE state = 'running' AND {_UNSUCCESSFUL} AND queue = ?"
     return int(db.value(sql, [queue]))
+
+
+def schedules_running_in(db: Database, queue: str) -> set[str]:
+    sql = f"SELECT schedule FROM runs WHERE state = 'running' AND {_UNSUCCESSFUL} AND queue = ?"
+    return {name for (name,) in db.rows(sql, [queue]) if name}
+
+
+def schedules_running_on(db: Database, runner: str) -> set[str]:
+    theirs = "SELECT run FROM attempts WHERE ended IS NULL AND runner = ?"
+    return {
+        name for (name,) in db.rows(f"SELECT schedule FROM runs WHERE id IN ({theirs})", [runner]) if name
+    }
+
+
+def is_shared(db: Database, queue: str) -> bool:
+    """Whether the last runs of several schedules were in it."""
+    theirs = "SELECT 1 FROM schedules JOIN runs ON runs.id = last_run WHERE queue = ? AND NOT removed"
+    return len(db.rows(f"{theirs} LIMIT 2", [queue])) > 1

@@ -159,6 +159,7 @@ def test_add_may_be_repeated_and_replaces_as_sync_would(world):
 
 
 def test_add_under_a_cancelled_name_begins_a_new_series(world):
+    world.sync("jobs: {clean: {command: 'true', overlap: skip}}", force=True)
     add(world.session, "t-1", "clean", DAILY)
     cancel_series(world.session, "t-1")
     [anew] = add(world.session, "t-1", "clean", DAILY).schedules

@@ -197,7 +197,10 @@ def test_the_file_takes_over_a_dynamic_schedule_and_spares_the_job_of_another(wo
 
 
 def test_schedules_that_would_skip_each_other_are_warned_of(world):
-    text = "jobs: {j: {command: 'true'}}\nschedules: {a: {job: j, every: day}, b: {job: j, every: hour%s}}"
+    text = """
+        jobs: {j: {command: 'true', overlap: skip}}
+        schedules: {a: {job: j, every: day}, b: {job: j, every: hour%s}}
+    """
     world.sync(text % "")
     assert "a and b share the lock 'j'" in world.warnings[0]
     world.sync(text % ", args: [1]")

@@ -58,10 +58,11 @@ def test_a_trigger_is_never_skipped_or_replaced(world):
 @pytest.mark.parametrize(
     ("job", "second", "expected"),
     [
-        ("", "", ["running", "skipped"]),
+        ("", "", ["pending", "running"]),
+        ("overlap: skip", "", ["running", "skipped"]),
         ("", "args: [2]", ["running", "running"]),
         ("", "env: {A: b}", ["running", "running"]),
-        ("lock: disk", "args: [2]", ["running", "skipped"]),
+        ("lock: disk", "args: [2]", ["pending", "running"]),
     ],
 )
 def test_what_counts_as_the_same_work(world, job, second, expected):

@@ -56,7 +56,7 @@ def test_a_failure_with_the_end_of_its_output(world):
     ("keys", "time", "kind", "words", "command"),
     [
         ("", "01:00", "running", "Run 1 started on test at 01:00, 1h ago.", None),
-        ("", "02:00", "skipped", "Run 2 was skipped: run 1 had not ended.", "recur requeue 2"),
+        ("", "02:00", "skipped", "Run 2 was skipped: run 1 had not ended.", None),
         ("overlap: queue", "02:00", "pending", "waits for the lock 'roll', behind run 1.", None),
         ("overlap: replace", "01:00", "running", "It has been asked to stop.", None),
         ("", "03:00", "upcoming", "The slot of 03:00 is still to come, in 1h.", None),

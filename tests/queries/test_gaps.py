@@ -30,8 +30,10 @@ def test_like_runs_are_folded_until_another_fate_comes_between(world):
         ("04:00", "04:00", 1, "failed"),
         ("06:00", "07:00", 2, "skipped"),
     ]
+    world.end()
     assert commands(world) == ["recur requeue 1 2", "recur requeue 4", "recur requeue 6 7"]
-    assert gap_text(gaps(world.db)[2], world.now) == "2 runs were skipped behind run 5"
+    text = gap_text(gaps(world.db)[2], world.now)
+    assert text == "2 runs were skipped behind run 5; the next run will stand for them"
     assert listed(world, since="02:00")[0] == ("02:00", "02:00", 1, "failed")
 
 

@@ -1,25 +1,28 @@
 import pytest
 
 from recur.model.job import Job, Misfire, Overlap
-from recur.rules.overlap import Verdict, judge
-
-BUSY = {"busy": True, "waiting": 0, "only_backfill": False, "always_queue": False}
+from recur.rules.overlap import Ahead, Verdict, judge
 
 
 @pytest.mark.parametrize(
-    ("job", "lock", "verdict"),
+    ("job", "ahead", "always_queue", "verdict"),
     [
-        (Job(), {"busy": False}, Verdict.START),
-        (Job(), {}, Verdict.SKIP),
-        (Job(), {"only_backfill": True}, Verdict.GO_NEXT),
-        (Job(), {"always_queue": True}, Verdict.WAIT),
-        (Job(misfire=Misfire.ALL), {}, Verdict.WAIT),
-        (Job(overlap=Overlap.CONCURRENT), {"always_queue": True}, Verdict.START),
-        (Job(overlap=Overlap.QUEUE, max_backlog=2), {"waiting": 1}, Verdict.WAIT),
-        (Job(overlap=Overlap.QUEUE, max_backlog=2), {"waiting": 2}, Verdict.SKIP),
-        (Job(overlap=Overlap.REPLACE), {}, Verdict.REPLACE),
-        (Job(overlap=Overlap.REPLACE), {"always_queue": True}, Verdict.WAIT),
+        (Job(), None, False, Verdict.START),
+        (Job(), Ahead(has_own=True), False, Verdict.SKIP),
+        (Job(), Ahead(), False, Verdict.WAIT),
+        (Job(), Ahead(has_backfill=True), False, Verdict.GO_NEXT),
+        (Job(), Ahead(has_own=True, has_backfill=True), False, Verdict.SKIP),
+        (Job(), Ahead(has_own=True), True, Verdict.WAIT),
+        (Job(overlap=Overlap.SKIP), Ahead(), False, Verdict.SKIP),
+        (Job(overlap=Overlap.SKIP), Ahead(has_backfill=True), False, Verdict.SKIP),
+        (Job(overlap=Overlap.SKIP), Ahead(has_backfill=True, only_backfill=True), False, Verdict.GO_NEXT),
+        (Job(misfire=Misfire.ALL), Ahead(has_own=True), False, Verdict.WAIT),
+        (Job(overlap=Overlap.CONCURRENT), Ahead(), True, Verdict.START),
+        (Job(overlap=Overlap.QUEUE, max_backlog=2), Ahead(waiting=1), False, Verdict.WAIT),
+        (Job(overlap=Overlap.QUEUE, max_backlog=2), Ahead(waiting=2), False, Verdict.SKIP),
+        (Job(overlap=Overlap.REPLACE), Ahead(), False, Verdict.REPLACE),
+        (Job(overlap=Overlap.REPLACE), Ahead(), True, Verdict.WAIT),
     ],
 )
-def test_verdict(job, lock, verdict):
-    assert judge(job, **BUSY | lock) is verdict
+def test_verdict(job, ahead, always_queue, verdict):
+    assert judge(job, ahead, always_queue=always_queue) is verdict

@@ -30,7 +30,7 @@ entries = st.fixed_dictionaries(
     {
         "every": periods,
         "misfire": st.sampled_from(["once", "all", "skip"]),
-        "overlap": st.sampled_from(["skip", "queue", "concurrent", "replace"]),
+        "overlap": st.sampled_from(["skip-own", "skip", "queue", "concurrent", "replace"]),
         "lock": st.sampled_from(["x", "x", "y"]),
         "retry": st.integers(0, 1),
         "max_backlog": st.sampled_from([3, 1000]),

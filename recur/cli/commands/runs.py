@@ -96,7 +96,7 @@ def requeue(
     ] = None,
     failed: Annotated[bool, typer.Option("--failed", help="Every failed run, oldest first.")] = False,
     since: Since = None,
-    force: Annotated[bool, typer.Option("--force", help="Even a run that succeeded.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Even a run whose work is done.")] = False,
     if_version: IfVersion = None,
     as_json: Json = False,
 ) -> None:
