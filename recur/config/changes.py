@@ -7,6 +7,7 @@ from typing import Any
 
 from recur.config.display import excluded_days, value_text
 from recur.config.targets import HIDDEN, mask, mask_urls
+from recur.masking import FREE_TEXT, Secrets
 from recur.model.definition import KEYS
 from recur.model.job import Job
 from recur.model.keys import Syntax
@@ -14,7 +15,6 @@ from recur.model.timing import Calendar, Timing
 
 _NONE = "none"
 _MOST_ITEMS = 10
-_MAY_HOLD_URLS = (Syntax.COMMAND, Syntax.ARGUMENTS, Syntax.HOOK)
 
 
 @dataclass(frozen=True)
@@ -31,20 +31,22 @@ class KeyChange:
 
 def key_changes(old: Timing | Job, new: Timing | Job, keys: Iterable[str]) -> list[KeyChange]:
     """Of `env` and `exclude`, which may be long, only the parts that differ are given."""
-    return [KeyChange(key, *_texts(key, getattr(old, key), getattr(new, key))) for key in keys]
+    jobs = [side for side in (old, new) if isinstance(side, Job)]
+    secrets = Secrets({value: name for job in jobs for value, name in Secrets.of(job).names.items()})
+    return [KeyChange(key, *_texts(key, getattr(old, key), getattr(new, key), secrets)) for key in keys]
 
 
-def _texts(key: str, old: Any, new: Any) -> tuple[str, str]:
+def _texts(key: str, old: Any, new: Any, secrets: Secrets) -> tuple[str, str]:
     match KEYS[key].syntax:
         case Syntax.ENV:
             return _own_variables(old, new), _own_variables(new, old)
         case Syntax.CALENDAR:
             old, new = old or Calendar(), new or Calendar()
             return _own_days(old, new), _own_days(new, old)
-    return _text(key, old), _text(key, new)
+    return _text(key, old, secrets), _text(key, new, secrets)
 
 
-def _text(key: str, value: Any) -> str:
+def _text(key: str, value: Any, secrets: Secrets) -> str:
     syntax = KEYS[key].syntax
     if value in (None, ()):
         return _NONE
@@ -52,8 +54,9 @@ def _text(key: str, value: Any) -> str:
         return ", ".join(map(mask, value))
     if syntax is Syntax.PING:
         return mask(value)
-    text = value_text(key, value)
-    return mask_urls(text) if syntax in _MAY_HOLD_URLS else text
+    if syntax in FREE_TEXT:
+        return mask_urls(value_text(key, secrets.mask_value(value)))
+    return value_text(key, value)
 
 
 def _own_variables(env: Mapping[str, str], other: Mapping[str, str]) -> str:

@@ -7,6 +7,7 @@ from recur.alerts import notices
 from recur.engine import locks, skips
 from recur.engine.room import Room, RunPicker
 from recur.errors import Unreadable
+from recur.masking import Secrets
 from recur.model.alert import PingSignal
 from recur.model.definition import Settings
 from recur.model.event import EventKind
@@ -99,11 +100,18 @@ def _begin_attempt(work: UnitOfWork, runner: Runner, run: Run, key: str) -> tupl
         runner=runner.id,
         host=runner.host,
         started=work.now,
-        ran=Invocation(command=job.command, call=job.call, args=job.args, cwd=job.cwd, user=job.user),
+        ran=_invocation(job),
         lock=None if job.overlap_policy is Overlap.CONCURRENT else run.lock,
         deadline=work.now + job.timeout if job.timeout else None,
     )
     return attempt, request
+
+
+def _invocation(job: Job) -> Invocation:
+    mask = Secrets.of(job).mask_value
+    return Invocation(
+        command=mask(job.command), call=job.call, args=mask(job.args), cwd=job.cwd, user=job.user
+    )
 
 
 def claim_hooks(

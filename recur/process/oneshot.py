@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from subprocess import PIPE
 from typing import IO
 
+from recur.masking import Secrets
 from recur.model.job import Job
 from recur.process.environment import CannotStart, inherited_environment
 from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture
@@ -20,19 +21,21 @@ from recur.process.tree import ProcessTree
 _EXIT_POLL_SECONDS = 0.05  # matters only while a background process holds its output open
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Finished:
     status: int | None  # negative after a signal; None if it was killed at the time limit
     stdout: bytes
     stderr: bytes
+    secrets: Secrets  # its job's
 
 
 def run_once(
     job: Job, *, stdin: bytes = b"", variables: dict[str, str] | None = None, timeout: float
 ) -> Finished:
-    """Run the job's command and wait, in any thread. Each stream is cut to `job.log_limit`.
+    """Run the job's command and wait, in any thread. Each stream is masked, and cut to `job.log_limit`.
 
-    For a `call`, this runs its interpreter, and `stdin` is a `child.bundle`. Raises CannotStart.
+    For a `call`, this runs its interpreter, and `stdin` is a `child.bundle`. Its standard output is then a
+    reply to be parsed, and is not masked. Raises CannotStart.
     """
     try:
         job_spec = prepare(job, variables or {}, inherited_environment())
@@ -47,15 +50,19 @@ def run_once(
         raise CannotStart(explain_failure(error, spec)) from None
     with process:
         assert process.stdin and process.stdout and process.stderr
-        captures = {pipe: Capture(job.log_limit) for pipe in (process.stdout, process.stderr)}
+        captures = {
+            process.stdout: Capture(job.log_limit, None if job.call else job_spec.secrets),
+            process.stderr: Capture(job.log_limit, job_spec.secrets),
+        }
         try:
             _communicate(process, process.stdin, stdin, captures, time.monotonic() + timeout)
         finally:
             if (status := process.poll()) is None:
                 ProcessTree([process.pid]).signal(signal.SIGKILL)
         for pipe, capture in captures.items():
-            capture.add(pipe.read(LARGEST_PIPE_BYTES) or b"")
-    return Finished(status, *(capture.output().since() for capture in captures.values()))
+            capture.add(pipe.read(LARGEST_PIPE_BYTES) or b"", is_last=True)
+    stdout, stderr = (capture.output().since() for capture in captures.values())
+    return Finished(status=status, stdout=stdout, stderr=stderr, secrets=job_spec.secrets)
 
 
 def _communicate(

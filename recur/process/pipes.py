@@ -4,6 +4,7 @@ import os
 from contextlib import suppress
 from subprocess import DEVNULL
 
+from recur.masking import MaskedStream, Secrets
 from recur.model.outcome import Output
 from recur.process.spec import ExecSpec, Identity, spawn
 
@@ -12,16 +13,19 @@ LARGEST_PIPE_BYTES = 1 << 20
 
 
 class Capture:
-    """The start and the end of a stream, in `limit` bytes."""
+    """The start and the end of a stream, in `limit` bytes. With `secrets`, it is masked before it is cut."""
 
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, secrets: Secrets | None = None) -> None:
+        self._stream = MaskedStream(secrets) if secrets else None
         self.head_limit = limit // 2
         self.tail_limit = limit - self.head_limit
         self.head = bytearray()
         self.tail = bytearray()
         self.size = 0
 
-    def add(self, data: bytes) -> None:
+    def add(self, data: bytes, *, is_last: bool = False) -> None:
+        if self._stream:
+            data = self._stream.feed(data, is_last=is_last)
         room = self.head_limit - len(self.head)
         self.head += data[:room]
         self.tail += data[room:]

@@ -11,6 +11,7 @@ from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
+from recur.masking import Secrets
 from recur.model.job import Job
 from recur.process import child
 from recur.process.cgroup import why_runner_cannot_enforce
@@ -31,7 +32,8 @@ _READ_AT_START = (
 def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -> JobSpec:
     """Raises CannotStart, or OSError when the machine is short of a resource."""
     identity, base_env = _account(job.user, inherited) if job.user else (None, inherited)
-    job_env = _job_environment(job)
+    from_files = _read_env_files(job)
+    job_env = _job_environment(job, from_files)
     # A hook's RECUR_OUTPUT can hold anything, but an environment can't.
     run_env = {name: value[-_LONGEST_VARIABLE_CHARS:].replace("\0", "") for name, value in variables.items()}
     search_path = job_env.get("PATH", base_env.get("PATH", SYSTEM_PATH))
@@ -69,6 +71,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
         call=call,
         in_shell=in_shell,
         ok_exit=job.ok_exit,
+        secrets=Secrets.of(job, inherited, from_files),
         timeout=job.timeout,
         stop_grace=job.stop_grace,
         log_limit=job.log_limit,
@@ -111,7 +114,7 @@ def faults(job: Job) -> list[str]:
     return causes
 
 
-def _job_environment(job: Job) -> dict[str, str]:
+def _read_env_files(job: Job) -> dict[str, str]:
     env: dict[str, str] = {}
     for name in job.env_file:
         path = os.path.join(job.cwd, name)
@@ -121,8 +124,11 @@ def _job_environment(job: Job) -> dict[str, str]:
             if is_shortage(error):
                 raise
             raise CannotStart(f"can't read env_file {path}: {error.strerror}") from None
-    env |= job.env
-    env["PWD"] = job.cwd
+    return env
+
+
+def _job_environment(job: Job, from_files: dict[str, str]) -> dict[str, str]:
+    env = {**from_files, **job.env, "PWD": job.cwd}
     for name, value in env.items():
         if not name or "=" in name or "\0" in name + value:
             raise CannotStart(f"the variable {name!r} can't be set: it holds a NUL, or its name a '='")

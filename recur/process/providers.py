@@ -55,7 +55,7 @@ def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> Provi
             return ProviderResult(through=slots[-1], slots=slots, is_partial=True)
         return ProviderResult(through=request.through, slots=slots)
     if verb == "fault":
-        raise ProviderFailed(f"{subject} {reply}")
+        raise ProviderFailed(f"{subject} {child.one_line(result.secrets.mask(reply))}")
     last_line = child.last_line(result.stderr)
     raise ProviderFailed(
         f"{subject} {describe_exit(result.status)}" + (f": {last_line}" if last_line else "")

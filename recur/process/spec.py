@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from recur.masking import Secrets
 from recur.model.limits import IoPriority, Limits
 from recur.process import io_priority
 
@@ -64,6 +65,7 @@ class JobSpec:
     call: Call | None
     in_shell: bool
     ok_exit: tuple[int, ...]
+    secrets: Secrets
     timeout: float | None
     stop_grace: float
     log_limit: int

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from recur.config.targets import mask
+from recur.masking import FREE_TEXT, Secrets
 from recur.model.definition import KEYS
 from recur.model.keys import KeyValues, Syntax
 from recur.model.run import RunState
@@ -56,10 +57,13 @@ def schedule_details(session: Session, name: str) -> ScheduleDetails:
     with db.reading():
         schedule = find.schedule(db, name)
         job = Snapshot(db, db.now()).job_or_default(schedule.job, schedule)
+        secrets = Secrets.of(job)
         recent = run_records(db, runs.history(db, schedule=name, limit=_RECENT_RUNS), {name: schedule})
         return ScheduleDetails(
             status=status_of(db, [schedule]),
-            job_keys=KeyValues((name, _masked(name, value)) for name, value in KeyValues.of(job).items()),
+            job_keys=KeyValues(
+                (name, _masked(name, value, secrets)) for name, value in KeyValues.of(job).items()
+            ),
             policies=KeyValues({"misfire": job.misfire, "overlap": job.overlap_policy}),
             next_slots=_next_slots(session, schedule),
             recent_runs=recent,
@@ -89,8 +93,8 @@ def _track_record(recent: list[RunRecord]) -> TrackRecord:
     )
 
 
-def _masked(name: str, value: object) -> object:
-    """No `env` value, and only enough of each target to recognise it by."""
+def _masked(name: str, value: object, secrets: Secrets) -> object:
+    """No secret or `env` value, and only enough of each target to recognise it by."""
     match KEYS[name].syntax, value:
         case Syntax.ENV, Mapping() as variables:
             return dict.fromkeys(variables, "***")
@@ -98,7 +102,7 @@ def _masked(name: str, value: object) -> object:
             return tuple(map(mask, targets))
         case Syntax.PING, str() as url:
             return mask(url)
-    return value
+    return secrets.mask_value(value) if KEYS[name].syntax in FREE_TEXT else value
 
 
 def holiday_calendars(db: Database, whole: Calendar) -> dict[str, Calendar]:

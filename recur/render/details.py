@@ -24,6 +24,7 @@ def details_json(details: ScheduleDetails) -> JsonObject:
     return schedule_json(details.row.record, now) | {
         "description": timing_text(timing),
         "clock_change": clock_note(timing, now),
+        "args": details.row.record.args and to_json(details.job_keys.get("args")),  # masked
         "job_keys": to_json(details.job_keys),
         "success_rate": details.track_record.success_rate,
         "typical_duration": details.track_record.typical_seconds,

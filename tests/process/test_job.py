@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.process.harness import kill
+from tests.process.harness import UNTIL_RELEASED, kill, text
 
 MB = 10**6
 WORK = """
@@ -76,3 +76,10 @@ def test_a_status_names_its_signal(runner, command, code, words):
 def test_other_statuses_get_no_guess(runner):
     assert [runner.run(f"exit {code}").detail for code in (1, 128, 255)] == [None] * 3
     assert runner.run("set +o pipefail; seq 200000 | sort -rn | head -1").succeeded
+
+
+def test_output_is_masked_in_the_spool_while_the_job_runs(runner):
+    key = runner.start(f'echo "$PW"; {UNTIL_RELEASED}; printf hunt', env={"PW": "hunter2"})
+    assert runner.first_line(key) == "${PW}"
+    runner.release()
+    assert text(runner.outcome(key)) == "${PW}\nhunt"

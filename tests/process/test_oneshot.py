@@ -1,6 +1,7 @@
 """Running a program to its end."""
 
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
 
 import pytest
 
@@ -17,7 +18,8 @@ def test_run_once_in_threads(mark):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(run, range(8))) == [
-            Finished(3, b"x" * 200_000, b"%d\n" % number) for number in range(8)
+            Finished(status=3, stdout=b"x" * 200_000, stderr=b"%d\n" % number, secrets=ANY)
+            for number in range(8)
         ]
 
 

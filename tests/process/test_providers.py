@@ -97,3 +97,10 @@ def test_a_provider_that_hangs_does_not_outlive_its_asker_for_long(other, tmp_pa
     job, timing = Job(command="true", cwd=str(tmp_path)), Timing(provider="times:f")
     other.do(asking, request=ProviderRequest(job=job, timing=timing, after=0, through=0, at_least=1))
     wait_for(lambda: not is_alive(int((tmp_path / "pid").read_text())))
+
+
+def test_a_secret_is_masked_in_a_fault_and_not_in_the_slots(provide):
+    assert provide(HOURLY, env={"PW": "3600"}) == [3600]
+    for source in ("def f(t): raise OSError(os.environ['PW'])", "os.write(2, b'hunter2'); os._exit(1)"):
+        with pytest.raises(ProviderFailed, match=r": \$\{PW\}$"):
+            provide(source, env={"PW": "hunter2"})

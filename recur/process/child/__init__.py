@@ -17,6 +17,7 @@ ARGUMENTS = [
     "exec(*__import__('marshal').load(sys.stdin.buffer))",
 ]
 
+_LONGEST_MESSAGE_CHARS = 500
 _MARSHAL_VERSION = 4  # every supported Python reads it
 
 # The job's folder may hold a module with the name of one that ours import. Each side must get its own.
@@ -56,6 +57,15 @@ def encode_call(call: Call) -> bytes:
     return marshal.dumps(keywords, _MARSHAL_VERSION)
 
 
+def one_line(message: str) -> str:
+    """An exception's message, short enough for a status."""
+    return shortened(" ".join(message.split()), _LONGEST_MESSAGE_CHARS)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def last_line(printed: bytes) -> str:
     """The line of a traceback that names the exception."""
-    return printed.decode(errors="replace").strip().rpartition("\n")[2][:500]
+    return one_line(printed.decode(errors="replace").strip().rpartition("\n")[2])

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import NoReturn
 
-    from recur.process.child.call import find_function
+    from recur.process.child.call import exception_text, find_function
+
+LONGEST_FAULT_CHARS = 50_000  # the parent shortens it, once it has masked it
 
 
 class BadAnswer(Exception):
@@ -39,7 +41,7 @@ def answers(target: str, zone: ZoneInfo, after: float) -> Iterator[int]:
         if answer is None:
             return
         if not isinstance(answer, datetime):
-            raise BadAnswer(f"returned {answer!r:.100}, which is not a datetime")
+            raise BadAnswer(f"returned {answer!r:.{LONGEST_FAULT_CHARS}}, which is not a datetime")
         if answer.utcoffset() is None:
             raise BadAnswer(f"returned {answer.isoformat()}, which has no time zone")
         if answer.timestamp() <= moment.timestamp():
@@ -78,7 +80,7 @@ def main(
     except BadAnswer as error:
         line = f"fault {error}"
     except BaseException as error:  # the provider is users' code
-        line = f"fault raised {type(error).__name__}: {error!s:.500}".removesuffix(": ")
+        line = f"fault raised {exception_text(error):.{LONGEST_FAULT_CHARS}}"
     with open(reply, "w", encoding="utf-8", errors="backslashreplace") as file:
-        file.write("\n" + " ".join(line.split()))
+        file.write("\n" + line.replace("\n", " "))
     os._exit(0)  # a thread that it started must not keep the runner waiting

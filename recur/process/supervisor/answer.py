@@ -2,11 +2,12 @@
 
 import socket
 
+from recur.masking import Secrets
+from recur.process import child
 from recur.process.child.protocol import LONGEST_ANSWER_BYTES, RAISED, RETURNED
 from recur.process.event_loop import Channel, EventLoop
 
 _LONGEST_RESULT_CHARS = 8000
-_LONGEST_EXCEPTION_CHARS = 500
 
 
 class Answer:
@@ -17,20 +18,16 @@ class Answer:
         self._channel = Channel(loop, connection, self._keep)
         self._channel.send(call)
 
-    def take(self) -> tuple[str, str]:
+    def take(self, secrets: Secrets) -> tuple[str, str]:
         """Once the process has ended: its result, and its exception on one line. Either may be empty."""
         self._channel.exchange()
         self._channel.close()
-        kind, text = self._data[:1], self._data[1:].decode(errors="replace").replace("\0", "\\0")
+        kind, text = self._data[:1], secrets.mask(self._data[1:].decode(errors="replace"))
         return (
-            _cut(text, _LONGEST_RESULT_CHARS) if kind == RETURNED else "",
-            _cut(" ".join(text.split()), _LONGEST_EXCEPTION_CHARS) if kind == RAISED else "",
+            child.shortened(text, _LONGEST_RESULT_CHARS) if kind == RETURNED else "",
+            child.one_line(text) if kind == RAISED else "",
         )
 
     def _keep(self, inbox: bytearray) -> None:
         self._data += inbox[: LONGEST_ANSWER_BYTES - len(self._data)]
         inbox.clear()
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"

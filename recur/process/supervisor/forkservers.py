@@ -82,7 +82,7 @@ class ForkServer:
         self._forking: deque[tuple[JobProcess, socket.socket]] = deque()
         self._running: dict[int, JobProcess] = {}
         self._exit_codes: dict[int, int] = {}  # of children that it has yet to reap
-        self._output = Capture(CHUNK_BYTES)
+        self._output = Capture(CHUNK_BYTES, spec.secrets)
         system.become_subreaper()  # so that its children's statuses reach us if it dies
         ours, theirs = socket.socketpair()
         with theirs, ExitStack() as on_failure:
@@ -244,6 +244,7 @@ class ForkServer:
         self._read_output()
         self._loop.unwatch(self._pipe)
         os.close(self._pipe)
+        self._output.add(b"", is_last=True)
         printed = bytes(self._output.head + self._output.tail)
         was_killed = self._ready or (code < 0 and code != -signal.SIGALRM)
         for job in self._retire():

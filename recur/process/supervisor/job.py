@@ -59,7 +59,7 @@ class JobProcess:
         """Claims the key. Raises FileExistsError if it was claimed before."""
         self.key = key
         self.spec = spec
-        self.capture = Capture(spec.log_limit)
+        self.capture = Capture(spec.log_limit, spec.secrets)
         self.finished = False
         self.resubmissions = 0  # after fork servers that died before they had forked it
         self._context = context
@@ -213,6 +213,7 @@ class JobProcess:
         for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):  # a background process may never stop printing
             if not self._read_output():
                 break
+        self.capture.add(b"", is_last=True)
         if self._pipe is not None:
             self._context.drains.add(self._pipe)
             self._pipe = None
@@ -222,10 +223,11 @@ class JobProcess:
         record.stage, record.ended = ending, time.time()
         if ending in (Ending.START, Ending.UNBEGUN):
             record.started = 0
-        result, exception = self._answer.take() if self._answer else ("", "")
+        result, exception = self._answer.take(self.spec.secrets) if self._answer else ("", "")
         if self.spec.ok_exit:  # an exception exits with 1, which may be listed
             record.is_ok_exit = record.exit_code in self.spec.ok_exit and not exception
-        self._texts = Texts(detail.encode(errors="backslashreplace").decode(), result, exception)
+        detail = self.spec.secrets.mask(detail).encode(errors="backslashreplace").decode()
+        self._texts = Texts(detail, result, exception)
         self._save()
         self._context.report(record.outcome(self.key, self._texts, self.capture.output()))
         if self.capture.size > _LARGE_OUTPUT_BYTES:
