@@ -13,7 +13,7 @@ from functools import cache
 from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 
-from recur.model.job import JOB_KEYS, Command, Hook, Job
+from recur.model.job import JOB_KEYS, Command, CommandTarget, Hook, Job, Target
 from recur.model.keys import Syntax
 from recur.timing.checks import Advice
 
@@ -27,6 +27,7 @@ _SHELL_WORD = re.compile(
     r"trap|true|type|typeset|ulimit|umask|unset|until|wait|while"
 )
 _PROGRAM = re.compile(r"([\w./+-]+)(?:[ \t]*$|[ \t]+(?![ \t(])|\n)")
+_MAILER = re.compile(r"(?:^|\||\bexec )\s*((?:/[\w./+-]*/)?(?:sendmail|mailx?))(?!\S)")  # as a command
 _PASTED = re.compile("[\u00a0\u200b\u202f\u201c\u201d]|(?:^|[ =])\u2018")
 _BALANCED = re.compile(r"""(?:[^'"\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")*+""")
 
@@ -48,6 +49,7 @@ class Preflight:
             Syntax.FUNCTION: self._function,
             Syntax.MODULES: self._modules,
             Syntax.HOOK: self._hook,
+            Syntax.TARGETS: self._targets,
         }
         self._checks = {name: checks[key.syntax] for name, key in JOB_KEYS.items() if key.syntax in checks}
         self.keys = {"user", "env_file", "cwd", *self._checks}  # the job keys that it can warn about
@@ -80,6 +82,24 @@ class Preflight:
 
     def _hook(self, hook: Hook, job: Job) -> _Lack | None:
         return self._command(hook.command, job) if hook.command else self._function(hook.call or "", job)
+
+    def _targets(self, targets: Sequence[Target], job: Job) -> _Lack | None:
+        commands = (target.command for target in targets if isinstance(target, CommandTarget))
+        return next(
+            filter(None, (self._mailer(command, job) or self._command(command, job) for command in commands)),
+            None,
+        )
+
+    def _mailer(self, command: Command, job: Job) -> _Lack | None:
+        if isinstance(command, tuple):
+            command = command[2] if len(command) > 2 and command[1] == "-c" else command[0]
+        mailer = _MAILER.search(command)
+        if not mailer or not self._start(mailer[1], job):
+            return None
+        return (
+            f"there is no program {mailer[1]!r}, so no mail can be sent",
+            "install a mail server or a relay such as msmtp-mta, or give `notify` a mailto:// URL",
+        )
 
     def _command(self, command: Command, job: Job) -> _Lack | None:
         if isinstance(command, tuple):

@@ -18,6 +18,8 @@ import pytest
         ("provider: no_such_module:f", "no module"),
         ("preload: [json, no_such_module]", "no module"),
         ("on_failure: no-such-program", "no program"),
+        ("notify: {command: no-such-program}", "no program"),
+        ("notify: {command: [/bin/sh, -c, 'cat | /gone/sendmail -i root']}", "no mail can be sent"),
         ("python: venv/bin/python", "venv/bin/python"),
         ("shell: no-such-shell", "no program"),
         ("cwd: gone", "no folder"),

@@ -164,3 +164,9 @@ def test_a_corrupt_file(recur, page):
         file.write(b"\xff" * 2000)
     fault = recur.json("doctor", status=1)["findings"][0]
     assert (fault["check"], "restore a backup" in fault["fix"]) == ("storage", True)
+
+
+@on_sqlite
+def test_mail_with_no_sendmail(world):
+    world.sync("jobs: {a: {command: 'true', notify: {command: [sh, -c, 'cat | /gone/sendmail -i root']}}}")
+    assert faults(world) == [("jobs", "there is no program '/gone/sendmail', so no mail can be sent", ["a"])]
