@@ -51,8 +51,8 @@ def send_tests(session: Session, name: str | None, *, pings: bool = False) -> li
         try:
             if pings:
                 deliver.ping(address, "log", body, None)
-            else:
-                deliver.send(address, compose([alert], {alert.kind: 1}, now), this_host())
+            elif refusal := deliver.send(address, compose([alert], {alert.kind: 1}, now), this_host()):
+                raise RecurError(f"only the title was accepted: {refusal}")
         except RecurError as error:
             return Delivery(target=target, used_by=users, delivered=False, error=error.cause, fix=error.fix)
         return Delivery(target=target, used_by=users, delivered=True)

@@ -1,7 +1,6 @@
 """Handing one message, or one ping, to its target. Each call ends within its time limit, in any thread."""
 
 import http.client
-import json
 import logging
 import os
 import ssl
@@ -12,15 +11,18 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 from urllib import request
 from urllib.error import URLError
 from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
 
-from recur.alerts.message import Message, as_json
+from recur.alerts import webhooks
+from recur.alerts.failures import HttpFailure, Undelivered
+from recur.alerts.message import Message
 from recur.alerts.notices import without_secrets
 from recur.config import targets
-from recur.errors import RecurError, missing_extra
-from recur.model.alert import Address, Alert, AlertKind, PingSignal
+from recur.errors import RecurError
+from recur.model.alert import Address, Alert, PingSignal
 from recur.model.job import CommandTarget, Job
 from recur.process.environment import read_env_file_if_possible
 from recur.process.oneshot import run_once
@@ -28,17 +30,11 @@ from recur.process.system import describe_exit
 
 TIME_LIMIT_SECONDS = 15
 
-_APPRISE_TYPES: dict[str, str] = {
-    AlertKind.RECOVERED: "success",
-    AlertKind.MISSED: "warning",
-    AlertKind.TEST: "info",
-}
+_REFUSED_BY_SENDMAIL = (os.EX_DATAERR, os.EX_NOUSER, os.EX_NOHOST)  # other recipients have the mail
 _ALREADY_ESCAPED = "%/:@!$&'()*+,;=?[]"
 _RESPONSE_BYTES = 100
 
-
-class Undelivered(RecurError):
-    """The cause is safe to store and to log. The fix may quote what a command printed."""
+T = TypeVar("T")
 
 
 def label(address: Address) -> str:
@@ -46,12 +42,12 @@ def label(address: Address) -> str:
     return targets.mask(address.target)
 
 
-def send(address: Address, message: Message, host: str, *, limit: float = TIME_LIMIT_SECONDS) -> None:
-    """`host` is this machine's name. Raises RecurError."""
+def send(address: Address, message: Message, host: str, *, limit: float = TIME_LIMIT_SECONDS) -> str | None:
+    """`host` is this machine's name. Returns why only its titles were accepted, if so. Raises RecurError."""
     if isinstance(address.target, CommandTarget):
         _run_command(address.target, address, message, limit)
-    else:
-        _call_with_timeout(limit, lambda: _send_to_url(_expand_url(address), message, host, limit))
+        return None
+    return _call_with_timeout(limit, lambda: _send_or_send_titles(_expand_url(address), message, host, limit))
 
 
 def ping(
@@ -69,20 +65,19 @@ def without_file_secrets(alerts: Iterable[Alert]) -> list[Alert]:
     ]
 
 
-def _call_with_timeout(limit: float, work: Callable[[], None]) -> None:
+def _call_with_timeout(limit: float, work: Callable[[], T]) -> T:
     """A socket's timeout bounds neither a slow response nor a name lookup, so the work gets a thread."""
-    result: Future[None] = Future()
+    result: Future[T] = Future()
 
     def attempt() -> None:
         try:
-            work()
-            result.set_result(None)
+            result.set_result(work())
         except Exception as error:
             result.set_exception(error)
 
     threading.Thread(target=attempt, daemon=True).start()
     try:
-        result.result(limit)
+        return result.result(limit)
     except TimeoutError:
         raise Undelivered("no answer in time", "check that the receiver is up") from None
     except RecurError:
@@ -106,21 +101,26 @@ def _expand_url(address: Address) -> str:
     return targets.fill(address.target, os.environ | _variables(address)).strip()
 
 
-def _send_to_url(url: str, message: Message, host: str, limit: float) -> None:
+def _send_or_send_titles(url: str, message: Message, host: str, limit: float) -> str | None:
     logging.getLogger("apprise").disabled = True  # it quotes tokens
     targets.check_target(url)
-    if targets.is_webhook(url):
-        _post(url, json.dumps(as_json(message, host)).encode(), "application/json", timeout=limit)
-        return
     try:
-        import apprise
-    except ImportError:
-        raise missing_extra("notify", f"the target {targets.mask(url)}") from None
-    # Under a time limit of its own Apprise sends from one shared pool, which stuck receivers would fill.
-    services = apprise.Apprise([url], asset=apprise.AppriseAsset(async_mode=False, service_timeout=0))
-    kind = _APPRISE_TYPES.get(message.kind, "failure")
-    if not services.notify(message.body, message.title, kind, body_format="text"):
-        raise Undelivered("Apprise could not deliver it", "`apprise -vv -b test URL` shows why")
+        _send_to_url(url, message, host, limit)
+    except Undelivered as failure:
+        if not failure.blames_text:
+            raise
+        _send_to_url(url, message.titles_only(failure.cause), host, limit)
+        return failure.cause
+    return None
+
+
+def _send_to_url(url: str, message: Message, host: str, limit: float) -> None:
+    if targets.is_webhook(url):
+        _post(url, *webhooks.request_for(url, message, host), timeout=limit)
+    else:
+        from recur.alerts import apprise_urls  # it needs the extra, which `check_target` has found
+
+        apprise_urls.send(url, message)
 
 
 def _ping(url: str, signal: str, body: str, run: str | None, limit: float) -> None:
@@ -131,7 +131,13 @@ def _ping(url: str, signal: str, body: str, run: str | None, limit: float) -> No
     if run and "&rid=" not in f"&{query}":
         query = f"{query}&rid={uuid.uuid5(uuid.NAMESPACE_OID, run)}".removeprefix("&")
     url = parts._replace(path=path, query=query).geturl()
-    answer = _post(url, body.encode(), "text/plain; charset=utf-8", timeout=limit)
+    try:
+        answer = _post(url, body.encode(), "text/plain; charset=utf-8", timeout=limit)
+    except HttpFailure as failure:
+        if signal == PingSignal.SUCCESS or failure.status not in (404, 405):
+            raise
+        fix = "check the URL; a service that takes only successes, such as Uptime Kuma, also answers so"
+        raise Undelivered(f"{failure.cause} on /{signal}", fix, is_final=True) from None
     # Healthchecks answers 200 even to a ping that it ignores.
     if answer.startswith(b"OK (not found)"):
         raise Undelivered("the service knows no such check", "copy the check's ping URL again")
@@ -164,6 +170,7 @@ def _run_command(target: CommandTarget, address: Address, message: Message, limi
         raise Undelivered(
             f"it {describe_exit(result.status)}",
             _last_output(result.stderr, [*os.environ.values(), *env.values()]),
+            is_final=result.status in _REFUSED_BY_SENDMAIL,
         )
 
 
@@ -188,10 +195,7 @@ def _post(url: str, body: bytes, content_type: str, *, timeout: float) -> bytes:
                 return bytes(response.read1(_RESPONSE_BYTES))
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise Undelivered(_describe_failure(error), "check the URL, and that the receiver is up") from None
-    status = f"HTTP {response.status} {http.client.responses.get(response.status, '')}".strip()
-    if 300 <= response.status < 400:
-        raise Undelivered(f"{status}: redirects are not followed", "give the URL that it leads to")
-    raise Undelivered(status, "check the URL and its credentials")
+    raise HttpFailure(response.status, response.headers["Retry-After"])
 
 
 @cache

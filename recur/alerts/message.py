@@ -1,19 +1,22 @@
 """Any number of alerts as one message of bounded size."""
 
-from collections.abc import Mapping, Sequence
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from recur.model.alert import Alert, AlertKind
-from recur.model.codec import Json, to_json
 from recur.model.timing import Instant
-from recur.units import MINUTE, format_utc
+from recur.units import MINUTE
 from recur.wording import local, printable
 
 LONGEST_BODY = 3500
-"""Characters. With its title, a message then fits the 4,096 that several chat services allow."""
+"""Characters, of a group. With its title, it then fits the 4,096 that several chat services allow."""
+MOST_LISTED = 20
 
 _LONGEST_ALERT = 2800
-_MOST_LISTED = 20
+_GAP = "\n[…]\n"
+_MENTION = re.compile(r"@(?=(?:everyone|here|channel|all)\b)|<(?=@|users/|at>)", re.IGNORECASE)
 _LATE_SECONDS = MINUTE
 
 
@@ -36,10 +39,30 @@ class Message:
     def kind(self) -> str:
         return next(iter(self.counts)) if len(self.counts) == 1 else "mixed"
 
+    def cut_to(self, limit: int, measure: Callable[["Message"], int]) -> "Message":
+        """With as much of its body as keeps its measure within the limit."""
+
+        def cut(length: int) -> Message:
+            return replace(self, body=_shortened(self.body, length))
+
+        if measure(self) <= limit:
+            return self
+        lengths = range(min(len(self.body), limit + 1))
+        return cut(bisect_right(lengths, limit, key=lambda length: measure(cut(length))) - 1)
+
+    def titles_only(self, refusal: str) -> "Message":
+        """For a receiver that has refused the whole."""
+        body = f"The full message was refused ({refusal}).\n\n"
+        if self.size > 1:
+            body += "".join(f"{alert.title}\n" for alert in self.alerts[:MOST_LISTED]) + "\n"
+        run = self.alerts[0].run if self.size == 1 else None
+        body += f"To see the output: recur logs {run}" if run else "To see more: recur status"
+        return replace(self, body=body, alerts=[replace(alert, body="") for alert in self.alerts])
+
 
 def compose(alerts: Sequence[Alert], counts: Mapping[AlertKind, int], now: Instant) -> Message:
     """`alerts` are the first of those that `counts` counts."""
-    alerts = [replace(alert, body=_fitted(alert.body)) for alert in alerts]
+    alerts = [replace(alert, body=_body_of(alert)) for alert in alerts]
     size, first = sum(counts.values()), alerts[0]
     if size == 1:
         return Message(f"recur: {first.title}", first.body + _if_late(first, now), counts, alerts)
@@ -49,7 +72,7 @@ def compose(alerts: Sequence[Alert], counts: Mapping[AlertKind, int], now: Insta
     if size > len(alerts) or len(body) > LONGEST_BODY:
         body = f"{in_full[0]}\n\n---\n"
         listed = 1
-        for alert in alerts[1:_MOST_LISTED]:
+        for alert in alerts[1:MOST_LISTED]:
             if len(body) + len(alert.title) > LONGEST_BODY - 100:
                 break
             body += f"{alert.title}\n"
@@ -59,36 +82,29 @@ def compose(alerts: Sequence[Alert], counts: Mapping[AlertKind, int], now: Insta
     return Message(title, body, counts, alerts)
 
 
-def as_json(message: Message, host: str) -> Json:
-    # Slack reads <…> as a link or a mention, so a job's output could otherwise call on a whole channel.
-    text = message.text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return {
-        "text": text,
-        "title": message.title,
-        "host": host,
-        "count": message.size,
-        "counts": to_json(message.counts),
-        "alerts": [
-            {
-                "id": alert.id,
-                "time": format_utc(alert.created),
-                "kind": alert.kind,
-                "schedule": alert.schedule,
-                "run": alert.run,
-                "title": alert.title,
-                "body": alert.body,
-            }
-            for alert in message.alerts[:_MOST_LISTED]
-        ],
-    }
+def without_mentions(text: str) -> str:
+    """So that a job's output can't call on a whole channel."""
+    return _MENTION.sub("\\g<0>\N{ZERO WIDTH SPACE}", text)
 
 
-def _fitted(body: str) -> str:
-    """Free of control characters. Its start says what happened and its end what to do, so both stay."""
-    body = "\n".join(printable(line.expandtabs()) for line in body.split("\n"))
-    if len(body) <= _LONGEST_ALERT:
+def utf16_length(text: str) -> int:
+    """The strictest way in which services count characters."""
+    return len(text.encode("utf-16-le")) // 2
+
+
+def _body_of(alert: Alert) -> str:
+    """Free of control characters."""
+    body = "\n".join(printable(line.expandtabs()) for line in re.split("\r?\n", alert.body))
+    return body if alert.kind is AlertKind.OUTPUT else _shortened(body, _LONGEST_ALERT)
+
+
+def _shortened(body: str, length: int) -> str:
+    """Its start says what happened and its end what to do, so both stay."""
+    if len(body) <= length:
         return body
-    return f"{body[:500]}\n[…]\n{body[505 - _LONGEST_ALERT :]}"
+    kept = max(length - len(_GAP), 0)
+    start = kept // 5
+    return body[:start] + _GAP + body[len(body) - (kept - start) :]
 
 
 def _if_late(alert: Alert, now: Instant) -> str:

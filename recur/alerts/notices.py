@@ -109,7 +109,7 @@ def report_end(work: UnitOfWork, run: Run, attempt: Attempt | None, output: Outp
         schedule = None  # a run of an earlier series counts for nothing in this one
     if attempt and job.notify_output and output.size:
         title = f"{run.name} output, run {run.id} on {attempt.host}"
-        title += "" if run.state is RunState.SUCCEEDED else f" ({ending(attempt)})"
+        title += "" if run.state is RunState.SUCCEEDED else f" ({run.state})"
         send_alert(work, job, AlertKind.OUTPUT, run.schedule, run.id, title, _output_text(output, job))
     if attempt and run.state is not RunState.CANCELLED:
         has_failed = run.state is RunState.FAILED

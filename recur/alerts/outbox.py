@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
-from recur.model.alert import Address, Alert, AlertKind
+from recur.model.alert import Address, Alert, AlertKind, PingSignal
 from recur.model.event import EventKind, Level
 from recur.model.timing import Instant
 from recur.store import alerts
 from recur.store.alerts import Channel
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork
-from recur.units import MINUTE, format_duration, plural
+from recur.units import DAY, HOUR, MINUTE, format_duration, plural
 
 GATHER_SECONDS = 2
 """How long an alert waits for others to be grouped with."""
@@ -19,9 +19,12 @@ LONGEST_GATHER_SECONDS = 15
 LEASE_SECONDS = 15
 STALE_PING_SECONDS = 5 * MINUTE
 """A ping has no time of its own, so a late one would vouch for the moment of its arrival."""
+STALE_OUTPUT_SECONDS = 5 * DAY
+"""As long as a mail queue keeps a message. Every run may add one, so they can't be kept for ever."""
 
 _LONGEST_RETRY_SECONDS = 5 * MINUTE
 _LONGEST_PING_RETRY_SECONDS = 30
+_LONGEST_RETRY_AFTER_SECONDS = HOUR
 _MOST_READ = 100  # of one channel's alerts at a time
 _NOTIFIERS_LOCK = " notifiers"  # no job's lock can have this name
 
@@ -46,6 +49,11 @@ class Batch:
     def of_pings(self) -> bool:
         return AlertKind.PING in self.counts
 
+    @property
+    def is_one_message(self) -> bool:
+        """Otherwise each goes singly."""
+        return not self.of_pings and AlertKind.OUTPUT not in self.counts
+
 
 @dataclass(frozen=True, kw_only=True)
 class DeliveryResult:
@@ -53,6 +61,9 @@ class DeliveryResult:
     sent: int  # of its first alerts
     error: str | None = None
     fix: str | None = None
+    is_final: bool = False  # the message that failed is not to be tried again
+    retry_after: float = 0  # the seconds that the receiver asked for
+    shortened_by: str | None = None  # the refusal after which only titles were sent
 
 
 def ready_at(channel: Channel, now: Instant, *, hurried: bool = False) -> Instant:
@@ -65,7 +76,7 @@ def ready_at(channel: Channel, now: Instant, *, hurried: bool = False) -> Instan
     if hurried:
         return now
     if channel.retry_at is not None:
-        return channel.retry_at if channel.retry_at <= now + _LONGEST_RETRY_SECONDS else now
+        return channel.retry_at if channel.retry_at <= now + _LONGEST_RETRY_AFTER_SECONDS else now
     if channel.of_pings or channel.newest > now + LONGEST_GATHER_SECONDS:
         return now
     return min(channel.newest + GATHER_SECONDS, channel.oldest + LONGEST_GATHER_SECONDS)
@@ -75,7 +86,7 @@ def waiting(db: Database, hurried_through: int | None = None) -> list[Channel]:
     """The channels to look at, those that have not been failing first. In a hurry, those not yet tried."""
     if hurried_through is None:
         now = db.now()
-        channels = alerts.channels_due(db, now, now + 2 * _LONGEST_RETRY_SECONDS)
+        channels = alerts.channels_due(db, now, now + _LONGEST_RETRY_AFTER_SECONDS + MINUTE)
     else:
         untried = alerts.channels_untried(db)
         channels = [channel for channel in untried if (channel.first_untried or 0) <= hurried_through]
@@ -96,12 +107,12 @@ def lease(work: UnitOfWork, notifier: str, names: Collection[str], *, hurried: b
             alerts.postpone(db, channel.name, now, ready)
             continue
         if channel.of_pings and max(now - channel.oldest, channel.newest - now) > STALE_PING_SECONDS:
-            _drop_stale(work, channel)
+            _drop_stale(work, channel, STALE_PING_SECONDS, EventKind.PING_DROPPED)
+        elif channel.kind is AlertKind.OUTPUT and now - channel.oldest > STALE_OUTPUT_SECONDS:
+            _drop_stale(work, channel, STALE_OUTPUT_SECONDS, EventKind.ALERTS_DISCARDED)
         alerts.lease(db, channel.name, notifier, now + LEASE_SECONDS)
         if first := alerts.leased(db, channel.name, notifier, _MOST_READ):
             counts = alerts.count_leased(db, channel.name, notifier)
-            if AlertKind.OUTPUT in counts:  # each is a message of its own
-                first, counts = first[:1], {AlertKind.OUTPUT: 1}
             batches.append(Batch(alerts=first, counts=counts, leased_at=now))
     return batches
 
@@ -119,20 +130,50 @@ def record_results(work: UnitOfWork, notifier: str, results: Sequence[DeliveryRe
         alerts.TABLE.delete(db, batch.alerts[: result.sent])
         if not is_still_ours:
             continue
-        if result.error:
+        if result.shortened_by:
+            _report_refusal(
+                work, batch.alerts[result.sent - 1], f"only titles were sent to {result.shortened_by}"
+            )
+        if result.error and not result.is_final:
             tries = batch.alerts[0].tries + 1
-            longest = _LONGEST_PING_RETRY_SECONDS if batch.of_pings else _LONGEST_RETRY_SECONDS
-            retry_at = now + min(2 ** min(tries, 20), longest)
+            retry_at = now + _seconds_to_retry(result, tries)
             alerts.release(db, batch.channel, retry_at, tries, result.error, result.fix)
             continue
-        if not batch.of_pings and AlertKind.OUTPUT not in batch.counts:
+        if result.error:
+            _give_up(work, notifier, result)
+        elif batch.is_one_message:
             alerts.delete_leased(db, batch.channel, notifier)  # the message counted those it did not list
         alerts.release(db, batch.channel, now)
 
 
-def _drop_stale(work: UnitOfWork, channel: Channel) -> None:
-    limit = STALE_PING_SECONDS
+def _seconds_to_retry(result: DeliveryResult, tries: int) -> float:
+    longest = _LONGEST_PING_RETRY_SECONDS if result.batch.of_pings else _LONGEST_RETRY_SECONDS
+    return max(min(2.0 ** min(tries, 20), longest), min(result.retry_after, _LONGEST_RETRY_AFTER_SECONDS))
+
+
+def _give_up(work: UnitOfWork, notifier: str, result: DeliveryResult) -> None:
+    """Take the refused message out of the way of later ones."""
+    batch, refused = result.batch, result.batch.alerts[result.sent]
+    if batch.of_pings:
+        alerts.TABLE.delete(work.db, [refused])
+        if refused.title != PingSignal.START:  # many services have no such signal, and nothing is lost
+            message = f"1 ping dropped, refused by {result.error}"
+            work.emit(EventKind.PING_DROPPED, message, refused.schedule, level=Level.WARNING, count=1)
+        return
+    only = None if batch.is_one_message else refused.id
+    fix = "recur notify-test, then recur notify-test --discard"
+    alerts.mark_refused(work.db, batch.channel, notifier, f"refused by {result.error}", fix, only)
+    count = sum(batch.counts.values()) if batch.is_one_message else 1
+    what = f'"{refused.title}"' + (f" and {count - 1:,} more" if count > 1 else "")
+    _report_refusal(work, refused, f"{what} will not be sent again: refused by {result.error}")
+
+
+def _report_refusal(work: UnitOfWork, alert: Alert, message: str) -> None:
+    work.emit(EventKind.ALERTS_REFUSED, message, alert.schedule, alert.run, Level.ERROR)
+
+
+def _drop_stale(work: UnitOfWork, channel: Channel, limit: int, event: EventKind) -> None:
     dropped = alerts.delete_outside(work.db, channel.name, work.now - limit, work.now + limit)
     for schedule, count in Counter(dropped).items():
-        message = f"{plural(count, 'ping')} dropped, not delivered within {format_duration(limit)}"
-        work.emit(EventKind.PING_DROPPED, message, schedule, level=Level.WARNING, count=count)
+        message = f"{plural(count, channel.kind)} dropped, not delivered within {format_duration(limit)}"
+        work.emit(event, message, schedule, level=Level.WARNING, count=count)

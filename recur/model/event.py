@@ -59,6 +59,7 @@ class EventKind(StrEnum):
     STATE_RESTORED = "state.restored"
     SYNC_REFUSED = "sync.refused"
     PING_DROPPED = "ping.dropped"
+    ALERTS_REFUSED = "alerts.refused"
     ALERTS_DISCARDED = "alerts.discarded"
 
 

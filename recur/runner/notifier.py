@@ -11,10 +11,13 @@ import threading
 import time
 import traceback
 from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from recur.alerts import deliver, message, outbox
+from recur.alerts.failures import Undelivered
 from recur.alerts.outbox import Batch, DeliveryResult
 from recur.errors import ErrorCode, RecurError, Unavailable
+from recur.model.alert import Alert, AlertKind
 from recur.model.event import Actor, Level
 from recur.runner.log import WriteLog, write_bug, write_to_parent
 from recur.session import this_host
@@ -114,46 +117,59 @@ class OutboxWorker:
         threading.Thread(target=lambda: self._finished.put(self._deliver(batch)), daemon=True).start()
 
     def _deliver(self, batch: Batch) -> DeliveryResult:
-        address, began, sent = batch.address, time.monotonic(), 0
+        began, sent, refusal = time.monotonic(), 0, None
         try:
             masked = deliver.without_file_secrets(batch.alerts)
-            if not batch.of_pings:
-                deliver.send(
-                    address,
-                    message.compose(masked, batch.counts, batch.leased_at),
-                    this_host(),
-                    limit=self._limit,
-                )
-                return DeliveryResult(batch=batch, sent=len(masked))
-            for alert in masked:
-                run = f"{self._state_id}/{alert.run}"
-                deliver.ping(address, alert.title, alert.body, run, limit=self._limit)
+            if batch.is_one_message:
+                refusal, sent = self._send(batch, masked, batch.counts), len(masked)
+            for alert in masked[sent:]:
+                if batch.of_pings:
+                    run = f"{self._state_id}/{alert.run}"
+                    deliver.ping(batch.address, alert.title, alert.body, run, limit=self._limit)
+                else:
+                    refusal = self._send(batch, [alert], {alert.kind: 1})
                 sent += 1
-                if time.monotonic() > began + 1:
+                if refusal or time.monotonic() > began + 1:
                     break  # the next lease sees which of the rest have gone stale
         except Exception as error:  # one channel's failure must not stop the others
-            if bug := error.__cause__ if isinstance(error, RecurError) else error:
-                write_bug(self._write_log, _traceback_without_message(bug))
-            failure = (
-                error
-                if isinstance(error, RecurError)
-                else RecurError(f"it failed with {type(error).__name__}")
-            )
-            cause = printable(f"{deliver.label(address)}: {failure.cause}")
+            return self._failed(batch, sent, error)
+        return DeliveryResult(batch=batch, sent=sent, shortened_by=refusal and _from_target(batch, refusal))
+
+    def _send(self, batch: Batch, some: Sequence[Alert], counts: Mapping[AlertKind, int]) -> str | None:
+        composed = message.compose(some, counts, batch.leased_at)
+        return deliver.send(batch.address, composed, this_host(), limit=self._limit)
+
+    def _failed(self, batch: Batch, sent: int, error: Exception) -> DeliveryResult:
+        if bug := error.__cause__ if isinstance(error, RecurError) else error:
+            write_bug(self._write_log, _traceback_without_message(bug))
+        if not isinstance(error, RecurError):
+            error = RecurError(f"it failed with {type(error).__name__}")
+        return DeliveryResult(
+            batch=batch,
+            sent=sent,
+            error=_from_target(batch, error.cause),
             # Only this fix is stored, because others may quote what a command printed.
-            fix = failure.fix if failure.code is ErrorCode.UNSET_VARIABLE else None
-            return DeliveryResult(batch=batch, sent=sent, error=cause, fix=fix)
-        return DeliveryResult(batch=batch, sent=sent)
+            fix=error.fix if error.code is ErrorCode.UNSET_VARIABLE else None,
+            is_final=isinstance(error, Undelivered) and error.is_final,
+            retry_after=error.retry_after if isinstance(error, Undelivered) else 0,
+        )
 
     def _log_result(self, result: DeliveryResult) -> None:
-        """A failure is logged once, and a ping's success only after a failure."""
+        """A failure is logged once, and a ping's success only after a failure. A refusal is an event."""
+        if result.is_final:
+            return
         batch, error = result.batch, result.error
-        first, size = batch.alerts[0], sum(batch.counts.values())
+        first = batch.alerts[0]
+        size = sum(batch.counts.values()) if batch.is_one_message or error else result.sent
         what = "pings" if batch.of_pings else f'"{first.title}"' if size == 1 else f"{size:,} alerts"
         if error and error != first.error:
             self._write_log("alerts.failing", f"can't send {what} to {error}; trying again", Level.ERROR)
         elif not error and (first.error or not batch.of_pings):
             self._write_log("alerts.sent", f"sent {what} to {deliver.label(batch.address)}", Level.INFO)
+
+
+def _from_target(batch: Batch, cause: str) -> str:
+    return printable(f"{deliver.label(batch.address)}: {cause}")
 
 
 def _traceback_without_message(error: BaseException) -> str:

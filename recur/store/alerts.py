@@ -27,13 +27,17 @@ class Channel:
     """The alerts, or the pings, that wait for one receiver."""
 
     name: str
-    of_pings: bool
+    kind: AlertKind  # of any one of them: pings, and outputs, have channels to themselves
     oldest: Instant
     newest: Instant
     tries: int
     first_untried: int | None
     leased_until: Instant | None
     retry_at: Instant | None  # after a failure
+
+    @property
+    def of_pings(self) -> bool:
+        return self.kind is AlertKind.PING
 
 
 @dataclass(frozen=True)
@@ -45,23 +49,25 @@ class Undelivered:
     fix: str | None
 
 
+_REFUSED = "'refused'"  # the channel of those that are kept only to be reported, and never sent
 _CHANNELS = (
-    "SELECT channel, MIN(kind) = 'ping', MIN(created), MAX(created), MAX(tries),"
+    "SELECT channel, MIN(kind), MIN(created), MAX(created), MAX(tries),"
     " MIN(CASE WHEN tries = 0 THEN id END),"
     " MAX(CASE WHEN notifier IS NOT NULL THEN due END), MAX(CASE WHEN tries > 0 THEN due END)"
-    " FROM alerts WHERE channel IN ({}) GROUP BY channel"
+    f" FROM alerts WHERE channel IN ({{}}) AND channel != {_REFUSED} GROUP BY channel"
 )
 _LEASED = "channel = ? AND notifier = ?"
 
 
 def earliest_due(db: Database) -> Instant | None:
-    due: Instant | None = db.value("SELECT MIN(due) FROM alerts")
+    due: Instant | None = db.value(f"SELECT MIN(due) FROM alerts WHERE channel != {_REFUSED}")
     return due
 
 
 def undelivered(db: Database) -> Undelivered | None:
     failed = "FROM alerts WHERE error IS NOT NULL"
-    rows = db.rows(f"SELECT (SELECT COUNT(*) {failed}), error, error_fix {failed} ORDER BY id LIMIT 1")
+    order = f"channel = {_REFUSED}, id"  # discarding the refused would drop those that can still be sent
+    rows = db.rows(f"SELECT (SELECT COUNT(*) {failed}), error, error_fix {failed} ORDER BY {order} LIMIT 1")
     return Undelivered(*rows[0]) if rows else None
 
 
@@ -88,7 +94,7 @@ def channels_named(db: Database, names: Iterable[str]) -> list[Channel]:
 
 
 def _channels(rows: list[Row]) -> list[Channel]:
-    return [Channel(name, bool(of_pings), *rest) for name, of_pings, *rest in rows]
+    return [Channel(name, AlertKind(kind), *rest) for name, kind, *rest in rows]
 
 
 def postpone(db: Database, channel: str, now: Instant, until: Instant) -> None:
@@ -115,6 +121,15 @@ def count_leased(db: Database, channel: str, notifier: str) -> dict[AlertKind, i
 
 def delete_leased(db: Database, channel: str, notifier: str) -> None:
     db.execute(f"DELETE FROM alerts WHERE {_LEASED}", [channel, notifier])
+
+
+def mark_refused(db: Database, channel: str, notifier: str, error: str, fix: str, only: int | None) -> None:
+    """All that are leased, or only the one with this id."""
+    db.execute(
+        f"UPDATE alerts SET channel = {_REFUSED}, notifier = NULL, body = '', tries = tries + 1,"
+        f" error = ?, error_fix = ? WHERE {_LEASED} AND id = COALESCE(?, id)",
+        [error, fix, channel, notifier, only],
+    )
 
 
 def is_leased_by(db: Database, channel: str, notifier: str) -> bool:

@@ -21,15 +21,21 @@ class Request:
 
 
 class Receiver(ThreadingHTTPServer):
-    """`manner` is a status, the bytes of an answer, "hang", "dribble", "hang up" or "garble"."""
+    """`manner` is a status, the bytes of an answer, "hang", "dribble", "hang up" or "garble".
+
+    It may also be a function that gives one of those for a request.
+    """
 
     request_queue_size = 256
 
-    def __init__(self):
+    def __init__(self, tls=None):
         super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
         self.address = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.address}"
         self.manner = 200
+        self.headers = {}  # of each answer
         self.tried = []
         self.accepted = []
         self.released = threading.Event()  # ends every hang
@@ -49,6 +55,7 @@ class _Handler(BaseHTTPRequestHandler):
         server, manner = self.server, self.server.manner
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         server.tried.append(request := Request(self.command, self.path, self.headers, body))
+        manner = manner(request) if callable(manner) else manner
         if manner == 200:
             server.accepted.append(request)
         with suppress(OSError):
@@ -66,10 +73,12 @@ class _Handler(BaseHTTPRequestHandler):
         elif manner == "garble":
             self.wfile.write(f"what is {self.path}?\r\n".encode())
         elif manner != "hang up":
-            status, answer = (200, manner) if isinstance(manner, bytes) else (manner, b"OK")
+            status, answer = (200, manner) if isinstance(manner, bytes) else (manner, b"ok")
             self.send_response(status, f"About {self.path}")
             self.send_header("Location", f"{self.server.url}/moved")
             self.send_header("Content-Length", str(len(answer)))
+            for header in self.server.headers.items():
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(answer)
 

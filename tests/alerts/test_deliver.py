@@ -186,7 +186,7 @@ def test_a_command_that_fails(send, command, error):
 
 
 @pytest.mark.parametrize(
-    ("manner", "errors"), [(200, []), (500, ["json://***: Apprise could not deliver it"])]
+    ("manner", "errors"), [(200, []), (500, ["json://***: HTTP 500 Internal Server Error"])]
 )
 def test_any_other_url_goes_through_apprise(send, receiver, caplog, manner, errors):
     pytest.importorskip("apprise")
@@ -209,3 +209,18 @@ def test_without_apprise_the_error_names_the_extra(send, receiver, monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     [error] = send("notify: '${HOOK}'")
     assert "needs the `notify` extra" in error
+
+
+def test_the_text_for_a_webhook_is_measured_after_escaping(send, receiver):
+    send(f"notify: '{receiver.url}'", b"<" * 2000)
+    text = receiver.accepted[0].json["text"]
+    assert 3900 < len(text) < 4000
+    assert text.endswith("recur requeue 1")
+
+
+def test_sendmail_with_an_unknown_recipient_is_not_run_again(world, send, post, tmp_path):
+    [error] = send("notify: {command: 'echo sent >> mails; exit 67'}")
+    world.later("1h")
+    post.deliver()
+    assert error == "refused by command echo: it exited with status 67"
+    assert (tmp_path / "mails").read_text() == "sent\n"

@@ -155,5 +155,5 @@ def test_notify_output_sends_a_message_for_each_run_that_prints(world, watch, po
     post.deliver()
     assert [request.json["text"].partition("\n\nThis alert is")[0] for request in receiver.accepted] == [
         "recur: backup output, run 1 on test\n\n/dev/sda1 97%\n",
-        "recur: backup output, run 3 on test (exit 3)\n\nno disk\n",
+        "recur: backup output, run 3 on test (failed)\n\nno disk\n",
     ]

@@ -1,6 +1,8 @@
 """Retries, order and leases."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import pytest
 
@@ -162,3 +164,67 @@ def test_a_damaged_alert_holds_up_no_other_and_can_be_discarded(world, fail, pos
     fail("elsewhere")
     assert discard_undelivered(world.session) == 1
     assert [alert.title for alert in post.outbox()] == ["elsewhere failed"]
+
+
+def test_a_refused_alert_blocks_no_later_one_and_is_reported_until_discarded(world, fail, post, receiver):
+    receiver.manner = lambda request: 400 if b"a failed" in request.body else 200
+    fail("a").later("2s")
+    post.deliver()
+    assert alerts.earliest_due(world.db) is None
+    fail("b").later("1h")
+    post.deliver()
+    assert receiver.titles() == ["b failed"]
+    assert len(receiver.tried) == 3  # the whole, its title, and the next
+
+    refusal = "refused by http://127.0.0.1/***: HTTP 400 Bad Request"
+    assert troubles(world) == [f"1 alert could not be delivered: {refusal}"]
+    [event] = world.events("alerts.refused")
+    assert (event.run, event.message) == (1, f'"a failed" will not be sent again: {refusal}')
+    assert discard_undelivered(world.session) == 1
+    assert troubles(world) == []
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("status", [403, 413])
+def test_a_message_whose_text_is_refused_arrives_as_titles(world, fail, post, receiver, status):
+    receiver.manner = lambda request: status if b"requeue" in request.body else 200
+    fail("a", "b").later("2s")
+    post.deliver()
+    assert receiver.titles() == ["a failed", "b failed"]
+    assert f"The full message was refused (HTTP {status}" in receiver.accepted[0].json["text"]
+    assert world.events("alerts.refused")[0].message.startswith("only titles were sent to http://127.0.0.1/")
+    assert post.outbox() == []
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+@pytest.mark.parametrize(
+    ("header", "seconds"), [("120", 120), ("1800", 1800), ("999999", 3600), ("soon", 2), ("date", 600)]
+)
+def test_retry_after_is_kept_even_when_more_alerts_come(world, fail, post, receiver, header, seconds):
+    receiver.manner = 429
+    receiver.headers["Retry-After"] = header.replace("date", formatdate(time.time() + 600, usegmt=True))
+    fail("a").later("2s")
+    post.deliver()
+    retry_at = alerts.earliest_due(world.db)
+    assert retry_at - world.now == pytest.approx(seconds, abs=60 if header == "date" else 0)
+    receiver.manner = 200
+    fail("b").now = retry_at - 1
+    post.deliver()
+    assert len(receiver.tried) == 1
+    world.later("2s")
+    post.deliver()
+    assert receiver.titles() == ["a failed", "b failed"]
+
+
+def test_outputs_outlast_a_refusal_among_them_and_an_outage_of_five_days(world, post, receiver):
+    world.sync(f"jobs: {{df: {{command: df, notify: '{receiver.url}', notify_output: true}}}}")
+    for output, wait in [(b"old", "2d"), (b"refused", "0s"), (b"x" * 150_000, "4d")]:
+        trigger(world.session, "df")
+        world.work_off(output=output)
+        world.later(wait)
+    receiver.manner = lambda request: 400 if b"run 2" in request.body else 200
+    post.deliver()
+    [request] = receiver.accepted
+    assert "\n[recur: 50,000 bytes cut]\n" in request.json["alerts"][0]["body"]
+    assert [alert.run for alert in post.outbox()] == [2]
+    assert world.events("alerts.discarded")[0].message == "1 output dropped, not delivered within 5d"

@@ -90,3 +90,24 @@ def test_a_ping_that_is_ignored_with_200_is_not_delivered(world, pinging, post, 
     world.later("1m").step()
     post.deliver()
     assert cause in post.outbox()[0].error
+
+
+def test_a_service_that_knows_only_successes_gets_them(world, pinging, post, receiver):
+    pinging()
+    receiver.manner = lambda request: 200 if paths([request]) == ["/check"] else 404
+    for code in (0, 1, 0):
+        world.later("1m").work_off(code=code)
+    post.deliver()
+    assert paths(receiver.accepted) == ["/check", "/check"]
+    [event] = world.events("ping.dropped")
+    assert event.message.endswith("HTTP 404 Not Found on /fail")
+    assert post.outbox() == []
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_a_404_for_a_success_is_still_an_error(world, pinging, post, receiver):
+    pinging()
+    receiver.manner = 404
+    world.later("1m").work_off()
+    post.deliver()
+    assert [alert.error for alert in post.outbox()] == ["http://127.0.0.1/***: HTTP 404 Not Found"]
