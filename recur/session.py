@@ -49,18 +49,20 @@ def this_user() -> Actor:
 
 def transaction(
     action: Callable[Concatenate[UnitOfWork, Arguments], Result],
-) -> Callable[Concatenate[Session, Arguments], Result]:
-    """Run an action as one transaction.
+) -> Callable[Concatenate[Session | UnitOfWork, Arguments], Result]:
+    """Run an action as one transaction; or, given another action's work, as part of that one.
 
     Users' code never runs inside one. An action that needs a provider is rolled back, the provider is
     asked, and the action runs again. If the schedule changed meanwhile, the result no longer fits.
     """
 
     @wraps(action)
-    def run(session: Session, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+    def run(session: Session | UnitOfWork, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
         def act(work: UnitOfWork) -> Result:
             return action(work, *args, **kwargs)
 
+        if isinstance(session, UnitOfWork):
+            return act(session)
         return _dry_run(session, act) if kwargs.get("dry_run") else _transact(session, act)
 
     return run

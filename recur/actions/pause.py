@@ -89,7 +89,7 @@ def pause(
     if_version: int | None = None,
 ) -> PausedSchedules:
     """As text, `until` is a duration, or a time in each schedule's zone."""
-    of_all = not selector.patterns
+    of_all = selector.is_empty
     reason = reason and " ".join(reason.encode(errors="replace").decode().replace("\0", "").split())
     paused = [
         _pause(work, schedule, until, reason, of_all=of_all)
@@ -140,14 +140,14 @@ def resume(
 ) -> ResumedSchedules:
     """With no patterns, it lifts what was paused that way, and no halt. `skip` discards what came due."""
     chosen = _select(work, selector, Scope.RESUMABLE, if_version)
-    if not selector.patterns:
+    if selector.is_empty:
         chosen = [schedule for schedule in chosen if schedule.hold.pause and schedule.hold.pause.of_all]
     held: dict[str | None, list[Run]] = {}
     for run in runs.unfinished_of(work.db, [schedule.name for schedule in chosen]):
         if run.lock_state is LockState.PAUSED:
             held.setdefault(run.schedule, []).append(run)
     resumptions = [
-        _resume(work, schedule, held.get(schedule.name, []), skip=skip, halt_too=bool(selector.patterns))
+        _resume(work, schedule, held.get(schedule.name, []), skip=skip, halt_too=not selector.is_empty)
         for schedule in chosen
     ]
     return ResumedSchedules(now=work.now, schedules=work.remember(chosen), resumptions=resumptions)

@@ -11,6 +11,7 @@ from recur.model.run import Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.queries import find
+from recur.queries.selector import Selection, Selector, owner_named, selected_runs
 from recur.session import transaction
 from recur.store import jobs, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
@@ -81,13 +82,16 @@ def requeue(
 
 @transaction
 def requeue_failed(
-    work: UnitOfWork, name: str | None = None, *, since: Instant | None = None, if_version: int | None = None
+    work: UnitOfWork, which: Selection = None, *, since: Instant | None = None, if_version: int | None = None
 ) -> Requeued:
     """Every failed run that may be requeued, oldest first."""
-    if name:
+    selector = Selector.of(which)
+    if name := owner_named(work.db, selector.name).schedule:
         load_runnable(work, name, if_version)
-    failed = runs.history(work.db, schedule=name, state=RunState.FAILED, since=since)[::-1]
+    failed = selected_runs(work.db, selector, state=RunState.FAILED, since=since)[::-1]
     work.load(run.schedule for run in failed)
+    for owner in {run.schedule for run in failed if run.schedule}:
+        load_schedule(work, owner, if_version)
     chosen = [run for run in failed if not _why_not_again(work, run, work.loaded(run.schedule), force=False)]
     return replace(_requeue(work, chosen), left=len(failed) - len(chosen))
 

@@ -203,7 +203,11 @@ def sync(
     if any("exclude" in revision.changed for revision in revisions):
         work.flush()
         calendars.delete_unused(db)
-    _store_settings(work, config, [old_jobs[name] for name in kept_jobs])
+    _store_settings(
+        work,
+        config,
+        [*(old_jobs[name] for name in kept_jobs), *(work.job_or_default(each.job, each) for each in dynamic)],
+    )
     meta.SYNCED_FILE.put(db, replace(copy.stamp, time=work.now, superseded=_superseded(copy.stamp, last)))
     db.announce()
 
@@ -319,11 +323,14 @@ def _own_jobs(revisions: Iterable[Revision], stored: Mapping[str, AnySchedule]) 
             yield old_name
 
 
-def _store_settings(work: UnitOfWork, config: Config, kept_jobs: Sequence[Job | None]) -> None:
+def _store_settings(work: UnitOfWork, config: Config, unlisted: Sequence[Job | None]) -> None:
+    """A queue that is gone from the file stays while a job that the file does not list uses it."""
     db = work.db
-    in_use = {job.queue for job in kept_jobs if job}
-    kept_queues = {name: limit for name, limit in meta.SETTINGS.get(db).queues.items() if name in in_use}
-    meta.SETTINGS.put(db, replace(config.settings, queues={**kept_queues, **config.settings.queues}))
+    old, new = meta.SETTINGS.get(db), config.settings
+    kept = ({job.queue for job in unlisted if job} & old.queues.keys()) - new.queues.keys()
+    queues = {name: limit for name, limit in old.queues.items() if name in kept} | dict(new.queues)
+    dedicated = (*(name for name in old.dedicated if name in kept), *new.dedicated)
+    meta.SETTINGS.put(db, replace(new, queues=queues, dedicated=dedicated))
     meta.CALENDARS.put(db, config.calendars)
     meta.ZONE_DATA.put(db, zone_data_version())
     meta.SYNC_REFUSAL.put(db, None)

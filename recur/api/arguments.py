@@ -2,24 +2,27 @@
 
 import json
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
 from zoneinfo import ZoneInfo
 
 from recur.config.display import excluded_days
 from recur.config.flags import Flags
+from recur.config.labels import read_labels
 from recur.config.nodes import MAX_DEPTH
 from recur.config.values import read_text
 from recur.errors import Invalid
 from recur.model.codec import Json, UnknownKey, from_json
-from recur.model.job import JOB_KEYS, MISFIRE_KEYS, Arguments
+from recur.model.job import JOB_KEYS, MISFIRE_KEYS, Arguments, Labels
 from recur.model.keys import Syntax
 from recur.model.timing import TIMING_KEYS, Calendar
 from recur.queries.details import holiday_calendars
+from recur.queries.selector import Selector
 from recur.session import Session
 
 Moment = str | date | datetime | timedelta
+LabelValues = Mapping[str, str | int]
 Scalar = str | int | date | time | timedelta | tzinfo
 KeyValue = Scalar | Collection[Scalar] | Mapping[str, Json] | None
 """The value of a timing or misfire key: as the file has it, a Python value, or one from `Schedule.timing`."""
@@ -93,6 +96,14 @@ def as_name(name: object) -> str:
     if not isinstance(name, str):
         raise Invalid(f"a name is text, not {name!r:.80}", "give the name of a schedule or a job")
     return as_text("name", name)
+
+
+def as_labels(labels: LabelValues | None) -> Labels:
+    return {} if labels is None else read_labels(labels)
+
+
+def as_selector(names: Iterable[object], labels: LabelValues | None) -> Selector:
+    return Selector(tuple(map(as_name, names)), as_labels(labels))
 
 
 def as_run_id(run_id: object) -> int:

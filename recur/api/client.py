@@ -11,8 +11,19 @@ from recur.actions.common import Result
 from recur.actions.revise import Action
 from recur.actions.runs import cancel_run, requeue, trigger
 from recur.actions.schedules import cancel_series, restart
-from recur.api.arguments import KeyValue, Moment, as_args, as_flags, as_name, as_run_id, as_text
+from recur.api.arguments import (
+    KeyValue,
+    LabelValues,
+    Moment,
+    as_args,
+    as_flags,
+    as_name,
+    as_run_id,
+    as_selector,
+    as_text,
+)
 from recur.api.connection import Connection
+from recur.api.selection import Selection
 from recur.errors import Invalid
 from recur.model.event import Actor
 from recur.model.run import RunState
@@ -162,10 +173,20 @@ class Recur:
         with self._connection.session() as session:
             return status.get_schedule(session.db, as_name(name))
 
-    def schedules(self, *, job: str | None = None, removed: bool = False) -> list[Schedule]:
-        """Every schedule, or those of one job, by name."""
+    def schedules(
+        self, *names: str, labels: LabelValues | None = None, job: str | None = None, removed: bool = False
+    ) -> list[Schedule]:
+        """Every schedule, or those that the names, globs, labels and job select, by name."""
+        selector, scope = as_selector(names, labels), Scope.ALL if removed else Scope.LISTED
         with self._connection.session() as session:
-            return status.list_schedules(session.db, Scope.ALL if removed else Scope.LISTED, job=job)
+            return status.list_schedules(session.db, selector, scope, job=job)
+
+    def select(self, *names: str, labels: LabelValues | None = None) -> Selection:
+        """To act on all the schedules that a name or a glob fits, and that have every label."""
+        selector = as_selector(names, labels)
+        if selector.is_empty:
+            raise Invalid("no name or label was given", 'for every schedule, give "*"')
+        return Selection(self._connection, selector)
 
     def get_run(self, run_id: int) -> Run | None:
         """One run, or None if it never was or has been pruned."""
@@ -176,12 +197,13 @@ class Recur:
         self,
         name: str | None = None,
         *,
+        labels: LabelValues | None = None,
         state: RunState | str | None = None,
         since: Moment | None = None,
         before_id: int | None = None,
         limit: int | None = 100,
     ) -> list[Run]:
-        """Runs of a schedule, a job or all, newest first. To page, give the last id as `before_id`."""
+        """Runs of a schedule, job or glob, newest first. To page, give the last id as `before_id`."""
         if state not in (None, *RunState):
             raise Invalid(f"{state!r} is not a run's state", f"use one of {', '.join(RunState)}")
         if limit is not None and limit < 1:
@@ -189,7 +211,7 @@ class Recur:
         with self._connection.session() as session:
             return history.history(
                 session.db,
-                None if name is None else as_name(name),
+                as_selector(() if name is None else [name], labels),
                 state=None if state is None else RunState(state),
                 since=None if since is None else as_text("since", since),
                 before_id=before_id,

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Annotated, TypeVar
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
 from recur.errors import RecurError
+
+if TYPE_CHECKING:
+    from recur.queries.selector import Selector
 
 Value = TypeVar("Value", bound=str)
 
@@ -53,6 +56,18 @@ def not_empty(value: str | None) -> str | None:
     return value
 
 
+def selector_of(names: list[str] | None, having: list[str] | None) -> "Selector":
+    from recur.queries.selector import Selector
+
+    if "" in (names or ()):
+        not_empty("")
+    if not having:
+        return Selector(tuple(names or ()))
+    from recur.config.labels import read_label_flags
+
+    return Selector(tuple(names or ()), read_label_flags(having))
+
+
 Name = Annotated[str, typer.Argument(metavar="NAME", help="A schedule.", autocompletion=complete_name)]
 OptionalName = Annotated[
     str | None,
@@ -65,6 +80,16 @@ Names = Annotated[
     typer.Argument(
         metavar="NAME", help="Schedules, jobs, or globs such as 'report-*'.", autocompletion=complete_name
     ),
+]
+NamesOrGlobs = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="NAME", help="Schedules, or globs such as 'report-*'.", autocompletion=complete_name
+    ),
+]
+Having = Annotated[
+    list[str] | None,
+    typer.Option("--selector", "-l", metavar="KEY=VALUE", help="Only those with this label. Repeatable."),
 ]
 NameOrId = Annotated[
     str, typer.Argument(metavar="NAME|ID", help="A schedule, or a run's id.", autocompletion=complete_name)

@@ -11,6 +11,7 @@ from recur.model.run import Run
 from recur.process.spec import Child, spawn
 from recur.queries.health import live_runners
 from recur.queries.history import get_run
+from recur.queries.selector import is_dedicated
 from recur.runner.options import OnStop, Options
 from recur.session import Session
 
@@ -40,6 +41,8 @@ class TemporaryRunner:
         return self._process is not None
 
     def is_needed(self, run: Run) -> bool:
+        if is_dedicated(self._db, run.queue):
+            return False
         return not any(runner.takes(run.queue) for runner in live_runners(self._db))
 
     def start_if_needed(self, run: Run) -> None:

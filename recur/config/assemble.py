@@ -34,7 +34,7 @@ class Assembler:
         self._shared: dict[str, Place] = {}
         self._referrers: list[tuple[str, Entry]] = []
         self._default_job = self._job_values(defaults)
-        self._default_env = KeyValues(self._default_job).build(Job).env
+        self._inherited = KeyValues(self._default_job).build(Job)
         self._default_timing = defaults.only(TIMING_KEYS)
         if all(map(defaults.has, _WORK)) and not defaults.faulty:
             self._one_of(_WORK, "`defaults`", defaults)
@@ -131,8 +131,9 @@ class Assembler:
             values["args"] = self._args(
                 values["args"], entry, command="command" in values, call="call" in values
             )
-        if isinstance(env := entry.values.get("env"), Mapping):
-            values["env"] = {**self._default_env, **env}
+        for key in ("env", "labels"):
+            if isinstance(added := entry.values.get(key), Mapping):
+                values[key] = {**getattr(self._inherited, key), **added}
         self.jobs[name] = job = KeyValues(values).build(Job)
         self._run_preflight(job, entry, JOB_KEYS)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from recur.model.definition import KEYS
-from recur.model.job import Command, Hook, Retry
+from recur.model.job import Command, Hook, Labels, Retry
 from recur.model.keys import Syntax
 from recur.model.limits import Limits
 from recur.model.timing import Calendar
@@ -28,6 +28,10 @@ def excluded_days(calendar: Calendar) -> list[str]:
     """Its weekdays and dates, as `exclude` takes them."""
     weekdays = [SHORT_WEEKDAYS[day] for day in calendar.weekdays]
     return [*weekdays, *("..".join(dict.fromkeys(ends)) for ends in calendar.dates)]
+
+
+def labels_text(labels: Labels) -> str:
+    return ", ".join(f"{key}={value}" for key, value in labels.items()) or "none"
 
 
 def _listed(value: object) -> str:
@@ -73,6 +77,7 @@ _DISPLAYS: Mapping[Syntax, Callable[[Any], str]] = {
     Syntax.SHELL: _command,
     Syntax.ARGUMENTS: lambda args: json.dumps(args, ensure_ascii=False),
     Syntax.ENV: lambda env: " ".join(f"{name}={text}" for name, text in env.items()),
+    Syntax.LABELS: labels_text,
     Syntax.LIMITS: _limits,
     Syntax.RETRY: _retry,
     Syntax.HOOK: _hook,

@@ -14,6 +14,7 @@ import msgspec
 
 from recur.config import values
 from recur.config.dialects import read_own
+from recur.config.labels import read_labels
 from recur.config.nodes import Entries, Quoted
 from recur.config.sources import absolute
 from recur.config.targets import check_ping, check_target
@@ -231,11 +232,24 @@ def _read_days_of(kind: str, word: str) -> Calendar:
     return days
 
 
-def _read_queues(value: object) -> dict[str, int]:
-    limits = values.read_mapping(value).items()
-    return dict(
-        values.read_parts(lambda name, limit: (values.read_name(name), values.read_count(limit)), limits)
-    )
+@dataclass(frozen=True, kw_only=True)
+class Queue:
+    limit: int
+    dedicated: bool = False
+
+
+def _read_queue(value: object) -> Queue:
+    if not isinstance(value, Entries):
+        return Queue(limit=values.read_count(value))
+    parts = _read_nested(QUEUE_FIELDS, values.fold_keys(value))
+    if "limit" not in parts:
+        raise Invalid("`limit` is missing", "write it like {limit: 1, dedicated: true}")
+    return msgspec.convert(parts, Queue)
+
+
+def _read_queues(value: object) -> dict[str, Queue]:
+    queues = values.read_mapping(value).items()
+    return dict(values.read_parts(lambda name, queue: (values.read_name(name), _read_queue(queue)), queues))
 
 
 # What an editor's YAML makes of values that recur reads as text.
@@ -324,6 +338,7 @@ FORMS: Mapping[Syntax, Form] = {
     Syntax.INTERPRETER: Form(Context.read_program, _SCALAR, takes_text=True),
     Syntax.MODULES: _form(partial(read_list, values.read_module), _one_or_more(_STRING), takes_text=True),
     Syntax.ENV: _form(values.read_env_mapping, {"type": "object", "additionalProperties": _SCALAR_OR_NULL}),
+    Syntax.LABELS: _form(read_labels, {"type": "object", "additionalProperties": _SCALAR}),
     Syntax.ACCOUNT: _form(values.read_account, _SCALAR, takes_text=True),
     Syntax.UMASK: _form(values.read_umask, _INTEGER),
     Syntax.LIMITS: _form(_read_limits, _ref("LimitKeys")),
@@ -379,6 +394,10 @@ LIMIT_FIELDS: Fields = {
     "nice": Field(_form(values.read_nice, _INTEGER), "Its niceness, from -20 to 19."),
     "io": Field(_choice_form(IoPriority), "Its priority for disks: idle, low, normal or high."),
 }
+QUEUE_FIELDS: Fields = {
+    "limit": Field(FORMS[Syntax.COUNT], "Runs at once, over all runners."),
+    "dedicated": Field(FORMS[Syntax.BOOLEAN], "Only runners that name it with --queue serve it."),
+}
 HOOK_FIELDS: Fields = {
     "command": Field(FORMS[Syntax.COMMAND], "A command for the job's shell, or a list of words."),
     "call": Field(FORMS[Syntax.FUNCTION], "A Python function, as module:function."),
@@ -405,7 +424,8 @@ CALENDAR_FIELDS: Fields = {
 SETTING_FIELDS: Fields = {
     "concurrency": Field(FORMS[Syntax.COUNT], "Runs at once on one runner.", Settings.concurrency),
     "queues": Field(
-        _form(_read_queues, _by_name(_INTEGER)), "Runs at once in each named queue, over all runners."
+        _form(_read_queues, _by_name({"anyOf": [_INTEGER, _ref("QueueKeys")]})),
+        "Runs at once in each named queue, over all runners; or {limit: N, dedicated: true}.",
     ),
     "keep": Field(FORMS[Syntax.PERIOD], "How long history is kept.", Settings.keep),
 }

@@ -29,7 +29,7 @@ def load(path: str) -> Config:
         raise InvalidFile(report.errors)
 
     main = files.tops[0]
-    settings = msgspec.convert(main.only(keys.SETTING_FIELDS), Settings)
+    settings = _settings(main)
     calendars = {
         name: _calendar(name, entry, report)
         for name, entry in files.entries("calendars", keys.CALENDAR_FIELDS, {})
@@ -61,6 +61,15 @@ def load(path: str) -> Config:
         missing_folders=tuple(files.missing_folders),
         warnings=tuple(sorted(report.warnings)),
     )
+
+
+def _settings(main: Entry) -> Settings:
+    queues = msgspec.convert(main.values.get("queues", {}), dict[str, keys.Queue])
+    of_queues = {
+        "queues": {name: queue.limit for name, queue in queues.items()},
+        "dedicated": [name for name, queue in queues.items() if queue.dedicated],
+    }
+    return msgspec.convert(main.only(keys.SETTING_FIELDS) | of_queues, Settings)
 
 
 def _calendar(name: str, entry: Entry, report: Report) -> Calendar:

@@ -22,6 +22,7 @@ def json_schema() -> Schema:
             "CalendarKeys": _mapping(keys.CALENDAR_FIELDS),
             "RetryKeys": _mapping(keys.RETRY_FIELDS) | {"required": ["times"]},
             "LimitKeys": _mapping(keys.LIMIT_FIELDS),
+            "QueueKeys": _mapping(keys.QUEUE_FIELDS) | {"required": ["limit"]},
             "HookKeys": _mapping(keys.HOOK_FIELDS),
             "CommandTarget": _mapping(keys.TARGET_FIELDS) | {"required": ["command"]},
         },

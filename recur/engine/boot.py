@@ -9,7 +9,7 @@ from recur.model.run import Origin, Reason, Run
 from recur.model.runner import Boot, Runner
 from recur.model.schedule import NoSlot, Schedule, ScheduleState
 from recur.model.timing import Slot
-from recur.store import claims, runners, runs, schedules
+from recur.store import claims, meta, runners, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
 from recur.timing.timeline import timeline
@@ -35,6 +35,7 @@ def cancel_boot_runs_of_backup(work: UnitOfWork, runner: Runner, boot: Boot) -> 
 
 
 def _create_runs(work: UnitOfWork, runner: Runner, boot: Boot) -> None:
+    runner = runner.knowing(meta.SETTINGS.get(work.db).dedicated)
     marks = schedules.boot_marks(work.db, runner.host)
     mark = boot.kernel if boot.init_born is None else f"{boot.kernel} {boot.init_born:.2f}"
     unmarked = [schedule for schedule in schedules.of_boots(work.db) if marks.get(schedule.name) != mark]

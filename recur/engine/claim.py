@@ -33,7 +33,8 @@ class StartRequest:
 
 
 def served_queues(runner: Runner, settings: Settings) -> Sequence[str]:
-    return runner.queues or list(dict.fromkeys([DEFAULT_QUEUE, *settings.queues]))
+    known = dict.fromkeys([DEFAULT_QUEUE, *settings.queues])
+    return runner.queues or [queue for queue in known if queue not in settings.dedicated]
 
 
 def claim_runs(

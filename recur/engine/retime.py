@@ -44,6 +44,8 @@ def fitted(schedule: Schedule, job: Job) -> Schedule:
     queue = job.queue if schedule.timing.provider else None
     if queue != schedule.cursor.provider_queue:
         schedule = replace(schedule, cursor=replace(schedule.cursor, provider_queue=queue))
+    if job.labels != schedule.labels:
+        schedule = replace(schedule, labels=job.labels)
     lock = schedule.definition.lock_for(schedule.name, job)
     return notices.with_next_check(schedule if lock == schedule.lock else replace(schedule, lock=lock), job)
 

@@ -82,10 +82,11 @@ def step(
         migrations.require_known(db, meta.FORMAT.get(db))
         restore.reconcile(work, is_final=me.keeps_schedules)  # a backup may have been put back under it
         settings = meta.SETTINGS.get(db)
+        queues = claim.served_queues(me, settings)
         complete.record_outcomes(work, ended)
         work.flush()
 
-        has_more, is_contended = _plan(work, me, scope, absence) if scope.schedules else (False, False)
+        has_more, is_contended = _plan(work, queues, scope, absence) if scope.schedules else (False, False)
 
         starts: list[StartRequest] = []
         free = settings.concurrency - running
@@ -113,10 +114,12 @@ def step(
     )
 
 
-def _plan(work: UnitOfWork, me: Runner, scope: Scope, absence: Interruption | None) -> tuple[bool, bool]:
+def _plan(
+    work: UnitOfWork, queues: Sequence[str], scope: Scope, absence: Interruption | None
+) -> tuple[bool, bool]:
     """Returns whether more are due, and whether another runner had some locked."""
     db, through = work.db, min(work.now, scope.through or work.now)
-    due = schedules.due_by(db, through, me.queues, BATCH, db.skip_locked)
+    due = schedules.due_by(db, through, queues, BATCH, db.skip_locked)
     names = {key.schedule for key in work.provider_results} - {schedule.name for schedule in due}
     answered = schedules.named(db, names, db.skip_locked)
     is_contended = len(answered) < len(names)
@@ -130,7 +133,7 @@ def _next_wake(snapshot: Snapshot, me: Runner, settings: Settings) -> NextWake:
     """Runs that are ready by now wait for room, and the end of another run will wake the runner."""
     db, now = snapshot.db, snapshot.now
     return NextWake(
-        slot=schedules.earliest_due(db, me.queues),
+        slot=schedules.earliest_due(db, claim.served_queues(me, settings)),
         retry=_next_ready(db, me, settings, now),
         alert=alerts.earliest_due(db),
         pruning=retention.next_pass(db, settings.keep, now),
@@ -146,10 +149,11 @@ def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:
     """Some of the jobs that are due by then, so that their processes can be made ready."""
     snapshot = Snapshot(db, by)
     with db.reading():
-        coming = snapshot.remember(schedules.due_by(db, by, me.queues, BATCH))
+        queues = claim.served_queues(me, meta.SETTINGS.get(db))
+        coming = snapshot.remember(schedules.due_by(db, by, queues, BATCH))
         for schedule in coming:
             with suppress(Invalid):  # that is reported when it is due
                 if schedule.timing:
                     timeline(schedule.timing).after(schedule.next_run or by)  # loads its library in time
         jobs = (snapshot.job_or_default(schedule.job, schedule) for schedule in coming)
-        return [job for job in jobs if me.takes(job.queue)]
+        return [job for job in jobs if job.queue in queues]

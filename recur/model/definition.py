@@ -18,13 +18,15 @@ class Definition:
 
     job: str
     timing: Timing
-    job_keys: KeyValues = NO_KEYS  # laid over a shared job; `env` is laid over it variable by variable
+    job_keys: KeyValues = NO_KEYS  # laid over a shared job; `env` and `labels` add to its own
 
     def job_from(self, shared: Job, overrides: KeyValues = NO_KEYS) -> Job:
         """The job as this schedule runs it."""
         if not (self.job_keys or overrides):
             return shared
         job = (self.job_keys | overrides).laid_over(shared)
+        if "labels" in self.job_keys:
+            job = replace(job, labels={**shared.labels, **job.labels})
         return replace(job, env={**shared.env, **job.env}) if "env" in self.job_keys else job
 
     def lock_for(self, schedule: str, job: Job) -> str:
@@ -37,6 +39,7 @@ class Definition:
 class Settings:
     concurrency: int = 64
     queues: Mapping[str, int] = field(default_factory=dict)
+    dedicated: tuple[str, ...] = ()  # the queues that only runners which name them serve
     keep: Seconds = 30 * 86400
 
 

@@ -14,6 +14,8 @@ Command = str | tuple[str, ...]
 Arguments = list[object] | dict[str, object]
 """A user's own values, which JSON can hold."""
 
+Labels = Mapping[str, str]
+
 DEFAULT_QUEUE = "default"
 
 
@@ -165,6 +167,9 @@ class Job:
         unsettable=False,
     )
     queue: str = key(DEFAULT_QUEUE, Syntax.NAME, "One of `queues`, or default.", unsettable=False)
+    labels: Labels = key(
+        {}, Syntax.LABELS, "Keys and values to select by, as in {tenant: 42}.", aliases=("tags",)
+    )
     log_limit: int = key(1_000_000, Syntax.SIZE, "Output kept per attempt.", unsettable=False)
     on_start: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run as an attempt starts.")
     on_success: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run after a success.")

@@ -49,6 +49,7 @@ class Syntax(Enum):
     INTERPRETER = auto()
     MODULES = auto()
     ENV = auto()
+    LABELS = auto()
     ACCOUNT = auto()  # a user, or user:group
     UMASK = auto()
     LIMITS = auto()

@@ -1,10 +1,10 @@
 """What becomes of slots: runs with their attempts and hooks, and records of the slots that got no run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 from recur.model.cause import ByCommand, Cause
-from recur.model.job import DEFAULT_QUEUE, Arguments, Command, HookName
+from recur.model.job import DEFAULT_QUEUE, Arguments, Command, HookName, Labels
 from recur.model.timing import Instant, Slot, Timing
 
 
@@ -77,6 +77,7 @@ class Run:
     attempts_before_requeue: int = 0
     stop_reason: Reason | None = None  # it was asked to stop while running
     ended: Instant | None = None
+    labels: Labels | None = field(default=None, hash=False)  # a one-off's
 
     @property
     def name(self) -> str:

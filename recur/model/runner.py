@@ -1,7 +1,7 @@
 """A `recur run` process, as the state knows it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from recur.model.timing import Instant
@@ -30,6 +30,7 @@ class Serves:
 
     queues: tuple[str, ...] | None = None
     only: int | None = None  # the one run that it was started for
+    dedicated: tuple[str, ...] = ()  # the queues that it serves only by name; they follow the file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,7 +48,7 @@ class Runner:
 
     @property
     def queues(self) -> tuple[str, ...] | None:
-        """None when it serves them all."""
+        """None when it serves all that are not dedicated."""
         return self.serves.queues
 
     @property
@@ -55,7 +56,13 @@ class Runner:
         return self.serves.only is None
 
     def takes(self, queue: str) -> bool:
-        return self.queues is None or queue in self.queues
+        return queue not in self.serves.dedicated if self.queues is None else queue in self.queues
+
+    def knowing(self, dedicated: tuple[str, ...]) -> "Runner":
+        """With the queues that the file now dedicates."""
+        if dedicated == self.serves.dedicated:
+            return self
+        return replace(self, serves=replace(self.serves, dedicated=dedicated))
 
 
 @dataclass(frozen=True, kw_only=True)

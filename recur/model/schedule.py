@@ -7,6 +7,7 @@ from typing import Self
 
 from recur.model.cause import HaltPeriod, Interruption, PausePeriod
 from recur.model.definition import Definition
+from recur.model.job import Labels
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import RunState
 from recur.model.timing import Instant, Slot, Spans, Timing
@@ -154,6 +155,7 @@ class BaseSchedule:
     updated_at: Instant = 0  # one in the future betrays a wrong clock
     removed: bool = False
     lock: str = ""  # that its runs take
+    labels: Labels = field(default_factory=dict)  # its own and its job's
     series: Series
     cursor: Cursor
     hold: Hold = Hold()

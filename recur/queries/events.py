@@ -1,12 +1,15 @@
 """Events: those on record, and new ones as they are committed."""
 
 from dataclasses import dataclass
+from functools import partial
 
+from recur.model.event import Event
 from recur.model.timing import Instant
-from recur.queries import find
 from recur.queries.records import EventRecord, event_record
+from recur.queries.selector import Selection, Selector, whose
 from recur.store import events
 from recur.store.database import Database
+from recur.store.whose import newest
 
 _LONGEST_TRANSACTION_SECONDS = 300
 _MOST_IN_FLIGHT = 10_000
@@ -14,7 +17,7 @@ _MOST_IN_FLIGHT = 10_000
 
 @dataclass(frozen=True, kw_only=True)
 class EventFilter:
-    schedule: str | None = None
+    schedule: Selection = None
     kind: str | None = None  # `run` matches `run.failed`, and every other kind under it
 
 
@@ -22,10 +25,22 @@ def list_events(
     db: Database, wanted: EventFilter, *, since: Instant | None = None, limit: int | None = None
 ) -> list[EventRecord]:
     """The newest `limit`, oldest first."""
-    if wanted.schedule:
-        find.schedule(db, wanted.schedule)
-    matching = events.newest(db, schedule=wanted.schedule, kind=wanted.kind, since=since, limit=limit)
-    return list(map(event_record, matching))
+    return list(map(event_record, _matching(db, wanted, since=since, limit=limit)))
+
+
+def _matching(
+    db: Database,
+    wanted: EventFilter,
+    *,
+    since: Instant | None = None,
+    after_id: int | None = None,
+    limit: int | None = None,
+) -> list[Event]:
+    selector = Selector.of(wanted.schedule)
+    search = partial(events.newest, db, kind=wanted.kind, since=since, after_id=after_id, limit=limit)
+    if selector.is_empty:
+        return search()
+    return newest(whose(db, selector).event_conditions(), lambda each: search(among=each), limit)[::-1]
 
 
 class EventFeed:
@@ -52,7 +67,7 @@ class EventFeed:
         with db.reading():
             if not (new := self._take_new_ids()):
                 return []
-            matching = events.newest(db, schedule=wanted.schedule, kind=wanted.kind, after_id=min(new) - 1)
+            matching = _matching(db, wanted, after_id=min(new) - 1)
         return [event_record(event) for event in matching if event.id in new]
 
     def _take_new_ids(self) -> set[int]:

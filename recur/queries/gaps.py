@@ -10,15 +10,16 @@ from recur.model.problem import Blocker
 from recur.model.run import Attempt, MissedSlots, MissReason, Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant, Slot
-from recur.queries import find, health
+from recur.queries import health
 from recur.queries.outcomes import awaits_cover, is_behind_unfinished
+from recur.queries.selector import Scope, Selection, Selector, owner_named, select, whose
 from recur.queries.status import status_of
 from recur.queries.upcoming import known_timeline, owed_slots
 from recur.rules import repairs
 from recur.rules.health import blocker_of
 from recur.rules.repairs import Backfill, Repair, Requeue, RequeueFailed, Unrepairable
 from recur.rules.slots import SlotRange
-from recur.store import activity, attempts, missed_slots, runs, schedules
+from recur.store import activity, attempts, missed_slots, runs
 from recur.store.database import Database
 
 Record = TypeVar("Record", Run, MissedSlots)
@@ -71,10 +72,12 @@ class Gap:
         return str(self.cause.kind)
 
 
-def gaps(db: Database, name: str | None = None, since: Instant | None = None) -> list[Gap]:
-    """By schedule, then oldest first. Cancelled and removed series are left out unless `name` is given."""
+def gaps(db: Database, which: Selection = None, since: Instant | None = None) -> list[Gap]:
+    """By schedule, then oldest first. Cancelled and removed series are left out unless one is named."""
+    selector = Selector.of(which)
     with db.reading():
-        return gaps_of(db, schedules.every(db) if name is None else [find.schedule(db, name)], name, since)
+        name = owner_named(db, selector.name).schedule
+        return gaps_of(db, select(db, selector, Scope.ALL), name, since)
 
 
 def gaps_of(
@@ -87,14 +90,16 @@ def gaps_of(
     )
 
 
-def catching_up(db: Database, name: str | None = None) -> list[str]:
+def catching_up(db: Database, which: Selection = None) -> list[str]:
     """The schedules whose missed slots are being run now."""
+    selector = Selector.of(which)
     with db.reading():
-        busy = health.owners_of(db, runs.unfinished_of(db, [name]) if name else runs.unfinished(db))
+        names = None if selector.is_empty else whose(db, selector).schedules
+        busy = health.owners_of(db, runs.unfinished(db) if names is None else runs.unfinished_of(db, names))
         return [
             row.record.name
             for row in status_of(
-                db, [schedule for schedule in busy.values() if name or not schedule.removed]
+                db, [schedule for schedule in busy.values() if selector.name or not schedule.removed]
             ).schedules
             if row.is_catching_up
             or any(run.origin in (Origin.CATCH_UP, Origin.BACKFILL) for run in row.unfinished)

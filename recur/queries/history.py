@@ -13,7 +13,7 @@ from recur.process.spool import read_output
 from recur.queries import find
 from recur.queries.events import EventFeed, EventFilter
 from recur.queries.records import AttemptRecord, RunRecord, run_records
-from recur.queries.selector import Owner, owner_named, zone_of
+from recur.queries.selector import Owner, Selection, Selector, owner_named, selected_runs, zone_of
 from recur.store import attempts, runs
 from recur.store.database import Database
 from recur.timing.moments import read_moment
@@ -57,7 +57,7 @@ class Progress:
 
 def history(
     db: Database,
-    name: str | None = None,
+    which: Selection = None,
     *,
     state: RunState | None = None,
     since: str | None = None,
@@ -65,19 +65,12 @@ def history(
     limit: int | None = None,
     default_zone: str | None = None,
 ) -> History:
-    """`name` is a schedule's or a job's. `since` is read in the schedule's zone, or in `default_zone`."""
+    """`since` is read in the zone of the one schedule that is named, or else in `default_zone`."""
+    selector = Selector.of(which)
     with db.reading():
-        now, owner, zone = db.now(), owner_named(db, name), zone_of(db, name, default_zone)
+        now, owner, zone = db.now(), owner_named(db, selector.name), zone_of(db, selector.name, default_zone)
         start = None if since is None else read_moment(since, zone, now=now)
-        matching = runs.history(
-            db,
-            schedule=owner.schedule,
-            job=owner.job,
-            state=state,
-            since=start,
-            before_id=before_id,
-            limit=limit,
-        )
+        matching = selected_runs(db, selector, state=state, since=start, before_id=before_id, limit=limit)
         return History(now=now, owner=owner, since=start, zone=zone, runs=run_records(db, matching))
 
 

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 
 from recur.model.codec import Json, to_json
 from recur.model.event import ActorKind, Event, EventKind, Level
-from recur.model.job import Arguments
+from recur.model.job import Arguments, Labels
 from recur.model.keys import KeyValues
 from recur.model.problem import ScheduleProblem
 from recur.model.run import Attempt, Origin, ProcessRef, Reason, Run, RunState
@@ -61,6 +61,7 @@ class RunRecord:
     blocker: int | None  # the run that it was skipped behind, or replaced by
     covered_by: int | None  # it was skipped for overlap, and this later run stands for it
     queue: str
+    labels: Labels = field(hash=False)  # a one-off's own, or else its schedule's
     ended: datetime | None
     result: Json = field(hash=False)  # what its call returned
     attempts: tuple[AttemptRecord, ...]
@@ -106,6 +107,7 @@ class ScheduleRecord:
     timing: Mapping[str, Json] = field(hash=False)
     overrides: Mapping[str, Json] = field(hash=False)
     args: Arguments | None = field(hash=False)  # those it gives to a shared job
+    labels: Labels = field(hash=False)
     pause: PauseRecord | None
     paused_until: datetime | None
     problems: tuple[ScheduleProblem, ...] = field(hash=False)
@@ -149,6 +151,7 @@ def run_records(
     tried = attempts.of_runs(db, (run.id for run in selected if run.attempts))
     waits = health.wait_reasons(db, selected, owners)
     zones = {name: schedule.zone for name, schedule in owners.items()}
+    labels: dict[str | None, Labels] = {name: schedule.labels for name, schedule in owners.items()}
     host_zone = "UTC" if all(run.schedule in zones for run in selected) else zone_of(db, None)
     return [
         RunRecord(
@@ -168,6 +171,7 @@ def run_records(
             blocker=run.blocker,
             covered_by=run.covered_by,
             queue=run.queue,
+            labels=dict(run.labels or labels.get(run.schedule, {})),
             ended=_time_or_none(run.ended),
             result=_result_of(run, tried.get(run.id, ())),
             # An action's run may have been started since its transaction ended.
@@ -237,6 +241,7 @@ def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> Sche
         timing=_as_json(KeyValues.of(schedule.timing)) if schedule.timing else {},
         overrides=_as_json(schedule.overrides),
         args=_own_args(schedule),
+        labels=dict(schedule.labels),
         pause=pause,
         paused_until=pause.until if pause else None,
         problems=judged.problems,

@@ -1,26 +1,35 @@
 """The schedules and runs that a user's words stand for."""
 
-from dataclasses import dataclass
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
+from functools import partial
 
 from recur.errors import NotFound
-from recur.model.job import DEFAULT_QUEUE
-from recur.model.schedule import AnySchedule, ScheduleState
+from recur.model.job import DEFAULT_QUEUE, Labels
+from recur.model.run import Run, RunState
+from recur.model.schedule import AnySchedule, ScheduleState, Source
 from recur.model.timing import Instant
 from recur.queries import find
-from recur.store import jobs, meta, schedules
+from recur.store import jobs, labels, meta, runs, schedules
 from recur.store.database import Database
+from recur.store.whose import Whose, newest
 from recur.timing.moments import read_moment
 
 
 class Scope(Enum):
-    """Which of its schedules a job or a glob stands for."""
+    """Which of its schedules a job, a glob or a label stands for."""
 
     ALL = auto()
     LISTED = auto()  # not removed
+    LIVE = auto()
     PAUSABLE = auto()
     RESUMABLE = auto()
+    RESTARTABLE = auto()
+    REMOVABLE = auto()
+    UNFINISHED = auto()  # live, with slots to come
 
     def includes(self, schedule: AnySchedule) -> bool:
         match self:
@@ -28,6 +37,14 @@ class Scope(Enum):
                 return True
             case Scope.LISTED:
                 return not schedule.removed
+            case Scope.LIVE:
+                return schedule.is_live
+            case Scope.UNFINISHED:
+                return schedule.is_live and not schedule.is_finished
+            case Scope.RESTARTABLE:
+                return schedule.state in (ScheduleState.CANCELLED, ScheduleState.FINISHED)
+            case Scope.REMOVABLE:
+                return schedule.source is Source.DYNAMIC and not schedule.removed
             case Scope.PAUSABLE:
                 return (
                     schedule.is_live
@@ -40,15 +57,48 @@ class Scope(Enum):
                 )
 
 
-_QUALIFIERS = {Scope.PAUSABLE: " that is active", Scope.RESUMABLE: " that is paused or halted"}
+_QUALIFIERS = {
+    Scope.LIVE: " that is neither cancelled nor removed",
+    Scope.UNFINISHED: " that has slots to come",
+    Scope.PAUSABLE: " that is active",
+    Scope.RESUMABLE: " that is paused or halted",
+    Scope.RESTARTABLE: " that is cancelled or finished",
+    Scope.REMOVABLE: " that `add` made",
+}
 
 
 @dataclass(frozen=True)
 class Selector:
-    """Names of schedules, names of jobs, and globs. With none, it selects every schedule."""
+    """What any of the patterns names and has all the labels. With neither, it selects every schedule."""
 
-    patterns: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()  # names of schedules, names of jobs, and globs
+    labels: Labels = field(default_factory=dict, hash=False)
 
+    @classmethod
+    def of(cls, which: "Selection") -> "Selector":
+        return which if isinstance(which, Selector) else cls(() if which is None else (which,))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.patterns or self.labels)
+
+    @property
+    def name(self) -> str | None:
+        """If it is one plain word, and nothing else."""
+        return self.patterns[0] if self.is_plain and len(self.patterns) == 1 else None
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.labels or any(map(_is_glob, self.patterns)))
+
+    def __str__(self) -> str:
+        """As a command takes it."""
+        flags = (word for key, value in self.labels.items() for word in ("-l", f"{key}={value}"))
+        return shlex.join([*self.patterns, *flags])
+
+
+Selection = Selector | str | None
+"""Text is one pattern, and None is every schedule."""
 
 EVERY_SCHEDULE = Selector()
 
@@ -61,26 +111,65 @@ class Owner:
     job: str | None = None
 
 
-def select(db: Database, selector: Selector, scope: Scope = Scope.LISTED) -> list[AnySchedule]:
-    """Each once. A schedule that is named exactly is selected even if it is out of the scope."""
-    if not selector.patterns:
-        return list(filter(scope.includes, schedules.every(db)))
-    matches = (schedule for pattern in selector.patterns for schedule in _matches(db, pattern, scope))
-    return list({schedule.name: schedule for schedule in matches}.values())
+def select(
+    db: Database, selector: Selector, scope: Scope = Scope.LISTED, *, jobs_too: bool = True
+) -> list[AnySchedule]:
+    """As `matching`, but labels or a pattern that select nothing are refused."""
+    is_whole = selector.labels or not selector.patterns
+    parts = [selector] if is_whole else [Selector((pattern,)) for pattern in selector.patterns]
+    selected: dict[str, AnySchedule] = {}
+    for part in parts:
+        matches = matching(db, part, scope, jobs_too=jobs_too)
+        if not (matches or part.is_empty):
+            raise nothing_selected(part, scope)
+        selected |= {schedule.name: schedule for schedule in matches}
+    return list(selected.values())
 
 
-def _matches(db: Database, pattern: str, scope: Scope) -> list[AnySchedule]:
-    if any(sign in pattern for sign in "*?["):
-        candidates = schedules.named(db, [name for name in schedules.names(db) if fnmatchcase(name, pattern)])
-    elif _is_only_a_job(db, pattern):
-        candidates = schedules.of_job(db, pattern)
-    else:
-        return [find.schedule(db, pattern)]
-    if in_scope := sorted(filter(scope.includes, candidates), key=lambda schedule: schedule.name):
-        return in_scope
-    raise NotFound(
-        f"{pattern!r} stands for no schedule{_QUALIFIERS.get(scope, '')}", "`recur status` lists them"
+def nothing_selected(selector: Selector, scope: Scope) -> NotFound:
+    return NotFound(
+        f"`{selector}` stands for no schedule{_QUALIFIERS.get(scope, '')}", "`recur status` lists them"
     )
+
+
+def matching(
+    db: Database, selector: Selector, scope: Scope = Scope.LISTED, *, jobs_too: bool = True
+) -> list[AnySchedule]:
+    """By name. A schedule that is named exactly is selected even if it is out of the scope."""
+    if selector.is_empty:
+        return list(filter(scope.includes, schedules.every(db)))
+    candidates = schedules.named(db, _names(db, selector, jobs_too=jobs_too))
+    return [each for each in candidates if each.name in selector.patterns or scope.includes(each)]
+
+
+def _names(db: Database, selector: Selector, *, jobs_too: bool = True) -> list[str]:
+    """Only a glob without labels has every name read."""
+    globs = [pattern for pattern in selector.patterns if _is_glob(pattern)]
+    named: set[str] = set()
+    for word in (pattern for pattern in selector.patterns if pattern not in globs):
+        is_job = jobs_too and _is_only_a_job(db, word)
+        named.update(
+            each.name for each in (schedules.of_job(db, word) if is_job else [find.schedule(db, word)])
+        )
+    if selector.labels:
+        candidates = labels.schedule_names(db, selector.labels)
+    else:
+        candidates = schedules.names(db) if globs else sorted(named)
+    return [name for name in candidates if not selector.patterns or name in named or _fits(name, globs)]
+
+
+def _is_glob(pattern: str) -> bool:
+    return any(sign in pattern for sign in "*?[")
+
+
+def _fits(name: str, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def whose(db: Database, selector: Selector) -> Whose:
+    """The schedules that it selects, even removed ones; and the one-offs, by their jobs and labels."""
+    of_jobs = [job for job in jobs.names(db) if _fits(job, selector.patterns)] if selector.patterns else None
+    return Whose(schedules=_names(db, selector), jobs=of_jobs, labels=selector.labels)
 
 
 def owner_named(db: Database, name: str | None) -> Owner:
@@ -105,6 +194,27 @@ def job_names(db: Database) -> list[str]:
 
 def queue_names(db: Database) -> list[str]:
     return list(dict.fromkeys([DEFAULT_QUEUE, *meta.SETTINGS.get(db).queues]))
+
+
+def is_dedicated(db: Database, queue: str) -> bool:
+    return queue in meta.SETTINGS.get(db).dedicated
+
+
+def selected_runs(
+    db: Database,
+    selector: Selector,
+    *,
+    state: RunState | None = None,
+    since: Instant | None = None,
+    before_id: int | None = None,
+    limit: int | None = None,
+) -> list[Run]:
+    """Newest first. One job's name stands for every run of it, whichever job their schedules have now."""
+    search = partial(runs.history, db, state=state, since=since, before_id=before_id, limit=limit)
+    job = owner_named(db, selector.name).job
+    if selector.is_empty or job:
+        return search(job=job)
+    return newest(whose(db, selector).run_conditions(), lambda each: search(among=each), limit)
 
 
 def is_function(db: Database, job: str) -> bool:

@@ -14,7 +14,7 @@ from recur.model.timing import Instant
 from recur.queries import find, health, records
 from recur.queries.health import ScheduleHealth
 from recur.queries.records import RunnerRecord, ScheduleRecord
-from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, select
+from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, select
 from recur.rules.health import LATE_SECONDS, live_runners
 from recur.store import listing, meta, schedules
 from recur.store.database import Database
@@ -118,10 +118,12 @@ def get_schedule(db: Database, name: str) -> ScheduleRecord | None:
         return records.schedule_records(db, [schedule])[0] if schedule else None
 
 
-def list_schedules(db: Database, scope: Scope, *, job: str | None = None) -> list[ScheduleRecord]:
+def list_schedules(
+    db: Database, selector: Selector, scope: Scope, *, job: str | None = None
+) -> list[ScheduleRecord]:
     """By name."""
     with db.reading():
-        selected = [schedule for schedule in select(db, EVERY_SCHEDULE, scope) if job in (None, schedule.job)]
+        selected = [schedule for schedule in matching(db, selector, scope) if job in (None, schedule.job)]
         return records.schedule_records(db, selected)
 
 
@@ -140,7 +142,7 @@ def status_page(
             search,
             now=now,
             due_before=now - LATE_SECONDS if live else None,
-            with_pending_runs=bool(live) and all(runner.queues for runner in live),
+            with_pending_runs=bool(live) and all(runner.queues or runner.serves.dedicated for runner in live),
         )
         troubled = {
             entry.schedule.name for entry in health.health_of(db, suspects, live, now) if entry.problems

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from recur.model.timing import Instant
@@ -152,10 +153,8 @@ class Database(ABC):
 
     def among(self, sql: str, values: Iterable[Any]) -> list[Row]:
         """The rows of a query whose `(…)` stands for a list of any length."""
-        ordered = sorted(set(values))
         rows: list[Row] = []
-        for start in range(0, len(ordered), _MOST_VALUES):
-            chunk = ordered[start : start + _MOST_VALUES]
+        for chunk in _chunks(sorted(set(values))):
             rows += self.rows(sql.replace("…", marks(chunk)), chunk)
         return rows
 
@@ -170,8 +169,24 @@ def marks(values: Collection[Any]) -> str:
     return ",".join("?" * len(values))
 
 
-def where(*conditions: tuple[str, Any]) -> tuple[str, list[Any]]:
+@dataclass(frozen=True)
+class Condition:
+    sql: str
+    values: Sequence[Any] = ()
+
+
+def one_of(column: str, values: Sequence[Any]) -> list[Condition]:
+    """A long list takes several conditions, each for a query of its own."""
+    return [Condition(f"{column} IN ({marks(chunk)})", chunk) for chunk in _chunks(values)]
+
+
+def _chunks(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    return (values[start : start + _MOST_VALUES] for start in range(0, len(values), _MOST_VALUES))
+
+
+def where(*conditions: tuple[str, Any], also: Condition | None = None) -> tuple[str, list[Any]]:
     """A WHERE clause, and its values, of the conditions whose value is not None."""
     given = [(sql, value) for sql, value in conditions if value is not None]
     values = [value for sql, value in given for _ in range(sql.count("?"))]
-    return "WHERE " + (" AND ".join(sql for sql, _ in given) or "TRUE"), values
+    clause = "WHERE " + (" AND ".join(sql for sql, _ in given) or "TRUE")
+    return (f"{clause} AND {also.sql}", [*values, *also.values]) if also else (clause, values)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from recur.model.event import Event
 from recur.model.run import Run
 from recur.model.timing import Instant
-from recur.store.database import NO_LIMIT, Database, where
+from recur.store.database import NO_LIMIT, Condition, Database, where
 from recur.store.table import Table, json_codec
 
 TABLE = Table("events", Event, {"data": json_codec(dict[str, object])})
@@ -19,6 +19,7 @@ def newest(
     kind: str | None = None,
     since: Instant | None = None,
     after_id: int | None = None,
+    among: Condition | None = None,
     limit: int | None = None,
 ) -> list[Event]:
     """The last `limit` that match, oldest first. The kind `run` matches `run.failed` and the like."""
@@ -28,8 +29,9 @@ def newest(
         ("(kind = ? OR kind LIKE ? || '.%')", kind),
         ("time >= ?", since),
         ("id > ?", after_id),
+        also=among,
     )
-    by_time = since is not None and schedule is None and after_id is None
+    by_time = since is not None and schedule is None and after_id is None and among is None
     order = "time DESC, id DESC" if by_time else "id DESC"
     return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or NO_LIMIT])[::-1]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from recur.model.runner import Runner, Serves
 from recur.model.timing import Instant
+from recur.store import meta
 from recur.store.database import Database
 from recur.store.table import Table, json_codec
 
@@ -12,7 +13,12 @@ TABLE = Table("runners", Runner, {"serves": json_codec(Serves)}, derived=["keeps
 
 def unstopped(db: Database) -> list[Runner]:
     """Those not known to have ended."""
-    return TABLE.select(db, "WHERE stopped IS NULL ORDER BY started")
+    return _with_dedicated(db, TABLE.select(db, "WHERE stopped IS NULL ORDER BY started"))
+
+
+def _with_dedicated(db: Database, stored: list[Runner]) -> list[Runner]:
+    dedicated = meta.SETTINGS.get(db).dedicated if stored else ()
+    return [runner.knowing(dedicated) for runner in stored]
 
 
 def has_peers(db: Database, runner: str) -> bool:
@@ -28,7 +34,7 @@ def last_stopped(db: Database) -> Runner | None:
 
 
 def by_id(db: Database, ids: Iterable[str]) -> list[Runner]:
-    return TABLE.among(db, "WHERE id IN (…) ORDER BY started", ids)
+    return _with_dedicated(db, TABLE.among(db, "WHERE id IN (…) ORDER BY started", ids))
 
 
 def with_work(db: Database) -> set[str]:

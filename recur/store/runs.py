@@ -6,10 +6,10 @@ from math import ceil, floor
 
 from recur.model.run import Run, RunState
 from recur.model.timing import Instant, Slot
-from recur.store.database import NO_LIMIT, Database, marks, where
-from recur.store.table import Table
+from recur.store.database import NO_LIMIT, Condition, Database, marks, where
+from recur.store.table import Table, json_codec
 
-TABLE = Table("runs", Run)
+TABLE = Table("runs", Run, {"labels": json_codec(dict[str, str])})
 
 # Spelt as in the partial indexes, or SQLite would not use those.
 SLOTTED = "origin <> 'trigger'"
@@ -49,6 +49,7 @@ def history(
     state: RunState | None = None,
     since: Instant | None = None,
     before_id: int | None = None,
+    among: Condition | None = None,
     limit: int | None = None,
 ) -> list[Run]:
     """Newest first."""
@@ -58,9 +59,10 @@ def history(
         ("state = ?" if state == RunState.SUCCEEDED else f"state = ? AND {_UNSUCCESSFUL}", state),
         ("created >= ?", since),
         ("id < ?", before_id),
+        also=among,
     )
     # Ordering by the column that bounds the search lets one index do both.
-    order = "created DESC, id DESC" if since is not None and not (schedule or state) else "id DESC"
+    order = "created DESC, id DESC" if since is not None and not (schedule or state or among) else "id DESC"
     return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or NO_LIMIT])
 
 

@@ -71,7 +71,9 @@ _RECENT = Codec(lambda states: "".join(map(_LETTERS.__getitem__, states)), _read
 
 _SPANS: Codec[Spans] = json_codec(Spans)
 # A row is these, in order.
-_BASE = Columns(BaseSchedule, omit=("series", "cursor", "hold", "health"))
+_BASE = Columns(
+    BaseSchedule, {"labels": json_codec(dict[str, str])}, omit=("series", "cursor", "hold", "health")
+)
 _SERIES = Columns(Series, {"cancellations": json_codec(dict[int, Instant])})
 _POSITION = Columns(_StoredPosition)
 _CURSOR = Columns(

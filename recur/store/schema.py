@@ -31,6 +31,7 @@ TABLES: Mapping[str, TableSchema] = {
         updated_at DOUBLE PRECISION NOT NULL,
         removed BOOLEAN NOT NULL,
         lock TEXT NOT NULL,
+        labels TEXT NOT NULL DEFAULT '{}',
 
         series BIGINT NOT NULL,
         series_started_at DOUBLE PRECISION NOT NULL,
@@ -114,6 +115,7 @@ TABLES: Mapping[str, TableSchema] = {
         attempts_before_requeue BIGINT NOT NULL,
         stop_reason TEXT,
         ended DOUBLE PRECISION,
+        labels TEXT,
         CHECK ((state IN ('pending', 'running')) = (lock_state IS NOT NULL)),
         CHECK ((state IN ('pending', 'running')) = (ended IS NULL)),
         CHECK (state <> 'running' OR lock_state = 'holding')
@@ -122,6 +124,7 @@ TABLES: Mapping[str, TableSchema] = {
             "UNIQUE INDEX runs_one_per_slot ON runs (schedule, series, slot) WHERE origin <> 'trigger'",
             "INDEX runs_of_schedule ON runs (schedule, id)",
             "INDEX runs_unfinished ON runs (schedule) WHERE lock_state IS NOT NULL",
+            "INDEX runs_of_job ON runs (job, id) WHERE schedule IS NULL",
             "INDEX runs_created ON runs (created)",
             "INDEX runs_of_lock ON runs (lock, lock_state, ready_at, id) WHERE lock_state IS NOT NULL",
             "INDEX runs_startable ON runs (queue, ready_at, id)"
@@ -131,6 +134,22 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX runs_covered ON runs (covered_by) WHERE covered_by IS NOT NULL",
             "INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded'",
         ],
+    ),
+    "schedule_labels": TableSchema(
+        """
+        label TEXT NOT NULL,
+        schedule TEXT NOT NULL REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        PRIMARY KEY (schedule, label)
+        """,
+        ["INDEX schedule_labels_by_label ON schedule_labels (label, schedule)"],
+    ),
+    "run_labels": TableSchema(
+        """
+        label TEXT NOT NULL,
+        run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        PRIMARY KEY (run, label)
+        """,
+        ["INDEX run_labels_by_label ON run_labels (label, run)"],
     ),
     "claims": TableSchema(
         """

@@ -15,7 +15,7 @@ from recur.model.restoration import Restoration
 from recur.model.run import HookCall, MissedSlots, Run
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
-from recur.store import alerts, events, hooks, jobs, meta, missed_slots, runs, schedules
+from recur.store import alerts, events, hooks, jobs, labels, meta, missed_slots, runs, schedules
 from recur.store.database import Database
 
 ScheduleT = TypeVar("ScheduleT", bound=AnySchedule)
@@ -112,6 +112,7 @@ class UnitOfWork(Snapshot):
         self.hooks: list[HookCall] = []
         self.locks_to_pass: set[str] = set()  # each goes to its next waiter, if it is free
         self._unsaved: set[str] = set()
+        self._relabelled: set[str] = set()
 
     def save(self, schedule: ScheduleT) -> ScheduleT:
         if schedule.updated_at < self.now:
@@ -121,6 +122,9 @@ class UnitOfWork(Snapshot):
 
     def save_bookkeeping(self, schedule: AnySchedule) -> None:
         """For a change that does not count as an update of the schedule."""
+        old = self._schedules.get(schedule.name)
+        if schedule.labels != (old.labels if old else {}):
+            self._relabelled.add(schedule.name)
         self._unsaved.add(schedule.name)
         self._schedules[schedule.name] = schedule
 
@@ -156,6 +160,9 @@ class UnitOfWork(Snapshot):
         """Write what has been gathered, so that later queries see it."""
         db = self.db
         schedules.save(db, [self._schedules[name] for name in sorted(self._unsaved)])
+        if self._relabelled:
+            labels.index_schedules(db, [self._schedules[name] for name in self._relabelled])
+            self._relabelled.clear()
         if self.locks_to_pass:
             runs.pass_locks(db, sorted(self.locks_to_pass))
         missed_slots.TABLE.add(db, self.missed_slots)

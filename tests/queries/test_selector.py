@@ -4,6 +4,7 @@ from recur.actions.pause import pause
 from recur.actions.schedules import cancel_series
 from recur.errors import NotFound
 from recur.queries.selector import Scope, Selector, select
+from recur.queries.status import get_schedule
 
 JOBS = "jobs: {shared: {command: 'true'}}\n"
 
@@ -44,3 +45,16 @@ def test_a_pattern_that_selects_nothing_is_refused(db):
     ]:
         with pytest.raises(NotFound, match=words):
             select(db, Selector((pattern,)), scope)
+
+
+def test_only_a_runner_that_names_a_dedicated_queue_serves_it(world):
+    world.sync("""
+        queues: {gpu: {limit: 1, dedicated: true}, slow: {limit: 1}}
+        schedules:
+          train: {every: 1m, command: "true", queue: gpu}
+          tidy: {every: 1m, command: "true", queue: slow}
+    """)
+    assert [start.variables["RECUR_JOB"] for start in world.later("1m").step()] == ["tidy"]
+    assert [problem.kind for problem in get_schedule(world.db, "train").problems] == ["unserved"]
+    world.arrive(queues=["gpu"])
+    assert [start.variables["RECUR_JOB"] for start in world.step()] == ["train"]

@@ -18,7 +18,7 @@ def lived_in(world):
             dates: [2020-01-01, 2020-02-01, 2020-03-01, 2020-04-01, 2020-05-01,
                     2020-06-01, 2020-07-01, 2020-08-01, 2020-09-01]
         jobs:
-          shared: {command: "true"}
+          shared: {command: "true", labels: {team: ops}}
         schedules:
           minutely: {every: 1m, command: "true", notify: {command: cat}, on_failure: "true"}
           Zoned: {every: day, at: "09:00", timezone: Europe/Rome, exclude: long, command: "echo è"}
@@ -31,6 +31,7 @@ def lived_in(world):
     world.stop_runner()
     with world.db.writing():
         schedules.mark_booted(world.db, "minutely", "test", "boot-1")
+        world.db.execute("INSERT INTO run_labels VALUES ('team=ops', 1)")
         world.db.execute("INSERT INTO tombstones VALUES ('tenant:0', 1, 2, '[]')")
         world.db.execute("INSERT INTO hooks (run, attempt, hook, queue) VALUES (1, 1, 'on_start', 'other')")
     return world

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from recur.cli import state
-from recur.cli.options import Json, Name, OptionalName, Since
+from recur.cli.options import Having, Json, Name, Names, Since, selector_of
 from recur.cli.terminal import print_blocks, print_json
 from recur.queries import gaps as queries
 from recur.queries.selector import read_time
@@ -38,7 +38,7 @@ def why(
         print_blocks(explanation_blocks(explanation))
 
 
-def gaps(name: OptionalName = None, since: Since = None, as_json: Json = False) -> None:
+def gaps(names: Names = None, having: Having = None, since: Since = None, as_json: Json = False) -> None:
     """List the slots that no successful run stands for, with the commands that repair them.
 
     Cancelled and removed schedules are left out, unless one is named.
@@ -48,9 +48,9 @@ def gaps(name: OptionalName = None, since: Since = None, as_json: Json = False) 
       recur gaps backup --since 7d
     """
     with state.opened() as session:
-        db = session.db
-        listed, now = queries.gaps(db, name, read_time(db, since, name)), db.now()
+        db, selector = session.db, selector_of(names, having)
+        listed, now = queries.gaps(db, selector, read_time(db, since, selector.name)), db.now()
         if as_json:
             print_json([gap_json(gap, now) for gap in listed])
         else:
-            print_blocks(gaps_blocks(listed, queries.catching_up(db, name), now))
+            print_blocks(gaps_blocks(listed, queries.catching_up(db, selector), now))

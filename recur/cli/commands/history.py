@@ -9,7 +9,17 @@ from typing import Annotated, NoReturn
 import typer
 
 from recur.cli import state
-from recur.cli.options import Json, OptionalName, Since, choice, complete_name, not_empty, whole_number
+from recur.cli.options import (
+    Having,
+    Json,
+    Names,
+    Since,
+    choice,
+    complete_name,
+    not_empty,
+    selector_of,
+    whole_number,
+)
 from recur.cli.terminal import note, print_blocks, print_json, say, screen
 from recur.errors import Invalid, nearest
 from recur.model.event import EventKind
@@ -43,7 +53,8 @@ Limit = Annotated[
 
 
 def history(
-    name: OptionalName = None,
+    names: Names = None,
+    having: Having = None,
     run_state: Annotated[
         RunState | None,
         typer.Option(
@@ -57,14 +68,16 @@ def history(
     limit: Limit = None,
     as_json: Json = False,
 ) -> None:
-    """List runs, newest first: of all schedules, or of one schedule or job.
+    """List runs, newest first: of all schedules, or of some schedules, jobs or labels.
 
     Examples:
       recur history backup
       recur history --state failed --since 7d
     """
     with state.opened() as session:
-        listed = queries.history(session.db, name, state=run_state, since=since, limit=_limit(limit, since))
+        listed = queries.history(
+            session.db, selector_of(names, having), state=run_state, since=since, limit=_limit(limit, since)
+        )
     if as_json:
         print_json(listed.runs)
     else:
@@ -143,7 +156,8 @@ def _follow_every_job(session: Session, *, as_json: bool) -> NoReturn:
 
 
 def events(
-    name: OptionalName = None,
+    names: Names = None,
+    having: Having = None,
     kind: Annotated[
         str | None, typer.Option(metavar="K", help="Such as run.failed; or run, for every kind under it.")
     ] = None,
@@ -160,8 +174,10 @@ def events(
       recur events backup --since yesterday
       recur events --kind run.failed --follow --json
     """
+    selector = selector_of(names, having)
+    name = selector.name
     wanted = EventFilter(
-        schedule=name, kind=kind and printable(kind)
+        schedule=selector, kind=kind and printable(kind)
     )  # the databases refuse a lone surrogate
     with state.opened() as session:
         db = session.db

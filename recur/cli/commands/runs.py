@@ -6,21 +6,32 @@ from typing import Annotated
 
 import typer
 
-from recur.actions.backfill import Backfilled
+from recur.actions.backfill import Backfilled, NothingToBackfill
 from recur.actions.backfill import backfill as backfill_slots
 from recur.actions.runs import Triggered, cancel_run, requeue_failed
 from recur.actions.runs import requeue as requeue_runs
 from recur.actions.runs import trigger as trigger_run
 from recur.actions.schedules import cancel_series
+from recur.actions.selection import for_each
 from recur.cli import replies, state
-from recur.cli.options import DryRun, IfVersion, Json, Name, NameOrId, Since, Yes, complete_name, not_empty
+from recur.cli.options import (
+    DryRun,
+    Having,
+    IfVersion,
+    Json,
+    NamesOrGlobs,
+    Since,
+    Yes,
+    complete_name,
+    selector_of,
+)
 from recur.cli.terminal import confirm, note, print_json, say, warn
 from recur.errors import Invalid, Refused
 from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.queries import find, history
 from recur.queries.records import run_records
-from recur.queries.selector import read_time
+from recur.queries.selector import Scope, Selector, is_dedicated, read_time
 from recur.queries.unsynced import unsynced_edit
 from recur.render.output import Relay
 from recur.render.problems import wait_phrase
@@ -34,9 +45,13 @@ _MOST_WITHOUT_ASKING = 100
 
 
 def trigger(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="A schedule, or a job.", autocompletion=complete_name)
-    ],
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="NAME", help="Schedules, jobs, or globs of schedules.", autocompletion=complete_name
+        ),
+    ] = None,
+    having: Having = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Show its output, and exit with the job's status.")
     ] = False,
@@ -51,12 +66,15 @@ def trigger(
       recur trigger backup
       recur trigger backup --wait
     """
+    selector = selector_of(names, having)
+    if wait and selector.name is None:
+        raise Invalid("--wait follows one run", "give one name")
     with state.opened() as session:
-        result = trigger_run(session, name, if_version=if_version)
+        results = for_each(session, selector, Scope.LIVE, partial(trigger_run, if_version=if_version))
         if wait:
-            _wait_for_trigger(session, result, as_json=as_json)
+            _wait_for_trigger(session, results[0], as_json=as_json)
         else:
-            replies.of_runs(session, result, as_json=as_json)
+            replies.of_runs(session, *results, as_json=as_json)
 
 
 def _wait_for_trigger(session: Session, result: Triggered, *, as_json: bool) -> None:
@@ -66,7 +84,7 @@ def _wait_for_trigger(session: Session, result: Triggered, *, as_json: bool) -> 
     [run] = run_records(db, result.runs)
     if edit := unsynced_edit(db, result.runs[0]):
         warn(unsynced_text(edit))
-    if isinstance(run.waiting, BehindLock):
+    if isinstance(run.waiting, BehindLock) or (run.waiting and is_dedicated(db, run.queue)):
         note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
     wait_for_run(session, run.id, Relay(sys.stderr if as_json else sys.stdout))
     [run] = run_records(db, [find.run(db, run.id)])
@@ -90,10 +108,11 @@ def requeue(
         list[str] | None,
         typer.Argument(
             metavar="ID|NAME",
-            help="Runs' ids; or with --failed, one schedule's name.",
+            help="Runs' ids; or with --failed, schedules, jobs or globs.",
             autocompletion=complete_name,
         ),
     ] = None,
+    having: Having = None,
     failed: Annotated[bool, typer.Option("--failed", help="Every failed run, oldest first.")] = False,
     since: Since = None,
     force: Annotated[bool, typer.Option("--force", help="Even a run whose work is done.")] = False,
@@ -109,22 +128,22 @@ def requeue(
     targets = targets or []
     with state.opened() as session:
         if failed:
-            name = _one_name(targets, if_version)
-            start = read_time(session.db, since, name)
-            result = requeue_failed(session, name, since=start, if_version=if_version)
-        elif since is not None:
-            raise Invalid("--since chooses among failed runs", "add --failed")
+            selector = selector_of(_names(targets, if_version), having)
+            start = read_time(session.db, since, selector.name)
+            result = requeue_failed(session, selector, since=start, if_version=if_version)
+        elif since is not None or having:
+            raise Invalid(f"{'-l' if having else '--since'} chooses among failed runs", "add --failed")
         else:
             result = requeue_runs(session, _ids(targets), force=force, if_version=if_version)
         replies.of_runs(session, result, as_json=as_json)
 
 
-def _one_name(targets: list[str], if_version: int | None) -> str | None:
-    if len(targets) > 1 or any(map(find.is_run_id, targets)):
-        raise Invalid("--failed takes one schedule's name, or none", "for runs by id, leave --failed out")
+def _names(targets: list[str], if_version: int | None) -> list[str]:
+    if any(map(find.is_run_id, targets)):
+        raise Invalid("--failed takes names, or none", "for runs by id, leave --failed out")
     if if_version is not None and not targets:
         raise Invalid("--if-version needs a schedule's name", "name one, or leave it out")
-    return not_empty(targets[0]) if targets else None
+    return targets
 
 
 def _ids(targets: list[str]) -> list[int]:
@@ -141,7 +160,9 @@ def _ids(targets: list[str]) -> list[int]:
 
 
 def backfill(
-    name: Name,
+    names: NamesOrGlobs = None,
+    *,
+    having: Having = None,
     start: Annotated[
         str, typer.Option("--from", metavar="T", help="The first time, in the schedule's zone.")
     ],
@@ -164,23 +185,33 @@ def backfill(
       recur backfill report --from 2027-03-01 --to 2027-03-08 --dry-run
       recur backfill report --from 7d --to now --wait
     """
+    selector = selector_of(names, having)
     with state.opened() as session:
-        act = partial(backfill_slots, session, name, start, end, force=force, if_version=if_version)
-        if not (dry_run or yes) and sys.stdin.isatty():
-            plan = act(dry_run=True)
-            if isinstance(plan, Backfilled) and len(plan.runs) > _MOST_WITHOUT_ASKING:
-                confirm(" ".join([*backfill_summary(plan).splitlines(), "Go ahead?"]), yes=yes)
-        result = act(dry_run=dry_run)
-        if wait and not dry_run and isinstance(result, Backfilled):
-            note(backfill_summary(result))
-            _wait_for_backfill(
-                session, name, range(result.runs[0].id, result.runs[-1].id + 1), as_json=as_json
+
+        def act(*, dry_run: bool) -> list[Backfilled | NothingToBackfill]:
+            action = partial(
+                backfill_slots, start=start, end=end, force=force, dry_run=dry_run, if_version=if_version
             )
+            return for_each(session, selector, Scope.LIVE, action, dry_run=dry_run)
+
+        if not (dry_run or yes) and sys.stdin.isatty():
+            plans = act(dry_run=True)
+            if sum(len(plan.runs) for plan in plans) > _MOST_WITHOUT_ASKING:
+                confirm(" ".join([*_backfill_summaries(plans).splitlines(), "Go ahead?"]), yes=yes)
+        results = act(dry_run=dry_run)
+        ids = [run.id for result in results for run in result.runs]
+        if wait and not dry_run and ids:
+            note(_backfill_summaries(results))
+            _wait_for_backfill(session, selector, range(ids[0], ids[-1] + 1), as_json=as_json)
         else:
-            replies.of_runs(session, result, as_json=as_json)
+            replies.of_runs(session, *results, as_json=as_json)
 
 
-def _wait_for_backfill(session: Session, name: str, ids: range, *, as_json: bool) -> None:
+def _backfill_summaries(results: list[Backfilled | NothingToBackfill]) -> str:
+    return "\n".join(backfill_summary(result) for result in results if isinstance(result, Backfilled))
+
+
+def _wait_for_backfill(session: Session, selector: Selector, ids: range, *, as_json: bool) -> None:
     from recur.cli.waiting import wait_for_runs
 
     counts = wait_for_runs(session, ids)
@@ -189,12 +220,18 @@ def _wait_for_backfill(session: Session, name: str, ids: range, *, as_json: bool
     else:
         say(f"{plural(len(ids), 'run')}: {state_counts(counts)}.")
     if counts.keys() - {RunState.SUCCEEDED}:
-        note(f"`recur gaps {name}` lists those that did not succeed")
+        note(f"`recur gaps {selector}` lists those that did not succeed")
         raise typer.Exit(1)
 
 
 def cancel(
-    target: NameOrId,
+    targets: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="NAME|ID", help="A run's id; or schedules, or globs.", autocompletion=complete_name
+        ),
+    ] = None,
+    having: Having = None,
     kill: Annotated[bool, typer.Option("--kill", help="With a name: stop its running run too.")] = False,
     yes: Yes = False,
     if_version: IfVersion = None,
@@ -206,11 +243,14 @@ def cancel(
       recur cancel 412
       recur cancel trial-reminder --kill
     """
+    selector = selector_of(targets, having)
+    name = selector.name
     with state.opened() as session:
-        if find.is_run_id(target):
-            replies.of_runs(session, cancel_run(session, int(target), if_version=if_version), as_json=as_json)
+        if name and find.is_run_id(name):
+            replies.of_runs(session, cancel_run(session, int(name), if_version=if_version), as_json=as_json)
             return
-        if find.schedule(session.db, target).state not in (ScheduleState.CANCELLED, ScheduleState.REMOVED):
-            confirm(f"Cancel {target}? It won't run again until `recur restart {target}`.", yes=yes)
-        result = cancel_series(session, target, kill=kill, if_version=if_version)
-        replies.of_schedules(session, result, as_json=as_json)
+        ended = ScheduleState.CANCELLED, ScheduleState.REMOVED
+        if not (selector.is_empty or (name and find.schedule(session.db, name).state in ended)):
+            confirm(f"Cancel {selector}? It won't run again until `recur restart {selector}`.", yes=yes)
+        act = partial(cancel_series, kill=kill, if_version=if_version)
+        replies.of_schedules(session, *for_each(session, selector, Scope.LIVE, act), as_json=as_json)

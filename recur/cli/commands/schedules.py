@@ -1,5 +1,6 @@
 """Commands that change schedules."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -7,18 +8,21 @@ import typer
 from recur.actions import pause as pausing
 from recur.actions import reschedule as retiming
 from recur.actions import schedules as actions
+from recur.actions.common import Result
+from recur.actions.selection import ActionByName, for_each
 from recur.cli import replies, state, timing_flags
-from recur.cli.options import DryRun, IfVersion, Json, Name, Names, whole_number
+from recur.cli.options import DryRun, Having, IfVersion, Json, Names, NamesOrGlobs, selector_of, whole_number
 from recur.config.flags import read_arg
 from recur.config.values import read_text
 from recur.errors import Invalid
-from recur.queries.selector import Selector, is_function
+from recur.queries.selector import Scope, Selector, is_function
 from recur.units import parse_duration
 
 
 @timing_flags.takes()
 def reschedule(
-    name: Name,
+    names: NamesOrGlobs = None,
+    having: Having = None,
     rebase: Annotated[
         bool, typer.Option("--rebase", help="Keep its place: today's run is neither repeated nor dropped.")
     ] = False,
@@ -39,16 +43,18 @@ def reschedule(
       recur reschedule cleanup --cron '0 */6 * * *' --dry-run
       recur reschedule daily-report --reset
     """
+    selector, changes = selector_of(names, having), timing_flags.given(flags)
+    act = partial(
+        retiming.reschedule, flags=changes, rebase=rebase, reset=reset, dry_run=dry_run, if_version=if_version
+    )
     with state.opened() as session:
-        changes = timing_flags.given(flags)
-        result = retiming.reschedule(
-            session, name, changes, rebase=rebase, reset=reset, dry_run=dry_run, if_version=if_version
-        )
-        replies.of_move(session, result, as_json=as_json)
+        results = for_each(session, selector, Scope.UNFINISHED, act, dry_run=dry_run)
+        replies.of_moves(session, selector, results, as_json=as_json)
 
 
 def reevaluate(
-    name: Name,
+    names: NamesOrGlobs = None,
+    having: Having = None,
     force: Annotated[
         bool, typer.Option("--force", help="Trust a clock that is behind, even if slots could run again.")
     ] = False,
@@ -64,13 +70,16 @@ def reevaluate(
     Example:
       recur reevaluate market-open
     """
+    selector = selector_of(names, having)
+    act = partial(retiming.reevaluate, force=force, dry_run=dry_run, if_version=if_version)
     with state.opened() as session:
-        result = retiming.reevaluate(session, name, force=force, dry_run=dry_run, if_version=if_version)
-        replies.of_move(session, result, as_json=as_json)
+        results = for_each(session, selector, Scope.UNFINISHED, act, dry_run=dry_run)
+        replies.of_moves(session, selector, results, as_json=as_json)
 
 
 def pause(
     names: Names = None,
+    having: Having = None,
     every: Annotated[bool, typer.Option("--all", help="Every schedule that is active or halted.")] = False,
     span: Annotated[
         str | None, typer.Option("--for", metavar="DURATION", help="Resume after this long.")
@@ -90,7 +99,7 @@ def pause(
       recur pause backup --for 2h --reason 'disk swap'
       recur pause --all --until 'monday 06:00'
     """
-    _require_names_or_all(names, every, if_version)
+    _require_names_or_all(names or having, every, if_version)
     if span is not None and until is not None:
         raise Invalid("--for and --until were both given", "give one of them")
     try:
@@ -99,13 +108,14 @@ def pause(
         raise Invalid(f"--for: {error.cause}", error.fix) from None
     with state.opened() as session:
         result = pausing.pause(
-            session, Selector(tuple(names or ())), until=end, reason=reason, if_version=if_version
+            session, selector_of(names, having), until=end, reason=reason, if_version=if_version
         )
         replies.of_schedules(session, result, as_json=as_json)
 
 
 def resume(
     names: Names = None,
+    having: Having = None,
     every: Annotated[bool, typer.Option("--all", help="Those that `pause --all` paused.")] = False,
     skip: Annotated[bool, typer.Option("--skip", help="Discard what came due meanwhile.")] = False,
     if_version: IfVersion = None,
@@ -117,9 +127,9 @@ def resume(
       recur resume backup
       recur resume --all --skip
     """
-    _require_names_or_all(names, every, if_version)
+    _require_names_or_all(names or having, every, if_version)
     with state.opened() as session:
-        result = pausing.resume(session, Selector(tuple(names or ())), skip=skip, if_version=if_version)
+        result = pausing.resume(session, selector_of(names, having), skip=skip, if_version=if_version)
         replies.of_schedules(session, result, as_json=as_json)
 
 
@@ -133,7 +143,8 @@ def _require_names_or_all(names: list[str] | None, every: bool, if_version: int 
 
 
 def skip(
-    name: Name,
+    names: NamesOrGlobs = None,
+    having: Having = None,
     count: Annotated[
         int, typer.Option("--count", "-n", metavar="N", parser=whole_number(), help="How many slots.")
     ] = 1,
@@ -146,20 +157,25 @@ def skip(
       recur skip backup
       recur skip daily-report -n 5
     """
+    act = partial(retiming.skip, count=count, if_version=if_version)
+    _act_on_each(selector_of(names, having), Scope.UNFINISHED, act, as_json=as_json)
+
+
+def _act_on_each(selector: Selector, scope: Scope, act: ActionByName[Result], *, as_json: bool) -> None:
     with state.opened() as session:
-        replies.of_schedules(
-            session, retiming.skip(session, name, count, if_version=if_version), as_json=as_json
-        )
+        replies.of_schedules(session, *for_each(session, selector, scope, act), as_json=as_json)
 
 
-def restart(name: Name, if_version: IfVersion = None, as_json: Json = False) -> None:
+def restart(
+    names: NamesOrGlobs = None, having: Having = None, if_version: IfVersion = None, as_json: Json = False
+) -> None:
     """Begin a new series of a cancelled or finished schedule. Its count starts again; its history stays.
 
     Example:
       recur restart trial-reminder
     """
-    with state.opened() as session:
-        replies.of_schedules(session, actions.restart(session, name, if_version=if_version), as_json=as_json)
+    act = partial(actions.restart, if_version=if_version)
+    _act_on_each(selector_of(names, having), Scope.RESTARTABLE, act, as_json=as_json)
 
 
 @timing_flags.takes()
@@ -198,11 +214,14 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value
 
 
-def remove(name: Name, if_version: IfVersion = None, as_json: Json = False) -> None:
+def remove(
+    names: NamesOrGlobs = None, having: Having = None, if_version: IfVersion = None, as_json: Json = False
+) -> None:
     """Remove a schedule that `recur add` made, and cancel its pending runs. Its history stays.
 
-    Example:
+    Examples:
       recur remove report-acme
+      recur remove -l tenant=42
     """
-    with state.opened() as session:
-        replies.of_schedules(session, actions.remove(session, name, if_version=if_version), as_json=as_json)
+    act = partial(actions.remove, if_version=if_version)
+    _act_on_each(selector_of(names, having), Scope.REMOVABLE, act, as_json=as_json)

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from recur.cli import state
-from recur.cli.options import Json, NameOrId, Names
+from recur.cli.options import Having, Json, NameOrId, Names, selector_of
 from recur.cli.terminal import print_blocks, print_json, say, screen
 from recur.errors import Invalid, Unavailable
 from recur.queries import find
@@ -29,6 +29,7 @@ _REFRESH_SECONDS = 1.0
 
 def status(
     names: Names = None,
+    having: Having = None,
     check: Annotated[
         bool, typer.Option("--check", help="Print only trouble, and exit 1 if there is any.")
     ] = False,
@@ -46,7 +47,7 @@ def status(
     """
     if check and watch:
         raise Invalid("--check exits and --watch does not", "give one of them")
-    selector, scope = Selector(tuple(names or ())), Scope.ALL if everything else Scope.LISTED
+    selector, scope = selector_of(names, having), Scope.ALL if everything else Scope.LISTED
     with state.opened() as session:
         if watch:
             _watch(session, selector, scope, as_json=as_json)

@@ -1,0 +1,41 @@
+"""The indexes of labels. Each row is one `key=value` of one schedule or one-off."""
+
+from collections.abc import Iterable, Sequence
+
+from recur.model.job import Labels
+from recur.model.run import Run
+from recur.model.schedule import AnySchedule
+from recur.store.database import Condition, Database
+from recur.store.table import insert_sql
+
+
+def index_schedules(db: Database, relabelled: Sequence[AnySchedule]) -> None:
+    db.execute_many("DELETE FROM schedule_labels WHERE schedule = ?", [(each.name,) for each in relabelled])
+    rows = [(label, each.name) for each in relabelled for label in _texts(each.labels)]
+    db.execute_many(insert_sql("schedule_labels", ["label", "schedule"]), rows)
+
+
+def index_runs(db: Database, unindexed: Iterable[Run]) -> None:
+    if rows := [(label, run.id) for run in unindexed if run.labels for label in _texts(run.labels)]:
+        db.execute_many(insert_sql("run_labels", ["label", "run"]), rows)
+
+
+def unindex_runs(db: Database, indexed: Iterable[Run]) -> None:
+    if ids := [(run.id,) for run in indexed if run.labels]:
+        db.execute_many("DELETE FROM run_labels WHERE run = ?", ids)
+
+
+def schedule_names(db: Database, labels: Labels) -> list[str]:
+    """Of those that have all of these, in order."""
+    sql = " INTERSECT ".join(["SELECT schedule FROM schedule_labels WHERE label = ?"] * len(labels))
+    return sorted(name for (name,) in db.rows(sql, _texts(labels)))
+
+
+def on_run(column: str, labels: Labels) -> Condition:
+    """That the run whose id is in this column has all of these."""
+    sql = " INTERSECT ".join(["SELECT run FROM run_labels WHERE label = ?"] * len(labels))
+    return Condition(f"{column} IN ({sql})", _texts(labels))
+
+
+def _texts(labels: Labels) -> list[str]:
+    return [f"{key}={value}" for key, value in labels.items()]

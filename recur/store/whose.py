@@ -1,0 +1,51 @@
+"""The runs and events of several schedules, jobs and labels together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import TypeVar
+
+from recur.model.event import Event
+from recur.model.job import Labels
+from recur.model.run import Run
+from recur.store import labels
+from recur.store.database import Condition, one_of
+
+Record = TypeVar("Record", Run, Event)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Whose:
+    """Some schedules; and of the runs that have no schedule, those of `jobs` that have `labels`."""
+
+    schedules: Sequence[str] = ()
+    jobs: Sequence[str] | None = ()  # None for any job, which needs labels
+    labels: Labels = field(default_factory=dict)
+
+    def run_conditions(self) -> list[Condition]:
+        return [*one_of("schedule", self.schedules), *self.unscheduled_conditions()]
+
+    def event_conditions(self) -> list[Condition]:
+        return one_of("schedule", self.schedules) + [
+            Condition(f"schedule IS NULL AND run IN (SELECT id FROM runs WHERE {each.sql})", each.values)
+            for each in self.unscheduled_conditions()
+        ]
+
+    def unscheduled_conditions(self) -> list[Condition]:
+        if not self.labels:
+            return one_of("schedule IS NULL AND job", self.jobs or ())
+        labelled = labels.on_run("id", self.labels)
+        if self.jobs is None:
+            return [labelled]
+        return [
+            Condition(f"{labelled.sql} AND {each.sql}", [*labelled.values, *each.values])
+            for each in one_of("job", self.jobs)
+        ]
+
+
+def newest(
+    conditions: Sequence[Condition], search: Callable[[Condition], list[Record]], limit: int | None
+) -> list[Record]:
+    """What a search gives under any of the conditions, newest first."""
+    records = [record for condition in conditions for record in search(condition)]
+    return sorted(records, key=attrgetter("id"), reverse=True)[:limit]
