@@ -6,9 +6,11 @@ from typing import assert_never
 from recur.errors import Invalid
 from recur.model.cause import (
     Backlog,
+    BlackoutPeriod,
     ByCommand,
     Cause,
     ClockJump,
+    DisabledPeriod,
     Downtime,
     HaltPeriod,
     InternalError,
@@ -123,6 +125,10 @@ def _interruption(cause: Interruption, zone: str) -> str:
             return f"the state could not be written{span}"
         case PausePeriod():
             return f"it was paused by {cause.by}{f' ({cause.reason})' if cause.reason else ''}{span}"
+        case BlackoutPeriod():
+            return f"it was in a blackout{span}"
+        case DisabledPeriod():
+            return f"it was disabled{span}"
         case HaltPeriod():
             return f"it was halted{span}"
         case LostHistory():

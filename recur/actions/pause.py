@@ -1,32 +1,34 @@
 """Pausing schedules, and releasing pauses and halts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from recur.actions.common import Result, load_live, load_schedule, wrong_state
-from recur.engine import complete, cursor, locks, retime
+from recur.actions.holds import discard_backlog, pause_for
+from recur.engine import complete, cursor, holds, locks
 from recur.errors import Invalid, ProviderFailed
 from recur.model.event import EventKind, Level
 from recur.model.job import Misfire
 from recur.model.run import LockState, Reason, Run, RunState
-from recur.model.schedule import AnySchedule, Pause, Schedule, ScheduleState
+from recur.model.schedule import AnySchedule, Pause, PauseRequest, PauseSource, Schedule, ScheduleState
 from recur.model.timing import Instant, Slot
 from recur.queries.selector import Scope, Selector, select
 from recur.rules import misfire
-from recur.rules.reposition import Mode
+from recur.rules.holds import replaces
 from recur.rules.slots import Count
 from recur.session import transaction
-from recur.store import runs
+from recur.store import meta, runs
 from recur.store.unit_of_work import UnitOfWork
-from recur.timing.moments import read_moment
 from recur.units import plural
-from recur.wording import clauses, local, utc_or_none
+from recur.wording import clauses, local
 
 
 @dataclass(frozen=True, kw_only=True)
 class PausedSchedules(Result):
     of_all: bool
+    pauses: Mapping[str, Pause]  # by schedule
     has_end: bool
+    is_planned: bool
     still_running: int
 
 
@@ -77,6 +79,7 @@ class Resumption:
 @dataclass(frozen=True, kw_only=True)
 class ResumedSchedules(Result):
     resumptions: Sequence[Resumption]
+    withdrew_plans: bool  # none was paused yet
 
 
 @transaction
@@ -84,22 +87,36 @@ def pause(
     work: UnitOfWork,
     selector: Selector,
     *,
+    start: str | None = None,
     until: str | Instant | None = None,
     reason: str | None = None,
     if_version: int | None = None,
 ) -> PausedSchedules:
-    """As text, `until` is a duration, or a time in each schedule's zone."""
+    """As text, a time is in each schedule's zone, and `until` is the first such time after `start`.
+
+    A pause of every schedule also covers those that are added while it lasts.
+    """
     of_all = selector.is_empty
     reason = reason and " ".join(reason.encode(errors="replace").decode().replace("\0", "").split())
-    paused = [
-        _pause(work, schedule, until, reason, of_all=of_all)
-        for schedule in _select(work, selector, Scope.PAUSABLE, if_version)
-    ]
+    source = PauseSource.ALL if of_all else PauseSource.COMMAND
+    asked = Pause(source=source, by=work.actor.name, since=work.now, reason=reason)
+    request = PauseRequest(pause=asked, made=work.now, start=start, end=until)
+    chosen = _select(work, selector, Scope.UNFINISHED if of_all or start else Scope.PAUSABLE, if_version)
+    by_zone = {zone: _checked(request, zone) for zone in {each.zone for each in chosen} or {"UTC"}}
+    paused = [_pause(work, schedule, by_zone[schedule.zone]) for schedule in chosen]
+    if of_all:
+        _store_request(work, request, list(by_zone.values()))
     unfinished = runs.unfinished_of(work.db, [schedule.name for schedule in paused])
     locks.realign(work, unfinished)
-    running = sum(run.state is RunState.RUNNING for run in unfinished)
+    is_planned = all(each.since > work.now for each in by_zone.values())
     return PausedSchedules(
-        now=work.now, schedules=paused, of_all=of_all, has_end=bool(until), still_running=running
+        now=work.now,
+        schedules=paused,
+        of_all=of_all,
+        pauses={schedule.name: by_zone[schedule.zone] for schedule in paused},
+        has_end=bool(until),
+        is_planned=is_planned,
+        still_running=0 if is_planned else sum(run.state is RunState.RUNNING for run in unfinished),
     )
 
 
@@ -108,68 +125,133 @@ def _select(work: UnitOfWork, selector: Selector, scope: Scope, if_version: int 
     return [load_live(work, schedule.name, if_version) for schedule in selected]
 
 
-def _pause(
-    work: UnitOfWork, schedule: AnySchedule, until: str | Instant | None, reason: str | None, *, of_all: bool
-) -> AnySchedule:
-    name, now, zone = schedule.name, work.now, schedule.zone
+def _checked(request: PauseRequest, zone: str) -> Pause:
+    new = pause_for(request, zone)
+    if new.since < request.made:
+        raise Invalid(
+            f"the pause would begin at {local(new.since, zone)}, which is past", "give a later time"
+        )
+    if new.until is not None and new.until <= new.since:
+        when = "not after its start" if request.start else "past"
+        raise Invalid(
+            f"the pause would end at {local(new.until, zone)}, which is {when}", "give a later time"
+        )
+    return new
+
+
+def _pause(work: UnitOfWork, schedule: AnySchedule, new: Pause) -> AnySchedule:
+    name, hold = schedule.name, schedule.hold
     if schedule.is_finished and not runs.unfinished_of(work.db, [name]):
         raise wrong_state(
             f"{name} is finished, so there is nothing to pause", f"`recur restart {name}` begins it again"
         )
-    end = read_moment(until, zone, now=now, ahead=True) if isinstance(until, str) else until
-    if end is not None and end <= now:
-        raise Invalid(f"the pause would end at {local(end, zone)}, which is past", "give a later time")
-    since = schedule.hold.pause.since if schedule.hold.pause else now
-    new_pause = Pause(by=work.actor.name, since=since, until=end, reason=reason, of_all=of_all)
-    schedule = work.save(replace(schedule.next_version(), hold=replace(schedule.hold, pause=new_pause)))
-    message = "paused" + (f" until {local(end, zone)}" if end else "") + (f": {reason}" if reason else "")
-    work.emit(
-        EventKind.SCHEDULE_PAUSED,
-        message,
-        name,
-        version=schedule.version,
-        until=utc_or_none(end),
-        reason=reason,
-    )
+    kept = [old for old in hold.pauses if not replaces(new, old, work.now)]
+    if hold.pause and hold.pause not in kept:
+        new = replace(new, since=hold.pause.since)
+    schedule = holds.put_pauses(work, schedule.next_version(), [*kept, new])
+    holds.report_pause(work, schedule, new)
     return schedule
+
+
+def _store_request(work: UnitOfWork, request: PauseRequest, in_zones: Sequence[Pause]) -> None:
+    ends = [each.until for each in in_zones if each.until]
+    whole = replace(request.pause, since=min(each.since for each in in_zones), until=max(ends, default=None))
+    kept = [old for old in _stored_requests(work) if not replaces(whole, old.pause, work.now)]
+    meta.PAUSES_OF_ALL.put(work.db, (*kept, replace(request, pause=whole)))
+
+
+def _stored_requests(work: UnitOfWork) -> list[PauseRequest]:
+    return [request for request in meta.PAUSES_OF_ALL.get(work.db) if not request.pause.is_over(work.now)]
 
 
 @transaction
 def resume(
     work: UnitOfWork, selector: Selector, *, skip: bool = False, if_version: int | None = None
 ) -> ResumedSchedules:
-    """With no patterns, it lifts what was paused that way, and no halt. `skip` discards what came due."""
+    """With no patterns, it lifts what was paused that way, and no halt. `skip` discards what came due.
+
+    If that leaves nothing to do, it withdraws the pauses that are planned.
+    """
+    of_all, now = selector.is_empty, work.now
     chosen = _select(work, selector, Scope.RESUMABLE, if_version)
-    if selector.is_empty:
-        chosen = [schedule for schedule in chosen if schedule.hold.pause and schedule.hold.pause.of_all]
-    held: dict[str | None, list[Run]] = {}
+    requests = _stored_requests(work) if of_all else []
+
+    def pauses_of(schedule: AnySchedule, *, planned: bool) -> list[Pause]:
+        hold = schedule.hold
+        ours = (each for each in hold.operator_pauses if each.source is PauseSource.ALL or not of_all)
+        return [each for each in ours if hold.has_begun(each, now) != planned]
+
+    def is_held(schedule: AnySchedule) -> bool:
+        return bool(pauses_of(schedule, planned=False)) or (
+            schedule.hold.halted_at is not None and not of_all
+        )
+
+    for schedule in chosen:
+        _require_resumable(schedule)
+    withdraws = not any(map(is_held, chosen)) and all(request.pause.since > now for request in requests)
+    if of_all:
+        planned = (request for request in requests if request.pause.since > now and not withdraws)
+        meta.PAUSES_OF_ALL.put(work.db, tuple(planned))
+    chosen = [each for each in chosen if (pauses_of(each, planned=True) if withdraws else is_held(each))]
+    runs_of: dict[str | None, list[Run]] = {}
     for run in runs.unfinished_of(work.db, [schedule.name for schedule in chosen]):
-        if run.lock_state is LockState.PAUSED:
-            held.setdefault(run.schedule, []).append(run)
-    resumptions = [
-        _resume(work, schedule, held.get(schedule.name, []), skip=skip, halt_too=not selector.is_empty)
-        for schedule in chosen
-    ]
-    return ResumedSchedules(now=work.now, schedules=work.remember(chosen), resumptions=resumptions)
+        runs_of.setdefault(run.schedule, []).append(run)
+
+    resumptions = []
+    for schedule in chosen:
+        lifted, unfinished = pauses_of(schedule, planned=withdraws), runs_of.get(schedule.name, [])
+        schedule = holds.put_pauses(
+            work, schedule, [each for each in schedule.hold.pauses if each not in lifted]
+        )
+        if withdraws:
+            resumptions.append(_withdraw(work, schedule, unfinished))
+        elif not of_all or schedule.state not in (ScheduleState.PAUSED, ScheduleState.DISABLED):
+            resumptions.append(_resume(work, schedule, unfinished, skip=skip, halt_too=not of_all))
+    return ResumedSchedules(
+        now=now,
+        schedules=work.remember(each.schedule for each in resumptions),
+        resumptions=resumptions,
+        withdrew_plans=withdraws and bool(chosen or requests),
+    )
+
+
+def _require_resumable(schedule: AnySchedule) -> None:
+    name, pause = schedule.name, schedule.hold.pause
+    if Scope.RESUMABLE.includes(schedule):
+        return
+    if not pause:
+        raise wrong_state(f"{name} is neither paused nor halted", f"`recur show {name}` gives its state")
+    held, key = ("disabled", "enabled") if schedule.hold.is_disabled else ("in a blackout", "blackout")
+    raise wrong_state(
+        f"{name} is {held}, which only the file can change",
+        f"edit `{key}` and run `recur sync`, or run it once with `recur trigger {name}`",
+    )
+
+
+def _withdraw(work: UnitOfWork, schedule: AnySchedule, unfinished: Sequence[Run]) -> Resumption:
+    schedule = work.save(schedule.next_version())
+    locks.realign(work, unfinished)
+    message = "its planned pause was withdrawn"
+    work.emit(EventKind.SCHEDULE_UPDATED, message, schedule.name, version=schedule.version)
+    return Resumption(schedule=schedule)
 
 
 def _resume(
-    work: UnitOfWork, schedule: AnySchedule, held: list[Run], *, skip: bool, halt_too: bool
+    work: UnitOfWork, schedule: AnySchedule, unfinished: Sequence[Run], *, skip: bool, halt_too: bool
 ) -> Resumption:
+    """Its pauses have just been lifted."""
     name, now = schedule.name, work.now
     releases_halt = halt_too and schedule.hold.halted_at is not None
-    if not schedule.hold.pause and not releases_halt:
-        raise wrong_state(f"{name} is neither paused nor halted", f"`recur show {name}` gives its state")
+    held = [run for run in unfinished if run.lock_state is LockState.PAUSED]
     cancelled = complete.cancel_pending(work, held, Reason.DISCARDED) if skip else []
-    schedule, released = load_schedule(work, name), [] if skip else held
-    if schedule.hold.pause:
-        schedule = locks.lift_pause(work, schedule, released)
+    locks.realign(work, [run for run in unfinished if not (skip and run in held)])
+    schedule = load_schedule(work, name)
     if releases_halt:
         hold = replace(schedule.hold, halted_at=None, released=schedule.hold.as_cause(now))
         schedule = replace(schedule, hold=hold, cursor=replace(schedule.cursor, approved_backlog=int(now)))
 
     discarded, backlog = None, None
-    if isinstance(schedule, Schedule) and schedule.state is ScheduleState.ACTIVE:
+    if isinstance(schedule, Schedule) and schedule.state.is_on_schedule:
         if skip:
             schedule, discarded = _discard_backlog(work, schedule)
         elif _owes_slots(schedule, now):
@@ -178,7 +260,7 @@ def _resume(
     resumption = Resumption(
         schedule=schedule,
         held_cancelled=len(cancelled),
-        held_released=len(released),
+        held_released=0 if skip or schedule.hold.pause else len(held),
         discarded=discarded,
         owes_slots=_owes_slots(schedule, now),
         backlog=backlog,
@@ -203,12 +285,9 @@ def _owes_slots(schedule: AnySchedule, now: Instant) -> bool:
 
 def _discard_backlog(work: UnitOfWork, schedule: Schedule) -> tuple[Schedule, Count | None]:
     schedule = cursor.with_next_run_known(work, schedule)
-    if not _owes_slots(schedule, work.now):
+    if schedule.next_run is None or schedule.next_run > work.now:
         return schedule, None
-    retimed = retime.retime(work, schedule, schedule.timing, Mode.FROM_NOW, "resume --skip", lenient=False)
-    # The timing is the same as before, so it still gives the earlier slots.
-    resumed = replace(retimed.schedule.cursor, timing_since=schedule.cursor.timing_since)
-    return replace(retimed.schedule, cursor=resumed), retimed.discarded
+    return discard_backlog(work, schedule, "resume --skip", lenient=False)
 
 
 def _backlog(work: UnitOfWork, schedule: Schedule) -> BacklogOutlook | None:

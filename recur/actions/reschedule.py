@@ -5,6 +5,7 @@ from enum import StrEnum
 from itertools import islice
 
 from recur.actions.common import Result, load_runnable, why_no_slots, wrong_state
+from recur.actions.holds import fit_hold
 from recur.config.flags import Flags, read_flags
 from recur.engine import cursor, locks, retime
 from recur.engine.retime import KeptSkip
@@ -166,7 +167,7 @@ def _move(
             why_no_slots(new), f"to end the series, use `recur cancel {name}`", code=ErrorCode.NO_SLOTS
         )
     new = replace(new, overrides=overrides)
-    new = work.save(retime.fitted(new, work.job_of(new)))
+    new = fit_hold(work, work.save(retime.fitted(new, work.job_of(new))), is_new=old.is_finished)
     locks.realign(work, runs.unfinished_of(work.db, [name]))
 
     result = Rescheduled(

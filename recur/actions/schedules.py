@@ -13,6 +13,7 @@ from recur.actions.common import (
     why_no_slots,
     wrong_state,
 )
+from recur.actions.holds import fit_hold
 from recur.actions.revise import Action, Note, Revision
 from recur.actions.sync import lock_clashes
 from recur.config.flags import Flags, read_env, read_flags, read_name
@@ -178,7 +179,7 @@ def cancel_series(
     ending = dict.fromkeys((schedule.series.number, *(run.series for run in unfinished)), work.now)
     series = replace(schedule.series, cancellations={**ending, **schedule.series.cancellations})
     schedule = schedule.next_version().stopped()
-    work.save(replace(schedule, series=series, hold=replace(schedule.hold, pause=None)))
+    work.save(replace(schedule, series=series, hold=replace(schedule.hold, pause=None, other_pauses=())))
     cancelled = complete.cancel_pending(work, unfinished, Reason.CANCELLED)
     stopping = locks.ask_to_stop(work, running, Reason.CANCELLED) if kill else []
 
@@ -235,7 +236,7 @@ def _begin_series(work: UnitOfWork, old: Schedule, written: Timing) -> Schedule:
     new = retime.retime(work, new, timing, Mode.FROM_NOW, "restart").schedule
     if new.is_finished:
         raise Refused(why_no_slots(new), _way_to_a_later_end(old), code=ErrorCode.NO_SLOTS)
-    new = work.save(retime.fitted(new, work.job_of(new)))
+    new = fit_hold(work, work.save(retime.fitted(new, work.job_of(new))), is_new=True)
     locks.realign(work, runs.unfinished_of(work.db, [new.name]))
     work.emit(
         EventKind.SCHEDULE_RESTARTED,

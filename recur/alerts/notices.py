@@ -6,7 +6,7 @@ from dataclasses import replace
 from recur.alerts import addresses
 from recur.alerts.outbox import GATHER_SECONDS
 from recur.model.alert import Alert, AlertKind, PingSignal
-from recur.model.cause import Cause, LostHistory
+from recur.model.cause import BlackoutPeriod, Cause, LostHistory
 from recur.model.event import EventKind, Level
 from recur.model.job import Job, Misfire
 from recur.model.outcome import Output
@@ -177,7 +177,10 @@ def with_next_check(schedule: ScheduleT, job: Job) -> ScheduleT:
 def _success_deadline(schedule: AnySchedule, job: Job) -> float | None:
     if not job.expect_success_every or schedule.is_finished:
         return None
-    return (schedule.health.last_success_at or schedule.series.started_at) + job.expect_success_every
+    return (
+        max(schedule.health.last_success_at or schedule.series.started_at, schedule.hold.enabled_at or 0)
+        + job.expect_success_every
+    )
 
 
 def check_health(work: UnitOfWork, schedule: Schedule, job: Job) -> Schedule:
@@ -271,7 +274,8 @@ def report_missed(
 
     # People are told when no run stands for the slots, and at most once a day.
     alerted_at = schedule.health.last_missed_alert_at
-    is_loss = is_skipped or bool(reasons - {MissReason.COALESCED})
+    is_intended = isinstance(cause, BlackoutPeriod) and job.misfire is Misfire.SKIP
+    is_loss = is_skipped or (bool(reasons - {MissReason.COALESCED}) and not is_intended)
     if not (is_loss and job.notify) or (alerted_at is not None and abs(work.now - alerted_at) < DAY):
         return schedule
     body = f"It {what}.\n\nTo list them: recur gaps {name}"

@@ -95,17 +95,24 @@ class Recur:
         self,
         name: str,
         *,
+        start: Moment | None = None,
         until: Moment | None = None,
         reason: str | None = None,
         if_version: int | None = None,
     ) -> Schedule:
-        """Stop new slots until `resume`, or until a time or the end of a duration."""
+        """Stop new slots until `resume`, or until a time or the end of a duration. `start` plans it."""
+        begin = None if start is None else as_text("start", start)
         end = None if until is None else as_text("until", until)
         with self._connection.session() as session:
             return _schedule_of(
                 session,
                 pausing.pause(
-                    session, _exactly(session, name), until=end, reason=reason, if_version=if_version
+                    session,
+                    _exactly(session, name),
+                    start=begin,
+                    until=end,
+                    reason=reason,
+                    if_version=if_version,
                 ),
             )
 

@@ -27,6 +27,7 @@ from recur.model.keys import Key, Syntax
 from recur.model.limits import IoPriority, Limits
 from recur.model.timing import Calendar
 from recur.timing import cadence, moments
+from recur.timing.blackout import read_blackout
 from recur.timing.calendar import merge_calendars, read_exclusion, read_holidays
 from recur.timing.cron import read_cron
 from recur.timing.days import WEEKDAYS
@@ -331,6 +332,9 @@ FORMS: Mapping[Syntax, Form] = {
     Syntax.END: _timing_form(moments.read_end),
     Syntax.FIRST_RUN: _timing_form(moments.read_first_run),
     Syntax.CALENDAR: Form(Context.read_exclusions, _one_or_more(_SCALAR)),
+    Syntax.BLACKOUT: _form(
+        lambda value: read_blackout(read_list(read_trimmed, value)), _one_or_more(_STRING)
+    ),
     Syntax.COMMAND: _form(values.read_command, _COMMAND, takes_text=True),
     # Left as written: a call's arguments are typed and a command's are not, and the job may be defined later.
     Syntax.ARGUMENTS: _form(lambda value: value, {}, takes_text=True),

@@ -7,7 +7,7 @@ from recur.errors import Invalid
 from recur.model.event import Actor, EventKind, Level
 from recur.model.run import Origin, Reason, Run
 from recur.model.runner import Boot, Runner
-from recur.model.schedule import NoSlot, Schedule, ScheduleState
+from recur.model.schedule import NoSlot, Schedule
 from recur.model.timing import Slot
 from recur.store import claims, meta, runners, runs, schedules
 from recur.store.database import Database
@@ -40,7 +40,7 @@ def _create_runs(work: UnitOfWork, runner: Runner, boot: Boot) -> None:
     mark = boot.kernel if boot.init_born is None else f"{boot.kernel} {boot.init_born:.2f}"
     unmarked = [schedule for schedule in schedules.of_boots(work.db) if marks.get(schedule.name) != mark]
     for schedule in work.remember(unmarked):
-        if not isinstance(schedule, Schedule) or schedule.state is not ScheduleState.ACTIVE:
+        if not isinstance(schedule, Schedule) or not schedule.state.is_on_schedule:
             continue
         kernel, _, init_born = marks.get(schedule.name, "").partition(" ")
         if schedule.name not in marks or kernel != boot.kernel:
@@ -84,7 +84,7 @@ def _create_run(work: UnitOfWork, schedule: Schedule, runner: Runner) -> bool:
         number=schedule.series.run_count + 1,
         host=runner.host if work.db.shared else None,
         always_queue=True,
-        ready_at=slot + schedule.cursor.jitter_offset,
+        ready_at=schedule.due_time(slot),
     )
     [run] = runs.TABLE.add(work.db, [locks.enqueue(work, run, job, schedule)])
     claims.add(work.db, [(run, [slot])])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from recur.alerts import notices
-from recur.engine import locks, skips
+from recur.engine import holds, locks, skips
 from recur.engine.room import Room, RunPicker
 from recur.errors import Unreadable
 from recur.masking import Secrets
@@ -57,7 +57,7 @@ def claim_runs(
 
     started = [
         replace(run, state=RunState.RUNNING, reason=None, blocker=None, attempts=run.attempts + 1)
-        for run in _one_per_lock(work, skips.skip_expired(work, ours))
+        for run in _one_per_lock(work, skips.skip_expired(work, holds.not_held(work, ours)))
     ]
     begun = [_begin_attempt(work, runner, run, new_key()) for run in started]
     runs.TABLE.update(db, started, "state", "reason", "blocker", "attempts")

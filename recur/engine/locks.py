@@ -9,7 +9,7 @@ from recur.model.run import LockState, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.rules.overlap import lock_of
 from recur.store import attempts, runs
-from recur.store.unit_of_work import ScheduleT, UnitOfWork
+from recur.store.unit_of_work import UnitOfWork
 
 
 def enqueue(
@@ -63,14 +63,6 @@ def realign(work: UnitOfWork, unfinished: Iterable[Run]) -> None:
             if lock != run.lock and run.state is RunState.RUNNING:
                 attempts.forget_lock(work.db, run.id)
     runs.save(work.db, moved)
-
-
-def lift_pause(work: UnitOfWork, schedule: ScheduleT, unfinished: Iterable[Run]) -> ScheduleT:
-    """The cursor stays, so the misfire policy meets what came due."""
-    hold = replace(schedule.hold, pause=None, released=schedule.hold.as_cause(work.now))
-    schedule = work.save(replace(schedule, hold=hold))
-    realign(work, unfinished)
-    return schedule
 
 
 def ask_to_stop(

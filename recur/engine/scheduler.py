@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from recur.alerts import notices
-from recur.engine import complete, cursor, locks, skips
+from recur.engine import complete, cursor, holds, locks, skips
 from recur.engine.cursor import ProviderNotAsked, RemainingSlots
 from recur.errors import Invalid, ProviderFailed, RecurError, Unreadable
 from recur.model.cause import (
     Backlog,
+    BlackoutPeriod,
     Cause,
     InternalError,
     Interruption,
@@ -64,7 +65,7 @@ def schedule_due(
     jobs = {schedule.name: work.job_or_default(schedule.job, schedule) for schedule in due}
     lock_names = {schedule.name: lock_of(schedule.job, jobs[schedule.name], schedule) for schedule in due}
     locked = work.db.try_advisory_lock(set(lock_names.values()))
-    ours = [_end_expired_pause(work, schedule) for schedule in due if lock_names[schedule.name] in locked]
+    ours = holds.follow_clock(work, [schedule for schedule in due if lock_names[schedule.name] in locked])
     if with_max_age := [schedule.name for schedule in ours if jobs[schedule.name].max_age is not None]:
         skips.skip_expired(work, runs.unfinished_of(work.db, with_max_age))
         work.flush()
@@ -92,14 +93,6 @@ def schedule_due(
             lock_queues[lock] = replace(queue, waiting=waiting, only_backfill=False)
     _write_plans(work, plans, jobs, blockers)
     return len(ours) < len(due)
-
-
-def _end_expired_pause(work: UnitOfWork, schedule: AnySchedule) -> AnySchedule:
-    pause = schedule.hold.pause
-    if not pause or pause.until is None or pause.until > work.now:
-        return schedule
-    work.emit(EventKind.SCHEDULE_RESUMED, "resumed: its pause ran out", schedule.name)
-    return locks.lift_pause(work, schedule, runs.unfinished_of(work.db, [schedule.name]))
 
 
 def _plan_safely(work: UnitOfWork, schedule: AnySchedule, given: PlanInput, *, was_answered: bool) -> RunPlan:
@@ -216,7 +209,7 @@ def _apply_decision(
         run = _new_run(work, schedule, remaining, decision.run, missed)
         if decision.is_catch_up:
             # After a pause, the catch-up waits for the runs that the pause held, and is not skipped for them.
-            always_queue = job.misfire is Misfire.ALL or isinstance(cause, PausePeriod)
+            always_queue = job.misfire is Misfire.ALL or isinstance(cause, PausePeriod | BlackoutPeriod)
             run = replace(
                 run, origin=Origin.CATCH_UP, always_queue=always_queue, in_backlog=job.misfire is Misfire.ALL
             )
@@ -257,7 +250,7 @@ def _take_earlier_coalesced(work: UnitOfWork, schedule: Schedule) -> list[Missed
 
 def _cause(schedule: Schedule, given: PlanInput, first: Slot) -> Cause:
     for interruption in (schedule.hold.released, given.absence):
-        if interruption and interruption.lasted_until(first + schedule.cursor.jitter_offset):
+        if interruption and interruption.lasted_until(schedule.due_time(first)):
             return interruption
     return Backlog() if given.job.misfire is Misfire.ALL and schedule.health.last_run else RunnerBusy()
 

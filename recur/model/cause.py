@@ -43,6 +43,16 @@ class PausePeriod(Interruption):
     reason: str | None = None
 
 
+class BlackoutPeriod(Interruption):
+    kind = "blackout"
+
+
+class DisabledPeriod(Interruption):
+    """It had `enabled: false`."""
+
+    kind = "disabled"
+
+
 class HaltPeriod(Interruption):
     kind = "halt"
 

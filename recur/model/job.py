@@ -166,6 +166,12 @@ class Job:
         group=Group.MISFIRE,
         unsettable=False,
     )
+    blackout: tuple[str, ...] = key(
+        (), Syntax.BLACKOUT, "Times of the week in which nothing scheduled starts: sun 01:00..04:00."
+    )
+    enabled: bool = key(
+        True, Syntax.BOOLEAN, "With false, it stays in the file, but is not scheduled.", unsettable=False
+    )
     queue: str = key(DEFAULT_QUEUE, Syntax.NAME, "One of `queues`, or default.", unsettable=False)
     labels: Labels = key(
         {}, Syntax.LABELS, "Keys and values to select by, as in {tenant: 42}.", aliases=("tags",)

@@ -42,6 +42,7 @@ class Syntax(Enum):
     END = auto()
     FIRST_RUN = auto()
     CALENDAR = auto()
+    BLACKOUT = auto()
 
     COMMAND = auto()
     ARGUMENTS = auto()

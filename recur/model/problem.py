@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from recur.model.job import HookName
 from recur.model.run import Attempt
+from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 
 
@@ -196,6 +197,7 @@ class Paused:
 
     kind: ClassVar = "paused"
     schedule: str
+    source: PauseSource = PauseSource.COMMAND
     by: str
     since: Instant
     until: Instant | None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
-from recur.model.cause import HaltPeriod, Interruption, PausePeriod
+from recur.model.cause import BlackoutPeriod, DisabledPeriod, HaltPeriod, Interruption, PausePeriod
 from recur.model.definition import Definition
 from recur.model.job import Labels
 from recur.model.keys import NO_KEYS, KeyValues
@@ -21,11 +21,21 @@ class Source(StrEnum):
 class ScheduleState(StrEnum):
     ACTIVE = "active"
     PAUSED = "paused"
+    BLACKOUT = "blackout"
+    DISABLED = "disabled"
     HALTED = "halted"
     FINISHED = "finished"
     CANCELLED = "cancelled"
     REMOVED = "removed"
     BROKEN = "broken"
+
+    @property
+    def is_on_schedule(self) -> bool:
+        """It goes on with nobody's help."""
+        return self in (ScheduleState.ACTIVE, ScheduleState.BLACKOUT)
+
+
+PAUSED_STATES = (ScheduleState.PAUSED, ScheduleState.BLACKOUT, ScheduleState.DISABLED)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,29 +113,96 @@ class Cursor:
     approved_backlog: Slot | None = None  # the newest slot that an operator agreed to run
 
 
+class PauseSource(StrEnum):
+    """Of several pauses that have begun, the one whose source is first here is in force."""
+
+    DISABLED = "disabled"  # `enabled: false`
+    COMMAND = "command"
+    ALL = "all"  # `pause --all`
+    BLACKOUT = "blackout"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Pause:
+    source: PauseSource = PauseSource.COMMAND
     by: str
-    since: Instant
+    since: Instant  # in the future, while it is only planned
     until: Instant | None = None
     reason: str | None = None
-    of_all: bool = False  # by `pause --all`
+
+    @property
+    def is_by_operator(self) -> bool:
+        """Only these can be resumed."""
+        return self.source in (PauseSource.COMMAND, PauseSource.ALL)
+
+    def is_over(self, instant: Instant) -> bool:
+        return self.until is not None and self.until <= instant
+
+    def as_cause(self, now: Instant) -> Interruption:
+        end = min(now, self.until or now)
+        if self.is_by_operator:
+            return PausePeriod(start=self.since, end=end, by=self.by, reason=self.reason)
+        period = BlackoutPeriod if self.source is PauseSource.BLACKOUT else DisabledPeriod
+        return period(start=self.since, end=end)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PauseRequest:
+    """A pause with its times as they were typed, since each schedule reads them in its own zone."""
+
+    pause: Pause  # in a stored request, from the earliest of those starts to the latest of those ends
+    made: Instant
+    start: str | None = None
+    end: str | Instant | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Hold:
-    """What keeps a schedule's due slots from running."""
+    """What keeps a schedule's due slots from running. `rules/holds.py` says which pause is in force."""
 
-    pause: Pause | None = None
+    pause: Pause | None = None  # the one in force
+    other_pauses: tuple[Pause, ...] = ()  # those that are planned, and those that it covers
+    blackout: tuple[str, ...] = ()  # its job's; only the present or the next period is among the pauses
+    enabled_at: Instant | None = None  # when it was last enabled again
     halted_at: Instant | None = None  # its backlog passed `max_backlog`
     released: Interruption | None = None  # the last hold that ended, to explain the slots that it delayed
+
+    @property
+    def pauses(self) -> tuple[Pause, ...]:
+        return (self.pause, *self.other_pauses) if self.pause else self.other_pauses
+
+    @property
+    def operator_pauses(self) -> list[Pause]:
+        return [pause for pause in self.pauses if pause.is_by_operator]
+
+    @property
+    def planned_pause(self) -> Pause | None:
+        """The first of an operator's that is not in force."""
+        others = (pause for pause in self.other_pauses if pause.is_by_operator)
+        return min(others, key=lambda pause: pause.since, default=None)
+
+    @property
+    def is_disabled(self) -> bool:
+        return self.pause is not None and self.pause.source is PauseSource.DISABLED
+
+    @property
+    def changes_at(self) -> Instant | None:
+        """When its pause ends, or else the next one begins."""
+        if self.pause:
+            return self.pause.until
+        return min((pause.since for pause in self.other_pauses), default=None)
+
+    def is_stale(self, now: Instant) -> bool:
+        return (changes_at := self.changes_at) is not None and changes_at <= now
+
+    def has_begun(self, pause: Pause, instant: Instant) -> bool:
+        """A clock that is set back ends a blackout, but lifts no other pause."""
+        return pause.since <= instant or (pause == self.pause and pause.source is not PauseSource.BLACKOUT)
 
     def as_cause(self, now: Instant) -> Interruption | None:
         if self.halted_at is not None:
             return HaltPeriod(start=self.halted_at, end=now)
-        if pause := self.pause:
-            return PausePeriod(start=pause.since, end=now, by=pause.by, reason=pause.reason)
-        return None
+        return self.pause.as_cause(now) if self.pause else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -182,6 +259,10 @@ class BaseSchedule:
     @property
     def is_live(self) -> bool:
         return not (self.removed or self.is_cancelled)
+
+    def due_time(self, slot: Slot) -> Instant:
+        """The slot with its jitter."""
+        return slot + self.cursor.jitter_offset
 
     def has_ended(self, series: int) -> bool:
         """Whether that series may have no more attempts."""
@@ -242,15 +323,18 @@ class Schedule(BaseSchedule):
             return ended
         if self.is_finished:
             return ScheduleState.FINISHED
-        if self.hold.pause:
-            return ScheduleState.PAUSED
-        return ScheduleState.ACTIVE if self.hold.halted_at is None else ScheduleState.HALTED
+        pause = self.hold.pause
+        if pause and pause.source is not PauseSource.BLACKOUT:
+            return ScheduleState.PAUSED if pause.is_by_operator else ScheduleState.DISABLED
+        if self.hold.halted_at is not None:
+            return ScheduleState.HALTED
+        return ScheduleState.BLACKOUT if pause else ScheduleState.ACTIVE
 
     @property
     def slot_due(self) -> Instant | None:
         """When the cursor next needs a runner."""
         cursor, slot = self.cursor, self.next_run
-        due = self.ask_after if slot is None else slot + cursor.jitter_offset
+        due = self.ask_after if slot is None else self.due_time(slot)
         if due is None or self.state is not ScheduleState.ACTIVE:
             return None
         return max(due, cursor.recheck_at or due)
@@ -258,10 +342,11 @@ class Schedule(BaseSchedule):
     @property
     def due(self) -> Instant | None:
         """When anything about this schedule next needs a runner. Runners find work by this alone."""
-        if not self.is_live:
+        if not self.is_live or self.hold.is_disabled:
             return None
-        pause = self.hold.pause
-        times = (self.slot_due, self.health.check_at, pause.until if pause else None)
+        # A finished schedule is not woken for a pause to begin; `holds.not_held` guards its last runs.
+        hold_changes_at = self.hold.changes_at if self.hold.pause or not self.is_finished else None
+        times = (self.slot_due, self.health.check_at, hold_changes_at)
         return min((time for time in times if time is not None), default=None)
 
 

@@ -212,6 +212,8 @@ class _GapSearch:
             through = self._now - schedule.cursor.jitter_offset
             if schedule.next_run is None or schedule.next_run > through:
                 continue
+            if schedule.hold.is_disabled and not self._name:
+                continue
             blocker = blocker_of(schedule, runners=live, now=self._now)
             if blocker and (slots := self._from_since(owed_slots(self._db, schedule, through))):
                 count = slots.count()

@@ -188,8 +188,8 @@ class Outcomes:
     def of_unplanned(self, slot: Slot) -> SlotOutcome:
         """A slot at or after the cursor."""
         schedule, now = self._schedule, self._now
-        blocker = blocker_of(schedule, runners=health.live_runners(self._db), now=now)
-        due = slot + schedule.cursor.jitter_offset
+        due = schedule.due_time(slot)
+        blocker = blocker_of(schedule, runners=health.live_runners(self._db), now=now, due=due)
         if slot > now:
             runs_left = (
                 schedule.runs_left if isinstance(schedule, Schedule) and slot != schedule.next_run else None
@@ -294,7 +294,7 @@ class Outcomes:
 
     def _delay_of(self, slot: Slot, cause: Cause) -> Cause | None:
         """A record has one cause, but an outage may have come before a pause, or gone on after it."""
-        due = slot + self._schedule.cursor.jitter_offset
+        due = self._schedule.due_time(slot)
         if not isinstance(cause, Interruption) or (cause.start or due) <= due <= (cause.end or due):
             return cause
         if any(

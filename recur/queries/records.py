@@ -16,7 +16,7 @@ from recur.model.keys import KeyValues
 from recur.model.problem import ScheduleProblem
 from recur.model.run import Attempt, Origin, ProcessRef, Reason, Run, RunState
 from recur.model.runner import RunnerState
-from recur.model.schedule import AnySchedule, ScheduleState, Source
+from recur.model.schedule import AnySchedule, Pause, PauseSource, ScheduleState, Source
 from recur.model.timing import Instant
 from recur.process.spool import read_pid
 from recur.queries import health
@@ -86,6 +86,7 @@ class PauseRecord:
     until: datetime | None
     reason: str | None
     all: bool  # by `pause --all`
+    source: PauseSource
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +110,7 @@ class ScheduleRecord:
     args: Arguments | None = field(hash=False)  # those it gives to a shared job
     labels: Labels = field(hash=False)
     pause: PauseRecord | None
+    planned_pause: PauseRecord | None
     paused_until: datetime | None
     problems: tuple[ScheduleProblem, ...] = field(hash=False)
 
@@ -222,7 +224,7 @@ def records_of_judged(db: Database, judged: Sequence[ScheduleHealth]) -> list[Sc
 
 def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> ScheduleRecord:
     schedule = judged.schedule
-    pause = _pause_record(schedule)
+    pause = _pause_record(schedule.hold.pause)
     return ScheduleRecord(
         name=schedule.name,
         job=schedule.job,
@@ -243,6 +245,7 @@ def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> Sche
         args=_own_args(schedule),
         labels=dict(schedule.labels),
         pause=pause,
+        planned_pause=_pause_record(schedule.hold.planned_pause),
         paused_until=pause.until if pause else None,
         problems=judged.problems,
     )
@@ -258,15 +261,16 @@ def _own_args(schedule: AnySchedule) -> Arguments | None:
     return deepcopy(args) if isinstance(args, list | dict) else None
 
 
-def _pause_record(schedule: AnySchedule) -> PauseRecord | None:
-    if not (pause := schedule.hold.pause):
+def _pause_record(pause: Pause | None) -> PauseRecord | None:
+    if not pause:
         return None
     return PauseRecord(
         by=pause.by,
         since=_time(pause.since),
         until=_time_or_none(pause.until),
         reason=pause.reason,
-        all=pause.of_all,
+        all=pause.source is PauseSource.ALL,
+        source=pause.source,
     )
 
 

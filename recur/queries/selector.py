@@ -10,7 +10,7 @@ from functools import partial
 from recur.errors import NotFound
 from recur.model.job import DEFAULT_QUEUE, Labels
 from recur.model.run import Run, RunState
-from recur.model.schedule import AnySchedule, ScheduleState, Source
+from recur.model.schedule import AnySchedule, PauseSource, ScheduleState, Source
 from recur.model.timing import Instant
 from recur.queries import find
 from recur.store import jobs, labels, meta, runs, schedules
@@ -46,15 +46,13 @@ class Scope(Enum):
             case Scope.REMOVABLE:
                 return schedule.source is Source.DYNAMIC and not schedule.removed
             case Scope.PAUSABLE:
-                return (
-                    schedule.is_live
-                    and schedule.state is not ScheduleState.FINISHED
-                    and not schedule.hold.pause
+                pause = schedule.hold.pause
+                return Scope.UNFINISHED.includes(schedule) and not (
+                    pause and pause.source is PauseSource.COMMAND
                 )
             case Scope.RESUMABLE:
-                return schedule.is_live and (
-                    schedule.hold.pause is not None or schedule.hold.halted_at is not None
-                )
+                hold = schedule.hold
+                return schedule.is_live and (bool(hold.operator_pauses) or hold.halted_at is not None)
 
 
 _QUALIFIERS = {

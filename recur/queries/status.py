@@ -9,7 +9,7 @@ from math import ceil
 from recur.errors import Invalid
 from recur.model.problem import StateProblem
 from recur.model.run import Run, RunState
-from recur.model.schedule import AnySchedule, ScheduleState
+from recur.model.schedule import PAUSED_STATES, AnySchedule, ScheduleState
 from recur.model.timing import Instant
 from recur.queries import find, health, records
 from recur.queries.health import ScheduleHealth
@@ -107,7 +107,7 @@ def _has_backlog(entry: ScheduleHealth, now: Instant) -> bool:
         any(run.id == schedule.cursor.awaited_run for run in entry.unfinished)
         and schedule.state is ScheduleState.ACTIVE
         and schedule.next_run is not None
-        and schedule.next_run + schedule.cursor.jitter_offset <= now
+        and schedule.due_time(schedule.next_run) <= now
     )
 
 
@@ -152,7 +152,7 @@ def status_page(
             Group.ALL: [name for name, state in states.items() if state is not ScheduleState.REMOVED],
             Group.TROUBLE: [name for name in states if name in troubled],
             Group.RUNNING: [name for name in states if name in running],
-            Group.PAUSED: [name for name, state in states.items() if state is ScheduleState.PAUSED],
+            Group.PAUSED: [name for name, state in states.items() if state in PAUSED_STATES],
             Group.ENDED: [name for name, state in states.items() if state in ended],
             Group.REMOVED: [name for name, state in states.items() if state is ScheduleState.REMOVED],
         }

@@ -98,13 +98,11 @@ def _lane(
         cut = max(cut or 0, min(not_run[-1].first, window.now))
     start = (
         row.next_start
-        if state in (ScheduleState.ACTIVE, ScheduleState.PAUSED, ScheduleState.HALTED)
+        if state in (ScheduleState.ACTIVE, ScheduleState.PAUSED, ScheduleState.BLACKOUT, ScheduleState.HALTED)
         else None
     )
     coming = (
-        _coming(session, schedule, window)
-        if isinstance(schedule, Schedule) and state is ScheduleState.ACTIVE
-        else []
+        _coming(session, schedule, window) if isinstance(schedule, Schedule) and state.is_on_schedule else []
     )
     owed = schedule.next_run if start is not None and start < window.now - 1 else None
     return Lane(row=row, runs=runs, cut=cut, not_run=not_run, owed=owed, coming=coming)

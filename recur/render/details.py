@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from recur.config.display import key_facts
 from recur.model.codec import to_json
-from recur.model.schedule import AnySchedule, Source
+from recur.model.schedule import AnySchedule, PauseSource, Source
 from recur.queries.details import ScheduleDetails, TrackRecord
-from recur.queries.records import ScheduleRecord
+from recur.queries.records import PauseRecord, ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
 from recur.render.json import JsonObject, schedule_json
 from recur.render.keys import brief_timing, clock_note, overrides_text, timing_text
@@ -46,7 +46,8 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
             ("written", None if not timing or timing.every else brief_timing(timing)),
             ("closed", closed_days_note(timing) if timing else None),
             ("overridden", (_overrides(row.stored), Style.WARNING)),
-            ("paused", (_pause(schedule), Style.WARNING)),
+            ("paused", (_pause(schedule.pause, schedule.timezone), Style.WARNING)),
+            ("next pause", (_pause(schedule.planned_pause, schedule.timezone), Style.WARNING)),
             ("next", slots or what_next(row.stored, now)),
             ("note", clock_note(timing, now)),
             ("job", schedule.job if schedule.job != schedule.name else None),
@@ -66,11 +67,12 @@ def _overrides(schedule: AnySchedule) -> str:
     return f"{overrides_text(schedule.overrides)}\n{undo}" if schedule.overrides else ""
 
 
-def _pause(schedule: ScheduleRecord) -> str:
-    if not (pause := schedule.pause):
+def _pause(pause: PauseRecord | None, zone: str) -> str:
+    if not pause:
         return ""
-    text = f"by {pause.by}, from {local(pause.since, schedule.timezone)}"
-    text += f" until {local(pause.until, schedule.timezone)}" if pause.until else ""
+    by = {PauseSource.BLACKOUT: "its blackout", PauseSource.DISABLED: "`enabled: false`"}.get(pause.source)
+    text = f"by {by or pause.by}, from {local(pause.since, zone)}"
+    text += f" until {local(pause.until, zone)}" if pause.until else ""
     return text + (f": {pause.reason}" if pause.reason else "")
 
 

@@ -7,7 +7,7 @@ from recur.model.cause import ByCommand, Cause, LostHistory
 from recur.model.job import Misfire
 from recur.model.problem import Blocker, InternalFault, NoRunner, Paused, ProviderFailing, SilentRunner
 from recur.model.run import MissedSlots, Origin, Reason, RunState
-from recur.model.schedule import Schedule
+from recur.model.schedule import PauseSource, Schedule
 from recur.model.timing import Instant
 from recur.queries.explain import Cancelled, Explanation, NotASlot, Removed
 from recur.queries.outcomes import (
@@ -293,7 +293,10 @@ def _took(attempt: AttemptRecord, now: Instant) -> str:
 
 def _prospect(blocked: Blocked) -> Iterator[str]:
     """What the misfire policy will make of an owed slot."""
-    if blocked.is_expired:
+    source = blocked.blocker.source if isinstance(blocked.blocker, Paused) else None
+    if source is PauseSource.DISABLED:
+        yield "Once it is enabled, the slot is recorded as discarded, and can then be backfilled."
+    elif blocked.is_expired:
         yield "It is older than max_age, so it will be recorded as missed, and can then be backfilled."
     elif blocked.misfire:
         conditions: dict[type, str] = {
@@ -301,7 +304,9 @@ def _prospect(blocked: Blocked) -> Iterator[str]:
             ProviderFailing: "it answers",
             InternalFault: "it can be planned",
         }
-        once = conditions.get(type(blocked.blocker), "it is resumed")
+        once = conditions.get(
+            type(blocked.blocker), "it ends" if source is PauseSource.BLACKOUT else "it is resumed"
+        )
         yield f"Once {once}, {_ONCE_UNBLOCKED[blocked.misfire]} (misfire: {blocked.misfire})."
 
 

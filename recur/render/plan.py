@@ -18,6 +18,7 @@ from recur.render.words import what_next
 from recur.units import plural
 from recur.wording import clauses, local, relative, utc_or_none
 
+_HOLD_KEYS = {"enabled", "blackout"}
 _MOST_ALIKE = 20
 _SIGNS: dict[Action, Span] = {
     Action.ADDED: ("+", Style.GOOD),
@@ -138,7 +139,7 @@ def _details(revision: Revision, now: Instant) -> Iterator[Span]:
         )
     if revision.discarded.size:
         yield f"{revision.discarded.words('owed slot')} discarded", Style.WARNING
-    if revision.renamed_from and schedule.state is ScheduleState.PAUSED and not is_retimed:
+    if (revision.renamed_from or _HOLD_KEYS & {*revision.changed}) and schedule.hold.pause and not is_retimed:
         yield what_next(schedule, now), Style.WARNING
     if schedule.overrides and not schedule.removed:
         undo = f"`recur reschedule {schedule.name} --reset` goes back to the file"

@@ -23,6 +23,7 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
+from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 from recur.render.words import local, local_and_relative, relative
 from recur.rules.repairs import (
@@ -178,10 +179,7 @@ def blocker_text(blocker: Blocker, zone: str, now: Instant) -> str:
         case Broken():
             return f"{blocker.schedule} is broken: {blocker.cause}"
         case Paused():
-            reason = f" ({blocker.reason})" if blocker.reason else ""
-            until = f", until {local(blocker.until, zone)}" if blocker.until else ""
-            since = local(blocker.since, zone)
-            return f"{blocker.schedule} was paused by {blocker.by} at {since}{reason}{until}"
+            return _pause_text(blocker, zone, now)
         case Halted():
             return (
                 f"{blocker.schedule} halted at {local(blocker.since, zone)}, owing more than max_backlog runs"
@@ -195,6 +193,18 @@ def blocker_text(blocker: Blocker, zone: str, now: Instant) -> str:
             again = local(max(blocker.retry_at or now, now), zone)
             return f"a fault in recur keeps it from running ({blocker.error}); it is tried again at {again}"
     assert_never(blocker)
+
+
+def _pause_text(pause: Paused, zone: str, now: Instant) -> str:
+    since, is_planned = local(pause.since, zone), pause.since > now
+    until = f", until {local(pause.until, zone)}" if pause.until else ""
+    if pause.source is PauseSource.DISABLED:
+        return f"{pause.schedule} has had `enabled: false` since {since}"
+    if pause.source is PauseSource.BLACKOUT:
+        return f"{pause.schedule} {'will be' if is_planned else 'is'} in a blackout from {since}{until}"
+    reason = f" ({pause.reason})" if pause.reason else ""
+    tense = "will be" if is_planned else "was"
+    return f"{pause.schedule} {tense} paused by {pause.by} at {since}{reason}{until}"
 
 
 def wait_phrase(reason: WaitReason, zone: str, now: Instant) -> str:
@@ -224,6 +234,8 @@ def wait_phrase(reason: WaitReason, zone: str, now: Instant) -> str:
 def wait_note(reason: WaitReason, now: Instant) -> str:
     """A few words, for a table."""
     match reason:
+        case Paused(source=PauseSource.BLACKOUT):
+            return "held by a blackout"
         case Paused():
             return "held by a pause"
         case BehindLock():

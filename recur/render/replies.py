@@ -15,10 +15,11 @@ from recur.actions.sync import JobKept, OlderCopy, SyncWarning
 from recur.engine.retime import KeptSkip
 from recur.errors import Diagnostic
 from recur.model.run import RunState
-from recur.model.schedule import Source, Stall
+from recur.model.schedule import AnySchedule, Pause, Source, Stall
+from recur.model.timing import Instant
 from recur.queries.records import RunRecord, run_records
 from recur.render.runs import run_outlook
-from recur.render.words import end_of_pause, local, what_next
+from recur.render.words import end_of_pause, local, some_of, what_next
 from recur.rules.renames import MaybeRenamed, RenameIgnored
 from recur.rules.surprises import DaySurprise, LockClash
 from recur.session import Session
@@ -150,18 +151,28 @@ def _rescheduled(result: Rescheduled) -> str:
 
 def _paused(result: PausedSchedules) -> str:
     if result.of_all or len(result.schedules) > _MOST_LISTED:
+        starts = {local(result.pauses[each.name].since, each.zone) for each in result.schedules}
+        paused = f"will be paused from {some_of(sorted(starts)) or 'then'}" if result.is_planned else "paused"
         until = ", until `recur resume --all`" if result.of_all and not result.has_end else ""
-        lines = [f"{plural(len(result.schedules), 'schedule')} paused{until}."]
+        lines = [f"{plural(len(result.schedules), 'schedule')} {paused}{until}."]
+        lines += ["Any that is added meanwhile is paused too."] if result.of_all else []
     else:
-        lines = [
-            f"{schedule.name} is paused until {end_of_pause(schedule)}." for schedule in result.schedules
-        ]
+        lines = [_pause_text(each, result.pauses[each.name], result.now) for each in result.schedules]
     if result.still_running:
         lines.append(f"{plural(result.still_running, 'run')} still going will finish.")
     return "\n".join(lines)
 
 
+def _pause_text(schedule: AnySchedule, pause: Pause, now: Instant) -> str:
+    paused = f"will be paused from {local(pause.since, schedule.zone)}" if pause.since > now else "is paused"
+    return f"{schedule.name} {paused} until {end_of_pause(schedule, pause)}."
+
+
 def _resumed(result: ResumedSchedules) -> str:
+    if result.withdrew_plans:
+        return (
+            f"The planned pause of {some_of([each.name for each in result.schedules]) or 'all'} is withdrawn."
+        )
     if not 0 < len(result.resumptions) <= _MOST_LISTED:
         return f"{plural(len(result.resumptions), 'schedule')} resumed."
     return "\n".join(

@@ -42,7 +42,12 @@ _RUNNER_COLUMNS = (
 _MOST_PROBLEMS = 10
 _MOST_HEALTHY = 30
 _MOST_RESULTS = 8
-_STATE_STYLES = {"active": Style.PLAIN, "running": Style.ACCENT, "paused": Style.WARNING}
+_STATE_STYLES = {
+    "active": Style.PLAIN,
+    "running": Style.ACCENT,
+    "paused": Style.WARNING,
+    "blackout": Style.PLAIN,
+}
 
 _SYMBOLS = {RunState.SUCCEEDED: "✓", RunState.FAILED: "✗", RunState.SKIPPED: "-", RunState.CANCELLED: "c"}
 _ASCII_SYMBOLS = _SYMBOLS | {RunState.SUCCEEDED: ".", RunState.FAILED: "F"}
@@ -51,14 +56,14 @@ _ASCII_SYMBOLS = _SYMBOLS | {RunState.SUCCEEDED: ".", RunState.FAILED: "F"}
 def state_word(row: ScheduleStatus) -> str:
     """Its state as people are shown it: for an active schedule, its worst problem."""
     record = row.record
-    if record.state is not ScheduleState.ACTIVE:
+    if not record.state.is_on_schedule:
         return record.state
     if record.problems:
         worst = record.problems[0]
         return (
             "stuck" if isinstance(worst, ProviderFailing | InternalFault | WrongClock) else worst.kind.value
         )
-    return "running" if row.running else "active"
+    return "running" if row.running else record.state
 
 
 def state_span(row: ScheduleStatus) -> Span:

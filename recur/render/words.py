@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from recur import wording
-from recur.model.schedule import AnySchedule, NoSlot, ScheduleState
+from recur.model.schedule import AnySchedule, NoSlot, Pause, ScheduleState
 from recur.model.timing import Instant
 from recur.render.blocks import Screen
 from recur.units import DAY, format_duration, plural
@@ -73,6 +73,10 @@ def what_next(schedule: AnySchedule, now: Instant) -> str:
     match schedule.state:
         case ScheduleState.PAUSED:
             return f"It is paused until {end_of_pause(schedule)}."
+        case ScheduleState.BLACKOUT:
+            return f"It is in a blackout until {end_of_pause(schedule)}."
+        case ScheduleState.DISABLED:
+            return "It is disabled in the file."
         case ScheduleState.HALTED:
             return f"It is halted until `recur resume {schedule.name}`."
         case ScheduleState.FINISHED:
@@ -90,8 +94,8 @@ def _next_run(schedule: AnySchedule, now: Instant) -> str:
     return f"The run of {when} is due now." if slot <= now else f"Next run: {when}, {relative(slot, now)}."
 
 
-def end_of_pause(schedule: AnySchedule) -> str:
-    pause = schedule.hold.pause
+def end_of_pause(schedule: AnySchedule, pause: Pause | None = None) -> str:
+    pause = pause or schedule.hold.pause
     return local(pause.until, schedule.zone) if pause and pause.until else f"`recur resume {schedule.name}`"
 
 

@@ -30,6 +30,7 @@ from recur.model.run import Attempt, Run, RunState
 from recur.model.runner import Runner, RunnerState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, StallKind
 from recur.model.timing import Instant
+from recur.rules.holds import pause_at
 from recur.timing.calendar import last_known_year
 from recur.units import DAY
 from recur.wording import in_zone
@@ -90,6 +91,8 @@ def schedule_problems(
     if isinstance(schedule, BrokenSchedule):
         yield Broken(schedule=name, cause=schedule.fault)
         return
+    if schedule.hold.is_disabled:
+        return
     if schedule.hold.halted_at is not None:
         yield Halted(schedule=name, since=schedule.hold.halted_at)
     if schedule.health.failed_run:
@@ -144,22 +147,26 @@ def _late_since(schedule: Schedule, runners: Sequence[Runner], now: Instant) -> 
     return due if last_chance < now - LATE_SECONDS else None
 
 
-def blocker_of(schedule: AnySchedule, *, runners: Sequence[Runner], now: Instant) -> Blocker | None:
-    """The first thing to fix before its due slots can run. `runners` are the live ones."""
+def blocker_of(
+    schedule: AnySchedule, *, runners: Sequence[Runner], now: Instant, due: Instant | None = None
+) -> Blocker | None:
+    """The first thing to fix before its due slots, or one that is `due` later, can run.
+
+    `runners` are the live ones.
+    """
     problems = {type(problem): problem for problem in schedule_problems(schedule, runners=runners, now=now)}
-    pause = pause_of(schedule)
-    if pause and pause.until is not None and pause.until <= now:
-        pause = None  # the first runner to see it lifts it
+    pause = pause_of(schedule, max(now, due or now))
     absent = missing_runner(runners, schedule.cursor.provider_queue)
     in_order = problems.get(Broken), pause, problems.get(Halted), absent, stall_of(schedule)
     return next((blocker for blocker in in_order if isinstance(blocker, Blocker)), None)
 
 
-def pause_of(schedule: AnySchedule) -> Paused | None:
-    if (pause := schedule.hold.pause) is None:
+def pause_of(schedule: AnySchedule, instant: Instant) -> Paused | None:
+    if (pause := pause_at(schedule, instant)) is None:
         return None
     return Paused(
         schedule=schedule.name,
+        source=pause.source,
         by=pause.by,
         since=pause.since,
         until=pause.until,

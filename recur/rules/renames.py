@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from recur.model.codec import to_json
 from recur.model.definition import Config, Definition
 from recur.model.job import Job
-from recur.model.schedule import AnySchedule, Hold, ScheduleState, Source
+from recur.model.schedule import PAUSED_STATES, AnySchedule, PauseSource, ScheduleState, Source
 
 _MOST_SUGGESTED = 3  # among more that are alike, a likeness says nothing
 
@@ -71,7 +71,7 @@ def find_renames(
         if name not in settled and (name not in stored or stored[name].removed)
     ]
     for before, after in _alike(removed, added, _all_but_name):
-        is_going = stored[before[0]].state in (ScheduleState.ACTIVE, ScheduleState.PAUSED)
+        is_going = stored[before[0]].state in (ScheduleState.ACTIVE, *PAUSED_STATES)
         # One that is put back has a history of its own to go on from.
         if len(before) == len(after) == 1 and is_going and after[0] not in stored:
             old_names[after[0]] = before[0]
@@ -96,7 +96,8 @@ def _may_take_over(present: AnySchedule | None, old: AnySchedule) -> bool:
 
 def _is_unused(schedule: AnySchedule) -> bool:
     has_history = schedule.cursor.accounted_through or schedule.health.last_run or schedule.cursor.skips
-    is_steered = schedule.overrides or schedule.hold != Hold() or schedule.series.cancellations
+    is_paused = any(pause.source is PauseSource.COMMAND for pause in schedule.hold.pauses)
+    is_steered = schedule.overrides or is_paused or schedule.hold.halted_at or schedule.series.cancellations
     return not (has_history or is_steered)
 
 

@@ -17,7 +17,7 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
-from recur.model.schedule import AnySchedule, BrokenSchedule
+from recur.model.schedule import AnySchedule, BrokenSchedule, PauseSource
 from recur.model.timing import Instant, Slot
 
 
@@ -94,7 +94,7 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
             return ReleaseRunner(problem.runner)
         case SyncRefused() | Broken():
             return Sync()
-        case Paused() | Halted():
+        case Paused(source=PauseSource.COMMAND | PauseSource.ALL) | Halted():
             return Resume(problem.schedule)
         case Failing(is_requeued=False):
             return Requeue((problem.run,))

@@ -68,7 +68,7 @@ def wait_reason(
     now: Instant,
 ) -> WaitReason:
     """The first thing that a pending run waits for. `runners` are the live ones."""
-    if run.lock_state is LockState.PAUSED and schedule and (pause := pause_of(schedule)):
+    if run.is_scheduled and schedule and (pause := pause_of(schedule, now)):
         return pause
     if run.lock_state is LockState.WAITING:
         return _behind(run, first_in_line)

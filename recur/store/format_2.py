@@ -162,7 +162,9 @@ def _schedule(old: Fields, shared_lock: str | None) -> Fields:
     new["stall"] = error and json.dumps({"kind": "provider", "cause": error, "failures": failures})
     new["released"] = _cause_text(new.pop("held_back"))
     if pause := _object(old["pause"]):
-        new["pause"] = json.dumps(_renamed(pause, {"from": "since", "all": "of_all"}))
+        source = "all" if pause.pop("all", False) else "command"
+        new["pause"] = json.dumps(_renamed(pause, {"from": "since"}) | {"source": source})
+    new["other_pauses"], new["blackout"] = "[]", "[]"
 
     own = _object(old["job_keys"])
     default_lock = f"{old['job']} for {old['name']}" if own.keys() & {"args", "env"} else str(old["job"])

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 from recur.errors import Unreadable
 from recur.model.definition import Settings, SyncedFile, SyncRefusal
 from recur.model.restoration import Restoration
+from recur.model.schedule import PauseRequest
 from recur.model.timing import Calendar, Instant
 from recur.store.database import Database
 from recur.store.table import json_codec, upsert_sql
@@ -46,4 +47,5 @@ SYNCED_FILE = Fact[SyncedFile | None]("file", SyncedFile, None)
 SYNC_REFUSAL = Fact[SyncRefusal | None]("refusal", SyncRefusal | None, None)
 ZONE_DATA = Fact[str | None]("zone_data", str, None)  # its version at the last sync
 RESTORATION = Fact[Restoration | None]("restoration", Restoration, None)
+PAUSES_OF_ALL = Fact[tuple[PauseRequest, ...]]("pauses_of_all", tuple[PauseRequest, ...], ())
 PRUNING = Fact[Pruning]("pruning", Pruning, Pruning())

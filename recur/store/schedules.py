@@ -81,7 +81,15 @@ _CURSOR = Columns(
     {"handled": _SPANS, "skips": json_codec(tuple[Skip, ...]), "stall": json_codec(Stall)},
     omit=("position",),
 )
-_HOLD = Columns(Hold, {"pause": json_codec(Pause), "released": json_codec(Interruption, cause_from_json)})
+_HOLD = Columns(
+    Hold,
+    {
+        "pause": json_codec(Pause),
+        "other_pauses": json_codec(tuple[Pause, ...]),
+        "blackout": json_codec(tuple[str, ...]),
+        "released": json_codec(Interruption, cause_from_json),
+    },
+)
 _HEALTH = Columns(Health, {"recent": _RECENT})
 _DEFINITION = Columns(
     _StoredDefinition,

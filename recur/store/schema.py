@@ -57,6 +57,9 @@ TABLES: Mapping[str, TableSchema] = {
         approved_backlog BIGINT,
 
         pause TEXT,
+        other_pauses TEXT NOT NULL,
+        blackout TEXT NOT NULL,
+        enabled_at DOUBLE PRECISION,
         halted_at DOUBLE PRECISION,
         released TEXT,
 

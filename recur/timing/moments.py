@@ -182,6 +182,12 @@ def read_moment(text: str, zone_name: str, *, now: Instant, ahead: bool = False)
     )
 
 
+def read_moment_after(text: str, zone_name: str, start: Instant, *, now: Instant) -> Instant:
+    """The end of a period: `02:00`, `monday` and `2h` count from its start, but `tomorrow` from now."""
+    is_from_today = text.strip().lower().startswith((*_DAYS_FROM_TODAY, "next "))
+    return read_moment(text, zone_name, now=now if is_from_today else start, ahead=True)
+
+
 def _dated(words: str, clock: Clock) -> Instant:
     when = read_date_time(words)
     if not isinstance(when, datetime):

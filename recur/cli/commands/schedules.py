@@ -11,7 +11,17 @@ from recur.actions import schedules as actions
 from recur.actions.common import Result
 from recur.actions.selection import ActionByName, for_each
 from recur.cli import replies, state, timing_flags
-from recur.cli.options import DryRun, Having, IfVersion, Json, Names, NamesOrGlobs, selector_of, whole_number
+from recur.cli.options import (
+    DryRun,
+    Having,
+    IfVersion,
+    Json,
+    Names,
+    NamesOrGlobs,
+    not_empty,
+    selector_of,
+    whole_number,
+)
 from recur.config.flags import read_arg
 from recur.config.values import read_text
 from recur.errors import Invalid
@@ -80,7 +90,13 @@ def reevaluate(
 def pause(
     names: Names = None,
     having: Having = None,
-    every: Annotated[bool, typer.Option("--all", help="Every schedule that is active or halted.")] = False,
+    every: Annotated[
+        bool, typer.Option("--all", help="Every schedule, and any that is added meanwhile.")
+    ] = False,
+    start: Annotated[
+        str | None,
+        typer.Option("--from", metavar="T", callback=not_empty, help="Begin at this time, not now."),
+    ] = None,
     span: Annotated[
         str | None, typer.Option("--for", metavar="DURATION", help="Resume after this long.")
     ] = None,
@@ -98,6 +114,7 @@ def pause(
     Examples:
       recur pause backup --for 2h --reason 'disk swap'
       recur pause --all --until 'monday 06:00'
+      recur pause --all --from 'sunday 01:00' --for 3h
     """
     _require_names_or_all(names or having, every, if_version)
     if span is not None and until is not None:
@@ -108,7 +125,7 @@ def pause(
         raise Invalid(f"--for: {error.cause}", error.fix) from None
     with state.opened() as session:
         result = pausing.pause(
-            session, selector_of(names, having), until=end, reason=reason, if_version=if_version
+            session, selector_of(names, having), start=start, until=end, reason=reason, if_version=if_version
         )
         replies.of_schedules(session, result, as_json=as_json)
 
@@ -122,6 +139,8 @@ def resume(
     as_json: Json = False,
 ) -> None:
     """Release a pause or a halt, and say what will now run.
+
+    With none to release, it withdraws a pause that was planned with --from.
 
     Examples:
       recur resume backup

@@ -1,0 +1,50 @@
+"""Which of a schedule's pauses is in force at an instant, and so when a slot's run can start.
+
+An operator's pause, `pause --all`, `enabled: false` and each period of a blackout are all a `Pause`.
+"""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from recur.model.schedule import AnySchedule, Hold, Pause, PauseSource
+from recur.model.timing import Instant, Slot
+from recur.timing import blackout
+
+_PRECEDENCE = list(PauseSource)
+
+
+def hold_at(schedule: AnySchedule, instant: Instant, pauses: Iterable[Pause] | None = None) -> Hold:
+    """Its hold at an instant. `pauses` take the place of its own; its blackout's comes from the key."""
+    hold = schedule.hold
+    given = hold.pauses if pauses is None else pauses
+    left = [
+        pause for pause in given if pause.source is not PauseSource.BLACKOUT and not pause.is_over(instant)
+    ]
+    if hold.blackout and (period := next(blackout.periods(hold.blackout, schedule.zone, instant), None)):
+        left.append(Pause(source=PauseSource.BLACKOUT, by="blackout", since=period[0], until=period[1]))
+    left.sort(key=lambda pause: (_PRECEDENCE.index(pause.source), pause.since))
+    in_force = next((pause for pause in left if hold.has_begun(pause, instant)), None)
+    return replace(hold, pause=in_force, other_pauses=tuple(pause for pause in left if pause is not in_force))
+
+
+def pause_at(schedule: AnySchedule, instant: Instant) -> Pause | None:
+    """The one in force at the present, or a later instant, whether or not a runner has seen to it."""
+    return hold_at(schedule, instant).pause if schedule.hold.pauses else None
+
+
+def start_of(schedule: AnySchedule, slot: Slot, *, now: Instant) -> Instant | None:
+    """When a run for a slot can start: after its jitter, and after any pauses. None if one has no end.
+
+    Every view that gives a start time takes it from here. It is past for a slot that only awaits a runner.
+    """
+    start = schedule.due_time(slot)
+    while pause := pause_at(schedule, max(start, now)):
+        if pause.until is None:
+            return None
+        start = pause.until
+    return start
+
+
+def replaces(new: Pause, old: Pause, now: Instant) -> bool:
+    """From each source, there is one pause that has begun and one that is planned."""
+    return new.source is old.source and (new.since <= now) == (old.since <= now)

@@ -1,0 +1,203 @@
+"""Blackouts, planned pauses, `pause --all` and `enabled: false`. It begins on Wednesday at 00:00:30."""
+
+import pytest
+
+from recur.actions.pause import pause, resume
+from recur.actions.reschedule import reschedule
+from recur.actions.runs import trigger
+from recur.actions.schedules import add, cancel_series, restart
+from recur.engine import step
+from recur.errors import Invalid, Refused
+from recur.queries.explain import explain
+from recur.queries.gaps import gaps
+from recur.queries.invariants import violations
+from recur.queries.selector import Selector
+from recur.queries.status import status
+from recur.render.explain import explanation_json
+from recur.render.gaps import gap_command, gap_text
+from tests.support.world import instant, short, told
+
+A, ALL = Selector(("a",)), Selector()
+NIGHTLY = "blackout: '00:30..03:30'"
+
+
+@pytest.fixture(autouse=True)
+def consistent(world):
+    yield
+    assert violations(world.db) == []
+
+
+def hourly(world, keys="", names="a"):
+    entries = "".join(f"  {name}: {{every: hour, command: 'true', {keys}}}\n" for name in names)
+    return world.sync(f"jobs: {{clean: {{command: 'true'}}}}\nschedules:\n{entries}")
+
+
+def at(world, time):
+    return world.at(f"2027-03-10T{time}Z")
+
+
+def slots_run(world, name="a"):
+    return [short(run.slot)[11:16] for run in world.runs(name) if run.attempts]
+
+
+def states(world):
+    return {row.record.name: row.record.state for row in status(world.db).schedules}
+
+
+def troubles(world):
+    return status(world.db, A).schedules[0].record.problems
+
+
+def why(world, time):
+    return explanation_json(explain(world.db, "a", instant(f"2027-03-10T{time}Z")))
+
+
+@pytest.mark.parametrize(
+    ("policy", "caught_up"), [("once", ["03:00"]), ("all", ["01:00", "02:00", "03:00"]), ("skip", [])]
+)
+def test_the_misfire_policy_meets_what_came_due_in_a_blackout(world, policy, caught_up):
+    hourly(world, f"{NIGHTLY}, misfire: {policy}, notify: {{command: cat}}")
+    for time in ("00:30", "01:00", "03:29:59"):
+        assert (at(world, time).step(), states(world)) == ([], {"a": "blackout"})
+        assert troubles(world) == ()
+    at(world, "03:30").work_off()
+    assert (slots_run(world), states(world)) == (caught_up, {"a": "active"})
+    [missed] = world.events("slots.missed")
+    assert "in a blackout from 2027-03-10 00:30 UTC to 2027-03-10 03:30 UTC" in missed.message
+    assert world.db.value("SELECT COUNT(*) FROM alerts") == 0
+    assert (world.at("2027-03-11T01:00Z").step(), states(world)) == ([], {"a": "blackout"})
+
+
+def test_a_blackout_holds_a_retry_but_not_a_trigger(world):
+    hourly(world, "blackout: '01:05..01:30', retry: {times: 1, delay: 10m}")
+    at(world, "01:00").step()
+    world.end(code=1)
+    assert at(world, "01:10").step() == []
+    assert "in a blackout" in why(world, "01:00")["explanation"]
+    [by_hand] = trigger(world.session, "a").runs
+    assert [start.ref.run for start in world.work_off()] == [by_hand.id]
+    assert [(start.ref.run, start.ref.attempt) for start in at(world, "01:30").step()] == [(1, 2)]
+
+
+def test_a_runner_that_plans_nothing_starts_nothing_in_a_blackout(world):
+    hourly(world, "blackout: '01:05..01:30', max_runs: 1, retry: {times: 1, delay: 10m}")
+    at(world, "01:00").step()
+    world.end(code=1)
+    world.at("2027-03-12T01:10Z")
+    assert step.step(world.db, world.runner, lambda: "k", scope=step.Scope(schedules=False)).starts == []
+    assert len(world.at("2027-03-12T01:30Z").step()) == 1
+
+
+def test_why_and_gaps_name_the_blackout(world):
+    hourly(world, f"{NIGHTLY}, misfire: skip")
+    world.step()
+    assert "will be in a blackout from 2027-03-10 00:30 UTC" in why(world, "02:00")["explanation"]
+    at(world, "02:10").step()
+    owed = why(world, "02:00")
+    assert (owed["fate"], owed["command"]) == ("owed", None) and "Once it ends" in owed["explanation"]
+    assert "blackout" not in why(world, "04:00")["explanation"]
+    [gap] = gaps(world.db)
+    assert (gap.count, gap_command(gap)) == (2, None) and "is in a blackout" in gap_text(gap, world.now)
+    at(world, "03:30").step()
+    assert "while it was in a blackout" in why(world, "02:00")["explanation"]
+
+
+def test_a_blackout_follows_edits_and_reaches_dynamic_schedules(world):
+    file = "jobs: {clean: {command: 'true'}}\ndefaults: {blackout: [%s]}"
+    world.sync(file % "'00:00..01:00'")
+    add(world.session, "a", "clean", {"every": "hour"})
+    assert states(world) == {"a": "blackout"}
+    reschedule(world.session, "a", {"timezone": "Asia/Tokyo"})
+    assert states(world) == {"a": "active"}
+    world.sync(file % "wed, sun")
+    assert states(world) == {"a": "blackout"}
+    world.sync(file % "")
+    assert len(at(world, "01:00").step()) == 1
+
+
+def test_a_pause_and_a_blackout_each_hold_for_their_own_time(world):
+    hourly(world, NIGHTLY, "ab")
+    at(world, "01:00").step()
+    with pytest.raises(Refused, match="in a blackout"):
+        resume(world.session, A)
+    pause(world.session, Selector(("*",)), until="05:00")
+    assert "It is in a blackout until 2027-03-10 03:30" in told(world, resume(world.session, A))
+    at(world, "03:30").work_off()
+    assert (slots_run(world), states(world)) == (["03:00"], {"a": "active", "b": "paused"})
+
+
+def test_a_planned_pause_begins_and_ends_by_itself(world):
+    hourly(world)
+    planned = pause(world.session, A, start="01:30", until="2h", reason="disk swap")
+    assert told(world, planned) == "a will be paused from 2027-03-10 01:30 UTC until 2027-03-10 03:30 UTC."
+    assert world.events("schedule.paused") == []
+    for time in ("01:00", "01:30", "02:00", "03:00", "03:30"):
+        at(world, time).work_off()
+    assert slots_run(world) == ["01:00", "03:00"]
+    assert [short(event.time) for event in world.events("schedule.paused")] == ["2027-03-10T01:30Z"]
+
+
+def test_resume_lifts_a_pause_before_it_withdraws_a_plan(world):
+    hourly(world)
+    pause(world.session, A, start="00:45")
+    pause(world.session, A)
+    resume(world.session, A)
+    assert short(world.schedule("a").hold.planned_pause.since) == "2027-03-10T00:45Z"
+    assert told(world, resume(world.session, A)) == "The planned pause of a is withdrawn."
+    assert len(at(world, "01:00").step()) == 1
+
+
+@pytest.mark.parametrize("times", [{"start": "2020-01-01"}, {"start": "friday", "until": "tomorrow"}])
+def test_a_pause_with_impossible_times_is_refused(world, times):
+    world.sync("jobs: {clean: {command: 'true'}}")
+    with pytest.raises(Invalid, match="the pause would"):
+        pause(world.session, ALL, **times)
+
+
+def test_pause_all_covers_what_comes_meanwhile(world):
+    hourly(world, names="ace")
+    cancel_series(world.session, "c")
+    pause(world.session, Selector(("e",)), until="10m")
+    pause(world.session, ALL, until="90m")
+    hourly(world, names="abce")
+    restart(world.session, "c")
+    add(world.session, "d", "clean", {"every": "hour"})
+    assert (at(world, "01:00").step(), states(world)) == ([], dict.fromkeys("abcde", "paused"))
+    assert len(at(world, "01:30:30").step()) == 5
+    add(world.session, "f", "clean", {"every": "hour"})
+    assert states(world)["f"] == "active"
+
+
+def test_resume_all_ends_the_state_and_leaves_other_pauses(world):
+    hourly(world, names="abc")
+    pause(world.session, ALL)
+    pause(world.session, A)
+    resume(world.session, Selector(("b",)))
+    hourly(world, "retry: 1", "abc")
+    assert states(world) == {"a": "paused", "b": "active", "c": "paused"}
+    assert [schedule.name for schedule in resume(world.session, ALL).schedules] == ["c"]
+    hourly(world, names="abcd")
+    assert states(world) == {"a": "paused"} | dict.fromkeys("bcd", "active")
+
+
+def test_a_planned_pause_of_all_is_read_in_the_zone_of_a_new_schedule(world):
+    hourly(world)
+    pause(world.session, ALL, start="09:00", until="10:00")
+    add(world.session, "b", "clean", {"every": "hour", "timezone": "Europe/Rome"})
+    at(world, "08:00").work_off()
+    assert states(world) == {"a": "active", "b": "paused"}
+
+
+def test_a_disabled_schedule_is_quiet_and_catches_up_on_nothing(world):
+    keys = "misfire: all, expect_success_every: 2h, enabled: "
+    hourly(world, keys + "false")
+    assert (at(world, "05:10").step(), states(world)) == ([], {"a": "disabled"})
+    assert troubles(world) == () and not gaps(world.db)
+    assert "`enabled: false`" in why(world, "03:00")["explanation"]
+    with pytest.raises(Refused, match="is disabled"):
+        resume(world.session, A)
+    assert hourly(world, keys + "true")["a"].discarded.size == 5
+    assert world.step() == [] and troubles(world) == ()
+    assert "it was disabled" in why(world, "03:00")["explanation"]
+    at(world, "06:00").work_off()
+    assert slots_run(world) == ["06:00"]
