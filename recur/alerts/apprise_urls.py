@@ -14,8 +14,8 @@ import apprise
 import requests
 from apprise.conversion import convert_between
 
-from recur.alerts.failures import HttpFailure, Undelivered
 from recur.alerts.message import Message, utf16_length, without_mentions
+from recur.alerts.undelivered import HttpFailure, Undelivered
 from recur.model.alert import AlertKind
 
 _TYPES: dict[str, str] = {

@@ -17,9 +17,9 @@ from urllib.error import URLError
 from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
 
 from recur.alerts import webhooks
-from recur.alerts.failures import HttpFailure, Undelivered
 from recur.alerts.message import Message
 from recur.alerts.notices import without_secrets
+from recur.alerts.undelivered import HttpFailure, Undelivered
 from recur.config import targets
 from recur.errors import RecurError
 from recur.model.alert import Address, Alert, PingSignal

@@ -14,8 +14,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from recur.alerts import deliver, message, outbox
-from recur.alerts.failures import Undelivered
 from recur.alerts.outbox import Batch, DeliveryResult
+from recur.alerts.undelivered import Undelivered
 from recur.errors import ErrorCode, RecurError, Unavailable
 from recur.model.alert import Alert, AlertKind
 from recur.model.event import Actor, Level
