@@ -7,7 +7,7 @@ import ssl
 import threading
 import uuid
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import replace
 from functools import cache
@@ -18,7 +18,7 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
 
 from recur.alerts import webhooks
 from recur.alerts.message import Message
-from recur.alerts.notices import without_secrets
+from recur.alerts.notices import without_values
 from recur.alerts.undelivered import HttpFailure, Undelivered
 from recur.config import targets
 from recur.errors import RecurError
@@ -57,12 +57,17 @@ def ping(
     _call_with_timeout(limit, lambda: _ping(_expand_url(address), signal, body, run, limit))
 
 
-def without_file_secrets(alerts: Iterable[Alert]) -> list[Alert]:
-    """The values of an `env_file` are never stored, so only now can they be taken out of a job's output."""
-    return [
-        replace(alert, body=without_secrets(alert.body, _file_variables(alert.address).values()))
-        for alert in alerts
-    ]
+def without_file_values(alerts: Sequence[Alert]) -> list[Alert]:
+    """An `env_file` is never stored, so its values that are too short to be secret can be hidden only now."""
+    read_variables = cache(_file_variables)
+
+    def hide(alert: Alert) -> Alert:
+        variables = read_variables(alert.address.env_file).items()
+        # The schedule's name is in the title anyway, and the commands in the body need it.
+        hidden = {name: value for name, value in variables if value != alert.schedule}
+        return replace(alert, body=without_values(alert.body, hidden))
+
+    return [hide(alert) for alert in alerts]
 
 
 def _call_with_timeout(limit: float, work: Callable[[], T]) -> T:
@@ -86,14 +91,12 @@ def _call_with_timeout(limit: float, work: Callable[[], T]) -> T:
         raise Undelivered(f"sending failed with {type(error).__name__}") from error
 
 
-def _file_variables(address: Address) -> dict[str, str]:
-    return {
-        name: value for path in address.env_file for name, value in read_env_file_if_possible(path).items()
-    }
+def _file_variables(paths: Iterable[str]) -> dict[str, str]:
+    return {name: value for path in paths for name, value in read_env_file_if_possible(path).items()}
 
 
 def _variables(address: Address) -> dict[str, str]:
-    return {**_file_variables(address), **address.env}
+    return {**_file_variables(address.env_file), **address.env}
 
 
 def _expand_url(address: Address) -> str:
@@ -169,13 +172,13 @@ def _run_command(target: CommandTarget, address: Address, message: Message, limi
     if result.status:
         raise Undelivered(
             f"it {describe_exit(result.status)}",
-            _last_output(result.stderr, [*os.environ.values(), *env.values()]),
+            _last_output(result.stderr, os.environ | env),
             is_final=result.status in _REFUSED_BY_SENDMAIL,
         )
 
 
-def _last_output(stderr: bytes, secrets: Sequence[str]) -> str:
-    lines = targets.mask_urls(without_secrets(stderr.decode(errors="replace"), secrets)).strip().splitlines()
+def _last_output(stderr: bytes, variables: Mapping[str, str]) -> str:
+    lines = targets.mask_urls(without_values(stderr.decode(errors="replace"), variables)).strip().splitlines()
     return f"last output: {lines[-1][:300]}" if lines else "run the command by hand to see why"
 
 

@@ -1,6 +1,7 @@
 """The events and alerts that tell of a change in a schedule's health."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 from recur.alerts import addresses
@@ -22,7 +23,7 @@ from recur.wording import circumstances, ending, local
 RECENT_RESULTS = 20
 _TAIL_BYTES, _TAIL_LINES = 2000, 20
 _MOST_OUTPUT_BYTES = 100_000
-_SHORTEST_SECRET = 6  # masking shorter values would hide ordinary words
+_SHORTEST_HIDDEN_CHARS = 6  # masking shorter values would hide ordinary words
 
 _REMEDIES = {
     Misfire.ONCE: "one run, for the newest due slot, stands for all",
@@ -74,20 +75,23 @@ def send_ping(work: UnitOfWork, job: Job, run: Run, signal: PingSignal, body: st
     ]
 
 
-def without_secrets(text: str, secrets: Iterable[str]) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "***")
-    return text
+def without_values(text: str, variables: Mapping[str, str]) -> str:
+    """With ${NAME} for each value that stands as a whole word. Secrets were masked as they were printed."""
+    names = {value: name for name, value in variables.items() if len(value) >= _SHORTEST_HIDDEN_CHARS}
+    words = [
+        rf"(?:(?<!\w)|(?!\w)){re.escape(value)}(?:(?<!\w)|(?!\w))"  # neither end is inside a word
+        for value in sorted(names, key=len, reverse=True)
+        if value in text
+    ]
+    pattern = "|".join([*words, r"\$\{\w+\}"])  # a mask is left whole
+    return re.sub(pattern, lambda word: f"${{{names[word[0]]}}}" if word[0] in names else word[0], text)
 
 
 def tail_of(output: Output, job: Job) -> str:
     """The end of the output as text, less any value of the job's `env`."""
     is_cut = output.size > len(output.head) + len(output.tail)
     kept = output.tail or output.head if is_cut else output.since()
-    tail = without_secrets(
-        kept[-2 * _TAIL_BYTES :].decode(errors="replace").replace("\0", ""), job.env.values()
-    )
+    tail = _as_text(kept[-2 * _TAIL_BYTES :], job)
     return "\n".join(tail[-_TAIL_BYTES:].splitlines()[-_TAIL_LINES:])
 
 
@@ -96,7 +100,11 @@ def _output_text(output: Output, job: Job) -> str:
     kept, half = output.since(), _MOST_OUTPUT_BYTES // 2
     if len(kept) > _MOST_OUTPUT_BYTES:
         kept = Output(kept[:half], kept[-half:], output.size).since()
-    return without_secrets(kept.decode(errors="replace").replace("\0", ""), job.env.values())
+    return _as_text(kept, job)
+
+
+def _as_text(output: bytes, job: Job) -> str:
+    return without_values(output.decode(errors="replace").replace("\0", ""), job.env)
 
 
 # Runs
@@ -117,7 +125,8 @@ def report_end(work: UnitOfWork, run: Run, attempt: Attempt | None, output: Outp
         send_ping(work, job, run, PingSignal.FAIL if has_failed else PingSignal.SUCCESS, tail)
         if has_failed and job.notify and (not schedule or _is_failure_news(schedule.health, job)):
             slot = local(run.slot, schedule.zone if schedule else "UTC")
-            body = f"Run {run.id}, for {slot}, failed on {attempt.host}: {ending(attempt)}."
+            how = without_values(ending(attempt), job.env)
+            body = f"Run {run.id}, for {slot}, failed on {attempt.host}: {how}."
             if schedule and schedule.health.failures:
                 body += f" That is {schedule.health.failures + 1:,} failures in a row."
             body += f"\n\nIts output ended:\n{tail}" if tail else ""
@@ -228,7 +237,9 @@ def report_stall(work: UnitOfWork, schedule: Schedule, job: Job, stall: Stall, *
     if not earlier or earlier.cause != stall.cause:
         work.emit(event, stall.cause, name, None, Level.ERROR, **data)
     if not earlier:
-        send_alert(work, job, alert, name, None, title, f"{stall.cause}\n\n{outlook}")
+        send_alert(
+            work, job, alert, name, None, title, f"{without_values(stall.cause, job.env)}\n\n{outlook}"
+        )
 
 
 def report_halt(work: UnitOfWork, schedule: Schedule, job: Job, due: SlotRange) -> None:

@@ -119,7 +119,7 @@ class OutboxWorker:
     def _deliver(self, batch: Batch) -> DeliveryResult:
         began, sent, refusal = time.monotonic(), 0, None
         try:
-            masked = deliver.without_file_secrets(batch.alerts)
+            masked = deliver.without_file_values(batch.alerts)
             if batch.is_one_message:
                 refusal, sent = self._send(batch, masked, batch.counts), len(masked)
             for alert in masked[sent:]:

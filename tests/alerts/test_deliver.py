@@ -135,7 +135,16 @@ def test_the_jobs_secrets_are_taken_out_of_its_output(send, receiver, tmp_path):
         f"notify: '{receiver.url}', env_file: .env, env: {{PIN: {SECRET}}}",
         f"{SECRET} from-the-file".encode(),
     )
-    assert "Its output ended:\n*** ***\n" in receiver.accepted[0].json["text"]
+    assert "Its output ended:\n${PIN} ${KEY}\n" in receiver.accepted[0].json["text"]
+
+
+def test_other_values_of_env_are_hidden_as_whole_words(send, receiver):
+    keys = "env: {DEST: /srv/offsite, PGUSER: postgres, DUMPS: /dumps/, DEBUG: '1', WHICH: PASSWORD}"
+    output = b"cannot create '/srv/offsite/' as postgres on postgresql://db1; /dumps/a 1 ${PASSWORD}"
+    send(f"notify: '{receiver.url}', ping: '{receiver.url}/ping', {keys}", output)
+    hidden = b"cannot create '${DEST}/' as ${PGUSER} on postgresql://db1; ${DUMPS}a 1 ${PASSWORD}"
+    bodies = [request.body for request in receiver.accepted if request.body]
+    assert [hidden in body for body in bodies] == [True, True]
 
 
 def test_a_target_given_twice_is_told_once(send, receiver):

@@ -114,7 +114,7 @@ def test_notify_test_tries_each_distinct_target_once(recur, receiver):
     assert recur("notify-test", status=1).stdout == (
         "sent    http://127.0.0.1/*** (a, spare)\n"
         "failed  command echo (b): it exited with status 2\n"
-        "        last output: *** is revoked\n"
+        "        last output: ${KEY} is revoked\n"
     )
     assert receiver.titles() == ["test alert"]
     assert [(target["used_by"], target["delivered"]) for target in recur.json("notify-test", "a")] == [

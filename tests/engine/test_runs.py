@@ -128,7 +128,7 @@ def test_a_failing_hook_is_recorded_and_changes_nothing(world):
     assert (hook.job.call, hook.job.command, hook.job.args) == ("app:done", None, None)
     world.end(code=9, output=b"bad token hunter22")
     [event] = world.events("hook.failed")
-    assert (event.data["output"], states(world)) == ("bad token ***", ["succeeded"])
+    assert (event.data["output"], states(world)) == ("bad token ${TOKEN}", ["succeeded"])
 
 
 @pytest.mark.parametrize(

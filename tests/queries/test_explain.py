@@ -48,7 +48,7 @@ def test_a_failure_with_the_end_of_its_output(world):
     run_hours(world, 1, code=3, output=b"denied: hunter2hunter2\n")
     answer = explanation_json(explain(world.db, "roll", day("01:00")))
     assert (answer["fate"], answer["run"].id, answer["command"]) == ("failed", 1, "recur requeue 1")
-    assert answer["output"] == "denied: ***"
+    assert answer["output"] == "denied: ${TOKEN}"
     assert "failed within a second (exit 3)" in answer["explanation"]
 
 

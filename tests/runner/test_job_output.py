@@ -31,7 +31,7 @@ def test_by_default_only_the_end_of_a_failed_attempt_is_copied(site_on_each_stor
     site.trigger("bad")
     site.says(runner, "run 3 failed after")
     site.says(runner, "run 2 cancelled, after")
-    assert copied(runner) == [f"bad: run 3 | {line}" for line in (*range(82, 101), "***")] * 2
+    assert copied(runner) == [f"bad: run 3 | {line}" for line in (*range(82, 101), "${TOKEN}")] * 2
 
 
 def test_none_copies_nothing(site):
