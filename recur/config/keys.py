@@ -6,6 +6,7 @@ in the JSON Schema.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from enum import StrEnum
 from functools import partial
 from typing import get_args
@@ -37,6 +38,8 @@ from recur.timing.wallclock import read_zone
 Schema = dict[str, Json]
 
 MAX_TIMING_ITEMS = 1440
+
+_MOST_KEYS_LISTED = 10
 
 
 class Context:
@@ -134,8 +137,11 @@ def unknown_key(name: str, value: object, fields: Fields) -> Invalid:
         fix = f"did you mean {meant}?"
     elif isinstance(value, Entries):
         fix = "if it names a schedule, indent it one step under `schedules`"
-    else:
+    elif len(fields) <= _MOST_KEYS_LISTED:
         fix = f"remove it, or use one of: {', '.join(sorted(fields))}"
+    else:
+        closest = ", ".join(get_close_matches(name.lower()[:200], fields, n=3, cutoff=0))
+        fix = f"remove it; the nearest keys are {closest}, and `recur schema` lists them all"
     return Invalid(f"unknown key {name!r}", fix)
 
 
