@@ -1,5 +1,8 @@
 """Phrases that events, alerts and errors share with the interfaces."""
 
+import os
+import re
+import shlex
 from datetime import UTC, datetime
 from typing import assert_never
 
@@ -21,10 +24,33 @@ from recur.model.cause import (
     ProviderDown,
     RunnerBusy,
 )
+from recur.model.outcome import PATH_NOTE
 from recur.model.run import Attempt, Reason
 from recur.model.timing import Instant
 from recur.timing.wallclock import to_local
 from recur.units import format_duration, format_utc
+
+DB_FLAG_VARIABLE = "RECUR_DB_FLAG"
+"""What `--db` was given, less any password. A runner inherits it, and its jobs don't."""
+
+_QUOTED_COMMAND = re.compile(r"`recur (?=[a-z])(?![^`]*--db)")
+_LONGEST_LAST_LINE = 200
+
+
+def program() -> str:
+    """How a command that is printed begins, so that it acts on this state when it is pasted."""
+    location = os.environ.get(DB_FLAG_VARIABLE)
+    return f"recur --db {shlex.quote(location)}" if location else "recur"
+
+
+def addressed(message: str) -> str:
+    """With `program()` at the start of each command that it gives in backticks."""
+    return _QUOTED_COMMAND.sub(lambda _: f"`{program()} ", message)
+
+
+def last_line(output: str) -> str:
+    line = output.rstrip().rpartition("\n")[2].strip()
+    return line if len(line) <= _LONGEST_LAST_LINE else f"{line[:_LONGEST_LAST_LINE]}..."
 
 
 def in_zone(instant: Instant, zone: str) -> datetime:
@@ -80,6 +106,7 @@ def ending(attempt: Attempt) -> str:
 
 
 def ending_of(reason: Reason | None, exit_code: int | None, detail: str | None, exception: str | None) -> str:
+    detail = detail and detail.partition(PATH_NOTE)[0]
     match reason:
         case Reason.SIGNAL:
             return detail or "killed by a signal"

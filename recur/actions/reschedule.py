@@ -28,7 +28,7 @@ from recur.timing import identity, search
 from recur.timing.days import merged
 from recur.timing.timeline import anchored
 from recur.units import format_utc
-from recur.wording import clauses, local, slot_span, utc_or_none
+from recur.wording import clauses, local, program, slot_span, utc_or_none
 
 
 class Move(StrEnum):
@@ -108,12 +108,13 @@ def reschedule(
     old = load_runnable(work, name, if_version)
     if not changes and not old.overrides:
         raise wrong_state(
-            f"{name} has no override to drop", f"to work out its next run afresh: recur reevaluate {name}"
+            f"{name} has no override to drop",
+            f"to work out its next run afresh: {program()} reevaluate {name}",
         )
     if changes.get("first_run") and (old.timing.first_slot or 0) <= work.now:
         raise wrong_state(
             f"{name}'s series has begun, so it has no first run to move",
-            f"to run it now: recur trigger {name}",
+            f"to run it now: {program()} trigger {name}",
         )
     declared_job = old.definition.job_from(work.job(old.job))
     overrides = merge.with_changes(

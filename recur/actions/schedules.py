@@ -36,7 +36,7 @@ from recur.store.unit_of_work import UnitOfWork
 from recur.timing.checks import check, warnings
 from recur.timing.timeline import anchored
 from recur.units import plural
-from recur.wording import clauses, utc_or_none
+from recur.wording import clauses, program, utc_or_none
 
 _COMPARED_FOR_CLASHES = 20
 
@@ -147,7 +147,7 @@ def _clashes(work: UnitOfWork, schedule: Schedule) -> list[LockClash]:
 def remove(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Removed:
     schedule = load_schedule(work, name, if_version)
     if schedule.removed:
-        raise wrong_state(f"{name} is already removed", f"its history stays: recur history {name}")
+        raise wrong_state(f"{name} is already removed", f"its history stays: {program()} history {name}")
     if schedule.source is Source.FILE:
         raise _from_the_file(name, f"delete it there and run `recur sync`, or use `recur cancel {name}`")
     revision = revise.remove(work, schedule, runs.unfinished_of(work.db, [name]), "remove")
@@ -253,5 +253,5 @@ def _way_to_a_later_end(schedule: Schedule) -> str:
     if schedule.source is Source.DYNAMIC:
         return f"`recur add {schedule.name} …` again, with a later `until`"
     if schedule.state is ScheduleState.FINISHED:
-        return f"give it a later end first: recur reschedule {schedule.name} --until T"
+        return f"give it a later end first: {program()} reschedule {schedule.name} --until T"
     return "change its `until` in the file, and run `recur sync` first"

@@ -16,6 +16,7 @@ from recur.store.database import Database
 from recur.store.location import is_url, locate, open_state
 from recur.store.unit_of_work import UnitOfWork
 from recur.units import plural
+from recur.wording import program
 
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
@@ -116,7 +117,7 @@ def _require_idle(db: Database, *, force: bool) -> None:
                 f"the runner on {runner.host}, pid {runner.pid}, is {state}",
                 "stop it first"
                 if state is RunnerState.UP
-                else f"if it is gone: recur runners --release {runner.id}",
+                else f"if it is gone: {program()} runners --release {runner.id}",
             )
     going = [attempt.run for attempt in attempts.still_open(db)] + [call.run for call in hooks.running(db)]
     if going and not force:
@@ -134,7 +135,9 @@ def release_runner(work: UnitOfWork, id_or_host: str) -> list[int]:
     named = [each for each in stale if id_or_host in (each.runner.id, each.runner.host)]
     if not named:
         if any(id_or_host in (runner.id, runner.host) for runner in runners.unstopped(work.db)):
-            raise wrong_state(f"{id_or_host} is not silent", "to stop one of its runs: recur cancel ID")
+            raise wrong_state(
+                f"{id_or_host} is not silent", f"to stop one of its runs: {program()} cancel ID"
+            )
         raise NotFound(f"no silent runner has the id or host {id_or_host!r}", "`recur runners` lists them")
     for each in named:
         heartbeats.release(work, each)

@@ -1,7 +1,7 @@
 """The events and alerts that tell of a change in a schedule's health."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from recur.alerts import addresses
@@ -18,7 +18,7 @@ from recur.rules.slots import SlotRange
 from recur.store import jobs, schedules
 from recur.store.unit_of_work import ScheduleT, UnitOfWork
 from recur.units import DAY, format_duration, format_utc, plural
-from recur.wording import circumstances, ending, local
+from recur.wording import addressed, circumstances, ending, local, program
 
 RECENT_RESULTS = 20
 _TAIL_BYTES, _TAIL_LINES = 2000, 20
@@ -56,6 +56,18 @@ def send_alert(
         )
         for channel, address in addresses.of_notify(job, (shared or job).env).items()
     ]
+
+
+def send_to_everyone(
+    work: UnitOfWork, kind: AlertKind, title: str, body: str, except_channels: Collection[str] = ()
+) -> None:
+    """Each target that any job names is told once."""
+    work.flush()
+    live = [schedule for schedule in work.remember(schedules.every(work.db)) if schedule.is_live]
+    for name, schedule in [*((name, None) for name in jobs.names(work.db)), *((s.job, s) for s in live)]:
+        send_alert(work, work.job_or_default(name, schedule), kind, None, None, title, body)
+    by_channel = {alert.channel: alert for alert in work.alerts}
+    work.alerts = [alert for channel, alert in by_channel.items() if channel not in except_channels]
 
 
 def send_ping(work: UnitOfWork, job: Job, run: Run, signal: PingSignal, body: str = "") -> None:
@@ -123,17 +135,23 @@ def report_end(work: UnitOfWork, run: Run, attempt: Attempt | None, output: Outp
         has_failed = run.state is RunState.FAILED
         tail = tail_of(output, job) if job.ping or (job.notify and has_failed) else ""
         send_ping(work, job, run, PingSignal.FAIL if has_failed else PingSignal.SUCCESS, tail)
-        if has_failed and job.notify and (not schedule or _is_failure_news(schedule.health, job)):
-            slot = local(run.slot, schedule.zone if schedule else "UTC")
-            how = without_values(ending(attempt), job.env)
-            body = f"Run {run.id}, for {slot}, failed on {attempt.host}: {how}."
-            if schedule and schedule.health.failures:
-                body += f" That is {schedule.health.failures + 1:,} failures in a row."
-            body += f"\n\nIts output ended:\n{tail}" if tail else ""
-            body += f"\n\nTo run it again: recur requeue {run.id}"
-            send_alert(work, job, AlertKind.FAILED, run.schedule, run.id, f"{run.name} failed", body)
+        if has_failed and schedule and _is_failure_news(schedule.health, job):
+            send_failure(work, job, run, attempt, tail, in_a_row=schedule.health.failures + 1)
+        elif has_failed and run.schedule and not schedule:  # of an earlier series
+            send_failure(work, job, run, attempt, tail)
     if schedule and (attempt or run.state is RunState.SKIPPED):
         work.save(with_next_check(replace(schedule, health=_health_after(work, schedule, run, job)), job))
+
+
+def send_failure(
+    work: UnitOfWork, job: Job, run: Run, attempt: Attempt, tail: str, in_a_row: int = 1
+) -> None:
+    slot, how = local(run.slot, work.zone_of(run)), without_values(ending(attempt), job.env)
+    body = f"Run {run.id}, for {slot}, failed on {attempt.host}: {how}."
+    body += f" That is {in_a_row:,} failures in a row." if in_a_row > 1 else ""
+    body += f"\n\nIts output ended:\n{tail}" if tail else ""
+    body += f"\n\nTo run it again: {program()} requeue {run.id}"
+    send_alert(work, job, AlertKind.FAILED, run.schedule, run.id, f"{run.name} failed", body)
 
 
 def _is_failure_news(health: Health, job: Job) -> bool:
@@ -173,7 +191,8 @@ def _health_after(work: UnitOfWork, schedule: AnySchedule, run: Run, job: Job) -
 def with_next_check(schedule: ScheduleT, job: Job) -> ScheduleT:
     health, times = schedule.health, []
     is_overdue = health.overdue and bool(job.expect_success_every)
-    if job.notify and health.last_alert_at is not None and (health.failures or is_overdue):
+    is_failing = health.failures and schedule.is_live
+    if job.notify and health.last_alert_at is not None and (is_failing or is_overdue):
         times.append(health.last_alert_at + DAY)
     if not is_overdue and (deadline := _success_deadline(schedule, job)) is not None:
         times.append(deadline)
@@ -197,17 +216,21 @@ def check_health(work: UnitOfWork, schedule: Schedule, job: Job) -> Schedule:
     name, health, deadline = schedule.name, schedule.health, _success_deadline(schedule, job)
     success = health.last_success_at
     last = f"last succeeded at {local(success, schedule.zone)}" if success else "has never succeeded"
-    no_success = f"It {last}.\n\nTo see why: recur why {name}"
+    if schedule.is_live:
+        no_success = f"It {last}.\n\nTo see why: {program()} why {name}"
+    else:
+        no_success = f"It {last}, and is cancelled.\n\nTo start it again: {program()} restart {name}"
+    is_failing = bool(health.failures) and schedule.is_live
     if deadline is not None and work.now >= deadline and not health.overdue:
         what = f"no success in {format_duration(job.expect_success_every or 0)}"
         work.emit(EventKind.SCHEDULE_OVERDUE, what, name, level=Level.ERROR)
         send_alert(work, job, AlertKind.OVERDUE, name, None, f"{name} has had {what}", no_success)
         health = replace(health, overdue=True, last_alert_at=work.now)
-    elif health.last_alert_at is not None and work.now >= health.last_alert_at + DAY:
-        if health.failures:
+    elif (is_failing or health.overdue) and work.now >= (health.last_alert_at or work.now) + DAY:
+        if is_failing:
             title = f"{name} is still failing"
             body = f"It has had {plural(health.failures, 'failure')} in a row, and {last}."
-            body += f"\n\nTo run it again: recur requeue {health.failed_run}"
+            body += f"\n\nTo run it again: {program()} requeue {health.failed_run}"
         else:
             title, body = f"{name} has still had no success", no_success
         send_alert(work, job, AlertKind.REMINDER, name, health.failed_run, title, body)
@@ -221,7 +244,7 @@ def check_health(work: UnitOfWork, schedule: Schedule, job: Job) -> Schedule:
 def report_broken(work: UnitOfWork, schedule: BrokenSchedule, job: Job) -> BrokenSchedule:
     name, message = schedule.name, f"broken: {schedule.fault}; `recur sync` repairs it"
     work.emit(EventKind.SCHEDULE_BROKEN, message, name, level=Level.ERROR)
-    send_alert(work, job, AlertKind.BROKEN, name, None, f"{name} is broken", f"It is {message}.")
+    send_alert(work, job, AlertKind.BROKEN, name, None, f"{name} is broken", addressed(f"It is {message}."))
     return replace(schedule, health=replace(schedule.health, fault_reported=True))
 
 
@@ -249,7 +272,7 @@ def report_halt(work: UnitOfWork, schedule: Schedule, job: Job, due: SlotRange) 
         f"`recur resume {name}` runs them, `recur resume {name} --skip` drops them"
     )
     work.emit(EventKind.SCHEDULE_HALTED, message, name, level=Level.ERROR, count=owed.size, exact=owed.exact)
-    send_alert(work, job, AlertKind.HALTED, name, None, f"{name} is halted", f"It is {message}.")
+    send_alert(work, job, AlertKind.HALTED, name, None, f"{name} is halted", addressed(f"It is {message}."))
 
 
 def report_missed(
@@ -289,7 +312,7 @@ def report_missed(
     is_loss = is_skipped or (bool(reasons - {MissReason.COALESCED}) and not is_intended)
     if not (is_loss and job.notify) or (alerted_at is not None and abs(work.now - alerted_at) < DAY):
         return schedule
-    body = f"It {what}.\n\nTo list them: recur gaps {name}"
+    body = f"It {what}.\n\nTo list them: {program()} gaps {name}"
     send_alert(work, job, AlertKind.MISSED, name, None, f"{name} missed slots", body)
     return replace(schedule, health=replace(schedule.health, last_missed_alert_at=work.now))
 
@@ -312,7 +335,6 @@ def report_unknown(work: UnitOfWork, schedule: Schedule, slots: SlotRange) -> No
 
 
 def report_restore(work: UnitOfWork, lost: LostHistory) -> None:
-    """Each target that any job names is told once."""
     made_at, now = local(lost.start or 0, "UTC"), local(work.now, "UTC")
     what = f"restored from a backup of {made_at}"
     work.emit(
@@ -323,11 +345,6 @@ def report_restore(work: UnitOfWork, lost: LostHistory) -> None:
     )
     body = (
         f"It was {what}. What came due before {now} may have run already, so recur will not run it."
-        "\n\nTo list it, with the commands that run it: recur gaps"
+        f"\n\nTo list it, with the commands that run it: {program()} gaps"
     )
-    work.flush()
-    live = [schedule for schedule in work.remember(schedules.every(work.db)) if schedule.is_live]
-    for name, schedule in [*((name, None) for name in jobs.names(work.db)), *((s.job, s) for s in live)]:
-        job = work.job_or_default(name, schedule)
-        send_alert(work, job, AlertKind.RESTORED, None, None, "the state was restored", body)
-    work.alerts = list({alert.channel: alert for alert in work.alerts}.values())
+    send_to_everyone(work, AlertKind.RESTORED, "the state was restored", body)

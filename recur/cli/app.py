@@ -16,6 +16,7 @@ from recur.cli.terminal import complain
 from recur.errors import Invalid, RecurError, nearest
 from recur.render.words import flag_of, with_flags
 from recur.version import __version__
+from recur.wording import DB_FLAG_VARIABLE
 
 _SETTINGS = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
 
@@ -30,12 +31,27 @@ def _exports(variable: str) -> Callable[[str | None], None]:
     return export
 
 
+def _export_db(value: str | None) -> None:
+    """Commands that are printed from here on name this state too."""
+    _exports("RECUR_DB")(value)
+    if value:
+        os.environ[DB_FLAG_VARIABLE] = _public_location(value)
+
+
+def _public_location(location: str) -> str:
+    if "://" not in location:
+        return os.path.abspath(os.path.expanduser(location))
+    from recur.process.environment import without_password  # slow to import
+
+    return without_password(location)
+
+
 Db = Annotated[
     str | None,
     typer.Option(
         metavar="PATH|URL",
         help="The state; or set RECUR_DB.",
-        callback=_exports("RECUR_DB"),
+        callback=_export_db,
         expose_value=False,
     ),
 ]

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from recur.errors import Refused
 from recur.render import blocks
 from recur.render.blocks import Block, Line, Screen, Span, Style
-from recur.wording import printable
+from recur.wording import addressed, printable
 
 _PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/@\s]*:).*(?=@)|(password=)[^&\s'\"]+", re.IGNORECASE)
 
@@ -17,11 +17,11 @@ def screen() -> Screen:
 
 
 def print_blocks(page: Iterable[Block]) -> None:
-    blocks.write(page, sys.stdout)
+    blocks.write(blocks.with_commands_addressed(page), sys.stdout)
 
 
 def say(text: str) -> None:
-    print(*map(printable, text.split("\n")), sep="\n")
+    print(*map(printable, addressed(text).split("\n")), sep="\n")
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:
@@ -43,7 +43,7 @@ def complain(cause: str, fix: str = "") -> None:
 
 
 def _to_stderr(text: str, style: Style, label: Span) -> None:
-    lines = _PASSWORD.sub(lambda match: f"{match[1] or match[2]}***", text).split("\n")
+    lines = _PASSWORD.sub(lambda match: f"{match[1] or match[2]}***", addressed(text)).split("\n")
     blocks.write(
         (Line((line, style), "" if index else label, wraps=False) for index, line in enumerate(lines)),
         sys.stderr,
@@ -55,5 +55,5 @@ def confirm(question: str, *, yes: bool) -> None:
     import typer
 
     is_asked = not yes and sys.stdin.isatty() and sys.stderr.isatty()
-    if is_asked and not typer.confirm(printable(question), err=True):
+    if is_asked and not typer.confirm(printable(addressed(question)), err=True):
         raise Refused("nothing was changed")

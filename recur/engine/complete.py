@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
-from recur.alerts import notices
+from recur.alerts import failures, notices
 from recur.engine import locks
 from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
@@ -56,6 +56,8 @@ def finish_run(
     if state in _HOOK_AFTER:
         _owe_hook(work, run, job, _HOOK_AFTER[state])
     notices.report_end(work, run, attempt, output, job)
+    if attempt and not run.schedule:
+        failures.report_unscheduled_end(work, run, attempt, output)
     return run
 
 
@@ -210,11 +212,10 @@ def _end_hook(work: UnitOfWork, run: Run, call: HookCall, outcome: Outcome) -> N
     never_began = outcome.ending is Ending.UNBEGUN
     if never_began and call.hook is not HookName.ON_START:
         hooks.owe_again(work.db, call)
-    elif hooks.finish(work.db, call) and not outcome.succeeded and not never_began:
-        reason, detail = _reason_of(outcome, None)
-        how = ending_of(reason, outcome.exit_code, detail, outcome.exception)
-        message = f"the {call.hook} hook of run {run.id} failed ({how})"
-        output = notices.tail_of(outcome.output, work.next_job_of(run))
-        work.emit(
-            EventKind.HOOK_FAILED, message, run.schedule, run.id, Level.WARNING, hook=call.hook, output=output
-        )
+    elif hooks.finish(work.db, call) and not never_began:
+        if outcome.succeeded:
+            failures.report_success(work, run, call.hook)
+        else:
+            reason, detail = _reason_of(outcome, None)
+            how = ending_of(reason, outcome.exit_code, detail, outcome.exception)
+            failures.report_failed_hook(work, run, call.hook, how, outcome.output)

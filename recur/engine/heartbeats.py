@@ -16,7 +16,7 @@ from recur.store import attempts, hooks, runners, runs, wakeup
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork
 from recur.units import HOUR, plural
-from recur.wording import local
+from recur.wording import local, program
 
 SILENT_AFTER_SECONDS = 15
 FORGOTTEN_AFTER_SECONDS = HOUR
@@ -188,11 +188,12 @@ def _report_silence(work: UnitOfWork, stale: StaleRunner) -> None:
     message = f"the runner on {since}, with {plural(len(stale.attempts), 'run')} going"
     level = Level.ERROR if stale.attempts else Level.WARNING
     work.emit(EventKind.RUNNER_SILENT, message, level=level, runner=runner.id)
+    advice = f"If the host is gone for good: {program()} runners --release {runner.id}"
+    if not stale.attempts:
+        body = f"The host {since}. It had no run going.\n\n{advice}"
+        notices.send_to_everyone(work, AlertKind.SILENT, f"the runner on {runner.host} is silent", body)
     for run in runs.by_id(work.db, (attempt.run for attempt in stale.attempts)).values():
-        body = (
-            f"The host {since}. Run {run.id} may still be going there, so it keeps its lock.\n\n"
-            f"If the host is gone for good: recur runners --release {runner.id}"
-        )
+        body = f"The host {since}. Run {run.id} may still be going there, so it keeps its lock.\n\n{advice}"
         job = work.job_or_default(run.job, work.peek(run.schedule))
         notices.send_alert(
             work, job, AlertKind.SILENT, run.schedule, run.id, f"{run.name} is on a silent host", body

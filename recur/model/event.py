@@ -51,6 +51,10 @@ class EventKind(StrEnum):
     RUN_SKIPPED = "run.skipped"
     HOOK_FAILED = "hook.failed"
 
+    TROUBLE_BEGAN = "trouble.began"
+    TROUBLE_ENDED = "trouble.ended"
+    TROUBLE_DISMISSED = "trouble.dismissed"
+
     RUNNER_STARTED = "runner.started"
     RUNNER_STOPPED = "runner.stopped"
     RUNNER_LOST = "runner.lost"

@@ -3,6 +3,9 @@
 from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 
+PATH_NOTE = "; PATH was "
+"""What follows it in an outcome's `detail` is long, so only `show` gives it."""
+
 
 class Ending(StrEnum):
     EXIT = "exit"

@@ -8,6 +8,7 @@ from recur.model.job import HookName
 from recur.model.run import Attempt
 from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
+from recur.model.trouble import Failure
 
 
 class ProblemKind(StrEnum):
@@ -29,6 +30,9 @@ class ProblemKind(StrEnum):
     HOLIDAYS = "holidays"
     LATE = "late"
     UNSERVED = "unserved"
+    HUNG = "hung"
+    STARVED = "starved"
+    HOOK = "hook"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,7 +81,8 @@ class Unkillable:
 
     kind: ClassVar = ProblemKind.UNKILLABLE
     run: int
-    name: str  # the run's
+    schedule: str | None
+    job: str
     hook: HookName | None  # None when it is the run's attempt
     host: str
     group: int
@@ -108,6 +113,7 @@ class Failing:
     run: int
     failures: int  # in a row
     attempt: Attempt | None  # the run's last, unless it is pruned
+    last_line: str  # of that attempt's output
     is_requeued: bool
 
 
@@ -118,6 +124,7 @@ class Overdue:
     kind: ClassVar = ProblemKind.OVERDUE
     schedule: str
     last_success: Instant | None
+    is_cancelled: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,7 +182,73 @@ class Unserved:
     queue: str
 
 
-StateProblem = NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts | Unkillable
+@dataclass(frozen=True, kw_only=True)
+class Hung:
+    """A run with no `timeout` has gone on far longer than its schedule and its history allow."""
+
+    kind: ClassVar = ProblemKind.HUNG
+    run: int  # the oldest such
+    since: Instant
+    replaced: int  # the runs before it that were replaced in a row; `since` is then that of the first
+    longest_success: float | None  # in seconds
+    others: int  # hung runs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Starved:
+    """A run is first in line, and has waited an hour for room or for a lock."""
+
+    kind: ClassVar = ProblemKind.STARVED
+    run: int
+    since: Instant
+    queue: str
+    lock: str
+    behind: int | None  # the run that holds that lock; None if it waits for room
+    behind_name: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class HookFailing:
+    """A hook has failed, and has not succeeded since."""
+
+    kind: ClassVar = ProblemKind.HOOK
+    name: str  # of its schedule, or else its job
+    failure: Failure
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnscheduledFailing:
+    """A run with no schedule has failed, and the same work has not succeeded since."""
+
+    kind: ClassVar = ProblemKind.FAILING
+    failure: Failure  # the job's newest
+    others: int
+    is_requeued: bool
+
+
+RunProblem = Hung | Starved | HookFailing | UnscheduledFailing
+
+
+@dataclass(frozen=True)
+class JobProblem:
+    """A problem of a job's runs that have no schedule. It is listed with those of the state."""
+
+    job: str
+    problem: RunProblem
+
+    @property
+    def kind(self) -> ProblemKind:
+        kind: ProblemKind = self.problem.kind
+        return kind
+
+    @property
+    def run(self) -> int:
+        return self.problem.run if isinstance(self.problem, Hung | Starved) else self.problem.failure.run
+
+
+StateProblem = (
+    NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts | Unkillable | JobProblem
+)
 ScheduleProblem = (
     Broken
     | Halted
@@ -187,6 +260,7 @@ ScheduleProblem = (
     | HolidaysRunOut
     | Late
     | Unserved
+    | RunProblem
 )
 Problem = StateProblem | ScheduleProblem
 

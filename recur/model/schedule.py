@@ -264,6 +264,11 @@ class BaseSchedule:
         """The slot with its jitter."""
         return slot + self.cursor.jitter_offset
 
+    @property
+    def may_be_overdue(self) -> bool:
+        """Cancelling does not lift `expect_success_every` while the file still asks for it."""
+        return (self.is_live or self.source is Source.FILE) and not (self.removed or self.hold.is_disabled)
+
     def has_ended(self, series: int) -> bool:
         """Whether that series may have no more attempts."""
         return self.removed or series in self.series.cancellations
@@ -343,7 +348,7 @@ class Schedule(BaseSchedule):
     def due(self) -> Instant | None:
         """When anything about this schedule next needs a runner. Runners find work by this alone."""
         if not self.is_live or self.hold.is_disabled:
-            return None
+            return self.health.check_at if self.may_be_overdue else None
         # A finished schedule is not woken for a pause to begin; `holds.not_held` guards its last runs.
         hold_changes_at = self.hold.changes_at if self.hold.pause or not self.is_finished else None
         times = (self.slot_due, self.health.check_at, hold_changes_at)

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dotenv.parser import parse_stream
 
 from recur.errors import RecurError
+from recur.model.job import Job
 
 _LARGEST_ENV_FILE_BYTES = 1_000_000
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -17,7 +18,8 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 _RUN_VARIABLES = "SCHEDULE|JOB|RUN_ID|ORIGIN|SLOT|DATE|STAMP|SINCE|MISSED|ATTEMPT|RUN_COUNT"
 _RUN_VARIABLES += "|EXIT_CODE|REASON|OUTPUT"
 _WITHHELD = rf"NOTIFY_SOCKET|WATCHDOG_(PID|USEC)|LISTEN_(PID|PIDFDID|FDS|FDNAMES)|RECUR_({_RUN_VARIABLES})|"
-_WITHHELD += "|RECUR_CGROUP"
+_WITHHELD += "|RECUR_CGROUP|RECUR_DB_FLAG"
+_METRICS_COMMAND = re.compile(r"([\w./-]*/)?recur metrics( +(--output[ =]|-o ) *[\w./-]+)?")
 
 
 class CannotStart(RecurError):
@@ -32,12 +34,20 @@ def inherited_environment() -> dict[str, str]:
         # A system unit has none of these, and `rm -r $HOME/cache` would then be `rm -r /cache`.
         env = {"HOME": account.pw_dir, "USER": account.pw_name, "LOGNAME": account.pw_name} | env
     if env.get("RECUR_DB", "").strip().lower().startswith(("postgres://", "postgresql://")):
-        env["RECUR_DB"] = _without_password(env["RECUR_DB"])
+        env["RECUR_DB"] = without_password(env["RECUR_DB"])
         env.pop("PGPASSWORD", None)
     return env
 
 
-def _without_password(url: str) -> str:
+def state_credentials(job: Job) -> dict[str, str]:
+    """What `inherited_environment` left out, for a job that only runs `recur metrics` on this state."""
+    words = job.command if isinstance(job.command, str) else " ".join(job.command or ())
+    if not _METRICS_COMMAND.fullmatch(words.strip()) or job.args or job.user or "RECUR_DB" in job.env:
+        return {}
+    return {name: os.environ[name] for name in ("RECUR_DB", "PGPASSWORD") if name in os.environ}
+
+
+def without_password(url: str) -> str:
     url = re.sub(r"(://[^:/]*):[^/]*@", r"\1@", url, count=1)
     address, _, query = url.partition("?")
     kept = [pair for pair in query.split("&") if pair and not pair.partition("=")[0].endswith("password")]

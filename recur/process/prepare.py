@@ -13,9 +13,16 @@ from typing import TypeVar
 
 from recur.masking import Secrets
 from recur.model.job import Job
+from recur.model.outcome import PATH_NOTE
 from recur.process import child
 from recur.process.cgroup import why_runner_cannot_enforce
-from recur.process.environment import SYSTEM_PATH, CannotStart, inherited_environment, read_env_file
+from recur.process.environment import (
+    SYSTEM_PATH,
+    CannotStart,
+    inherited_environment,
+    read_env_file,
+    state_credentials,
+)
 from recur.process.spec import Call, ExecSpec, Identity, JobSpec, is_shortage, script_interpreter
 
 Entry = TypeVar("Entry")
@@ -56,7 +63,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
     else:
         argv = _command_line(job)
         program = _find_program("shell" if in_shell else "program", argv[0], search_path, job.cwd)
-        env, call = base_env | job_env | run_env, None
+        env, call = base_env | state_credentials(job) | job_env | run_env, None
     return JobSpec(
         exec=ExecSpec(
             program=program,
@@ -165,7 +172,7 @@ def _find_program(role: str, name: str, search_path: str, cwd: str) -> str:
         path = os.path.join(cwd, folder, name)
         if "\0" not in path and os.access(path, os.X_OK) and os.path.isfile(path):
             return path
-    raise CannotStart(f"the {role} {name!r} was not found; PATH was {search_path}")
+    raise CannotStart(f"the {role} {name!r} was not found{PATH_NOTE}{search_path}")
 
 
 def _account(account: str, inherited: dict[str, str]) -> tuple[Identity | None, dict[str, str]]:

@@ -1,22 +1,35 @@
 """Gathers the facts that `rules/health.py` and `rules/waiting.py` judge by."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from recur.alerts.notices import tail_of
 from recur.engine import heartbeats
-from recur.model.problem import ScheduleProblem, StateProblem, SyncRefused, UndeliveredAlerts, Unkillable
+from recur.model.problem import (
+    JobProblem,
+    Problem,
+    ScheduleProblem,
+    StateProblem,
+    SyncRefused,
+    UndeliveredAlerts,
+    Unkillable,
+)
 from recur.model.run import Attempt, HookCall, LockState, Run, RunState
 from recur.model.runner import Runner, RunnerState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
+from recur.queries.health_of_runs import RunSurvey
 from recur.rules import health
-from recur.rules.health import RunnerStatus
+from recur.rules.health import RunFacts, RunnerStatus
 from recur.rules.waiting import WaitReason, wait_reason
-from recur.store import alerts, attempts, hooks, meta, runners, runs, schedules
+from recur.store import alerts, attempts, hooks, meta, runners, runs, schedules, trouble
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
+from recur.wording import last_line
 
 _MOST_LOOKED_UP = 500  # for more schedules than this, it is quicker to read every unfinished run
+_OUTPUT_END_BYTES = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +74,12 @@ def _unkillable(db: Database) -> Iterator[Unkillable]:
             hook = process.hook if isinstance(process, HookCall) else None
             for runner in runners.by_id(db, [process.runner or ""]):
                 yield Unkillable(
-                    run=run.id, name=run.name, hook=hook, host=runner.host, group=process.survivor
+                    run=run.id,
+                    schedule=run.schedule,
+                    job=run.job,
+                    hook=hook,
+                    host=runner.host,
+                    group=process.survivor,
                 )
 
 
@@ -69,22 +87,82 @@ def health_of(
     db: Database, selected: Sequence[AnySchedule], live: Sequence[Runner], now: Instant
 ) -> list[ScheduleHealth]:
     """In the order given."""
-    failed = attempts.of_runs(
-        db, (schedule.health.failed_run for schedule in selected if schedule.health.failed_run)
-    )
-    names = [schedule.name for schedule in selected]
+    if not selected:
+        return []
+    snapshot, names = Snapshot(db, now), {schedule.name: schedule for schedule in selected}
+    failing = {schedule.health.failed_run: schedule for schedule in selected if schedule.health.failed_run}
+    failed, of_runs = attempts.of_runs(db, failing), RunSurvey(snapshot).of_schedules(names)
+    snapshot.load_jobs(schedule.job for schedule in failing.values())
+    last_lines = {
+        run: last_line(tail_of(output, snapshot.job_or_default(failing[run].job, failing[run])))
+        for run, output in attempts.output_ends(db, failing, _OUTPUT_END_BYTES).items()
+    }
     unfinished: dict[str | None, list[Run]] = defaultdict(list)
     for run in runs.unfinished_of(db, names) if len(names) <= _MOST_LOOKED_UP else runs.unfinished(db):
         unfinished[run.schedule].append(run)
 
     def judge(schedule: AnySchedule) -> ScheduleHealth:
-        own, tried = unfinished.get(schedule.name, ()), failed.get(schedule.health.failed_run or 0)
+        own, failed_run = unfinished.get(schedule.name, ()), schedule.health.failed_run or 0
         problems = health.schedule_problems(
-            schedule, runners=live, unfinished=own, failed_attempt=tried[-1] if tried else None, now=now
+            schedule,
+            runners=live,
+            unfinished=own,
+            failed_attempt=failed[failed_run][-1] if failed_run in failed else None,
+            last_line=last_lines.get(failed_run, ""),
+            of_runs=of_runs.get(schedule.name),
+            now=now,
         )
         return ScheduleHealth(schedule=schedule, problems=tuple(problems), unfinished=own)
 
     return list(map(judge, selected))
+
+
+def job_problems(db: Database, live: Sequence[Runner], now: Instant) -> list[JobProblem]:
+    return list(_job_problems(RunSurvey(Snapshot(db, now)).of_jobs(), live, now))
+
+
+def _job_problems(
+    of_jobs: Mapping[str, RunFacts], live: Sequence[Runner], now: Instant
+) -> Iterator[JobProblem]:
+    for job, facts in of_jobs.items():
+        yield from (
+            JobProblem(job, problem) for problem in health.run_problems(facts, None, runners=live, now=now)
+        )
+
+
+def unmarked_problems(
+    snapshot: Snapshot, watched: Collection[str], *, is_thorough: bool
+) -> Iterator[tuple[str | None, str | None, Problem]]:
+    """At least the problems that begin with no event, each after its schedule or, if it has none, its job.
+
+    A runner asks often, so this loads only the schedules that are `watched` or show a sign of one.
+    """
+    db, now = snapshot.db, snapshot.now
+    statuses, survey = runner_statuses(db, now), RunSurvey(snapshot)
+    live = health.live_runners(statuses)
+    for problem in state_problems(db, statuses):
+        if isinstance(problem, Unkillable):
+            yield problem.schedule, None if problem.schedule else problem.job, problem
+        else:
+            yield None, None, problem
+    for of_job in _job_problems(survey.of_jobs(with_failures=False), live, now):
+        yield None, of_job.job, of_job
+
+    names = {*watched, *survey.schedules, *trouble.due_before(db, now - health.LATE_SECONDS)}
+    if is_thorough:
+        names.update(trouble.with_holidays_or_written_after(db, now + health.CLOCK_TOLERANCE_SECONDS))
+    unserved: dict[str | None, list[Run]] = defaultdict(list)
+    for run in trouble.ready_in(db, [queue for queue in survey.queues if health.missing_runner(live, queue)]):
+        unserved[run.schedule].append(run)
+    suspects = {
+        schedule.name: schedule for schedule in schedules.named(db, names | set(filter(None, unserved)))
+    }
+    of_runs = survey.of_schedules(suspects)
+    for name, schedule in suspects.items():
+        problems = health.schedule_problems(
+            schedule, runners=live, unfinished=unserved[name], of_runs=of_runs.get(name), now=now
+        )
+        yield from ((name, None, problem) for problem in problems)
 
 
 def wait_reasons(

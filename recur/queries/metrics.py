@@ -58,7 +58,8 @@ def _of_state(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> It
     )
     for (host, state), count in places.items():
         yield Sample(Metric.RUNNERS, {"host": host, "state": state}, count)
-    for kind, count in Counter(problem.kind for problem in health.state_problems(db, runners)).items():
+    problems = [*health.state_problems(db, runners), *health.job_problems(db, live_runners(runners), now)]
+    for kind, count in Counter(problem.kind for problem in problems).items():
         yield Sample(Metric.TROUBLE, {"kind": kind}, count)
     yield Sample(Metric.ALERTS_UNDELIVERED, {}, failed.count if (failed := alerts.undelivered(db)) else 0)
     unfinished = Counter((run.queue, run.state) for run in runs.unfinished(db))

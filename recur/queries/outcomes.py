@@ -6,7 +6,7 @@ from enum import StrEnum
 from recur.alerts.notices import tail_of
 from recur.model.cause import ByCommand, Cause, Downtime, Interruption
 from recur.model.job import Job, Misfire
-from recur.model.problem import Blocker, Broken, NoRunner, Paused, SilentRunner
+from recur.model.problem import Blocker, Broken, Hung, NoRunner, Paused, SilentRunner
 from recur.model.run import MissedSlots, MissReason, Reason, Run, RunState
 from recur.model.runner import RunnerState
 from recur.model.schedule import AnySchedule, Schedule
@@ -16,6 +16,7 @@ from recur.queries.records import RunRecord, run_records
 from recur.rules import overlap, repairs
 from recur.rules.health import LATE_SECONDS, blocker_of, missing_runner
 from recur.rules.repairs import Backfill, Repair, Requeue, RunDoctor, Unrepairable
+from recur.rules.waiting import BehindLock
 from recur.store import attempts, events, meta, missed_slots, runners, runs
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
@@ -276,6 +277,9 @@ class Outcomes:
         run = report.run
         if report.cover:
             return self._repair_of(report.cover)
+        ahead = run.waiting.run if isinstance(run.waiting, BehindLock) else run.blocker
+        if hung := self._hung_among(run.id, ahead):
+            return repairs.repair_for(hung)
         if report.awaits_cover and is_behind_unfinished(self._db, find.run(self._db, run.id)):
             return None
         if isinstance(run.waiting, Paused):
@@ -285,6 +289,11 @@ class Outcomes:
         if run.is_unfinished or run.state is RunState.SUCCEEDED:
             return None
         return repairs.rerun(self._schedule, run.series, Requeue((run.id,)))
+
+    def _hung_among(self, *run_ids: int | None) -> Hung | None:
+        [judged] = health.health_of(self._db, [self._schedule], health.live_runners(self._db), self._now)
+        hung = (problem for problem in judged.problems if isinstance(problem, Hung))
+        return next((problem for problem in hung if problem.run in run_ids), None)
 
     def _backfill(self, series: int, slot: Slot, *, force: bool = False) -> Repair | Unrepairable:
         schedule = self._schedule

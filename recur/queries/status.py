@@ -16,7 +16,7 @@ from recur.queries.health import ScheduleHealth
 from recur.queries.records import RunnerRecord, ScheduleRecord
 from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, select
 from recur.rules.health import LATE_SECONDS, live_runners
-from recur.store import listing, meta, schedules
+from recur.store import listing, meta, schedules, trouble
 from recur.store.database import Database
 
 
@@ -25,6 +25,7 @@ class ScheduleStatus:
     record: ScheduleRecord
     stored: AnySchedule
     unfinished: Sequence[Run]
+    running_since: Instant | None  # of its oldest attempt that is going
     is_catching_up: bool  # a runner is working through its missed slots, one run after another
 
     @property
@@ -75,20 +76,28 @@ class ChangedFile:
 
 def status(db: Database, selector: Selector = EVERY_SCHEDULE, scope: Scope = Scope.LISTED) -> Status:
     with db.reading():
-        return status_of(db, select(db, selector, scope))
+        return status_of(db, select(db, selector, scope), of_every_job=selector.is_empty)
 
 
-def status_of(db: Database, selected: Sequence[AnySchedule]) -> Status:
+def status_of(db: Database, selected: Sequence[AnySchedule], *, of_every_job: bool = False) -> Status:
+    """A run with no schedule counts only if a selected one has its job, or with `of_every_job`."""
     with db.reading():
         now = db.now()
         runners = health.runner_statuses(db, now)
         live = live_runners(runners)
         judged = sorted(health.health_of(db, selected, live, now), key=lambda entry: not entry.problems)
+        started, jobs = trouble.running_since(db), {schedule.job for schedule in selected}
+        of_jobs = [
+            problem for problem in health.job_problems(db, live, now) if of_every_job or problem.job in jobs
+        ]
         rows = [
             ScheduleStatus(
                 record=record,
                 stored=entry.schedule,
                 unfinished=entry.unfinished,
+                running_since=min(
+                    (started[run.id] for run in entry.unfinished if run.id in started), default=None
+                ),
                 is_catching_up=bool(live) and _has_backlog(entry, now),
             )
             for entry, record in zip(judged, records.records_of_judged(db, judged), strict=True)
@@ -97,7 +106,7 @@ def status_of(db: Database, selected: Sequence[AnySchedule]) -> Status:
             now=now,
             runners=list(map(records.runner_record, runners)),
             schedules=rows,
-            problems=health.state_problems(db, runners),
+            problems=[*health.state_problems(db, runners), *of_jobs],
         )
 
 
@@ -142,7 +151,7 @@ def status_page(
             search,
             now=now,
             due_before=now - LATE_SECONDS if live else None,
-            with_pending_runs=bool(live) and all(runner.queues or runner.serves.dedicated for runner in live),
+            with_pending_runs=bool(live),
         )
         troubled = {
             entry.schedule.name for entry in health.health_of(db, suspects, live, now) if entry.problems
@@ -160,7 +169,9 @@ def status_page(
         pages = max(ceil(len(names) / size), 1)
         number = min(max(number, 1), pages)
         return StatusPage(
-            status=status_of(db, schedules.named(db, names[(number - 1) * size : number * size])),
+            status=status_of(
+                db, schedules.named(db, names[(number - 1) * size : number * size]), of_every_job=True
+            ),
             counts={each: len(listed) for each, listed in members.items()},
             number=number,
             pages=pages,

@@ -6,11 +6,11 @@ Both spell out control characters, so that users' text can't steer a terminal or
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self, TextIO
 
-from recur.wording import printable
+from recur.wording import addressed, printable
 
 COLUMN_GAP = 2
 
@@ -38,6 +38,7 @@ class Line:
     lead: Text = ""  # opens the first line; if the text wraps, the rest are indented as far
     indent: int = 0  # of wrapped lines, where there is no lead
     wraps: bool = True  # a command does not, so that it can be pasted
+    is_verbatim: bool = False  # it may hold users' text, so commands in it are left as they are
 
 
 @dataclass(frozen=True)
@@ -103,7 +104,16 @@ def facts(pairs: Iterable[tuple[str, str | Span | None]]) -> Iterator[Line]:
     width = max((len(label) for label, _ in given), default=0) + COLUMN_GAP
     for label, (text, style) in given:
         for index, line in enumerate(text.rstrip("\n").split("\n")):
-            yield Line((line, style), (f"  {'' if index else label:{width}}", Style.DIM))
+            yield Line((line, style), (f"  {'' if index else label:{width}}", Style.DIM), is_verbatim=True)
+
+
+def with_commands_addressed(blocks: Iterable[Block]) -> Iterator[Block]:
+    """See `addressed`. Indented text is quoted output, and stays as it is."""
+    for block in blocks:
+        if isinstance(block, Line) and not block.is_verbatim:
+            yield replace(block, text=[(addressed(part), style) for part, style in spans(block.text)])
+        else:
+            yield addressed(block) if isinstance(block, str) and not block.startswith(" ") else block
 
 
 def plain_lines(blocks: Iterable[Block]) -> Iterator[str]:

@@ -10,11 +10,12 @@ from recur.queries.records import PauseRecord, ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
 from recur.render.json import JsonObject, schedule_json
 from recur.render.keys import brief_timing, clock_note, overrides_text, timing_text
-from recur.render.runs import runs_table
+from recur.render.runs import runs_table, searched_path
 from recur.render.status import problem_blocks, state_span
 from recur.render.words import local, local_and_relative, what_next
 from recur.timing.describe import closed_days_note
 from recur.units import format_elapsed, plural
+from recur.wording import program
 
 _LAST_RUNS = 5
 
@@ -54,6 +55,7 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
             *key_facts(details.job_keys | details.policies),
             ("succeeded", _successes(details)),
             ("takes", _durations(details.track_record)),
+            ("PATH was", searched_path(schedule.last_run)),
             ("source", _source(schedule)),
         ]
     )
@@ -63,7 +65,7 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
 
 
 def _overrides(schedule: AnySchedule) -> str:
-    undo = f"to undo: recur reschedule {schedule.name} --reset"
+    undo = f"to undo: {program()} reschedule {schedule.name} --reset"
     return f"{overrides_text(schedule.overrides)}\n{undo}" if schedule.overrides else ""
 
 

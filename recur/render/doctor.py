@@ -14,6 +14,7 @@ from recur.render.status import changed_file_text
 from recur.render.words import some_of, with_flags
 from recur.timing.wallclock import zone_data_version
 from recur.units import format_duration, format_utc, plural
+from recur.wording import addressed, program
 
 _MOST_SHOWN = 20
 _LABEL_WIDTH = 13
@@ -50,7 +51,7 @@ def cause_and_fix(finding: Finding, now: Instant) -> tuple[str, str]:
         case Violation():
             return violation_text(what), _REPORT
         case ChangedFile():
-            return changed_file_text(what), "recur sync"
+            return changed_file_text(what), f"{program()} sync"
         case _:
             return problem_cause(what, now), problem_fix(what)
 
@@ -64,7 +65,7 @@ def _symptom_text(symptom: Symptom) -> tuple[str, str]:
             return f"the server has {subject} off, so after a crash a slot may run twice", "turn it on"
 
         case Defect.UNREADABLE:
-            return subject, "recur sync"
+            return subject, f"{program()} sync"
         case Defect.UNREADABLE_DYNAMIC:
             return subject, "`recur add` it again"
         case Defect.CANNOT_START:
@@ -81,7 +82,7 @@ def _symptom_text(symptom: Symptom) -> tuple[str, str]:
             return f"this host's clock is {skew} the database's", "turn on time synchronisation on both"
         case Defect.ZONES_NEWER | Defect.ZONES_OLDER:
             versions = f"the zone data of {subject}, and this host has {zone_data_version()}"
-            fix = "recur sync" if symptom.defect is Defect.ZONES_NEWER else _UPGRADE_ZONES
+            fix = f"{program()} sync" if symptom.defect is Defect.ZONES_NEWER else _UPGRADE_ZONES
             return f"the next runs were worked out with {versions}", fix
         case Defect.ZONES_OUTDATED:
             return f"the zone data is of {subject}, and countries change their rules", _UPGRADE_ZONES
@@ -108,7 +109,7 @@ def checkup_json(checkup: Checkup) -> JsonObject:
                     "check": check,
                     "level": finding.severity,
                     "cause": cause,
-                    "fix": fix,
+                    "fix": addressed(fix),
                     "names": finding.names,
                 }
             )

@@ -30,7 +30,7 @@ from recur.render.json import JsonObject
 from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text, wait_phrase
 from recur.render.runs import attempt_ending, attempt_seconds
 from recur.render.words import When, counted, local, relative, what_next
-from recur.rules.repairs import Unrepairable
+from recur.rules.repairs import Cancel, Unrepairable
 from recur.units import format_duration, format_utc, plural
 from recur.wording import circumstances, utc_or_none
 
@@ -106,6 +106,8 @@ class ExplanationText:
         yield from self._about_slot()
         if outcome.report:
             yield from self._about_run(outcome.report)
+        if isinstance(outcome.repair, Cancel):
+            yield f"Run {outcome.repair.run} has gone on for so long that it seems to be hung."
         if isinstance(outcome.repair, Unrepairable):
             yield f"That is {unrepairable_text(outcome.repair, schedule.name)}."
         if isinstance(outcome.detail, HasRun) and (run := outcome.run):

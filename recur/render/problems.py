@@ -9,7 +9,10 @@ from recur.model.problem import (
     FileDiffers,
     Halted,
     HolidaysRunOut,
+    HookFailing,
+    Hung,
     InternalFault,
+    JobProblem,
     Late,
     NoRunner,
     Overdue,
@@ -17,22 +20,28 @@ from recur.model.problem import (
     Problem,
     ProviderFailing,
     SilentRunner,
+    Starved,
     SyncRefused,
     UndeliveredAlerts,
     Unkillable,
+    UnscheduledFailing,
     Unserved,
     WrongClock,
 )
 from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
+from recur.model.trouble import Failure
 from recur.render.words import local, local_and_relative, relative
 from recur.rules.repairs import (
     Backfill,
+    Cancel,
+    Dismiss,
     Reevaluate,
     ReleaseRunner,
     Repair,
     Requeue,
     RequeueFailed,
+    Restart,
     Resume,
     RunDoctor,
     StartRunner,
@@ -49,33 +58,43 @@ from recur.rules.waiting import (
     Ready,
     WaitReason,
 )
-from recur.units import plural
-from recur.wording import ending, exact_time
+from recur.units import format_duration, format_elapsed, plural
+from recur.wording import clauses, ending, exact_time, program
 
 
 def command(repair: Repair, zone: str = "UTC") -> str:
+    return f"{program()} {_arguments(repair, zone)}"
+
+
+def _arguments(repair: Repair, zone: str) -> str:
     match repair:
         case Requeue(runs):
-            return f"recur requeue {' '.join(map(str, runs))}"
+            return f"requeue {' '.join(map(str, runs))}"
         case RequeueFailed():
-            return f"recur requeue --failed {repair.schedule} --since {exact_time(repair.since, zone)}"
+            return f"requeue --failed {repair.schedule} --since {exact_time(repair.since, zone)}"
         case Backfill():
             start, end = exact_time(repair.first, zone), exact_time(repair.last + 1, zone)
-            return f"recur backfill {repair.schedule} --from {start} --to {end}" + (
+            return f"backfill {repair.schedule} --from {start} --to {end}" + (
                 " --force" if repair.force else ""
             )
         case Resume(schedule):
-            return f"recur resume {schedule}"
+            return f"resume {schedule}"
+        case Restart(schedule):
+            return f"restart {schedule}"
+        case Cancel(run):
+            return f"cancel {run}"
+        case Dismiss(name):
+            return f"dismiss {name}"
         case Reevaluate(schedule):
-            return f"recur reevaluate {schedule}"
+            return f"reevaluate {schedule}"
         case Sync(then):
-            return f"recur sync && {command(then, zone)}" if then else "recur sync"
+            return f"sync && {command(then, zone)}" if then else "sync"
         case StartRunner(queue):
-            return f"recur run --queue {queue}" if queue else "recur run"
+            return f"run --queue {queue}" if queue else "run"
         case ReleaseRunner(runner):
-            return f"recur runners --release {runner}"
+            return f"runners --release {runner}"
         case RunDoctor():
-            return "recur doctor"
+            return "doctor"
     assert_never(repair)
 
 
@@ -112,7 +131,7 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
         case UndeliveredAlerts():
             return f"{plural(problem.count, 'alert')} could not be delivered: {problem.error}"
         case Unkillable():
-            run = f"run {problem.run} of {problem.name}"
+            run = f"run {problem.run} of {problem.schedule or problem.job}"
             subject = f"the {problem.hook} hook of {run}" if problem.hook else run
             return (
                 f"{subject} can't be stopped{'' if problem.hook else ', and keeps its lock'}: "
@@ -121,16 +140,34 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
         case Broken():
             return f"broken: {problem.cause}"
         case Halted():
-            return f"halted {relative(problem.since, now)}: it owes more than max_backlog runs"
+            owes = "it owes more than max_backlog runs, which --skip would drop"
+            return f"halted {relative(problem.since, now)}: {owes}"
         case Failing():
-            streak = f"; {problem.failures:,} in a row" if problem.failures > 1 else ""
-            if problem.is_requeued:
-                return f"run {problem.run} failed{streak}, and is requeued"
-            how = f" ({ending(problem.attempt)})" if problem.attempt and problem.attempt.reason else ""
-            return f"run {problem.run} failed{how}{streak}"
+            how = ending(problem.attempt) if problem.attempt else ""
+            return (
+                f"run {problem.run} {_failed(how, problem.failures, problem.last_line, problem.is_requeued)}"
+            )
+        case UnscheduledFailing(failure=failure):
+            others = f" (and {plural(problem.others, 'other')})" if problem.others else ""
+            failed = _failed(failure.ending, failure.in_a_row, failure.last_line, problem.is_requeued)
+            return f"run {failure.run}{others} {failed}"
+        case HookFailing(failure=failure):
+            failed = _failed(failure.ending, failure.in_a_row, failure.last_line)
+            return f"the {failure.hook} hook of run {failure.run} {failed}"
+        case Hung():
+            return _hung(problem, now)
+        case Starved():
+            waited = f"run {problem.run} has waited {format_duration(now - problem.since, parts=2)}"
+            if problem.behind:
+                holder = other_run(problem.behind, problem.behind_name)
+                return f"{waited} for the lock {problem.lock!r}, behind {holder}"
+            return f"{waited} for room in the queue {problem.queue}"
+        case JobProblem():
+            return f"{problem.job}: {problem_cause(problem.problem, now, zone)}"
         case Overdue():
             since = f"since {local(problem.last_success, zone)}" if problem.last_success else "yet"
-            return f"no success {since}, past expect_success_every"
+            cancelled = problem.is_cancelled and "it is cancelled, but still in the file"
+            return f"no success {since}, past expect_success_every{clauses(cancelled)}"
         case ProviderFailing():
             return problem.error
         case InternalFault():
@@ -146,6 +183,28 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
     assert_never(problem)
 
 
+def _failed(how: str, in_a_row: int, last_line: str, is_requeued: bool = False) -> str:
+    streak = clauses(in_a_row > 1 and f"{in_a_row:,} in a row")
+    if is_requeued:
+        return f"failed{streak}, and is requeued"
+    output = clauses(last_line and last_line not in how and f"last output: {last_line}")
+    return f"failed{f' ({how})' if how else ''}{streak}{output}"
+
+
+def _hung(problem: Hung, now: Instant) -> str:
+    age, longest = format_duration(now - problem.since, parts=2), problem.longest_success
+    if problem.replaced:
+        subject = (
+            f"run {problem.run} follows {problem.replaced} that were replaced, and none has finished in {age}"
+        )
+    else:
+        subject = f"run {problem.run} has been running for {age}"
+    return subject + clauses(
+        longest is not None and f"recent successes took at most {format_elapsed(longest)}",
+        problem.others and f"{plural(problem.others, 'later run')} also hung",
+    )
+
+
 def problem_fix(problem: Problem) -> str:
     """A command, where one will do."""
     repair = command_if_any(repair_for(problem), "UTC")
@@ -155,15 +214,20 @@ def problem_fix(problem: Problem) -> str:
         case FileDiffers():
             return "deploy the file there, and reload its runner"
         case UndeliveredAlerts():
-            return problem.fix or "recur notify-test"
+            return problem.fix or f"{program()} notify-test"
         case Unkillable():
             return f"on {problem.host}: sudo kill -KILL -- -{problem.group}"
-        case Halted():
-            return f"{repair} [--skip]"
-        case Failing():
-            return f"recur logs {problem.run}; {repair}" if repair else f"recur logs {problem.run} --follow"
-        case Overdue():
-            return f"recur why {problem.schedule}"
+        case Failing(run=run) | UnscheduledFailing(failure=Failure(run=run)):
+            return f"{program()} logs {run}" + (f"; {repair}" if repair else " --follow")
+        case Starved(behind=None):
+            running = f"{program()} history --state running"
+            return f"raise `concurrency` or the queue's limit, or cancel a run that `{running}` lists"
+        case Starved():
+            return f"if that run can go: {repair}"
+        case JobProblem():
+            return problem_fix(problem.problem)
+        case Overdue(is_cancelled=False):
+            return f"{program()} why {problem.schedule}"
         case ProviderFailing():
             return "fix the provider; it is asked again within 15 minutes"
         case HolidaysRunOut():

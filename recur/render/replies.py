@@ -25,7 +25,7 @@ from recur.rules.surprises import DaySurprise, LockClash
 from recur.session import Session
 from recur.timing.checks import Advice
 from recur.units import plural
-from recur.wording import clauses, slot_span
+from recur.wording import clauses, program, slot_span
 
 _MOST_LISTED = 10
 _MOST_FILE_WARNINGS = 50
@@ -202,7 +202,7 @@ def _requeued(result: Requeued, runs: Sequence[RunRecord]) -> str:
 
 def _run_cancelled(result: RunCancelled, run: RunRecord) -> str:
     if run.state is RunState.CANCELLED:
-        return f"{_with_slot(run)} is cancelled. To run it after all: recur requeue {run.id}"
+        return f"{_with_slot(run)} is cancelled. To run it after all: {program()} requeue {run.id}"
     if result.has_runner:
         return f"{_with_slot(run)} is being stopped: SIGTERM now, SIGKILL after its stop_grace."
     return f"{_with_slot(run)} will be stopped by its runner, or by the next one to start."

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from recur.model.event import ActorKind, Level
 from recur.model.job import DEFAULT_QUEUE
+from recur.model.outcome import PATH_NOTE
 from recur.model.problem import NoRunner, Paused
 from recur.model.run import Origin, Reason, RunState
 from recur.model.timing import Instant
@@ -17,7 +18,7 @@ from recur.render.output import quotable
 from recur.render.problems import wait_note, wait_phrase
 from recur.render.words import ago, local, local_and_relative, short_time
 from recur.units import format_elapsed, format_memory, plural
-from recur.wording import clauses, ending_of, in_zone
+from recur.wording import clauses, ending_of, in_zone, program
 
 RUN_STYLES: Mapping[RunState, Style] = {
     RunState.SUCCEEDED: Style.GOOD,
@@ -49,6 +50,12 @@ _WIDTH_FOR_KINDS = 120
 def attempt_ending(attempt: AttemptRecord) -> str:
     """How it ended. Empty if it succeeded, or has not ended."""
     return ending_of(attempt.reason, attempt.exit_code, attempt.detail, attempt.exception)
+
+
+def searched_path(run: RunRecord | None) -> str | None:
+    """The PATH on which its last attempt did not find a program."""
+    detail = run.last_attempt.detail if run and run.last_attempt else None
+    return detail and detail.partition(PATH_NOTE)[2]
 
 
 def attempt_process(attempt: AttemptRecord) -> str:
@@ -146,6 +153,7 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
             ("queue", run.queue if run.queue != DEFAULT_QUEUE else None),
             *(invocation_facts(shown.ran) if shown else ()),
             *((f"attempt {attempt.number}", _attempt_text(attempt, zone, now)) for attempt in run.attempts),
+            ("PATH was", searched_path(run)),
             ("result", result_text(run) or None),
         ]
     )
@@ -153,9 +161,9 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
         yield ""
         yield Line(("output" if len(lines) <= _LAST_LINES else "the end of its output", Style.DIM))
         yield from (f"  {line}" for line in lines[-_LAST_LINES:])
-    commands = [f"recur logs {run.id}"] if shown else []
+    commands = [f"{program()} logs {run.id}"] if shown else []
     if run.state is not RunState.SUCCEEDED:
-        commands.append(f"recur {'cancel' if run.is_unfinished else 'requeue'} {run.id}")
+        commands.append(f"{program()} {'cancel' if run.is_unfinished else 'requeue'} {run.id}")
     if commands:
         yield ""
         yield Line(("; ".join(commands), Style.ACCENT), wraps=False)

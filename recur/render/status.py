@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
-from recur.model.problem import InternalFault, ProviderFailing, WrongClock
+from recur.model.problem import HookFailing, InternalFault, ProviderFailing, WrongClock
 from recur.model.run import RunState
 from recur.model.runner import RunnerState, is_older
 from recur.model.schedule import NoSlot, ScheduleState
 from recur.model.timing import Instant
-from recur.queries.records import RunnerRecord, RunRecord
+from recur.queries.records import RunnerRecord
 from recur.queries.status import ChangedFile, ScheduleStatus, Status
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text, fix_line
 from recur.render.keys import brief_timing
@@ -60,6 +60,8 @@ def state_word(row: ScheduleStatus) -> str:
         return record.state
     if record.problems:
         worst = record.problems[0]
+        if isinstance(worst, HookFailing):
+            return "hook failed"
         return (
             "stuck" if isinstance(worst, ProviderFailing | InternalFault | WrongClock) else worst.kind.value
         )
@@ -129,7 +131,7 @@ def problem_blocks(screen: Screen, status: Status, *, named: bool = True) -> lis
         for problem in row.record.problems
     ]
     return [
-        (Line([(name, Style.BOLD), (cause, Style.PLAIN)], sign), fix_line(fix))
+        (Line([(name, Style.BOLD), (cause, Style.PLAIN)], sign, is_verbatim=True), fix_line(fix))
         for name, cause, fix in entries
     ]
 
@@ -157,7 +159,7 @@ def _schedule_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> list[T
         state_span(row),
         (brief_timing(row.stored.timing), Style.DIM),
         *_next_run_cells(screen, row, now),
-        _last_run_cell(record.last_run, now),
+        _last_run_cell(row, now),
         [(symbols[state] * len(list(alike)), RUN_STYLES[state]) for state, alike in results],
     ]
 
@@ -175,7 +177,10 @@ def _next_run_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> tuple[
     return short_time(screen, start, record.timezone, now), (relative(start, now, parts=1), style)
 
 
-def _last_run_cell(run: RunRecord | None, now: Instant) -> Span:
+def _last_run_cell(row: ScheduleStatus, now: Instant) -> Span:
+    run = row.record.last_run
+    if row.running_since is not None:
+        return f"running {format_duration(max(now - row.running_since, 0), parts=1)}", Style.ACCENT
     if run is None:
         return "-", Style.DIM
     if run.ended is None:

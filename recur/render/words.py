@@ -9,7 +9,7 @@ from recur.model.schedule import AnySchedule, NoSlot, Pause, ScheduleState
 from recur.model.timing import Instant
 from recur.render.blocks import Screen
 from recur.units import DAY, format_duration, plural
-from recur.wording import in_zone
+from recur.wording import in_zone, program
 
 When = Instant | datetime
 
@@ -78,7 +78,7 @@ def what_next(schedule: AnySchedule, now: Instant) -> str:
         case ScheduleState.DISABLED:
             return "It is disabled in the file."
         case ScheduleState.HALTED:
-            return f"It is halted until `recur resume {schedule.name}`."
+            return f"It is halted until `{program()} resume {schedule.name}`."
         case ScheduleState.FINISHED:
             return "It has no more runs."
         case ScheduleState.ACTIVE:
@@ -96,7 +96,11 @@ def _next_run(schedule: AnySchedule, now: Instant) -> str:
 
 def end_of_pause(schedule: AnySchedule, pause: Pause | None = None) -> str:
     pause = pause or schedule.hold.pause
-    return local(pause.until, schedule.zone) if pause and pause.until else f"`recur resume {schedule.name}`"
+    return (
+        local(pause.until, schedule.zone)
+        if pause and pause.until
+        else f"`{program()} resume {schedule.name}`"
+    )
 
 
 def flag_of(name: str) -> str:

@@ -12,30 +12,38 @@ from recur.model.problem import (
     FileDiffers,
     Halted,
     HolidaysRunOut,
+    HookFailing,
+    Hung,
     InternalFault,
     Late,
     NoRunner,
     Overdue,
     Paused,
     ProviderFailing,
+    RunProblem,
     ScheduleProblem,
     SilentRunner,
+    Starved,
     StateProblem,
     SyncRefused,
     UndeliveredAlerts,
+    UnscheduledFailing,
     Unserved,
     WrongClock,
 )
-from recur.model.run import Attempt, Run, RunState
+from recur.model.run import Attempt, Reason, Run, RunState
 from recur.model.runner import Runner, RunnerState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, StallKind
 from recur.model.timing import Instant
+from recur.model.trouble import Failure
 from recur.rules.holds import pause_at
 from recur.timing.calendar import last_known_year
-from recur.units import DAY
+from recur.units import DAY, HOUR
 from recur.wording import in_zone
 
 LATE_SECONDS = 60
+STARVED_SECONDS = HOUR
+HUNG_AFTER_SLOTS = 3
 HOLIDAYS_NOTICE_SECONDS = 60 * DAY
 CLOCK_TOLERANCE_SECONDS = 60
 """A record from further in the future than this was written under a wrong clock."""
@@ -47,6 +55,41 @@ class RunnerStatus:
     state: RunnerState
     running: int = 0
     file_differs: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Running:
+    """A run whose attempt has no timeout. Runs that replaced each other, time after time, count as one."""
+
+    run: Run
+    since: Instant
+    later_slots: int = 0  # that have come since
+    replaced: int = 0
+    longest_success: float | None = None  # in seconds, of recent ones
+
+
+@dataclass(frozen=True, kw_only=True)
+class Waiting:
+    """A pending run that is first in line, and is no backfill."""
+
+    run: Run
+    behind: Run | None = None  # the holder of its lock; None if it waits for room
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failed:
+    failure: Failure
+    count: int = 1  # of the job's failures, of which this is the newest
+    is_requeued: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunFacts:
+    """Of the runs of one schedule, or of a job's runs that have none."""
+
+    running: Sequence[Running] = ()
+    waiting: Sequence[Waiting] = ()
+    failed: Sequence[Failed] = ()
 
 
 def live_runners(statuses: Sequence[RunnerStatus]) -> list[Runner]:
@@ -82,11 +125,18 @@ def schedule_problems(
     runners: Sequence[Runner],
     unfinished: Sequence[Run] = (),
     failed_attempt: Attempt | None = None,
+    last_line: str = "",
+    of_runs: RunFacts | None = None,
     now: Instant,
 ) -> Iterator[ScheduleProblem]:
-    """The gravest first. `runners` are the live ones; `failed_attempt` is the last of its failed run."""
+    """The gravest first. `runners` are the live ones.
+
+    `failed_attempt` is the last of its failed run, and `last_line` ends that attempt's output.
+    """
     name = schedule.name
     if not schedule.is_live:
+        if schedule.may_be_overdue and _is_overdue(schedule, now):
+            yield Overdue(schedule=name, last_success=schedule.health.last_success_at, is_cancelled=True)
         return
     if isinstance(schedule, BrokenSchedule):
         yield Broken(schedule=name, cause=schedule.fault)
@@ -101,8 +151,11 @@ def schedule_problems(
             run=schedule.health.failed_run,
             failures=schedule.health.failures,
             attempt=failed_attempt,
+            last_line=last_line,
             is_requeued=any(run.id == schedule.health.failed_run for run in unfinished),
         )
+    if of_runs:
+        yield from run_problems(of_runs, schedule, runners=runners, now=now)
     if _is_overdue(schedule, now):
         yield Overdue(schedule=name, last_success=schedule.health.last_success_at)
     if stalled := stall_of(schedule):
@@ -117,6 +170,65 @@ def schedule_problems(
     for queue in dict.fromkeys(run.queue for run in unfinished if run.state is RunState.PENDING):
         if missing_runner(runners, queue):
             yield Unserved(schedule=name, queue=queue)
+
+
+def run_problems(
+    facts: RunFacts, schedule: Schedule | None, *, runners: Sequence[Runner], now: Instant
+) -> Iterator[RunProblem]:
+    """With no runner up, a run that seems to be going may have ended, and every run waits."""
+    is_reboot = schedule is not None and schedule.timing.is_reboot
+    if runners and not is_reboot and (hung := [each for each in facts.running if _is_hung(each, now)]):
+        oldest = min(hung, key=lambda running: (running.since, running.run.id))
+        yield Hung(
+            run=oldest.run.id,
+            since=oldest.since,
+            replaced=oldest.replaced,
+            longest_success=oldest.longest_success,
+            others=len(hung) - 1,
+        )
+    starved = (_starved(waiting, schedule, runners, now) for waiting in facts.waiting if runners)
+    if longest := min(filter(None, starved), key=lambda problem: problem.since, default=None):
+        yield longest
+    for failed in facts.failed:
+        if failed.failure.hook:
+            yield HookFailing(name=schedule.name if schedule else failed.failure.job, failure=failed.failure)
+        else:
+            yield UnscheduledFailing(
+                failure=failed.failure, others=failed.count - 1, is_requeued=failed.is_requeued
+            )
+
+
+def outlasts_its_slots(running: Running, now: Instant) -> bool:
+    age = now - running.since
+    return running.later_slots >= HUNG_AFTER_SLOTS or age >= (HOUR if running.later_slots else DAY)
+
+
+def _is_hung(running: Running, now: Instant) -> bool:
+    is_unusual = now - running.since >= 2 * (running.longest_success or 0)
+    is_cancelled = running.run.stop_reason not in (None, Reason.REPLACED)
+    return is_unusual and outlasts_its_slots(running, now) and not is_cancelled
+
+
+def _starved(
+    waiting: Waiting, schedule: Schedule | None, runners: Sequence[Runner], now: Instant
+) -> Starved | None:
+    run, holder = waiting.run, waiting.behind
+    if holder and (holder.schedule, holder.job) == (run.schedule, run.job):
+        return None  # its work is getting done, or else that run is hung
+    if schedule and missing_runner(runners, run.queue):
+        return None  # it is unserved
+    released = schedule.hold.released if schedule and run.is_scheduled else None
+    since = max(run.ready_at, run.created, (released and released.end) or 0)
+    if now - since < STARVED_SECONDS:
+        return None
+    return Starved(
+        run=run.id,
+        since=since,
+        queue=run.queue,
+        lock=run.lock,
+        behind=holder.id if holder else None,
+        behind_name=holder.name if holder else None,
+    )
 
 
 def _is_overdue(schedule: AnySchedule, now: Instant) -> bool:

@@ -8,12 +8,18 @@ from recur.model.problem import (
     Broken,
     Failing,
     Halted,
+    HookFailing,
+    Hung,
+    JobProblem,
     Late,
     NoRunner,
+    Overdue,
     Paused,
     Problem,
     SilentRunner,
+    Starved,
     SyncRefused,
+    UnscheduledFailing,
     Unserved,
     WrongClock,
 )
@@ -48,6 +54,21 @@ class Resume:
 
 
 @dataclass(frozen=True)
+class Restart:
+    schedule: str
+
+
+@dataclass(frozen=True)
+class Cancel:
+    run: int
+
+
+@dataclass(frozen=True)
+class Dismiss:
+    name: str
+
+
+@dataclass(frozen=True)
 class Reevaluate:
     schedule: str
 
@@ -73,7 +94,18 @@ class RunDoctor:
 
 
 Repair = (
-    Requeue | RequeueFailed | Backfill | Resume | Reevaluate | Sync | StartRunner | ReleaseRunner | RunDoctor
+    Requeue
+    | RequeueFailed
+    | Backfill
+    | Resume
+    | Restart
+    | Cancel
+    | Dismiss
+    | Reevaluate
+    | Sync
+    | StartRunner
+    | ReleaseRunner
+    | RunDoctor
 )
 
 
@@ -98,6 +130,16 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
             return Resume(problem.schedule)
         case Failing(is_requeued=False):
             return Requeue((problem.run,))
+        case UnscheduledFailing(is_requeued=False):
+            return Requeue((problem.failure.run,))
+        case Hung(run=run) | Starved(behind=int(run)):
+            return Cancel(run)
+        case HookFailing():
+            return Dismiss(problem.name)
+        case JobProblem():
+            return repair_for(problem.problem)
+        case Overdue(is_cancelled=True):
+            return Restart(problem.schedule)
         case WrongClock():
             return Reevaluate(problem.schedule)
         case Late():

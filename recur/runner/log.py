@@ -17,7 +17,7 @@ from recur.model.timing import Instant
 from recur.render.lines import tagged_line
 from recur.runner.options import LogFormat
 from recur.units import format_utc
-from recur.wording import printable
+from recur.wording import addressed, printable
 
 WriteLog = Callable[[str, str, Level], None]  # kind, message, level
 
@@ -53,7 +53,7 @@ class LogLine:
             schedule=event.schedule,
             run=event.run,
             actor=event.actor,
-            message=event.message,
+            message=addressed(event.message),
             # A hook's output may hold its secrets, so it stays in the state.
             data={key: value for key, value in event.data.items() if key != "output"},
         )

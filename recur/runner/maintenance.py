@@ -13,6 +13,7 @@ from recur.model.timing import Instant
 from recur.process import spool
 from recur.runner.in_flight import InFlight
 from recur.runner.log import Log
+from recur.runner.lookout import Lookout
 from recur.runner.options import Intervals
 from recur.runner.startup import Registration
 from recur.store import attempts, hooks, meta, runners, wakeup
@@ -48,6 +49,7 @@ class Maintenance:
         self._peers_checked_at = self._warmed_at = self._pruned_at = self._pipe_restored_at = _NEVER
         self._uncertain_until = _NEVER
         self._has_swept = False
+        self._lookout = Lookout(self._db, self._actor)
         self._pruning: Iterator[None] | None = None
 
     def note_disconnection(self) -> None:
@@ -82,6 +84,8 @@ class Maintenance:
         self._store_survivors()
         due = min(self._heartbeat_at + self._heartbeat_seconds, self._next_peer_check())
         waits = [due - time.monotonic()]
+        if self._runner.keeps_schedules:
+            waits.append(self._look_for_trouble(result))
         if full:
             now = self._clock.now()
             waits += [self._warm_up(result.next_wake.slot, now), self._prune_a_batch(result.next_wake, now)]
@@ -181,6 +185,13 @@ class Maintenance:
             with unit_of_work(self._db, self._actor) as work:
                 heartbeats.handle_stale_runners(work, silent_after)
             self._log.events(work.events)
+
+    def _look_for_trouble(self, result: StepResult) -> float:
+        """Returns the seconds to wait."""
+        has_jobs = self._in_flight.running_attempts() > 0
+        events = self._lookout.look_if_due(has_news=bool(result.events), has_jobs=has_jobs)
+        self._log.events(events)
+        return 0 if events else self._lookout.seconds_to_next_look()  # the next step finds the alerts
 
     def _warm_up(self, slot: Instant | None, now: Instant) -> float:
         """Start the supervisor and the fork servers that the next slots need. Returns the seconds to wait."""

@@ -71,6 +71,10 @@ def undelivered(db: Database) -> Undelivered | None:
     return Undelivered(*rows[0]) if rows else None
 
 
+def failing_channels(db: Database) -> set[str]:
+    return {channel for (channel,) in db.rows("SELECT DISTINCT channel FROM alerts WHERE error IS NOT NULL")}
+
+
 def any_untried(db: Database) -> bool:
     return bool(db.value("SELECT 1 FROM alerts WHERE tries = 0 LIMIT 1"))
 

@@ -85,6 +85,19 @@ def output(db: Database, run: int, number: int) -> Output:
     return Output()
 
 
+def output_ends(db: Database, run_ids: Iterable[int], size: int) -> dict[int, Output]:
+    """By run, the last `size` bytes of its last attempt's output."""
+    head, tail = (
+        f"CASE WHEN LENGTH({part}) > {size} THEN SUBSTR({part}, LENGTH({part}) - {size} + 1) ELSE {part} END"
+        for part in ("output_head", "output_tail")
+    )
+    rows = db.among(
+        f"SELECT run, {head}, {tail} FROM attempts WHERE run IN (…) ORDER BY run, number", run_ids
+    )
+    ends = {run: ((head or b"") + (tail or b""))[-size:] for run, head, tail in rows}
+    return {run: Output(end, b"", len(end)) for run, end in ends.items()}
+
+
 def put_outputs(db: Database, outputs: Iterable[tuple[int, str, Output]]) -> None:
     """Each with its run's id and its process's key. Less output never replaces more."""
     if rows := [(out.head, out.tail, out.size, run, key, out.size) for run, key, out in outputs if out.size]:

@@ -79,6 +79,10 @@ def migrate(db: Database) -> None:
     )
     schema.create_indexes(db, "claims")
 
+    for table in ("failures", "episodes"):
+        schema.create_table(db, table)
+        schema.create_indexes(db, table)
+
     with _rebuilding(db, "missed_slots", has_ids=True, old="ranges"):
         _copy(db, "ranges", "missed_slots", _missed_slots, only=_HAS_SCHEDULE)
 

@@ -29,6 +29,7 @@ def suspects(
         "fault IS NOT NULL OR halted_at IS NOT NULL OR failed_run IS NOT NULL OR stall IS NOT NULL"
         " OR overdue OR check_at < ? OR updated_at > ? OR due < ? OR timing LIKE ?"
     )
+    signs += f" OR name IN ({_with_runs('running')}) OR name IN (SELECT schedule FROM failures)"
     signs += f" OR name IN ({_with_runs('pending')})" if with_pending_runs else ""
     matching, values = _matching(search)
     return schedules.select(

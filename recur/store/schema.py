@@ -135,6 +135,7 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX runs_fresh ON runs (queue, ready_at, id)"
             " WHERE state = 'pending' AND lock_state = 'holding' AND NOT in_backlog",
             "INDEX runs_covered ON runs (covered_by) WHERE covered_by IS NOT NULL",
+            "INDEX runs_waiting ON runs (ready_at) WHERE lock_state = 'waiting'",
             "INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded'",
         ],
     ),
@@ -230,6 +231,33 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX missed_slots_of_schedule ON missed_slots (schedule, last)",
             "INDEX missed_slots_of_run ON missed_slots (run) WHERE run IS NOT NULL",
         ],
+    ),
+    "failures": TableSchema(
+        """
+        id $ID,
+        run BIGINT NOT NULL REFERENCES runs ON DELETE CASCADE,
+        schedule TEXT REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        job TEXT NOT NULL,
+        lock TEXT,
+        hook TEXT,
+        in_a_row BIGINT NOT NULL,
+        ending TEXT NOT NULL,
+        last_line TEXT NOT NULL
+        """,
+        [
+            "INDEX failures_of_owner ON failures (schedule, job, lock)",
+            "INDEX failures_of_run ON failures (run)",
+        ],
+    ),
+    "episodes": TableSchema(
+        """
+        id $ID,
+        kind TEXT NOT NULL,
+        schedule TEXT REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        job TEXT,
+        since DOUBLE PRECISION NOT NULL,
+        alerted_at DOUBLE PRECISION
+        """
     ),
     # Events and alerts outlive the schedules and runs that they name.
     "events": TableSchema(

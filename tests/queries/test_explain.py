@@ -73,7 +73,7 @@ def test_a_failure_with_the_end_of_its_output(world):
     ],
 )
 def test_while_the_first_run_goes_on(world, keys, time, kind, words, command):
-    hourly(world, keys)
+    hourly(world, f"timeout: 1d, {keys}")  # without one, it would be hung
     world.at(day("01:00")).step()
     world.at(day("02:00")).step()
     heartbeats.beat(world.db, world.runner)

@@ -82,7 +82,7 @@ def test_groups_and_order_agree_with_the_rule(world, runner):
     assert paged == expected["all"]
 
     kinds = {problem.kind for row in judged for problem in row.record.problems}
-    more = {"old": {"late"}, "default queue only": {"late", "unserved"}}.get(runner, set())
+    more = {"old": {"late", "starved"}, "default queue only": {"late", "unserved"}}.get(runner, set())
     assert kinds == {"broken", "halted", "failing", "overdue", "provider", "internal", "clock"} | more
 
 

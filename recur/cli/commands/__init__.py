@@ -49,6 +49,7 @@ SECTIONS: Mapping[str, Mapping[str, Command]] = {
         "resume": Command("schedules:resume", "Release a pause or a halt"),
         "skip": Command("schedules:skip", "Discard the next slots"),
         "cancel": Command("runs:cancel", "Cancel a run, or end a schedule's series"),
+        "dismiss": Command("monitoring:dismiss", "Clear a failed hook, or a failed run with no schedule"),
         "restart": Command("schedules:restart", "Begin a new series of an ended schedule"),
         "add": Command("schedules:add", "Add a schedule outside the file"),
         "remove": Command("schedules:remove", "Remove a schedule that `add` made"),

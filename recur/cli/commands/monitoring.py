@@ -1,4 +1,4 @@
-"""Commands for watching recur from outside: metrics, the dashboard, and a test of the alerts."""
+"""Commands for watching recur from outside: metrics, the dashboard, a test of the alerts, and dismissal."""
 
 import os
 import sys
@@ -11,10 +11,11 @@ from typing import Annotated
 
 import typer
 
+from recur.actions.dismiss import dismiss as dismiss_failures
 from recur.actions.notify import Delivery, send_tests
 from recur.actions.state import discard_undelivered
 from recur.cli import state
-from recur.cli.options import Json, OptionalName, whole_number
+from recur.cli.options import Json, OptionalName, complete_name, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, say, warn
 from recur.errors import Invalid, Refused, missing_extra
 from recur.model.event import Actor
@@ -78,6 +79,25 @@ def _holds_metrics(path: str) -> bool:
         return False
     with open(path, "rb") as file:
         return file.read(len(OPENING)) in (b"", OPENING.encode())
+
+
+def dismiss(
+    name: Annotated[
+        str, typer.Argument(metavar="NAME", help="A schedule, or a job.", autocompletion=complete_name)
+    ],
+    as_json: Json = False,
+) -> None:
+    """Stop counting failed hooks, and failed runs that have no schedule, as trouble. Their history stays.
+
+    Examples:
+      recur dismiss backup
+    """
+    with state.opened() as session:
+        count = dismiss_failures(session, name)
+    if as_json:
+        print_json({"dismissed": count})
+    else:
+        say(f"{plural(count, 'failure')} of {name} dismissed.")
 
 
 def dashboard(

@@ -17,7 +17,7 @@ from recur.queries import find
 from recur.queries import status as queries
 from recur.queries.history import run_details
 from recur.queries.selector import Scope, Selector
-from recur.render.blocks import Block, Line, Style
+from recur.render.blocks import Block, Line, Style, with_commands_addressed
 from recur.render.json import status_json
 from recur.render.runs import run_blocks
 from recur.render.status import check_blocks, runners_blocks, status_blocks
@@ -98,7 +98,7 @@ def _pages(*, redraws: bool) -> Iterator[Callable[[Iterable[Block]], None]]:
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # the terminal must be put back
     with live_screen(sys.stdout, "There is more; name the schedules to watch.") as show_page:
-        yield show_page
+        yield lambda page: show_page(with_commands_addressed(page))
 
 
 def show(target: NameOrId, as_json: Json = False) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 
-from recur.model.outcome import Ending, Outcome, Usage
+from recur.model.outcome import PATH_NOTE, Ending, Outcome, Usage
 from recur.process import child, spool, system
 from recur.process.cgroup import Cgroup, needed_by
 from recur.process.environment import CannotStart
@@ -335,7 +335,7 @@ def _explain_status(code: int, spec: JobSpec) -> str:
     """Empty unless shells give the status a meaning."""
     meaning = f"status {code} usually means that a program"
     if spec.in_shell and code in _SHELL_STATUSES:
-        return f"{meaning} {_SHELL_STATUSES[code]}; PATH was {spec.exec.env.get('PATH', 'not set')}"
+        return f"{meaning} {_SHELL_STATUSES[code]}{PATH_NOTE}{spec.exec.env.get('PATH', 'not set')}"
     if code not in _SIGNAL_STATUSES:
         return ""
     killed = f"{meaning} was killed by {system.signal_name(code - 128)}"

@@ -1,0 +1,135 @@
+"""Gathers the facts by which `rules/health.py` judges runs and hooks."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from functools import cached_property, partial
+from itertools import takewhile
+
+from recur.errors import Invalid
+from recur.model.job import DEFAULT_QUEUE
+from recur.model.run import LockState, Reason, Run, RunState
+from recur.model.schedule import AnySchedule, Schedule
+from recur.model.timing import Instant
+from recur.model.trouble import Failure
+from recur.rules.health import (
+    HUNG_AFTER_SLOTS,
+    STARVED_SECONDS,
+    Failed,
+    RunFacts,
+    Running,
+    Waiting,
+    outlasts_its_slots,
+)
+from recur.store import meta, runs, trouble
+from recur.store.unit_of_work import Snapshot
+from recur.timing.timeline import timeline
+
+_RECENT_RUNS = 20
+
+
+class RunSurvey:
+    """One look at the runs that are going, or have waited long. Its cost does not grow with the history."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._db = db = snapshot.db
+        self._started = trouble.running_without_timeout(db)
+        self.queues = [DEFAULT_QUEUE, *meta.SETTINGS.get(db).queues]
+        waiting = trouble.first_in_line(db, self.queues, snapshot.now - STARVED_SECONDS)
+        self._runs: dict[str | None, list[Run]] = defaultdict(list)  # by schedule
+        for run in (*runs.by_id(db, self._started).values(), *waiting):
+            self._runs[run.schedule].append(run)
+
+    @property
+    def schedules(self) -> set[str]:
+        """Those that have such a run."""
+        return {name for name in self._runs if name}
+
+    def of_schedules(self, selected: Mapping[str, AnySchedule]) -> dict[str, RunFacts]:
+        """By name, for those that have any."""
+        failures: dict[str | None, list[tuple[Failure, int]]] = defaultdict(list)
+        for failure in trouble.failures_of(self._db, selected.keys() & self._with_failures):
+            failures[failure.schedule].append((failure, 1))
+        return {
+            name: self._facts(self._runs.get(name, []), failures[name], selected[name])
+            for name in selected.keys() & {*self._runs, *failures}
+        }
+
+    def of_jobs(self, *, with_failures: bool = True) -> dict[str, RunFacts]:
+        """By job, of the runs that have no schedule."""
+        unfinished: dict[str, list[Run]] = defaultdict(list)
+        for run in self._runs.get(None, []):
+            unfinished[run.job].append(run)
+        failures: dict[str, list[tuple[Failure, int]]] = defaultdict(list)
+        for failure, count in trouble.failures_of_jobs(self._db) if with_failures else ():
+            failures[failure.job].append((failure, count))
+        return {
+            job: self._facts(unfinished[job], failures[job], None) for job in sorted({*unfinished, *failures})
+        }
+
+    @cached_property
+    def _with_failures(self) -> set[str]:
+        return set(trouble.with_failures(self._db))
+
+    def _facts(
+        self, unfinished: list[Run], failures: list[tuple[Failure, int]], schedule: AnySchedule | None
+    ) -> RunFacts:
+        return RunFacts(
+            running=[self._running(run, schedule) for run in unfinished if run.id in self._started],
+            waiting=[self._waiting(run) for run in unfinished if run.state is RunState.PENDING],
+            failed=list(self._failed(failures, schedule)),
+        )
+
+    def _running(self, run: Run, schedule: AnySchedule | None) -> Running:
+        since, replaced = self._started[run.id], self._replaced_before(run, schedule)
+        if len(replaced) < HUNG_AFTER_SLOTS:
+            replaced = []
+        since = replaced[-1].created if replaced else since
+        later_slots = self._slots_since(schedule, since) if isinstance(schedule, Schedule) else 0
+        running = partial(Running, run=run, since=since, later_slots=later_slots, replaced=len(replaced))
+        if not outlasts_its_slots(running(), self._snapshot.now):
+            return running()  # so its history need not be read
+        return running(longest_success=trouble.longest_success(self._db, run, _RECENT_RUNS))
+
+    def _replaced_before(self, run: Run, schedule: AnySchedule | None) -> list[Run]:
+        """The runs just before it that `overlap: replace` stopped, newest first."""
+        if not schedule or schedule.health.recent[-1:] != (RunState.CANCELLED,):
+            return []
+        earlier = runs.history(self._db, schedule=schedule.name, before_id=run.id, limit=_RECENT_RUNS)
+        return list(takewhile(lambda other: other.reason is Reason.REPLACED, earlier))
+
+    def _slots_since(self, schedule: Schedule, since: Instant) -> int:
+        """It counts no further than it takes to tell a hang."""
+        now, count = self._snapshot.now, 0
+        try:
+            slots = (
+                None if schedule.timing.provider or schedule.timing.is_reboot else timeline(schedule.timing)
+            )
+        except Invalid:
+            return 0  # it is broken, though no runner has found that out yet
+        while count < HUNG_AFTER_SLOTS:
+            slot = slots.after(since) if slots else self._provided_after(schedule, since)
+            if slot is None or slot > now:
+                break
+            since, count = slot, count + 1
+        return count
+
+    def _provided_after(self, schedule: Schedule, instant: Instant) -> Instant | None:
+        """A provider's slots are known only by their runs, and by the cursor."""
+        if run := runs.after(self._db, schedule.name, schedule.series.number, instant):
+            return run.slot
+        return schedule.next_run if (schedule.next_run or 0) > instant else None
+
+    def _waiting(self, run: Run) -> Waiting:
+        if run.lock_state is not LockState.WAITING:
+            return Waiting(run=run)
+        queue = runs.lock_queues(self._db, [run.lock]).get(run.lock)
+        return Waiting(run=run, behind=runs.get(self._db, queue.first) if queue else None)
+
+    def _failed(self, failures: list[tuple[Failure, int]], schedule: AnySchedule | None) -> Iterator[Failed]:
+        """Less those of a job, or a hook, that the file no longer has."""
+        for failure, count in failures:
+            job = self._snapshot.job_or_default(schedule.job if schedule else failure.job, schedule)
+            if job.hook(failure.hook) if failure.hook else job.command or job.call:
+                run = None if failure.hook else runs.get(self._db, failure.run)
+                yield Failed(failure=failure, count=count, is_requeued=bool(run and run.is_unfinished))

@@ -1,0 +1,189 @@
+"""Alerts for problems that no event marks, such as a hung run. A runner looks for them as `status` does."""
+
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from recur.alerts import notices
+from recur.model.alert import AlertKind
+from recur.model.event import Actor, Event, EventKind, Level
+from recur.model.problem import Problem, ProblemKind
+from recur.model.trouble import Episode
+from recur.queries import health
+from recur.render.problems import problem_cause, problem_fix
+from recur.store import alerts, trouble
+from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
+from recur.units import DAY, HOUR, MINUTE, format_duration
+
+_BUSY_PAUSE_SECONDS = 5  # between looks, while there are jobs or problems
+_QUIET_PAUSE_SECONDS = MINUTE
+_THOROUGH_PAUSE_SECONDS = HOUR
+_MOST_CPU_SHARE = 0.002  # a large state is looked at less often
+
+
+@dataclass(frozen=True)
+class _Telling:
+    """How a kind of problem is told. The phrases follow the name of its schedule or job, or "the state"."""
+
+    begun: str
+    ended: str
+    after_seconds: float = 0  # for what often passes by itself, as in a deploy or a restart
+
+
+# The other kinds are told where they arise, in `alerts/` and `engine/heartbeats.py`.
+_TELLINGS: Mapping[str, _Telling] = {
+    ProblemKind.HUNG: _Telling("is hung", "is no longer hung"),
+    ProblemKind.STARVED: _Telling("is starved", "is no longer starved"),
+    ProblemKind.UNKILLABLE: _Telling("has a process that can't be killed", "has no unkillable process left"),
+    ProblemKind.HOLIDAYS: _Telling("is running out of holidays", "has its holidays again"),
+    ProblemKind.CLOCK: _Telling("was left in the future", "is no longer in the future"),
+    ProblemKind.LATE: _Telling("is late", "is no longer late", MINUTE),
+    ProblemKind.UNSERVED: _Telling("has no runner for its queue", "no longer lacks a runner", MINUTE),
+    ProblemKind.SYNC_REFUSED: _Telling("could not be synced", "is synced again"),
+    ProblemKind.FILE_DIFFERS: _Telling("has a runner with another file", "has one file again", 5 * MINUTE),
+    ProblemKind.ALERTS: _Telling("has undelivered alerts", "has no undelivered alerts left", 15 * MINUTE),
+}
+
+
+@dataclass(frozen=True)
+class _Change:
+    episode: Episode  # with no id if it has just begun
+    problem: Problem | None  # None if it is over
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting:
+    events: list[Event]
+    has_problems: bool
+
+
+class Lookout:
+    """Decides when to look. An idle runner is never woken for it. Its timers are on the monotonic clock."""
+
+    def __init__(self, db: Database, actor: Actor) -> None:
+        self._db = db
+        self._actor = actor
+        self._looked_at = self._thorough_at = -math.inf
+        self._pause_seconds: float = _BUSY_PAUSE_SECONDS
+        self._is_look_owed = self._is_watching = False
+
+    def look_if_due(self, *, has_news: bool, has_jobs: bool) -> list[Event]:
+        now = time.monotonic()
+        self._is_look_owed |= has_news or has_jobs or self._is_watching
+        if now < self._looked_at + max(
+            self._pause_seconds, 0 if self._is_look_owed else _QUIET_PAUSE_SECONDS
+        ):
+            return []
+        is_thorough, cpu_before = now >= self._thorough_at + _THOROUGH_PAUSE_SECONDS, time.thread_time()
+        self._looked_at, self._is_look_owed = now, False
+        sighting = look(self._db, self._actor, is_thorough=is_thorough)
+        self._is_watching = has_jobs or sighting.has_problems
+        if is_thorough:
+            self._thorough_at = now
+        elif not sighting.events:
+            self._pause_seconds = max(
+                _BUSY_PAUSE_SECONDS, (time.thread_time() - cpu_before) / _MOST_CPU_SHARE
+            )
+        return sighting.events
+
+    def seconds_to_next_look(self) -> float:
+        if not (self._is_look_owed or self._is_watching):
+            return math.inf
+        pause = max(self._pause_seconds, 0 if self._is_look_owed else _QUIET_PAUSE_SECONDS)
+        return self._looked_at + pause - time.monotonic()
+
+
+def look(db: Database, actor: Actor, *, is_thorough: bool = True) -> Sighting:
+    """Tell of each problem that has begun, lasted a day or ended. It writes only if one has.
+
+    Only a thorough look reads every schedule, which it takes to find `holidays` and `clock`.
+    """
+    with db.reading():
+        episodes = trouble.EPISODES.select(db, "")
+        if not any(_changes(Snapshot(db, db.now()), episodes, is_thorough=is_thorough)):
+            return Sighting(events=[], has_problems=bool(episodes))
+    with unit_of_work(db, actor) as work:  # another runner may have seen the same
+        for change in list(_changes(work, trouble.EPISODES.select(db, ""), is_thorough=is_thorough)):
+            _apply(work, change)
+    return Sighting(events=work.events, has_problems=True)
+
+
+def _changes(snapshot: Snapshot, episodes: list[Episode], *, is_thorough: bool) -> Iterator[_Change]:
+    now = snapshot.now
+    stored = {(episode.kind, episode.schedule, episode.job): episode for episode in episodes}
+    watched = {episode.schedule for episode in episodes if episode.schedule}
+    current: dict[tuple[str, str | None, str | None], Problem] = {}
+    for schedule, job, problem in health.unmarked_problems(snapshot, watched, is_thorough=is_thorough):
+        if problem.kind in _TELLINGS:
+            current.setdefault((problem.kind, schedule, job), problem)
+    for (kind, schedule, job), problem in current.items():
+        episode = stored.pop((kind, schedule, job), Episode(kind=kind, schedule=schedule, job=job, since=now))
+        if not episode.id or _is_alert_due(episode, now):
+            yield _Change(episode, problem)
+    yield from (_Change(episode, None) for episode in stored.values())
+
+
+def _is_alert_due(episode: Episode, now: float) -> bool:
+    if episode.alerted_at is None:
+        return abs(now - episode.since) >= _TELLINGS[episode.kind].after_seconds
+    return abs(now - episode.alerted_at) >= DAY
+
+
+def _apply(work: UnitOfWork, change: _Change) -> None:
+    episode, problem = change.episode, change.problem
+    if problem is None:
+        trouble.EPISODES.delete(work.db, [episode])
+        if episode.alerted_at is not None:
+            _report_end(work, episode)
+        return
+    if _is_alert_due(episode, work.now):
+        _report(work, episode, problem)
+        episode = replace(episode, alerted_at=work.now)
+    if episode.id:
+        trouble.EPISODES.update(work.db, [episode], "alerted_at")
+    else:
+        trouble.EPISODES.add(work.db, [episode])
+
+
+def _report(work: UnitOfWork, episode: Episode, problem: Problem) -> None:
+    schedule, run = work.peek(episode.schedule), getattr(problem, "run", None)
+    cause = problem_cause(problem, work.now, schedule.zone if schedule else "UTC")
+    title = f"{_subject(episode)} {_TELLINGS[episode.kind].begun}"
+    body = f"{f'{schedule.name}: ' if schedule else ''}{cause}\n\nTo fix it: {problem_fix(problem)}"
+    if episode.alerted_at is None:
+        work.emit(EventKind.TROUBLE_BEGAN, cause, episode.schedule, run, Level.ERROR, trouble=episode.kind)
+        _send(work, episode, AlertKind(episode.kind), run, title, body)
+    else:
+        _send(work, episode, AlertKind.REMINDER, run, f"{title}, after {_age(work, episode)}", body)
+
+
+def _report_end(work: UnitOfWork, episode: Episode) -> None:
+    phrase = _TELLINGS[episode.kind].ended
+    title = f"{_subject(episode)} {phrase}"
+    work.emit(
+        EventKind.TROUBLE_ENDED, phrase if episode.schedule else title, episode.schedule, trouble=episode.kind
+    )
+    _send(work, episode, AlertKind.RECOVERED, None, title, f"It was noticed {_age(work, episode)} ago.")
+
+
+def _send(
+    work: UnitOfWork, episode: Episode, kind: AlertKind, run: int | None, title: str, body: str
+) -> None:
+    schedule = work.peek(episode.schedule)
+    if name := schedule.job if schedule else episode.job:
+        notices.send_alert(
+            work, work.job_or_default(name, schedule), kind, episode.schedule, run, title, body
+        )
+    else:
+        failing = alerts.failing_channels(work.db) if episode.kind == ProblemKind.ALERTS else ()
+        notices.send_to_everyone(work, kind, title, body, except_channels=failing)
+
+
+def _subject(episode: Episode) -> str:
+    return episode.schedule or episode.job or "the state"
+
+
+def _age(work: UnitOfWork, episode: Episode) -> str:
+    return format_duration(abs(work.now - episode.since), parts=2)

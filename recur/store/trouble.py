@@ -1,0 +1,116 @@
+"""Remembered failures and episodes, and searches for the runs and schedules that may be stuck."""
+
+from collections.abc import Iterable, Sequence
+
+from recur.model.job import HookName
+from recur.model.run import Run
+from recur.model.timing import Instant
+from recur.model.trouble import Episode, Failure
+from recur.store import runs
+from recur.store.database import Database, marks
+from recur.store.table import Table
+
+FAILURES = Table("failures", Failure)
+EPISODES = Table("episodes", Episode)
+
+_MOST_LATE = 100  # an overloaded runner has no time to load them all
+
+# Failures
+
+
+def failure_before(db: Database, run: Run, hook: HookName | None) -> Failure | None:
+    """Of the same hook or, with none, of the same work as this run."""
+    if run.schedule:
+        return FAILURES.first(db, "WHERE schedule = ? AND hook = ?", [run.schedule, hook])
+    of_job = "WHERE schedule IS NULL AND job = ?"
+    if hook:
+        return FAILURES.first(db, f"{of_job} AND lock IS NULL AND hook = ?", [run.job, hook])
+    of_same_run = FAILURES.first(db, "WHERE run = ? AND hook IS NULL", [run.id])  # its lock may be edited
+    return of_same_run or FAILURES.first(db, f"{of_job} AND lock = ?", [run.job, run.lock])
+
+
+def failures_of(db: Database, schedules: Iterable[str]) -> list[Failure]:
+    return FAILURES.among(db, "WHERE schedule IN (…) ORDER BY id", schedules)
+
+
+def failures_of_jobs(db: Database) -> list[tuple[Failure, int]]:
+    """The newest of each job's, and of each of its hooks', with how many it stands for."""
+    sql = "SELECT MAX(id), COUNT(*) FROM failures WHERE schedule IS NULL GROUP BY job, hook"
+    counts: dict[int, int] = dict(db.rows(sql))
+    newest = FAILURES.among(db, "WHERE id IN (…) ORDER BY id", counts)
+    return [(failure, counts[failure.id]) for failure in newest]
+
+
+def delete_failures(db: Database, name: str) -> int:
+    """Those of a schedule, and of a job's runs that have none."""
+    return db.execute(
+        "DELETE FROM failures WHERE schedule = ? OR (schedule IS NULL AND job = ?)", [name, name]
+    )
+
+
+# Runs that may be stuck
+
+
+def running_since(db: Database) -> dict[int, Instant]:
+    """By run, when each open attempt began."""
+    return dict(db.rows("SELECT run, started FROM attempts WHERE ended IS NULL"))
+
+
+def running_without_timeout(db: Database) -> dict[int, Instant]:
+    """By run, when each such attempt began."""
+    return dict(db.rows("SELECT run, started FROM attempts WHERE ended IS NULL AND deadline IS NULL"))
+
+
+def longest_success(db: Database, run: Run, among_last: int) -> float | None:
+    """In seconds, of the latest successes of the run's schedule or, if it has none, of its job."""
+    owner = "schedule = ?" if run.schedule else "schedule IS NULL AND job = ?"
+    latest = f"SELECT id FROM runs WHERE {owner} AND state || '' = 'succeeded' ORDER BY id DESC LIMIT ?"
+    sql = f"SELECT MAX(ended - started) FROM attempts WHERE run IN ({latest}) AND reason IS NULL"
+    seconds: float | None = db.value(sql, [run.name, among_last])
+    return seconds
+
+
+def first_in_line(db: Database, queues: Sequence[str], ready_by: Instant) -> list[Run]:
+    """Of the runs that were ready by then, backfills aside: each owner's first that waits only for room,
+    and each lock's first waiter.
+    """
+    ready = "ready_at <= ? AND origin <> 'backfill'"
+    for_room = (
+        "SELECT MIN(id) FROM runs WHERE state = 'pending' AND lock_state = 'holding'"
+        f" AND queue IN ({marks(queues)}) AND {ready} GROUP BY schedule, job"
+    )
+    first = (
+        "SELECT id FROM runs WHERE lock = waited.lock AND lock_state = 'waiting' AND origin <> 'backfill'"
+        " ORDER BY ready_at, id LIMIT 1"
+    )
+    # The empty concatenation keeps the search on the index by time.
+    waited = f"SELECT DISTINCT lock || '' AS lock FROM runs WHERE lock_state = 'waiting' AND {ready}"
+    rows = db.rows(
+        f"{for_room} UNION ALL SELECT ({first}) FROM ({waited}) waited", [*queues, ready_by, ready_by]
+    )
+    return list(runs.by_id(db, (run_id for (run_id,) in rows)).values())
+
+
+# Schedules that may have a problem which no event marks
+
+
+def due_before(db: Database, instant: Instant) -> list[str]:
+    sql = "SELECT name FROM schedules WHERE due < ? ORDER BY due LIMIT ?"
+    return [name for (name,) in db.rows(sql, [instant, _MOST_LATE])]
+
+
+def ready_in(db: Database, queues: Sequence[str]) -> list[Run]:
+    """The first of each schedule's runs that wait for a runner, in each of these queues."""
+    ready = "state = 'pending' AND lock_state = 'holding' AND queue IN (…) AND schedule IS NOT NULL"
+    firsts = f"SELECT MIN(id) FROM runs WHERE {ready} GROUP BY schedule, queue"
+    return runs.TABLE.among(db, f"WHERE id IN ({firsts})", queues)
+
+
+def with_holidays_or_written_after(db: Database, instant: Instant) -> list[str]:
+    """This reads the whole table."""
+    sql = "SELECT name FROM schedules WHERE NOT removed AND (updated_at > ? OR timing LIKE ?)"
+    return [name for (name,) in db.rows(sql, [instant, '%"holidays"%'])]
+
+
+def with_failures(db: Database) -> list[str]:
+    return [name for (name,) in db.rows("SELECT DISTINCT schedule FROM failures WHERE schedule IS NOT NULL")]
