@@ -14,7 +14,7 @@ from recur.model.keys import Syntax
 
 Value = TypeVar("Value")
 
-FREE_TEXT = (Syntax.COMMAND, Syntax.ARGUMENTS, Syntax.HOOK)
+FREE_TEXT = (Syntax.COMMAND, Syntax.ARGUMENTS, Syntax.HOOK, Syntax.CONDITION)
 """Of the keys that are shown as written, those that a secret may be written into."""
 
 # Masking shorter values would spoil ordinary output, and show where the value occurs in it.

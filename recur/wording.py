@@ -118,6 +118,8 @@ def ending_of(reason: Reason | None, exit_code: int | None, detail: str | None, 
             headline = "out of memory"
         case Reason.SHUTDOWN:
             headline = "stopped by a shutdown"
+        case Reason.CONDITION:
+            headline = "its condition was not met"
         case Reason.START:
             headline = "could not start"
         case _:

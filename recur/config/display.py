@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from recur.model.definition import KEYS
-from recur.model.job import Command, Hook, Labels, Retry
+from recur.model.job import JOB_KEYS, Command, Condition, Hook, Labels, Retry
 from recur.model.keys import Syntax
 from recur.model.limits import Limits
 from recur.model.timing import Calendar
@@ -62,8 +62,13 @@ def _limits(limits: Limits) -> str:
 
 
 def _hook(hook: Hook) -> str:
-    parts = key_facts({name: value for name, value in vars(hook).items() if value})
+    parts = key_facts({name: value for name, value in vars(hook).items() if value and name in JOB_KEYS})
     return ", ".join(f"{name} {text}" for name, text in parts)
+
+
+def _condition(condition: Condition) -> str:
+    waiting = f", asked every {format_duration(condition.poll)} for {format_duration(condition.wait)}"
+    return _hook(condition) + (waiting if condition.wait else "")
 
 
 _DISPLAYS: Mapping[Syntax, Callable[[Any], str]] = {
@@ -81,5 +86,6 @@ _DISPLAYS: Mapping[Syntax, Callable[[Any], str]] = {
     Syntax.LIMITS: _limits,
     Syntax.RETRY: _retry,
     Syntax.HOOK: _hook,
+    Syntax.CONDITION: _condition,
 }
 """Any other value is shown as its text, or as a list of texts."""

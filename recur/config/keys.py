@@ -23,7 +23,7 @@ from recur.config.values import read_list, read_trimmed
 from recur.errors import Invalid, nearest
 from recur.model.codec import Json
 from recur.model.definition import KEYS, Settings
-from recur.model.job import JOB_KEYS, CommandTarget, Hook, Retry, Target
+from recur.model.job import JOB_KEYS, CommandTarget, Condition, Hook, Retry, Target
 from recur.model.keys import Key, Syntax
 from recur.model.limits import IoPriority, Limits
 from recur.model.timing import Calendar
@@ -205,14 +205,25 @@ def _read_limits(value: object) -> Limits:
 
 
 def _read_hook(value: object) -> Hook:
+    return msgspec.convert(_read_command_or_call(HOOK_FIELDS, "a hook", value), Hook)
+
+
+def _read_condition(value: object) -> Condition:
+    parts = _read_command_or_call(CONDITION_FIELDS, "a condition", value)
+    if "poll" in parts and "wait" not in parts:
+        raise Invalid("`poll` has no effect without `wait`", "add `wait`, such as 2h")
+    return msgspec.convert(parts, Condition)
+
+
+def _read_command_or_call(fields: Fields, what: str, value: object) -> dict[str, object]:
     written = values.fold_keys(value) if isinstance(value, Entries) else {"command": value}
-    if not all(name in HOOK_FIELDS or nearest(name, HOOK_FIELDS) for name in written):
+    if not all(name in fields or nearest(name, fields) for name in written):
         raise Invalid("YAML took the command for a mapping", "put it all in single quotes")
-    parts = _read_nested(HOOK_FIELDS, written)
-    if parts.keys() not in ({"command"}, {"call"}, {"call", "args"}):
+    parts = _read_nested(fields, written)
+    if parts.keys() & HOOK_FIELDS.keys() not in ({"command"}, {"call"}, {"call", "args"}):
         fix = "write a command, or {call: module:function, args: […]}"
-        raise Invalid("a hook is one command or one call", fix)
-    return msgspec.convert({name: part for name, part in parts.items() if part}, Hook)
+        raise Invalid(f"{what} is one command or one call", fix)
+    return {name: part for name, part in parts.items() if part}
 
 
 def _read_target(value: object) -> Target:
@@ -355,6 +366,7 @@ FORMS: Mapping[Syntax, Form] = {
     Syntax.STATUSES: _form(_read_statuses, _one_or_more(_INTEGER)),
     Syntax.RETRY: _form(_read_retry, {"anyOf": [_INTEGER, _ref("RetryKeys")]}),
     Syntax.HOOK: _form(_read_hook, {"anyOf": [_COMMAND, _ref("HookKeys")]}, takes_text=True),
+    Syntax.CONDITION: _form(_read_condition, {"anyOf": [_COMMAND, _ref("ConditionKeys")]}, takes_text=True),
     Syntax.TARGETS: _form(
         partial(read_list, _read_target), _one_or_more({"anyOf": [_STRING, _ref("CommandTarget")]})
     ),
@@ -412,6 +424,11 @@ HOOK_FIELDS: Fields = {
     "command": Field(FORMS[Syntax.COMMAND], "A command for the job's shell, or a list of words."),
     "call": Field(FORMS[Syntax.FUNCTION], "A Python function, as module:function."),
     "args": Field(_form(values.read_call_args, {}), "Arguments for `call`."),
+}
+CONDITION_FIELDS: Fields = {
+    **HOOK_FIELDS,
+    "wait": Field(FORMS[Syntax.DURATION], "Ask again for this long, and then fail the run."),
+    "poll": Field(FORMS[Syntax.PERIOD], "The time between checks.", Condition.poll),
 }
 TARGET_FIELDS: Fields = {
     "command": Field(FORMS[Syntax.COMMAND], "A command that gets the alert on its input.")

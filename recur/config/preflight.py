@@ -49,6 +49,7 @@ class Preflight:
             Syntax.FUNCTION: self._function,
             Syntax.MODULES: self._modules,
             Syntax.HOOK: self._hook,
+            Syntax.CONDITION: self._hook,
             Syntax.TARGETS: self._targets,
         }
         self._checks = {name: checks[key.syntax] for name, key in JOB_KEYS.items() if key.syntax in checks}

@@ -24,6 +24,7 @@ def json_schema() -> Schema:
             "LimitKeys": _mapping(keys.LIMIT_FIELDS),
             "QueueKeys": _mapping(keys.QUEUE_FIELDS) | {"required": ["limit"]},
             "HookKeys": _mapping(keys.HOOK_FIELDS),
+            "ConditionKeys": _mapping(keys.CONDITION_FIELDS),
             "CommandTarget": _mapping(keys.TARGET_FIELDS) | {"required": ["command"]},
         },
     }

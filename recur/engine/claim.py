@@ -11,7 +11,7 @@ from recur.masking import Secrets
 from recur.model.alert import PingSignal
 from recur.model.definition import Settings
 from recur.model.event import EventKind
-from recur.model.job import DEFAULT_QUEUE, HookName, Job, Overlap
+from recur.model.job import DEFAULT_QUEUE, Hook, HookName, Job, Overlap
 from recur.model.run import Attempt, HookCall, Invocation, LockState, ProcessRef, Run, RunState
 from recur.model.runner import Runner
 from recur.store import attempts, hooks, runs
@@ -55,14 +55,22 @@ def claim_runs(
     locked = db.try_advisory_lock({run.lock for run in ready})
     ours = [run for run in ready if run.lock in locked and (not run.schedule or work.loaded(run.schedule))]
 
+    requests = start_runs(work, runner, ours, new_key)
+    return requests, picker.is_contended or len(requests) < len(ready)
+
+
+def start_runs(
+    work: UnitOfWork, runner: Runner, ours: list[Run], new_key: Callable[[], str], *, is_checked: bool = False
+) -> list[StartRequest]:
+    """Those of these runs that nothing holds. With `is_checked`, their `only_if` has just said yes."""
     started = [
         replace(run, state=RunState.RUNNING, reason=None, blocker=None, attempts=run.attempts + 1)
         for run in _one_per_lock(work, skips.skip_expired(work, holds.not_held(work, ours)))
     ]
-    begun = [_begin_attempt(work, runner, run, new_key()) for run in started]
-    runs.TABLE.update(db, started, "state", "reason", "blocker", "attempts")
-    attempts.TABLE.insert(db, [attempt for attempt, _ in begun])
-    return [request for _, request in begun], picker.is_contended or len(started) < len(ready)
+    begun = [_begin_attempt(work, runner, run, new_key(), is_checked) for run in started]
+    runs.TABLE.update(work.db, started, "state", "reason", "blocker", "attempts")
+    attempts.TABLE.insert(work.db, [attempt for attempt, _ in begun])
+    return [request for _, request in begun]
 
 
 def _one_per_lock(work: UnitOfWork, ready: list[Run]) -> list[Run]:
@@ -79,21 +87,21 @@ def _one_per_lock(work: UnitOfWork, ready: list[Run]) -> list[Run]:
     return clear
 
 
-def _begin_attempt(work: UnitOfWork, runner: Runner, run: Run, key: str) -> tuple[Attempt, StartRequest]:
+def _begin_attempt(
+    work: UnitOfWork, runner: Runner, run: Run, key: str, is_checked: bool
+) -> tuple[Attempt, StartRequest]:
     ref, zone = ProcessRef(key, run.id, run.attempts), work.zone_of(run)
     try:
-        job = work.job(run.job, work.loaded(run.schedule))
-        request = StartRequest(ref=ref, job=job, variables=_variables(run, zone))
-    except Unreadable as error:
-        job = Job()
-        request = StartRequest(ref=ref, job=job, error=error.cause)
+        job, error = work.job(run.job, work.loaded(run.schedule)), None
+    except Unreadable as unreadable:
+        job, error = Job(), unreadable.cause
     locks.release_backlog(work, run)
-    if job.on_start:
-        work.hooks.append(HookCall(run=run.id, attempt=run.attempts, hook=HookName.ON_START, queue=run.queue))
-    if run.attempts == run.attempts_before_requeue + 1:
-        notices.send_ping(work, job, run, PingSignal.START)
-    again = f", attempt {run.attempts}" if run.attempts > 1 else ""
-    work.emit_for(run, EventKind.RUN_STARTED, f"started, for {local(run.slot, zone)}{again}")
+    check = None if is_checked else job.only_if
+    if check:
+        job = _with_keys_of(job, check)
+    else:
+        _report_start(work, run, job, zone)
+    request = StartRequest(ref=ref, job=job, variables=_variables(run, zone), error=error)
     attempt = Attempt(
         run=run.id,
         number=run.attempts,
@@ -103,9 +111,19 @@ def _begin_attempt(work: UnitOfWork, runner: Runner, run: Run, key: str) -> tupl
         started=work.now,
         ran=_invocation(job),
         lock=None if job.overlap_policy is Overlap.CONCURRENT else run.lock,
+        is_check=check is not None,
         deadline=work.now + job.timeout if job.timeout else None,
     )
     return attempt, request
+
+
+def _report_start(work: UnitOfWork, run: Run, job: Job, zone: str) -> None:
+    if job.on_start:
+        work.hooks.append(HookCall(run=run.id, attempt=run.attempts, hook=HookName.ON_START, queue=run.queue))
+    if run.attempts == run.attempts_before_requeue + 1:
+        notices.send_ping(work, job, run, PingSignal.START)
+    again = f", attempt {run.attempts}" if run.attempts > 1 else ""
+    work.emit_for(run, EventKind.RUN_STARTED, f"started, for {local(run.slot, zone)}{again}")
 
 
 def _invocation(job: Job) -> Invocation:
@@ -141,7 +159,12 @@ def _hook_request(work: UnitOfWork, call: HookCall, run: Run) -> StartRequest:
             "RECUR_REASON": str(attempt.reason or ""),
             "RECUR_OUTPUT": output.decode(errors="replace").replace("\0", ""),
         }
-    job = replace(
+    return StartRequest(ref=ref, job=_with_keys_of(job, hook), variables=variables)
+
+
+def _with_keys_of(job: Job, hook: Hook) -> Job:
+    """A hook or a condition as a job, in the surroundings of the job that it belongs to."""
+    return replace(
         job,
         command=hook.command,
         call=hook.call,
@@ -150,7 +173,6 @@ def _hook_request(work: UnitOfWork, call: HookCall, run: Run) -> StartRequest:
         ok_exit=(),
         timeout=HOOK_TIMEOUT_SECONDS,
     )
-    return StartRequest(ref=ref, job=job, variables=variables)
 
 
 def _variables(run: Run, zone: str) -> dict[str, str]:

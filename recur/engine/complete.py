@@ -10,11 +10,12 @@ from recur.engine import locks
 from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
 from recur.model.outcome import Ending, Outcome, Output
-from recur.model.run import Attempt, HookCall, ProcessRef, Reason, Run, RunState
+from recur.model.run import Attempt, HookCall, LockState, ProcessRef, Reason, Run, RunState
+from recur.rules.conditions import Answer, answer_of, as_last_check
 from recur.store import attempts, events, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.units import format_duration, format_elapsed, format_utc
-from recur.wording import ending, ending_of
+from recur.wording import ending, ending_of, local
 
 _NO_OUTPUT = Output()
 _CLOSING_COLUMNS = (
@@ -48,7 +49,14 @@ def finish_run(
     """
     ended = attempt.ended if attempt else work.now
     run = replace(
-        run, state=state, reason=reason, blocker=blocker, lock_state=None, stop_reason=None, ended=ended
+        run,
+        state=state,
+        reason=reason,
+        blocker=blocker,
+        lock_state=None,
+        stop_reason=None,
+        condition_deadline=None,
+        ended=ended,
     )
     job = work.next_job_of(run)
     work.locks_to_pass.add(run.lock)
@@ -71,10 +79,13 @@ def cancel_pending(
     return cancelled
 
 
-def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outcome]]) -> None:
-    """Recording an outcome twice changes nothing, so a runner may repeat a commit that it is unsure of."""
+def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outcome]]) -> list[Run]:
+    """Returns the runs whose `only_if` has said yes, and which hold their locks.
+
+    Recording an outcome twice changes nothing, so a runner may repeat a commit that it is unsure of.
+    """
     if not outcomes:
-        return
+        return []
     db = work.db
     their_runs = runs.by_id(db, (ref.run for ref, _ in outcomes))
     work.load((run.schedule for run in their_runs.values()), db.for_update)
@@ -86,7 +97,7 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
         attempt.key: attempt for tried in attempts.of_runs(db, their_runs).values() for attempt in tried
     }
 
-    changed_runs, closed, outputs = [], [], []
+    changed_runs, closed, outputs, checked = [], [], [], []
     for ref, outcome in outcomes:
         run, attempt = their_runs.get(ref.run), by_key.get(ref.key)
         if run and ref.hook:
@@ -97,6 +108,15 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
             changed_runs.append(_retract_attempt(work, run, attempt))
         else:
             ended = _closed(work, run, attempt, outcome)
+            if attempt.is_check:
+                if attempt.released:
+                    continue  # an answer this late says nothing about now
+                answer = answer_of(ended)
+                if going_on := _go_on_after_check(work, run, attempt, answer):
+                    changed_runs.append(going_on)
+                    checked += [going_on] if answer is Answer.YES else []
+                    continue
+                ended = as_last_check(run, ended, answer)
             closed.append(ended)
             outputs.append((run.id, ended.key, outcome.output))
             if not attempt.released or _is_late_success(run, ended):
@@ -104,6 +124,24 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
     runs.save(db, changed_runs)
     attempts.TABLE.update(db, closed, *_CLOSING_COLUMNS)
     attempts.put_outputs(db, outputs)
+    return [run for run in checked if run.lock_state is LockState.HOLDING]
+
+
+def _go_on_after_check(work: UnitOfWork, run: Run, check: Attempt, answer: Answer) -> Run | None:
+    """The run without its check, to start or to be asked again. None if the check is its attempt's end."""
+    if answer is Answer.YES or run.stop_reason:
+        return _retract_attempt(work, replace(run, condition_deadline=None), check)
+    condition = work.next_job_of(run).only_if
+    if answer is not Answer.NO or not condition:
+        return _retract_attempt(work, run, check) if answer is Answer.NO else None
+    deadline = run.condition_deadline or check.started + condition.wait
+    if not condition.wait or check.started >= deadline:
+        return None
+    if not run.condition_deadline:
+        until = local(deadline, work.zone_of(run))
+        work.emit_for(run, EventKind.RUN_WAITING, f"waits for its condition, until {until}")
+    ready_at = min(work.now + condition.poll, deadline)
+    return _retract_attempt(work, replace(run, condition_deadline=deadline, ready_at=ready_at), check)
 
 
 def _is_late_success(run: Run, attempt: Attempt) -> bool:
@@ -170,7 +208,10 @@ def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -
         return finish_run(
             work, run, RunState.CANCELLED, run.stop_reason, blocker=run.blocker, attempt=attempt
         )
-    if delay is None:
+    if attempt.reason is Reason.CONDITION and not run.condition_deadline:
+        work.emit_for(run, EventKind.RUN_SKIPPED, "skipped: its condition was not met", Level.INFO, **facts)
+        return finish_run(work, run, RunState.SKIPPED, Reason.CONDITION)
+    if delay is None or attempt.reason is Reason.CONDITION:
         what = f"failed after {took} ({ending(attempt)}); see `recur logs {run.id}`"
         work.emit_for(run, EventKind.RUN_FAILED, what, Level.ERROR, **facts)
         return finish_run(work, run, RunState.FAILED, attempt.reason, attempt=attempt, output=output)
@@ -179,14 +220,18 @@ def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -
     what = f"failed ({ending(attempt)}); attempt {run.attempts + 1} in {format_duration(delay)}"
     work.emit_for(run, EventKind.RUN_RETRYING, what, Level.WARNING, retry_at=format_utc(retry_at), **facts)
     run = locks.enqueue(
-        work, replace(run, ready_at=retry_at, reason=attempt.reason), job, schedule, holding=True
+        work,
+        replace(run, ready_at=retry_at, reason=attempt.reason, condition_deadline=None),
+        job,
+        schedule,
+        holding=True,
     )
     _owe_hook(work, run, job, HookName.ON_RETRY)
     return run
 
 
 def _retract_attempt(work: UnitOfWork, run: Run, attempt: Attempt) -> Run:
-    """The attempt provably never began, so it costs the run nothing. The caller writes the run."""
+    """The job provably never began, so it costs the run nothing. The caller writes the run."""
     attempts.TABLE.delete(work.db, [attempt])
     events.retract_start(work.db, run.id, attempt.started)
     work.db.announce()

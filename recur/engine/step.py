@@ -83,17 +83,21 @@ def step(
         restore.reconcile(work, is_final=me.keeps_schedules)  # a backup may have been put back under it
         settings = meta.SETTINGS.get(db)
         queues = claim.served_queues(me, settings)
-        complete.record_outcomes(work, ended)
+        checked = complete.record_outcomes(work, ended)
+        # A run keeps the place of its check. A yes is not stored: if it can't start now, it is asked again.
+        starts = (
+            claim.start_runs(work, me, checked, new_key, is_checked=True) if checked and scope.starts else []
+        )
         work.flush()
 
         has_more, is_contended = _plan(work, queues, scope, absence) if scope.schedules else (False, False)
 
-        starts: list[StartRequest] = []
-        free = settings.concurrency - running
+        free = settings.concurrency - running - len(starts)
         if scope.starts and free > 0:
             room = Room(places=min(free, BATCH), includes_last=free <= BATCH)
-            starts, left_some = claim.claim_runs(work, me, settings, room, new_key, scope.lock)
-            has_more, is_contended = has_more or len(starts) == BATCH, is_contended or left_some
+            claimed, left_some = claim.claim_runs(work, me, settings, room, new_key, scope.lock)
+            starts += claimed
+            has_more, is_contended = has_more or len(claimed) == BATCH, is_contended or left_some
             work.flush()
         hooks = claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks else []
         stops = attempts.to_stop(db, me.id) if running else []

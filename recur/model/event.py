@@ -48,6 +48,7 @@ class EventKind(StrEnum):
     RUN_SUCCEEDED = "run.succeeded"
     RUN_FAILED = "run.failed"
     RUN_CANCELLED = "run.cancelled"
+    RUN_WAITING = "run.waiting"
     RUN_SKIPPED = "run.skipped"
     HOOK_FAILED = "hook.failed"
 

@@ -71,6 +71,19 @@ class Hook:
     args: Arguments | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class Condition(Hook):
+    """A check before each attempt. With `wait`, a no is asked again at every `poll` for that long."""
+
+    wait: Seconds = 0
+    poll: Seconds = 60
+
+
+def is_entry_point(call: str) -> bool:
+    """An int that such a function returns is its exit status."""
+    return call.endswith((":main", ".main"))
+
+
 @dataclass(frozen=True)
 class CommandTarget:
     """A command that gets an alert on its input."""
@@ -133,6 +146,12 @@ class Job:
         Syntax.STATUSES,
         "The exit statuses that are success. Default: 0.",
         aliases=("success_exit_status",),
+    )
+    only_if: Condition | None = key(
+        None,
+        Syntax.CONDITION,
+        "A command or {call: …} to check before each attempt. On exit 1, or False, the run is skipped.",
+        aliases=("condition", "if", "when"),
     )
     retry: Retry = key(Retry(), Syntax.RETRY, "Further attempts after a failure.", aliases=("retries",))
     overlap: Overlap | None = key(

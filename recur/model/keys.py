@@ -57,6 +57,7 @@ class Syntax(Enum):
     STATUSES = auto()  # exit statuses
     RETRY = auto()
     HOOK = auto()
+    CONDITION = auto()
     TARGETS = auto()
     PING = auto()
 

@@ -39,6 +39,7 @@ class Reason(StrEnum):
     DISCARDED = "discarded"  # by `resume --skip`
     REMOVED = "removed"  # with its schedule or its job
     OVERLAP = "overlap"
+    CONDITION = "condition"  # its `only_if` said no
     RESTORED = "restored"  # it was pending in a backup, and may have run since
 
 
@@ -75,6 +76,7 @@ class Run:
     ready_at: Instant = 0  # it starts no sooner; this also orders the runs that wait
     attempts: int = 0
     attempts_before_requeue: int = 0
+    condition_deadline: Instant | None = None  # its `only_if` has said no, and is asked again until then
     stop_reason: Reason | None = None  # it was asked to stop while running
     ended: Instant | None = None
     labels: Labels | None = field(default=None, hash=False)  # a one-off's
@@ -86,6 +88,11 @@ class Run:
     @property
     def is_unfinished(self) -> bool:
         return self.state in (RunState.PENDING, RunState.RUNNING)
+
+    @property
+    def is_condition_skip(self) -> bool:
+        """It had nothing to do, so it leaves no gap."""
+        return self.state is RunState.SKIPPED and self.reason is Reason.CONDITION
 
     @property
     def is_overlap_skip(self) -> bool:
@@ -118,6 +125,7 @@ class Attempt:
     started: Instant
     ran: Invocation
     lock: str | None  # None when it was free to overlap
+    is_check: bool = False  # it runs the `only_if`, and is kept only if the job does not follow
     deadline: Instant | None = None
     ended: Instant | None = None
     exit_code: int | None = None

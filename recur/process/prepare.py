@@ -12,7 +12,7 @@ from functools import cache
 from typing import TypeVar
 
 from recur.masking import Secrets
-from recur.model.job import Job
+from recur.model.job import Job, is_entry_point
 from recur.model.outcome import PATH_NOTE
 from recur.process import child
 from recur.process.cgroup import why_runner_cannot_enforce
@@ -56,7 +56,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
         call = Call(
             target=job.call,
             arguments=job.args,
-            returns_status=bool(job.ok_exit) or job.call.endswith((":main", ".main")),
+            returns_status=bool(job.ok_exit) or is_entry_point(job.call),
             variables=after_fork,
             preload=job.preload,
         )

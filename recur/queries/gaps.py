@@ -126,6 +126,7 @@ class _GapSearch:
         db = self._db
         last_series = self._schedules[self._name].series.number if self._name else 0
         ended = self._wanted(runs.ended_without_success(db, self._name, last_series, self._since))
+        ended = [run for run in ended if not run.is_condition_skip]
         covered = runs.covered_by(db, (run.id for run in ended if run.missed))
         every = [*ended, *(skipped for row in covered.values() for skipped in row)]
         stood_for = missed_slots.of_runs(db, (run.id for run in every if run.missed))

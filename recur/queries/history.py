@@ -122,7 +122,7 @@ def progress(db: Database, run_id: int, number: int) -> Progress:
     """That attempt may not have started yet."""
     with db.reading():
         run, attempt = find.run(db, run_id), attempts.get(db, run_id, number)
-        if attempt is None:
+        if attempt is None or (attempt.is_check and attempt.ended is None):  # the job may take its number
             return Progress(run=run, ended=None, output=Output())
         ended = None if attempt.ended is None else run_records(db, [run])[0].attempts[number - 1]
         return Progress(run=run, ended=ended, output=_output_of(db, attempt))
@@ -156,8 +156,11 @@ class AttemptFeed:
                 live += [
                     LiveAttempt(run=run, attempt=attempt, output=_output_of(db, attempt))
                     for attempt in tried
-                    if (run_id, attempt.number) in self._open
-                    or attempt.number > run.attempts - starts[run_id]
+                    if not attempt.is_check
+                    and (
+                        (run_id, attempt.number) in self._open
+                        or attempt.number > run.attempts - starts[run_id]
+                    )
                 ]
         self._open = {(each.run.id, each.attempt.number) for each in live if each.attempt.ended is None}
         return live

@@ -286,7 +286,7 @@ class Outcomes:
             return repairs.repair_for(run.waiting)
         if report.absent:
             return repairs.repair_for(report.absent)
-        if run.is_unfinished or run.state is RunState.SUCCEEDED:
+        if run.is_unfinished or run.state is RunState.SUCCEEDED or run.is_condition_skip:
             return None
         return repairs.rerun(self._schedule, run.series, Requeue((run.id,)))
 

@@ -78,6 +78,10 @@ class RunRecord:
     def is_unfinished(self) -> bool:
         return self.state in (RunState.PENDING, RunState.RUNNING)
 
+    @property
+    def is_condition_skip(self) -> bool:
+        return self.state is RunState.SKIPPED and self.reason is Reason.CONDITION
+
 
 @dataclass(frozen=True, kw_only=True)
 class PauseRecord:

@@ -230,6 +230,8 @@ class ExplanationText:
             yield f"{self._started(run, last)}, and failed {_took(last, self._now)} ({attempt_ending(last)})."
             if report.is_released:
                 yield f"Its true end is unknown: check on {last.host} before a requeue."
+        elif last and run.reason is Reason.CONDITION:
+            yield f"Run {run.id} was skipped at {self._local(last.started)}: its `only_if` said no."
         elif run.state is RunState.SKIPPED:
             yield f"Run {run.id} was skipped: {other_run(run.blocker, report.blocker_owner)} had not ended."
             if report.cover:

@@ -50,6 +50,7 @@ from recur.rules.repairs import (
     repair_for,
 )
 from recur.rules.waiting import (
+    AwaitingCondition,
     AwaitingJitter,
     AwaitingRetry,
     BehindLock,
@@ -281,6 +282,11 @@ def wait_phrase(reason: WaitReason, zone: str, now: Instant) -> str:
             return f"waits for the lock {reason.lock!r}{ahead}"
         case AwaitingRetry(until):
             return f"will be tried again at {local_and_relative(until, zone, now)}"
+        case AwaitingCondition(until, deadline):
+            return (
+                f"waits for its condition, which is next checked {relative(until, now)};"
+                f" it fails at {local_and_relative(deadline, zone, now)}"
+            )
         case AwaitingJitter(until):
             return f"is waiting for its jitter, and starts at {local_and_relative(until, zone, now)}"
         case Deferred(until):
@@ -306,6 +312,8 @@ def wait_note(reason: WaitReason, now: Instant) -> str:
             return f"waits behind run {reason.run}" if reason.run else "waits for its lock"
         case AwaitingRetry(until):
             return f"retry {relative(until, now)}"
+        case AwaitingCondition(_, deadline):
+            return f"waits for its condition; fails {relative(deadline, now)}"
         case AwaitingJitter(until):
             return f"waiting for its jitter; starts {relative(until, now)}"
         case Deferred(until):

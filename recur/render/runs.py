@@ -77,7 +77,7 @@ def run_note(run: RunRecord, now: Instant) -> str:
         return "being stopped" if run.stopping else ""
     if run.blocker:
         return f"{'behind' if run.state is RunState.SKIPPED else 'replaced by'} run {run.blocker}"
-    if run.state is RunState.FAILED and run.last_attempt:
+    if run.last_attempt and (run.state is RunState.FAILED or run.reason is Reason.CONDITION):
         return attempt_ending(run.last_attempt)
     return "" if run.reason in (None, Reason.CANCELLED) else run.reason or ""
 

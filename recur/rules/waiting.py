@@ -27,6 +27,13 @@ class AwaitingRetry:
 
 
 @dataclass(frozen=True)
+class AwaitingCondition:
+    kind: ClassVar = "condition"
+    until: Instant  # the next check
+    deadline: Instant
+
+
+@dataclass(frozen=True)
 class AwaitingJitter:
     kind: ClassVar = "jitter"
     until: Instant
@@ -54,7 +61,17 @@ class Ready:
     kind: ClassVar = "ready"
 
 
-WaitReason = Paused | BehindLock | AwaitingRetry | AwaitingJitter | Deferred | NoRunner | QueueFull | Ready
+WaitReason = (
+    Paused
+    | BehindLock
+    | AwaitingRetry
+    | AwaitingCondition
+    | AwaitingJitter
+    | Deferred
+    | NoRunner
+    | QueueFull
+    | Ready
+)
 
 
 def wait_reason(
@@ -73,6 +90,8 @@ def wait_reason(
     if run.lock_state is LockState.WAITING:
         return _behind(run, first_in_line)
     if run.ready_at > now:
+        if run.condition_deadline:
+            return AwaitingCondition(run.ready_at, run.condition_deadline)
         if run.attempts > run.attempts_before_requeue:
             return AwaitingRetry(run.ready_at)
         if (

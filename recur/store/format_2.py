@@ -105,6 +105,7 @@ def migrate(db: Database) -> None:
         db.execute(f"ALTER TABLE attempts ADD COLUMN {column}")
     for column in ("result", "exception"):
         db.execute(f"ALTER TABLE attempts ADD COLUMN {column} TEXT")
+    db.execute("ALTER TABLE attempts ADD COLUMN is_check BOOLEAN NOT NULL DEFAULT FALSE")
     db.execute("ALTER TABLE hooks ADD COLUMN survivor BIGINT")
 
     first_of_each_lock = "SELECT MIN(run) FROM attempts WHERE ended IS NULL GROUP BY lock"

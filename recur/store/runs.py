@@ -22,6 +22,7 @@ _IN_SERIES = f"schedule = ? AND series = ? AND {SLOTTED}"
 _CHANGING_FIELDS = (
     *("job", "state", "reason", "blocker", "lock", "lock_state", "queue", "always_queue", "ready_at"),
     *("attempts", "attempts_before_requeue", "stop_reason", "ended", "covered_by", "in_backlog"),
+    "condition_deadline",
 )
 
 

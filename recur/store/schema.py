@@ -116,6 +116,7 @@ TABLES: Mapping[str, TableSchema] = {
         ready_at DOUBLE PRECISION NOT NULL,
         attempts BIGINT NOT NULL,
         attempts_before_requeue BIGINT NOT NULL,
+        condition_deadline DOUBLE PRECISION,
         stop_reason TEXT,
         ended DOUBLE PRECISION,
         labels TEXT,
@@ -190,6 +191,7 @@ TABLES: Mapping[str, TableSchema] = {
         peak_memory BIGINT,
         result TEXT,
         exception TEXT,
+        is_check BOOLEAN NOT NULL DEFAULT FALSE,
         PRIMARY KEY (run, number)
         """,
         [

@@ -90,7 +90,9 @@ def _wait_for_trigger(session: Session, result: Triggered, *, as_json: bool) -> 
     [run] = run_records(db, [find.run(db, run.id)])
     if as_json:
         print_json([run])
-    if run.state is not RunState.SUCCEEDED:
+    if run.is_condition_skip:
+        note(f"run {run.id} was skipped: its condition was not met")
+    elif run.state is not RunState.SUCCEEDED:
         last = run.last_attempt
         note(
             f"run {run.id} "
@@ -219,7 +221,7 @@ def _wait_for_backfill(session: Session, selector: Selector, ids: range, *, as_j
         print_json(history.runs_in(session.db, ids))
     else:
         say(f"{plural(len(ids), 'run')}: {state_counts(counts)}.")
-    if counts.keys() - {RunState.SUCCEEDED}:
+    if counts.keys() - {RunState.SUCCEEDED, RunState.SKIPPED}:
         note(f"`recur gaps {selector}` lists those that did not succeed")
         raise typer.Exit(1)
 

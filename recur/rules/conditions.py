@@ -1,0 +1,39 @@
+"""What the check of an `only_if` has answered."""
+
+import json
+from dataclasses import replace
+from enum import Enum, auto
+
+from recur.model.job import is_entry_point
+from recur.model.run import Attempt, Reason, Run
+from recur.wording import clauses
+
+_NO_STATUS = 1
+
+
+class Answer(Enum):
+    YES = auto()
+    NO = auto()
+    NONE = auto()  # a function returned None, which could be meant either way
+    ERROR = auto()
+
+
+def answer_of(check: Attempt) -> Answer:
+    if check.reason is not None:
+        is_no = check.reason is Reason.EXIT and check.exit_code == _NO_STATUS and not check.exception
+        return Answer.NO if is_no else Answer.ERROR
+    if check.result is not None:
+        # What JSON can't hold comes as text, and so does numpy's False.
+        return Answer.YES if json.loads(check.result) not in (False, "", [], {}, "False") else Answer.NO
+    return Answer.NONE if check.ran.call and not is_entry_point(check.ran.call) else Answer.YES
+
+
+def as_last_check(run: Run, check: Attempt, answer: Answer) -> Attempt:
+    """With the reason for which the job was not started."""
+    if answer is Answer.NO:
+        detail = "its `wait` ran out" if run.condition_deadline else None
+        return replace(check, reason=Reason.CONDITION, detail=detail, result=None)
+    if answer is Answer.NONE:
+        detail = "its `only_if` returned None, where it must return True or False"
+        return replace(check, reason=Reason.START, detail=detail)
+    return replace(check, detail=f"in its `only_if`{clauses(check.detail)}")
