@@ -21,6 +21,7 @@ _YEARS = re.compile(r"([0-9]{4})(?:-([0-9]{4}))?")
 _WEEKDAY_NUMBER = re.compile(r"(?<![#/0-9])[0-9]+")
 _HASHED = re.compile(r"H(?:\(([0-9]{1,2})-([0-9]{1,2})\))?(?:/([0-9]{1,2}))?")
 _RANDOM = re.compile(r"([0-9]{1,2})?~([0-9]{1,2})?(?:/([0-9]{1,2}))?")
+_CALENDAR_EVENT = re.compile(r"[0-9*]:[0-9*]|\*-[0-9*]")
 _SECONDS_IN = {cron.MINUTE: MINUTE, cron.HOUR: HOUR}
 _SYSTEMD_PERIODS = {
     "weekly": ("on Mondays", "`days: mon`"),
@@ -61,7 +62,7 @@ def _spelled(keys: Keys) -> str:
     def value(name: str, text: str | list[str]) -> str:
         if isinstance(text, list):
             return f"[{', '.join(text)}]"
-        return f'"{text}"' if name == "cron" else text
+        return f'"{text}"' if name == "cron" or text.startswith(":") else text
 
     return " and ".join(f"`{name}: {value(name, text)}`" for name, text in keys.items())
 
@@ -118,6 +119,10 @@ def _translate(text: str) -> Translation | None:
             return Translation("a Jenkins expression", _spread(words, _HASHED))
         if len(words) == 5 and any(map(_RANDOM.fullmatch, words)):
             return Translation("a random time, as in cronie and OpenBSD", _spread(words, _RANDOM))
+        if _CALENDAR_EVENT.search(text):
+            from recur.config.importers.oncalendar import timing_keys
+
+            return Translation("a systemd calendar event", timing_keys(text))
     return None
 
 

@@ -34,6 +34,7 @@ def years(first, last):
         ("0 0 12 1/1 * ? *", "Quartz", [("cron", "0 12 * * *")]),
         ("0 0 9 * * 1-5 *", "year", [("cron", "0 9 * * MON-FRI")]),
         ("0 15 10 ? * 2 2030-2032", "Quartz", [("cron", "15 10 * * MON"), *years(2030, 2032)]),
+        ("Mon *-*-1..7 03:44", "systemd", [("every", "month"), ("days", "first mon"), ("at", "03:44")]),
         ("@every 1h30m", "Go", [("every", "1h30m")]),
         ("H H * * *", "Jenkins", [("cron", "0 0 * * *"), ("jitter", "1d")]),
         ("H/15 * * * *", "Jenkins", [("cron", "*/15 * * * *"), ("jitter", "15m")]),
