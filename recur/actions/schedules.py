@@ -227,7 +227,10 @@ def _begin_series(work: UnitOfWork, old: Schedule, written: Timing) -> Schedule:
             number=old.series.number + 1, started_at=work.now, cancellations=old.series.cancellations
         ),
         cursor=Cursor(
-            position=NoSlot.STOPPED, handled=old.cursor.handled, pruned_through=old.cursor.pruned_through
+            position=NoSlot.STOPPED,
+            handled=old.cursor.handled,
+            pruned_through=old.cursor.pruned_through,
+            jitter_offset=old.cursor.jitter_offset,
         ),
         hold=Hold(),
         health=Health(last_run=old.health.last_run),

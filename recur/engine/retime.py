@@ -14,7 +14,7 @@ from recur.rules import rebase, reposition
 from recur.rules.merge import CALENDAR_KEYS, Edit, classify, differing
 from recur.rules.reposition import Mode, Placement
 from recur.rules.slots import Count, SlotRange, Without, slot_range
-from recur.store import claims, missed_slots, runs
+from recur.store import claims, meta, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.timing import identity, search
 from recur.timing.days import common, merged
@@ -61,7 +61,7 @@ def retime(
     if mode is Mode.FROM_NOW:
         old, discarded = cursor.discard_owed(work, old, action)
     if mode is Mode.KEEP_OWED and (kept := _with_same_provided_slot(old, timing)):
-        return Retimed(schedule=_with_jitter(old, kept, work.now))
+        return Retimed(schedule=_with_jitter(work, old, kept))
 
     skip_records = _skip_records(work, old)
     skipped = [SlotRange.of(record) for record in skip_records]
@@ -154,16 +154,19 @@ def _settled(work: UnitOfWork, old: Schedule, new: Schedule, mode: Mode, placeme
         recheck_at = placed.recheck_at if placed.stall else None
         placed = replace(placed, reported_backlog=None, approved_backlog=None, recheck_at=recheck_at)
         new = replace(new, hold=replace(new.hold, halted_at=None, released=None))
-    return _with_jitter(old, replace(new, timing=timing, cursor=placed), now)
+    return _with_jitter(work, old, replace(new, timing=timing, cursor=placed))
 
 
-def _with_jitter(old: Schedule, new: Schedule, now: Instant) -> Schedule:
+def _with_jitter(work: UnitOfWork, old: Schedule, new: Schedule) -> Schedule:
     jitter, earlier = new.timing.jitter, old.cursor.jitter_offset
     if jitter == old.timing.jitter and bool(jitter) == bool(earlier):
         return new
     # Less jitter must not make a slot late that was not.
-    grace_from = max(new.cursor.grace_from, min(now, (old.next_run or 0) + earlier))
-    offset = jitter_offset(new.name, jitter) if jitter else 0
+    grace_from = max(new.cursor.grace_from, min(work.now, (old.next_run or 0) + earlier))
+    if earlier and old.timing.jitter:  # it keeps its share, which may be older than its name or the seed
+        offset = earlier / old.timing.jitter * jitter
+    else:
+        offset = jitter_offset(meta.JITTER_SEED.get(work.db), new.name, jitter)
     return replace(new, cursor=replace(new.cursor, jitter_offset=offset, grace_from=grace_from))
 
 

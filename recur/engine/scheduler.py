@@ -44,6 +44,7 @@ class PlanInput:
     own_runs: OwnRuns | None
     through: Instant  # no slot later than this is due
     absence: Interruption | None  # the last time in which no runner could act
+    spreads_catch_ups: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +59,12 @@ class RunPlan:
 
 
 def schedule_due(
-    work: UnitOfWork, due: Sequence[AnySchedule], through: Instant, absence: Interruption | None
+    work: UnitOfWork,
+    due: Sequence[AnySchedule],
+    through: Instant,
+    absence: Interruption | None,
+    *,
+    spreads_catch_ups: bool,
 ) -> bool:
     """Returns whether another runner's locks left some for later."""
     due = work.remember(due)
@@ -85,6 +91,7 @@ def schedule_due(
             own_runs=own_runs.get(schedule.name),
             through=through,
             absence=absence,
+            spreads_catch_ups=spreads_catch_ups,
         )
         plans.append(plan := _plan_safely(work, schedule, given, was_answered=schedule.name in answered))
         if plan.run and plan.verdict is not Verdict.SKIP:
@@ -213,6 +220,9 @@ def _apply_decision(
             run = replace(
                 run, origin=Origin.CATCH_UP, always_queue=always_queue, in_backlog=job.misfire is Misfire.ALL
             )
+            if given.spreads_catch_ups and cause and not isinstance(cause, Backlog):
+                delay = misfire.catch_up_delay(schedule, remaining.timeline.after(due.last), now=work.now)
+                run = replace(run, ready_at=work.now + delay)
         run, verdict = _admit(work, schedule, given, run)
         if verdict is not Verdict.SKIP:
             schedule = replace(schedule, series=replace(schedule.series, run_count=run.number))

@@ -128,7 +128,10 @@ def _plan(
     answered = schedules.named(db, names, db.skip_locked)
     is_contended = len(answered) < len(names)
     if due or answered:
-        is_contended |= scheduler.schedule_due(work, due + answered, through, absence)
+        stays_up = scope.through is None  # `run --once` does not wait
+        is_contended |= scheduler.schedule_due(
+            work, due + answered, through, absence, spreads_catch_ups=stays_up
+        )
         work.flush()
     return len(due) == BATCH, is_contended
 

@@ -117,7 +117,11 @@ class Timing:
         group=Group.CALENDAR,
     )
     jitter: Seconds = key(
-        0, Syntax.DURATION, "Start up to this much later, by a fixed offset.", group=Group.BOUND
+        0,
+        Syntax.DURATION,
+        "Start up to this much later, by a fixed offset.",
+        group=Group.BOUND,
+        in_defaults=True,
     )
 
     # The rest are not keys. They are fixed when a timing is saved.

@@ -9,7 +9,7 @@ from recur.masking import FREE_TEXT, Secrets
 from recur.model.definition import KEYS
 from recur.model.keys import KeyValues, Syntax
 from recur.model.run import RunState
-from recur.model.schedule import AnySchedule, ScheduleState
+from recur.model.schedule import AnySchedule
 from recur.model.timing import Calendar, Slot
 from recur.queries import find, upcoming
 from recur.queries.records import RunRecord, run_records
@@ -72,7 +72,7 @@ def schedule_details(session: Session, name: str) -> ScheduleDetails:
 
 
 def _next_slots(session: Session, schedule: AnySchedule) -> list[Slot]:
-    if schedule.state is not ScheduleState.ACTIVE or schedule.next_run is None:
+    if not schedule.state.is_on_schedule or schedule.next_run is None:
         return []
     is_known = upcoming.known_timeline(schedule) is not None  # showing a schedule never runs its provider
     return (is_known and upcoming.slots_of(session, schedule, _NEXT_SLOTS)) or [schedule.next_run]

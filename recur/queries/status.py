@@ -16,8 +16,10 @@ from recur.queries.health import ScheduleHealth
 from recur.queries.records import RunnerRecord, ScheduleRecord
 from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, select
 from recur.rules.health import LATE_SECONDS, live_runners
+from recur.rules.starts import next_start
 from recur.store import listing, meta, schedules, trouble
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,12 +29,7 @@ class ScheduleStatus:
     unfinished: Sequence[Run]
     running_since: Instant | None  # of its oldest attempt that is going
     is_catching_up: bool  # a runner is working through its missed slots, one run after another
-
-    @property
-    def next_start(self) -> Instant | None:
-        """Its next run, with jitter."""
-        slot = self.stored.next_run
-        return None if slot is None else slot + self.stored.cursor.jitter_offset
+    next_start: Instant | None  # of its next run, with jitter and past any pause
 
     @property
     def running(self) -> list[Run]:
@@ -90,6 +87,8 @@ def status_of(db: Database, selected: Sequence[AnySchedule], *, of_every_job: bo
         of_jobs = [
             problem for problem in health.job_problems(db, live, now) if of_every_job or problem.job in jobs
         ]
+        snapshot = Snapshot(db, now)
+        snapshot.remember(selected)
         rows = [
             ScheduleStatus(
                 record=record,
@@ -97,6 +96,9 @@ def status_of(db: Database, selected: Sequence[AnySchedule], *, of_every_job: bo
                 unfinished=entry.unfinished,
                 running_since=min(
                     (started[run.id] for run in entry.unfinished if run.id in started), default=None
+                ),
+                next_start=next_start(
+                    entry.schedule, snapshot.job_or_default(entry.schedule.job, entry.schedule), now=now
                 ),
                 is_catching_up=bool(live) and _has_backlog(entry, now),
             )

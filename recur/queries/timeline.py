@@ -96,11 +96,8 @@ def _lane(
     )
     if len(not_run) == limits.ranges:
         cut = max(cut or 0, min(not_run[-1].first, window.now))
-    start = (
-        row.next_start
-        if state in (ScheduleState.ACTIVE, ScheduleState.PAUSED, ScheduleState.BLACKOUT, ScheduleState.HALTED)
-        else None
-    )
+    may_owe = state.is_on_schedule or state in (ScheduleState.PAUSED, ScheduleState.HALTED)
+    start = schedule.due_time(schedule.next_run) if may_owe and schedule.next_run is not None else None
     coming = (
         _coming(session, schedule, window) if isinstance(schedule, Schedule) and state.is_on_schedule else []
     )

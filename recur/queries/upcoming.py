@@ -7,11 +7,12 @@ from heapq import merge
 from itertools import chain, islice
 
 from recur.engine import cursor
-from recur.engine.cursor import ProviderNotAsked
+from recur.engine.cursor import ProviderNotAsked, RemainingSlots
 from recur.errors import Invalid, ProviderFailed, Unreadable
-from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, ScheduleState
+from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule
 from recur.model.timing import Instant, Slot, Timing
 from recur.rules.slots import SlotRange
+from recur.rules.starts import Start, start_of
 from recur.session import Session, ask_providers
 from recur.store import schedules
 from recur.store.database import Database
@@ -30,8 +31,18 @@ _BATCH_SIZE = 32
 @dataclass(frozen=True, kw_only=True)
 class UpcomingSlot:
     schedule: str | None
-    slot: Slot
+    start: Start
     zone: str
+
+    @classmethod
+    def of(cls, schedule: AnySchedule, slot: Slot, now: Instant) -> "UpcomingSlot":
+        is_past = slot <= now and (schedule.next_run is None or slot < schedule.next_run)
+        start = Start(slot=slot, at=slot) if is_past else start_of(schedule, slot, now=now)
+        return cls(schedule=schedule.name, start=start, zone=schedule.zone)
+
+    @property
+    def slot(self) -> Slot:
+        return self.start.slot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,11 +82,7 @@ def slots_of(session: Session, schedule: AnySchedule, count: int, after: Instant
     if start is None:
         return []
     snapshot = Snapshot(session.db, session.db.now())
-    try:
-        ahead = cursor.slots_after(snapshot, schedule, start, start, count)
-    except ProviderNotAsked:
-        snapshot.provider_results = ask_providers(snapshot.provider_requests)
-        ahead = cursor.slots_after(snapshot, schedule, start, start, count)
+    ahead = slots_asking(snapshot, schedule, start, start, count)
 
     if after is not None and after < snapshot.now - 1:
         return list(islice(search.slots(ahead.whole, after), count))  # whatever became of them
@@ -84,6 +91,18 @@ def slots_of(session: Session, schedule: AnySchedule, count: int, after: Instant
         count = min(count, left - used)
     first = [next_run] if after is None and next_run is not None else []
     return list(islice(chain(first, search.slots(ahead.timeline, start)), count))
+
+
+def slots_asking(
+    snapshot: Snapshot, schedule: Schedule, after: Instant, through: Instant, at_least: int = 1
+) -> RemainingSlots:
+    """It asks a provider, so it must not be called in a transaction."""
+    try:
+        return cursor.slots_after(snapshot, schedule, after, through, at_least)
+    except ProviderNotAsked:
+        requests, snapshot.provider_requests = snapshot.provider_requests, {}
+        snapshot.provider_results = ask_providers(requests)
+        return cursor.slots_after(snapshot, schedule, after, through, at_least)
 
 
 def known_slots(session: Session, schedule: AnySchedule, count: int) -> list[Slot]:
@@ -102,7 +121,7 @@ def agenda(session: Session, count: int, after: Instant | None = None) -> list[U
     active = [
         (schedule.next_run, schedule)
         for schedule in schedules.every(session.db)
-        if schedule.state is ScheduleState.ACTIVE and schedule.next_run is not None
+        if schedule.state.is_on_schedule and schedule.next_run is not None
     ]
     if after is None:
         # No later cursor can be among the first `count`. Slots that are owed are not to come.
@@ -114,7 +133,7 @@ def agenda(session: Session, count: int, after: Instant | None = None) -> list[U
             slots = slots_of(session, schedule, count, now if after is None and next_run <= now else after)
         except (Invalid, Unreadable, ProviderFailed):
             return []
-        return [UpcomingSlot(schedule=schedule.name, slot=slot, zone=schedule.zone) for slot in slots]
+        return [UpcomingSlot.of(schedule, slot, now) for slot in slots]
 
     streams = (coming(next_run, schedule) for next_run, schedule in active)
     return list(islice(merge(*streams, key=lambda entry: (entry.slot, entry.schedule)), count))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from recur.config.display import key_facts
 from recur.model.codec import to_json
 from recur.model.schedule import AnySchedule, PauseSource, Source
+from recur.model.timing import Instant, Slot
 from recur.queries.details import ScheduleDetails, TrackRecord
 from recur.queries.records import PauseRecord, ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
@@ -12,7 +13,8 @@ from recur.render.json import JsonObject, schedule_json
 from recur.render.keys import brief_timing, clock_note, overrides_text, timing_text
 from recur.render.runs import runs_table, searched_path
 from recur.render.status import problem_blocks, state_span
-from recur.render.words import local, local_and_relative, what_next
+from recur.render.words import local, local_and_relative, start_note, what_next
+from recur.rules.starts import start_of
 from recur.timing.describe import closed_days_note
 from recur.units import format_elapsed, plural
 from recur.wording import program
@@ -40,7 +42,7 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
         yield ""
         yield from (line for lines in problems for line in lines)
     yield ""
-    slots = "\n".join(local_and_relative(slot, schedule.timezone, now) for slot in details.next_slots)
+    slots = "\n".join(_start_text(row.stored, slot, now) for slot in details.next_slots)
     yield from facts(
         [
             ("when", timing_text(timing)),
@@ -62,6 +64,13 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
     if details.recent_runs:
         yield ""
         yield runs_table(screen, details.recent_runs[:_LAST_RUNS], now, named=False)
+
+
+def _start_text(schedule: AnySchedule, slot: Slot, now: Instant) -> str:
+    start, zone = start_of(schedule, slot, now=now), schedule.zone
+    if start.at is None or start.pause:
+        return f"{local(slot, zone)}, {start_note(start, zone)}"
+    return local_and_relative(start.at, zone, now)
 
 
 def _overrides(schedule: AnySchedule) -> str:

@@ -15,6 +15,7 @@ from recur.render.json import JsonObject
 from recur.render.keys import clock_note, overrides_text, timing_text
 from recur.render.replies import note_text
 from recur.render.words import what_next
+from recur.rules.starts import start_of
 from recur.units import plural
 from recur.wording import clauses, local, relative, utc_or_none
 
@@ -125,11 +126,9 @@ def _details(revision: Revision, now: Instant) -> Iterator[Span]:
     if is_retimed:
         yield timing_text(schedule.timing), Style.PLAIN
     if not schedule.removed and (is_retimed or schedule.next_run != revision.previous_next_run):
-        if schedule.state is ScheduleState.ACTIVE and schedule.next_run is not None:
-            yield (
-                f"next run {local(schedule.next_run, schedule.zone)}, {relative(schedule.next_run, now)}",
-                Style.PLAIN,
-            )
+        start = schedule.next_run and start_of(schedule, schedule.next_run, now=now)
+        if schedule.state is ScheduleState.ACTIVE and start and start.at and not start.pause:
+            yield f"next run {local(start.at, schedule.zone)}, {relative(start.at, now)}", Style.PLAIN
         else:
             yield what_next(schedule, now), Style.PLAIN
     if revision.previous_next_run not in (None, schedule.next_run):

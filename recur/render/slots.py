@@ -10,9 +10,9 @@ from recur.queries.upcoming import UpcomingSlot
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text
 from recur.render.json import JsonObject
 from recur.render.keys import clock_note, timing_text
-from recur.render.words import local, relative
+from recur.render.words import local, relative, start_note
 from recur.units import format_utc
-from recur.wording import in_zone
+from recur.wording import in_zone, utc_or_none
 
 _WEEKDAYS = "Mo Tu We Th Fr Sa Su "
 _BETWEEN_MONTHS = "    "
@@ -20,7 +20,12 @@ _NO_SLOT = "No slot is to come."
 
 
 def slots_json(slots: Sequence[UpcomingSlot]) -> list[JsonObject]:
-    return [{"schedule": entry.schedule, "slot": format_utc(entry.slot)} for entry in slots]
+    """Only a slot whose run starts at another time has `start`."""
+    return [
+        {"schedule": entry.schedule, "slot": format_utc(entry.slot)}
+        | ({} if entry.start.at == entry.slot else {"start": utc_or_none(entry.start.at)})
+        for entry in slots
+    ]
 
 
 def heading_blocks(name: str | None, timing: Timing | None, start: Instant) -> Iterator[Block]:
@@ -33,17 +38,28 @@ def heading_blocks(name: str | None, timing: Timing | None, start: Instant) -> I
 def slots_block(slots: Sequence[UpcomingSlot], timing: Timing | None, now: Instant) -> Block:
     if not slots:
         return "It has no slot on the clock." if timing and timing.is_reboot else _NO_SLOT
-    return Table((Column(), Column()), [_time_cells(entry, now) for entry in slots])
+    return Table(
+        (Column(), Column(), Column(wraps=True)),
+        [[*_time_cells(entry, now), start_note(entry.start, entry.zone)] for entry in slots],
+    )
 
 
 def agenda_block(slots: Sequence[UpcomingSlot], now: Instant) -> Block:
-    rows = [[*_time_cells(entry, now), (entry.schedule or "", Style.BOLD)] for entry in slots]
-    return Table((Column("SLOT"), Column(), Column("SCHEDULE", wraps=True)), rows) if rows else _NO_SLOT
+    rows = [
+        [*_time_cells(entry, now), (entry.schedule or "", Style.BOLD), start_note(entry.start, entry.zone)]
+        for entry in slots
+    ]
+    return (
+        Table((Column("SLOT"), Column(), Column("SCHEDULE", wraps=True), Column(wraps=True)), rows)
+        if rows
+        else _NO_SLOT
+    )
 
 
 def _time_cells(entry: UpcomingSlot, now: Instant) -> list[Text]:
-    slot, zone = entry.slot, entry.zone
-    return [f"{in_zone(slot, zone):%a} {local(slot, zone)}", (relative(slot, now), Style.DIM)]
+    slot, zone, start = entry.slot, entry.zone, entry.start
+    comes = slot if start.pause or start.at is None else start.at
+    return [f"{in_zone(slot, zone):%a} {local(slot, zone)}", (relative(comes, now), Style.DIM)]
 
 
 def calendar_blocks(screen: Screen, months: Sequence[date], run_days: Collection[date]) -> Iterator[Block]:

@@ -168,8 +168,8 @@ def _next_run_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> tuple[
     record, start = row.record, row.next_start
     if record.state is ScheduleState.PAUSED and record.paused_until:
         return ("resumes", Style.DIM), (relative(record.paused_until, now), Style.DIM)
-    if record.state is not ScheduleState.ACTIVE or start is None:
-        at_boot = record.state is ScheduleState.ACTIVE and row.stored.cursor.position is NoSlot.BOOT
+    if not record.state.is_on_schedule or start is None:
+        at_boot = record.state.is_on_schedule and row.stored.cursor.position is NoSlot.BOOT
         return ("at boot" if at_boot else "-", Style.DIM), ""
     if row.is_catching_up:
         return ("catching up", Style.ACCENT), ""

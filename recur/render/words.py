@@ -5,9 +5,10 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 
 from recur import wording
-from recur.model.schedule import AnySchedule, NoSlot, Pause, ScheduleState
+from recur.model.schedule import AnySchedule, NoSlot, Pause, PauseSource, ScheduleState
 from recur.model.timing import Instant
 from recur.render.blocks import Screen
+from recur.rules.starts import Start, start_of
 from recur.units import DAY, format_duration, plural
 from recur.wording import in_zone, program
 
@@ -90,8 +91,20 @@ def _next_run(schedule: AnySchedule, now: Instant) -> str:
     if (slot := schedule.next_run) is None:
         is_boot = schedule.cursor.position is NoSlot.BOOT
         return "It runs once in each boot." if is_boot else "Its provider has yet to name the next run."
-    when = local(slot, schedule.zone)
-    return f"The run of {when} is due now." if slot <= now else f"Next run: {when}, {relative(slot, now)}."
+    start, zone = start_of(schedule, slot, now=now), schedule.zone
+    if start.at is None or start.pause:
+        return f"Next slot: {local(slot, zone)}, {start_note(start, zone)}."
+    if start.at <= now:
+        return f"The run of {local(slot, zone)} is due now."
+    return f"Next run: {local(start.at, zone)}, {relative(start.at, now)}."
+
+
+def start_note(start: Start, zone: str) -> str:
+    """What keeps a slot's run from starting at the slot, if anything."""
+    if not start.pause:
+        return "" if start.at in (None, start.slot) else f"starts at {local(start.at or 0, zone)}"
+    held = {PauseSource.BLACKOUT: "in a blackout", PauseSource.DISABLED: "disabled"}.get(start.pause.source)
+    return (held or "paused") + (f" until {local(start.at, zone)}" if start.at else "")
 
 
 def end_of_pause(schedule: AnySchedule, pause: Pause | None = None) -> str:

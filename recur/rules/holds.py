@@ -1,4 +1,4 @@
-"""Which of a schedule's pauses is in force at an instant, and so when a slot's run can start.
+"""Which of a schedule's pauses is in force at an instant.
 
 An operator's pause, `pause --all`, `enabled: false` and each period of a blackout are all a `Pause`.
 """
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from recur.model.schedule import AnySchedule, Hold, Pause, PauseSource
-from recur.model.timing import Instant, Slot
+from recur.model.timing import Instant
 from recur.timing import blackout
 
 _PRECEDENCE = list(PauseSource)
@@ -30,19 +30,6 @@ def hold_at(schedule: AnySchedule, instant: Instant, pauses: Iterable[Pause] | N
 def pause_at(schedule: AnySchedule, instant: Instant) -> Pause | None:
     """The one in force at the present, or a later instant, whether or not a runner has seen to it."""
     return hold_at(schedule, instant).pause if schedule.hold.pauses else None
-
-
-def start_of(schedule: AnySchedule, slot: Slot, *, now: Instant) -> Instant | None:
-    """When a run for a slot can start: after its jitter, and after any pauses. None if one has no end.
-
-    Every view that gives a start time takes it from here. It is past for a slot that only awaits a runner.
-    """
-    start = schedule.due_time(slot)
-    while pause := pause_at(schedule, max(start, now)):
-        if pause.until is None:
-            return None
-        start = pause.until
-    return start
 
 
 def replaces(new: Pause, old: Pause, now: Instant) -> bool:

@@ -9,6 +9,8 @@ from recur.model.timing import Instant, Slot
 from recur.rules.slots import SlotRange
 from recur.timing import search
 
+CATCH_UP_SPREAD_SECONDS = 60
+
 
 @dataclass(frozen=True, kw_only=True)
 class Decision:
@@ -29,7 +31,7 @@ def decide(
     if is_partial and job.misfire is not Misfire.ALL:
         return _pass_all(due.through(due.last - 1), job, now)
     cursor = schedule.cursor
-    newest_is_late = now - max(due.last + cursor.jitter_offset, cursor.grace_from) > job.grace
+    newest_is_late = now - max(schedule.due_time(due.last), cursor.grace_from) > job.grace
     missed = due if newest_is_late else due.through(due.last - 1)
     reported = cursor.reported_backlog
     in_backlog = job.misfire is Misfire.ALL and reported is not None and due.first <= reported
@@ -67,6 +69,15 @@ def decide(
     return Decision(
         run=owed.first, is_catch_up=True, passed=tuple(passed), missed=missed if is_news else None
     )
+
+
+def catch_up_delay(schedule: Schedule, following: Slot | None, *, now: Instant) -> float:
+    """With `jitter`, catch-ups don't all start at once. None is put off into the way of the next slot."""
+    jitter = schedule.timing.jitter
+    if not jitter:
+        return 0
+    room = jitter if following is None else max(schedule.due_time(following) - now, 0) / 2
+    return schedule.cursor.jitter_offset / jitter * min(jitter, room, CATCH_UP_SPREAD_SECONDS)
 
 
 def _pass_all(missed: SlotRange | None, job: Job, now: Instant) -> Decision:

@@ -53,7 +53,7 @@ def first_clash(sharing: Iterable[Schedule]) -> LockClash | None:
         if schedule.next_run is None:
             continue
         for slot in islice(search.slots(timeline(schedule.timing), schedule.next_run - 1), _SLOTS_COMPARED):
-            start = slot + schedule.cursor.jitter_offset
+            start = schedule.due_time(slot)
             if other := firing.get(start):
                 return LockClash(
                     names=(other.name, schedule.name), lock=other.lock, slot=slot, zone=other.zone

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from recur.model.problem import NoRunner, Paused
-from recur.model.run import LockState, Run
+from recur.model.run import LockState, Origin, Run
 from recur.model.runner import Runner
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.rules.health import missing_runner, pause_of
+from recur.rules.misfire import CATCH_UP_SPREAD_SECONDS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,11 +95,7 @@ def wait_reason(
             return AwaitingCondition(run.ready_at, run.condition_deadline)
         if run.attempts > run.attempts_before_requeue:
             return AwaitingRetry(run.ready_at)
-        if (
-            schedule
-            and schedule.cursor.jitter_offset
-            and run.ready_at <= run.slot + schedule.cursor.jitter_offset
-        ):
+        if schedule and _is_in_jitter(run, schedule):
             return AwaitingJitter(run.ready_at)
         return Deferred(run.ready_at)
     if absent := missing_runner(runners, run.queue, run.host):
@@ -106,6 +103,11 @@ def wait_reason(
     if queue_limit is not None and queue_running >= queue_limit:
         return QueueFull(queue=run.queue, limit=queue_limit)
     return Ready()
+
+
+def _is_in_jitter(run: Run, schedule: AnySchedule) -> bool:
+    is_spread = run.origin is Origin.CATCH_UP and run.ready_at < run.created + CATCH_UP_SPREAD_SECONDS
+    return bool(schedule.cursor.jitter_offset) and (is_spread or run.ready_at <= schedule.due_time(run.slot))
 
 
 def _behind(run: Run, first: Run | None) -> BehindLock:

@@ -41,6 +41,7 @@ class Pruning:
 
 FORMAT = Fact[int]("format", int, 0)
 ID = Fact[str]("id", str, "")  # random; it names the spool of a state in PostgreSQL
+JITTER_SEED = Fact[str]("jitter_seed", str, "")  # random; unlike the ID, a copy of the state keeps it
 SETTINGS = Fact[Settings]("settings", Settings, Settings())
 CALENDARS = Fact[Mapping[str, Calendar]]("calendars", dict[str, Calendar], {})
 SYNCED_FILE = Fact[SyncedFile | None]("file", SyncedFile, None)

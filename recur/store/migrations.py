@@ -60,6 +60,8 @@ def migrate(db: Database, migrations: Sequence[Migration] = MIGRATIONS) -> None:
         if not stored:
             schema.create(db)
             meta.ID.put(db, os.urandom(8).hex())
+        if not meta.JITTER_SEED.get(db):
+            meta.JITTER_SEED.put(db, os.urandom(8).hex())
         for migration in migrations[(stored or FORMAT) - 1 :]:
             migration(db)
         meta.FORMAT.put(db, newest)

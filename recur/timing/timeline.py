@@ -157,7 +157,7 @@ def _first_slot(timing: Timing, previous: Timing | None, now: Instant) -> Slot |
     return floor(read_moment(timing.first_run, timing.timezone, now=now, ahead=True))
 
 
-def jitter_offset(name: str, jitter: Seconds) -> float:
-    """How late a schedule starts: from 0 to under `jitter`, and always the same for one name."""
+def jitter_offset(seed: str, name: str, jitter: Seconds) -> float:
+    """How late a schedule starts: from 0 to under `jitter`, and always the same for one seed and name."""
     # A checksum alone bunches names that differ by a digit; the golden ratio's multiple spreads them.
-    return crc32(name.encode()) * 0x9E3779B1 % 2**32 / 2**32 * jitter
+    return crc32((seed + name).encode()) * 0x9E3779B1 % 2**32 / 2**32 * jitter

@@ -56,6 +56,7 @@ def test_phase_jitter_and_owed_slots_are_carried(world):
     offset = world.schedule("old").cursor.jitter_offset
     world.at("2027-03-14T12:00Z").sync(file(new=f"{keys}, renamed_from: old, timeout: 1h"))
     world.work_off()
+    world.later("1m").work_off()  # jitter puts the catch-up off
     assert world.fates("new") == [("2027-03-10T09:00Z", "succeeded"), ("2027-03-13T09:00Z", "succeeded")]
     assert (world.cursor("new"), world.schedule("new").cursor.jitter_offset) == ("2027-03-16T09:00Z", offset)
 

@@ -14,7 +14,7 @@ from recur.queries import find
 from recur.queries.records import run_records
 from recur.render.replies import note_text, reply_text
 from recur.session import Session, ask_providers
-from recur.store import events, missed_slots, runs
+from recur.store import events, meta, missed_slots, runs
 from recur.store.location import open_state
 from recur.store.unit_of_work import unit_of_work
 from recur.store.wakeup import WakeupPipe
@@ -38,7 +38,7 @@ def told(world, result):
 
 
 class World:
-    def __init__(self, location, folder, now="2027-03-10T00:00:30Z"):
+    def __init__(self, location, folder, now="2027-03-10T00:00:30Z", jitter_seed="fixed"):
         self.now = float(instant(now))
         self.location = location
         self.file = os.path.join(folder, "schedules.yaml")
@@ -48,6 +48,7 @@ class World:
         self._opened = []
         self.session = self.another_session()
         self.db = self.session.db
+        meta.JITTER_SEED.put(self.db, jitter_seed)
         self.runner = None
 
     def another_session(self, actor="operator@test"):

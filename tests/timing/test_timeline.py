@@ -70,8 +70,8 @@ def test_what_is_spent_outlasts_an_edit():
 
 
 def test_jitter_is_fixed_and_spread():
-    assert jitter_offset("backup", 600) == pytest.approx(141.93663)
-    assert {int(jitter_offset(f"tenant-{n}", 10)) for n in range(100)} == set(range(10))
+    assert jitter_offset("", "backup", 600) == pytest.approx(141.93663)
+    assert {int(jitter_offset("seed", f"tenant-{n}", 10)) for n in range(100)} == set(range(10))
 
 
 def test_equal_crons_share_a_timeline():

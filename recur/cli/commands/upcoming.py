@@ -11,13 +11,14 @@ from recur.cli import state, timing_flags
 from recur.cli.options import Json, OptionalName, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, screen, warn
 from recur.errors import Invalid
-from recur.model.schedule import ScheduleState
+from recur.model.schedule import AnySchedule, ScheduleState
 from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Instant, Timing
 from recur.queries import find, upcoming
 from recur.queries.selector import read_time
 from recur.queries.upcoming import SlotSource, UpcomingSlot
 from recur.render.slots import agenda_block, calendar_blocks, heading_blocks, slots_block, slots_json
 from recur.render.words import flag_of, what_next
+from recur.rules.starts import Start
 from recur.session import Session
 from recur.timing.checks import warnings
 
@@ -101,17 +102,24 @@ def _print_schedule(request: _Request, session: Session, name: str) -> None:
     if schedule.state is not ScheduleState.ACTIVE:
         note(what_next(schedule, now))
     source = partial(upcoming.slots_of, session, schedule)
-    _print_slots(request, schedule.timing, source, read_time(db, request.after, name), now)
+    _print_slots(request, schedule.timing, source, read_time(db, request.after, name), now, schedule)
 
 
 def _print_slots(
-    request: _Request, timing: Timing | None, source: SlotSource, after: Instant | None, now: Instant
+    request: _Request,
+    timing: Timing | None,
+    source: SlotSource,
+    after: Instant | None,
+    now: Instant,
+    schedule: AnySchedule | None = None,
 ) -> None:
     zone, start = timing.timezone if timing else "UTC", now if after is None else after
     months = upcoming.months_from(start, zone, request.count) if request.calendar else []
     run_days = upcoming.first_of_each_day(source, zone, start, months[-1]) if months else {}
     slots = [
-        UpcomingSlot(schedule=request.name, slot=slot, zone=zone)
+        UpcomingSlot.of(schedule, slot, now)
+        if schedule
+        else UpcomingSlot(schedule=None, start=Start(slot=slot, at=slot), zone=zone)
         for slot in (run_days.values() if months else source(request.count, after))
     ]
     if request.as_json:

@@ -1,0 +1,80 @@
+"""When the runs to come will start, given jitter, pauses and the misfire policy. Every view asks here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+
+from recur.errors import Invalid
+from recur.model.job import Job, Misfire
+from recur.model.schedule import AnySchedule, Pause, Schedule
+from recur.model.timing import Instant, Slot
+from recur.rules import misfire
+from recur.rules.holds import pause_at
+from recur.rules.slots import Count, SlotRange, slot_range
+from recur.timing.timeline import Timeline, timeline
+
+_MOST_PAUSES = 400  # to look past for a run: over a year of nightly blackouts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Start:
+    slot: Slot
+    at: Instant | None  # None if it waits for a `resume`, or an edit; past if it only waits for a runner
+    pause: Pause | None = None  # the first that delays it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn:
+    """A slot that comes due by itself, or all those that the misfire policy meets at the end of a pause."""
+
+    start: Start  # of the first
+    slots: Count = Count(1)
+    runs: int = 1
+    halts: bool = False
+
+
+def start_of(schedule: AnySchedule, slot: Slot, *, now: Instant) -> Start:
+    """After its jitter, and after any pauses."""
+    at: Instant | None = schedule.due_time(slot)
+    first = None
+    while at is not None and (pause := pause_at(schedule, max(at, now))):
+        at, first = pause.until, first or pause
+    return Start(slot=slot, at=at, pause=first)
+
+
+def turns(
+    schedule: Schedule, job: Job, slots: Timeline, slot: Slot | None, *, now: Instant
+) -> Iterator[Turn]:
+    """From `slot` on, up to a halt or a pause with no end. `max_runs` is left to the caller."""
+    while slot is not None:
+        start = start_of(schedule, slot, now=now)
+        if start.at is None:
+            yield Turn(start=start, runs=0)
+            return
+        if start.pause is None:
+            yield Turn(start=start)
+            slot = slots.after(slot)
+            continue
+        due = slot_range(slots, slot, start.at - schedule.cursor.jitter_offset) or SlotRange(
+            slots, slot, slot
+        )
+        decision = misfire.decide(due, schedule, job, now=start.at)
+        runs = int(decision.run is not None)
+        if decision.run is not None and job.misfire is Misfire.ALL:
+            runs = replace(due, first=decision.run).count().size
+        yield Turn(start=start, slots=due.count(), runs=runs, halts=decision.halt)
+        slot = None if decision.halt else slots.after(due.last)
+
+
+def next_start(schedule: AnySchedule, job: Job, *, now: Instant) -> Instant | None:
+    """Of its next run. Under `misfire: skip`, that is not one for a slot in a pause."""
+    if (slot := schedule.next_run) is None:
+        return None
+    start = start_of(schedule, slot, now=now)
+    if not (start.pause and isinstance(schedule, Schedule)) or schedule.timing.provider:
+        return start.at
+    try:
+        coming = islice(turns(schedule, job, timeline(schedule.timing), slot, now=now), _MOST_PAUSES)
+    except Invalid:
+        return None  # it is broken, though no runner has found that out yet
+    return next((turn.start.at for turn in coming if turn.runs), None)
