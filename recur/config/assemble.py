@@ -4,6 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from recur.config import shell
 from recur.config.dialects import day_left_open
 from recur.config.entries import Entry, Place, Report
 from recur.config.preflight import Preflight
@@ -41,7 +42,7 @@ class Assembler:
 
     def add_job(self, name: str, entry: Entry) -> None:
         self._one_of(_WORK, f"job {name!r}", entry)
-        self._shared[name] = entry.place()
+        self._shared[name] = self.places[name] = entry.place()
         self._define_job(name, entry)
 
     def add_schedule(self, name: str, entry: Entry) -> None:
@@ -175,4 +176,7 @@ class Assembler:
         """Warns about these keys of the job, and about the entry's provider."""
         for advice in self._preflight.check(job, entry.text("provider")):
             if advice.key in keys or advice.key in TIMING_KEYS:
+                self._report.warn_of_machine(self._place(entry, advice.key), advice.cause, advice.fix)
+        for advice in shell.mistakes(job):
+            if advice.key in keys:
                 self._report.warn(self._place(entry, advice.key), advice.cause, advice.fix)

@@ -19,6 +19,7 @@ class Report:
     def __init__(self) -> None:
         self.errors: set[Diagnostic] = set()
         self.warnings: set[Diagnostic] = set()
+        self.machine_warnings: set[Diagnostic] = set()  # those of them that another machine may not get
         self._misread: set[Place] = set()
 
     def error(self, place: Place, cause: str, fix: str) -> None:
@@ -35,6 +36,10 @@ class Report:
 
     def warn(self, place: Place, cause: str, fix: str) -> None:
         self.warnings.add(diagnostic(place, cause, fix))
+
+    def warn_of_machine(self, place: Place, cause: str, fix: str) -> None:
+        self.warn(place, cause, fix)
+        self.machine_warnings.add(diagnostic(place, cause, fix))
 
     def stop(self, place: Place, cause: str, fix: str) -> InvalidFile:
         """What to raise when reading can't go on."""

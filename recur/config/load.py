@@ -60,6 +60,7 @@ def load(path: str) -> Config:
         includes=tuple(files.patterns),
         missing_folders=tuple(files.missing_folders),
         warnings=tuple(sorted(report.warnings)),
+        machine_warnings=frozenset(report.machine_warnings),
     )
 
 
@@ -135,7 +136,9 @@ class _Files:
             return
         if not paths and not os.path.isdir(folder := sources.fixed_folder(pattern)):
             self.missing_folders.append(folder)
-            self.report.warn(place, f"include: there is no folder {folder!r}", "create it, or check the path")
+            self.report.warn_of_machine(
+                place, f"include: there is no folder {folder!r}", "create it, or check the path"
+            )
         for path in paths:
             self._read(path, keys.INCLUDED_FIELDS, place)
 

@@ -13,6 +13,7 @@ from functools import cache
 from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 
+from recur.config.shell import is_bourne
 from recur.model.job import JOB_KEYS, Command, CommandTarget, Hook, Job, Target
 from recur.model.keys import Syntax
 from recur.timing.checks import Advice
@@ -20,7 +21,6 @@ from recur.timing.checks import Advice
 _Lack = tuple[str, str]
 """A cause and its fix."""
 
-BOURNE_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh"})
 _SHELL_WORD = re.compile(
     r"\.|alias|builtin|case|cd|command|coproc|declare|echo|eval|exec|exit|export|false|for|function|hash|if|"
     r"kill|let|local|mapfile|printf|pushd|pwd|read|readonly|select|set|setopt|shift|shopt|source|test|time|"
@@ -28,14 +28,13 @@ _SHELL_WORD = re.compile(
 )
 _PROGRAM = re.compile(r"([\w./+-]+)(?:[ \t]*$|[ \t]+(?![ \t(])|\n)")
 _MAILER = re.compile(r"(?:^|\||\bexec )\s*((?:/[\w./+-]*/)?(?:sendmail|mailx?))(?!\S)")  # as a command
-_PASTED = re.compile("[\u00a0\u200b\u202f\u201c\u201d]|(?:^|[ =])\u2018")
-_BALANCED = re.compile(r"""(?:[^'"\\]++|\\.|'[^']*+'|"(?:[^"\\]++|\\.)*+")*+""")
 
 
 class Preflight:
     """Caches its answers, so make a new one for each load."""
 
     def __init__(self) -> None:
+        self._path = os.pathsep.join(os.get_exec_path())
         self._is_folder = cache(os.path.isdir)
         self._exists = cache(os.path.exists)
         self._is_user = cache(_is_user)
@@ -105,22 +104,15 @@ class Preflight:
     def _command(self, command: Command, job: Job) -> _Lack | None:
         if isinstance(command, tuple):
             return self._start(command[0], job)
-        if job.shell and os.path.basename(job.shell[0]) not in BOURNE_SHELLS:
+        if not is_bourne(job):
             return None
-        if not command.isascii() and _PASTED.search(command):
-            return "the shell takes this command's curly quotes or odd spaces for text", "type them again"
-        if "\n" not in command and "#" not in command and not _BALANCED.fullmatch(command):
-            return (
-                "a quote in this command is never closed",
-                "YAML drops all that follows ' #'; if that cut it short, put the whole command in quotes",
-            )
         program = _PROGRAM.match(command)
         return self._start(program[1], job) if program and not _SHELL_WORD.fullmatch(program[1]) else None
 
     def _start(self, program: str, job: Job) -> _Lack | None:
         if "/" not in program and job.env_file:  # which may set PATH
             return None
-        return self._program(program, job.cwd, job.env.get("PATH"))
+        return self._program(program, job.cwd, job.search_path(job.env.get("PATH", self._path)))
 
     def _import(self, module: str, job: Job) -> _Lack | None:
         if job.python or job.env_file:  # either may bring other places to look
@@ -144,7 +136,7 @@ def _is_group(group: str) -> bool:
     return True
 
 
-def _check_program(program: str, cwd: str, search_path: str | None) -> _Lack | None:
+def _check_program(program: str, cwd: str, search_path: str) -> _Lack | None:
     here = os.path.join(cwd, program)
     if "/" in program:
         if shutil.which(here):
@@ -155,7 +147,7 @@ def _check_program(program: str, cwd: str, search_path: str | None) -> _Lack | N
             f"there is no program {os.path.normpath(here)!r}",
             "correct the path; a relative one starts from `cwd`",
         )
-    folders = os.get_exec_path(None if search_path is None else {"PATH": search_path})
+    folders = search_path.split(os.pathsep)
     if shutil.which(program, path=os.pathsep.join(os.path.join(cwd, folder) for folder in folders)):
         return None
     if os.path.isfile(here):

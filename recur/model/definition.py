@@ -53,10 +53,11 @@ class Config:
     jobs: Mapping[str, Job]  # a schedule with `command` or `call` is here under its own name
     schedules: Mapping[str, Definition]
     renamed_from: Mapping[str, str]  # by schedule, for those that have the key
-    places: Mapping[str, tuple[str, int]]  # the path and line of each schedule
+    places: Mapping[str, tuple[str, int]]  # the path and line of each schedule, or else job
     includes: tuple[str, ...]  # absolute glob patterns, as written in every file read
     missing_folders: tuple[str, ...]  # that those patterns look in
     warnings: tuple[Diagnostic, ...]
+    machine_warnings: frozenset[Diagnostic]  # those of them that are about what this machine lacks
 
     def jobs_as_run(self) -> dict[str, Job]:
         """Each schedule's job with the schedule's keys laid over it, and each job that has no schedule."""

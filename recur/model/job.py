@@ -1,5 +1,6 @@
 """What to run, and under which policy."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -17,6 +18,7 @@ Arguments = list[object] | dict[str, object]
 Labels = Mapping[str, str]
 
 DEFAULT_QUEUE = "default"
+_SYSTEM_FOLDERS = ("/bin", "/usr/bin", "/usr/local/bin")
 
 
 class Misfire(StrEnum):
@@ -120,6 +122,11 @@ class Job:
         None, Syntax.SHELL, "The words before -c. Default: bash -e -o pipefail."
     )
     python: str | None = key(None, Syntax.INTERPRETER, "The interpreter for `call`. Default: recur's own.")
+    setup: str | None = key(
+        None,
+        Syntax.FUNCTION,
+        "A function to call before any `call` or `preload` is imported, such as django:setup.",
+    )
     preload: tuple[str, ...] = key((), Syntax.MODULES, "Modules to import once, ahead of runs.")
     cwd: str = key(
         "/",
@@ -219,6 +226,11 @@ class Job:
     @property
     def overlap_policy(self) -> Overlap:
         return self.overlap or (Overlap.QUEUE if self.misfire is Misfire.ALL else Overlap.SKIP_OWN)
+
+    def search_path(self, path: str) -> str:
+        """Its PATH, given what the variables say: the environment of `python` comes first."""
+        folder = os.path.dirname(self.python or "")
+        return f"{folder}:{path}" if folder and folder not in _SYSTEM_FOLDERS else path
 
     @property
     def urls(self) -> list[str]:

@@ -28,6 +28,11 @@ class Finished:
     stderr: bytes
     secrets: Secrets  # its job's
 
+    def reply(self) -> tuple[str, str]:
+        """Of a bundle: the first word of its last line, and the rest."""
+        verb, _, rest = self.stdout.decode(errors="replace").rpartition("\n")[2].partition(" ")
+        return verb, rest
+
 
 def run_once(
     job: Job, *, stdin: bytes = b"", variables: dict[str, str] | None = None, timeout: float

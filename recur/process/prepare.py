@@ -44,6 +44,8 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
     # A hook's RECUR_OUTPUT can hold anything, but an environment can't.
     run_env = {name: value[-_LONGEST_VARIABLE_CHARS:].replace("\0", "") for name, value in variables.items()}
     search_path = job_env.get("PATH", base_env.get("PATH", SYSTEM_PATH))
+    if job.python:
+        job_env["PATH"] = search_path = job.search_path(search_path)
     in_shell = isinstance(job.command, str)
     if job.call:
         program = _find_program("interpreter", job.python or sys.executable, search_path, job.cwd)
@@ -58,6 +60,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
             arguments=job.args,
             returns_status=bool(job.ok_exit) or is_entry_point(job.call),
             variables=after_fork,
+            setup=job.setup,
             preload=job.preload,
         )
     else:

@@ -30,6 +30,7 @@ def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> Provi
     program = child.bundle(
         child.read_sources("call", "provider"),
         target=timing.provider,
+        setup=request.job.setup,
         zone=timing.timezone,
         zone_folders=_zone_folders(),
         after=request.after,
@@ -48,7 +49,7 @@ def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> Provi
         raise ProviderFailed(f"{subject} could not be started: {error}") from None
     if result.status is None:
         raise ProviderFailed(f"{subject} took longer than the limit of {limit:g} s")
-    verb, _, reply = result.stdout.decode(errors="replace").rpartition("\n")[2].partition(" ")
+    verb, reply = result.reply()
     if verb in ("slots", "partial") and result.status == 0:
         slots = tuple(map(int, reply.split()))
         if verb == "partial" and slots[-1] < request.through:

@@ -54,7 +54,13 @@ class Call:
     arguments: object
     returns_status: bool  # an int that it returns is its exit status, and not its result
     variables: dict[str, str]  # set after the fork, so that jobs that differ in them share a server
+    setup: str | None  # module:function
     preload: tuple[str, ...]
+
+    @property
+    def server_setup(self) -> str | None:
+        """A server with nothing to preload is shared by unlike jobs, so each of them sets itself up."""
+        return self.setup if self.preload else None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,13 +1,16 @@
 """The manual's examples, run as written."""
 
 import re
+import sys
 import time
+
+import pytest
 
 from recur.actions.reschedule import skip
 from recur.actions.runs import trigger
 from recur.units import DAY, format_utc
 from tests.alerts.receiver import Receiver
-from tests.manual.pages import DOCS, blocks, fits, follow, shell, transcript
+from tests.manual.pages import DOCS, ROOT, blocks, fits, follow, shell, transcript
 from tests.support.waiting import eventually
 from tests.support.world import World
 
@@ -84,3 +87,24 @@ def test_the_dashboard(recur):
     recur.sync("schedules: {backup: {every: day, command: 'true'}}")
     server = recur.start(*command.split()[1:], "--port", "0")  # the default port may be taken
     eventually(lambda: fits(shown.replace("8377", "…"), server.log.read_text()), what="the link")
+
+
+def test_the_readmes_backup_keeps_no_failed_dump(recur):
+    dump = recur.folder / "pg_dump"
+    dump.write_text("#!/bin/sh\necho half; exit 1\n")
+    dump.chmod(0o755)
+    [example] = blocks(ROOT / "README.md", "yaml")
+    recur.sync(re.sub(r" +(retry|notify): .*\n", "", example))
+    assert shell(recur, "recur trigger backup --wait || echo failed") == "failed\n"
+    assert not list(recur.folder.glob("shop-*"))
+    dump.write_text("#!/bin/sh\necho whole\n")
+    shell(recur, "recur trigger backup --wait; zgrep whole shop-????-??-??.sql.gz")
+
+
+def test_django(recur):
+    pytest.importorskip("django")
+    (recur.folder / ".venv").symlink_to(sys.prefix)
+    user = "User.objects.create(username='a', last_login='2020-01-01T00:00Z')"
+    shell(recur, "django-admin startproject shop . && python manage.py migrate")
+    shell(recur, f'python manage.py shell -c "from django.contrib.auth.models import User; {user}"')
+    assert follow(DOCS / "django.md", recur) == 5

@@ -164,7 +164,10 @@ def interrupted():
 def signals():
     import signal
 
-    print([signal.getsignal(number) for number in range(1, 32)], signal.set_wakeup_fd(-1))
+    print(
+        [signal.getsignal(number) for number in range(1, 32) if number != signal.SIGTERM],
+        signal.set_wakeup_fd(-1),
+    )
     print(signal.pthread_sigmask(signal.SIG_BLOCK, []), signal.getitimer(signal.ITIMER_REAL))
 
 

@@ -52,10 +52,10 @@ def test_ok_exit_lists_every_status_that_is_success(runner):
 
 
 def test_an_exception_is_kept(call):
-    generator = "gave a generator, whose body never ran; call a function that loops over it"
+    generator = "is a generator, so its body never ran; call a function that loops over it"
     for source, exception in [
-        ("def f(): yield", f"TypeError: tasks0:f {generator}"),
-        ("async def f(): yield", f"TypeError: tasks1:f {generator}"),
+        ("def f(): yield", f"TypeError: f {generator}"),
+        ("async def f(): yield", f"TypeError: f {generator}"),
         ("def f(): raise ValueError('no\\n  rows')", "ValueError: no rows"),
         ("def f(): raise KeyError", "KeyError"),
         ("def f(): sys.exit('why')", "SystemExit: why"),

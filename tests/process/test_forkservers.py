@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -37,7 +38,7 @@ def compare(runner, folder, python, function, preloads):
         [
             python,
             "-c",
-            f"import awkward, sys; sys.stdout.reconfigure(line_buffering=True); sys.exit({result})",
+            f"import awkward, logging, sys; sys.stdout.reconfigure(line_buffering=True); sys.exit({result})",
         ],
         cwd=folder,
         stdin=subprocess.DEVNULL,
@@ -269,3 +270,13 @@ def test_what_it_printed_before_a_timeout_is_kept(runner, tmp_path):
     assert runner.first_line(key) == "step 1"
     runner.client.stop(key)
     assert text(runner.outcome(key)) == "step 1\n"
+
+
+def test_no_two_runs_share_a_socket_that_a_preload_opened(runner, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as database:
+        (tmp_path / "tasks.py").write_text(
+            f"import socket\nconnection = socket.create_connection({database.getsockname()})\n"
+            "def f(): return connection.getsockname()[1]"
+        )
+        keys = [runner.start(call="tasks:f", preload=["tasks"]) for _ in range(3)]
+        assert len({int(runner.outcome(key).result) for key in keys}) == 3

@@ -16,7 +16,7 @@ from recur.cli.entry import account_name
 from recur.cli.options import Json, choice
 from recur.cli.terminal import print_json, say, warn
 from recur.config.load import load
-from recur.config.permissions import open_files
+from recur.config.permissions import open_files, refused_files
 from recur.config.starter import host_zone, starter_text
 from recur.errors import Diagnostic, Invalid, InvalidFile, Refused
 from recur.model.definition import Config
@@ -50,16 +50,27 @@ def init(as_json: Json = False) -> None:
         say(f"Wrote {path}, in the zone {zone}.\nEdit it, then start its schedules with `recur run`.")
 
 
-def validate(as_json: Json = False) -> None:
+def validate(
+    imports: Annotated[
+        bool,
+        typer.Option("--import", help="Also import each Python function, as a run would. None is called."),
+    ] = False,
+    strict: Annotated[
+        bool,
+        typer.Option("--strict", help="Fail on warnings about the file itself, as opposed to this machine."),
+    ] = False,
+    as_json: Json = False,
+) -> None:
     """Check the file, and report everything that is wrong with it. Exits 2 if it is invalid.
 
     Examples:
       recur validate
-      recur validate --file deploy/schedules.yaml
+      recur validate --import --strict --file deploy/schedules.yaml
     """
     path = schedules_file.find_alone()
     try:
         config = load(path)
+        _check_further(config, imports=imports, strict=strict)
     except InvalidFile as error:
         if as_json:
             _print_verdict(path, error.problems, ())
@@ -81,6 +92,17 @@ def validate(as_json: Json = False) -> None:
     say(f"{path} is valid: {plural(len(config.schedules), 'schedule')}{counted}.")
 
 
+def _check_further(config: Config, *, imports: bool, strict: bool) -> None:
+    errors = set(config.warnings) - config.machine_warnings if strict else set()
+    if imports:
+        from recur.process.imports import import_errors
+
+        # It runs the code that the file names, so the file must be as safe as for a sync.
+        errors.update(refused_files(config.path, config.includes) or import_errors(config))
+    if errors:
+        raise InvalidFile(errors)
+
+
 def _past_ends(config: Config) -> Iterator[Diagnostic]:
     for name, definition in config.schedules.items():
         until = definition.timing.until
@@ -94,8 +116,7 @@ def _unenforceable_limits(config: Config) -> Iterator[Diagnostic]:
     explain = cache(why_runner_cannot_enforce)
     for name, job in config.jobs_as_run().items():
         if cause := explain(job.limits):
-            path, line = config.places.get(name, (config.path, 0))
-            yield Diagnostic(path, line, f"{name} would fail to start on this machine: {cause}")
+            yield Diagnostic(*config.places[name], f"{name} would fail to start on this machine: {cause}")
 
 
 def _print_verdict(path: str, errors: Sequence[Diagnostic], warnings: Sequence[Diagnostic]) -> None:

@@ -12,7 +12,7 @@ from recur.config.importers.crontab_lines import Note, Scope, Setting, Task, rea
 from recur.config.importers.writing import Names, Written
 from recur.config.keys import read_key
 from recur.config.nodes import MAX_BYTES
-from recur.config.preflight import BOURNE_SHELLS
+from recur.config.shell import BOURNE_SHELLS
 from recur.errors import Diagnostic, Invalid, InvalidFile
 from recur.model.timing import REBOOT, Timing
 from recur.timing.checks import check

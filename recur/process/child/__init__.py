@@ -53,6 +53,7 @@ def encode_call(call: Call) -> bytes:
         "arguments": call.arguments,
         "returns_status": call.returns_status,
         "variables": call.variables,
+        "setup": None if call.server_setup else call.setup,
     }
     return marshal.dumps(keywords, _MARSHAL_VERSION)
 

@@ -9,11 +9,12 @@ import sys
 
 TYPE_CHECKING = False  # every job would pay for `typing` at its exit
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Sequence
     from types import TracebackType
-    from typing import Any
+    from typing import Any, NoReturn
 
     from recur.process.child.context import RunContext
+    from recur.process.child.defaults import log_at_info, unwinding_at_sigterm
     from recur.process.child.protocol import LONGEST_ANSWER_BYTES, RAISED, RETURNED
 
     ExceptHook = Callable[[type[BaseException], BaseException, TracebackType | None], object]
@@ -47,6 +48,13 @@ def find_function(target: str) -> Any:
     return value
 
 
+def set_up(setup: str | None, preload: Sequence[str] = ()) -> None:
+    if setup:
+        call_function(find_function(setup))
+    for module in preload:
+        __import__(module)
+
+
 def parameter_names(function: Any) -> tuple[list[str], list[str]]:
     """Those that can be given by position, and those that can't."""
     try:
@@ -59,8 +67,7 @@ def parameter_names(function: Any) -> tuple[list[str], list[str]]:
     )
 
 
-def call_function(target: str, arguments: Any) -> object:
-    function = find_function(target)
+def call_function(function: Any, arguments: Any = None) -> object:
     args, keywords = ([], arguments) if isinstance(arguments, dict) else (list(arguments or ()), {})
     positional, keyword_only = parameter_names(function)
     if "run" not in keywords:
@@ -71,7 +78,7 @@ def call_function(target: str, arguments: Any) -> object:
     result = function(*args, **keywords)
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise TypeError(
-            f"{target} gave a generator, whose body never ran; call a function that loops over it"
+            f"{result.__name__} is a generator, so its body never ran; call a function that loops over it"
         )
     if inspect.isawaitable(result):
         import asyncio
@@ -83,12 +90,18 @@ def call_function(target: str, arguments: Any) -> object:
     return result
 
 
-def call_for_status(target: str, arguments: Any, returns_status: bool, answer: AnswerSocket) -> int:
+def call_for_status(
+    target: str, arguments: Any, setup: str | None, returns_status: bool, answer: AnswerSocket
+) -> int:
     # Line buffering lets people follow the output, and keeps it when the job is killed.
     if reconfigure := getattr(sys.stdout, "reconfigure", None):
         reconfigure(line_buffering=True)
     try:
-        result = call_function(target, arguments)
+        with unwinding_at_sigterm():
+            set_up(setup)
+            function = find_function(target)
+            log_at_info()
+            result = call_function(function, arguments)
     except BaseException as error:
         if isinstance(error, SystemExit) and (error.code is None or isinstance(error.code, int)):
             return exit_status(error.code or 0)
@@ -131,6 +144,13 @@ def result_json(result: object) -> str:
     except Exception:  # its __str__ is users' code, and no result may fail the run
         text = json.dumps(f"<{type(result).__name__}>")
     return text
+
+
+def reply_and_exit(fd: int, line: str) -> NoReturn:
+    """For an interpreter that is started to answer one question. `Finished.reply` reads it."""
+    with open(fd, "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write("\n" + line.replace("\n", " "))
+    os._exit(0)  # a thread that users' code started must not keep the runner waiting
 
 
 def without_our_frames(hook: ExceptHook) -> ExceptHook:

@@ -11,13 +11,15 @@ import signal
 import socket
 import sys
 import time
+from contextlib import suppress
+from stat import S_ISSOCK
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any, NoReturn
 
-    from recur.process.child.call import AnswerSocket, call_for_status, without_our_frames
+    from recur.process.child.call import AnswerSocket, call_for_status, set_up, without_our_frames
     from recur.process.child.protocol import REPORT, REQUEST, Report
 
 UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
@@ -30,6 +32,15 @@ def stamp(path: str, with_contents: bool) -> tuple[int, ...]:
     except OSError:
         return ()
     return (stat.st_dev, stat.st_ino, stat.st_ctime_ns if with_contents else stat.st_mode)
+
+
+def open_sockets() -> set[int]:
+    sockets = set()
+    for fd in map(int, os.listdir("/dev/fd")):
+        with suppress(OSError):  # the listing's own descriptor is closed by now
+            if S_ISSOCK(os.fstat(fd).st_mode):
+                sockets.add(fd)
+    return sockets
 
 
 class LoadedFiles:
@@ -57,7 +68,7 @@ class LoadedFiles:
 
 
 class Server:
-    def __init__(self, cwd: str, preload: Sequence[str], limit: float) -> None:
+    def __init__(self, cwd: str, setup: str | None, preload: Sequence[str], limit: float) -> None:
         self._checked_at = time.clock_gettime(UPTIME_CLOCK)
         loading_began_ns = time.time_ns()
         self._socket = socket.socket(fileno=os.dup(0))
@@ -65,13 +76,13 @@ class Server:
         os.dup2(null, 0)
         os.close(null)
         signal.setitimer(signal.ITIMER_REAL, limit)  # ends us even if the supervisor has died
-        for module in preload:
-            __import__(module)
+        set_up(setup, preload)
         signal.setitimer(signal.ITIMER_REAL, 0)
         sys.stdout.flush()  # or every child would print it again
         sys.stderr.flush()
         self._socket.setblocking(True)
         self._files = LoadedFiles(cwd, loading_began_ns)
+        self._has_preload = bool(preload)
         self._is_stale = False
         self._signals, self._signals_writer = os.pipe()
         os.set_blocking(self._signals_writer, False)
@@ -117,6 +128,10 @@ class Server:
                     self._become_job()
                     return fds
                 self._report(Report.FORKED, pid)
+                # Runs that shared a connection would read each other's replies.
+                if self._has_preload and open_sockets() - {self._socket.fileno(), *fds}:
+                    self._is_stale = True
+                    self._report(Report.STALE)
         for fd in fds:
             os.close(fd)
         return None
@@ -158,18 +173,16 @@ def read_call(connection: int) -> Any:
         os._exit(1)
 
 
-def run_call(
-    answer: AnswerSocket, target: str, arguments: object, returns_status: bool, variables: dict[str, str]
-) -> int:
+def run_call(variables: dict[str, str], **call: Any) -> int:
     os.environ.update(variables)
     if "numpy.random" in sys.modules:
         sys.modules["numpy.random"].seed()  # unlike `random`, it would repeat itself in every child
-    return call_for_status(target, arguments, returns_status, answer)
+    return call_for_status(**call)
 
 
-def main(cwd: str, preload: Sequence[str], limit: float) -> NoReturn:
+def main(cwd: str, setup: str | None, preload: Sequence[str], limit: float) -> NoReturn:
     try:
-        server = Server(cwd, preload, limit)
+        server = Server(cwd, setup, preload, limit)
     except Exception as error:
         without_our_frames(sys.excepthook)(type(error), error, error.__traceback__)
         os._exit(1)  # a thread that the preload started must not keep us alive
@@ -181,7 +194,7 @@ def main(cwd: str, preload: Sequence[str], limit: float) -> NoReturn:
     os.close(output)
     sys.path_importer_cache.pop(real_cwd, None)  # files may have been added since the server listed it
     try:
-        sys.exit(run_call(AnswerSocket(connection), **call))
+        sys.exit(run_call(**call, answer=AnswerSocket(connection)))
     finally:
         if preload:  # the job may have left objects in those modules, which the shutdown must finalise
             gc.unfreeze()

@@ -21,7 +21,7 @@ LONGEST_ANSWER_BYTES = 65536
 
 class Report(enum.IntEnum):
     READY = 1  # the preload is done
-    STALE = 2  # a file that it has loaded has changed, so it will fork no more
+    STALE = 2  # it will fork no more: a file that it loaded has changed, or a child has its sockets
     FORKED = 3  # the child's pid; or 0, and the errno
     EXITED = 4  # the child's pid, and its exit code, which is negative after a signal
     REAPED = 5  # follows EXITED: the child's pid, its peak memory in KiB, and its CPU time

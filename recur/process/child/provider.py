@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
     from typing import NoReturn
 
-    from recur.process.child.call import exception_text, find_function
+    from recur.process.child.call import exception_text, find_function, reply_and_exit, set_up
 
 LONGEST_FAULT_CHARS = 50_000  # the parent shortens it, once it has masked it
 
@@ -54,6 +54,7 @@ def answers(target: str, zone: ZoneInfo, after: float) -> Iterator[int]:
 
 def main(
     target: str,
+    setup: str | None,
     zone: str,
     zone_folders: list[str],
     after: float,
@@ -69,6 +70,7 @@ def main(
     verb, slots = "slots", []
     try:
         reset_tzpath([*zone_folders, *TZPATH])
+        set_up(setup)
         for slot in answers(target, ZoneInfo(zone), after):
             slots.append(slot)
             if len(slots) >= at_least and slot > through:
@@ -81,6 +83,4 @@ def main(
         line = f"fault {error}"
     except BaseException as error:  # the provider is users' code
         line = f"fault raised {exception_text(error):.{LONGEST_FAULT_CHARS}}"
-    with open(reply, "w", encoding="utf-8", errors="backslashreplace") as file:
-        file.write("\n" + line.replace("\n", " "))
-    os._exit(0)  # a thread that it started must not keep the runner waiting
+    reply_and_exit(reply, line)

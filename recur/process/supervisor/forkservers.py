@@ -35,7 +35,7 @@ class ForkServerPool:
     def __init__(self, context: Context) -> None:
         self.context = context
         # Read now, before an upgrade replaces them.
-        self.sources = child.read_sources("protocol", "context", "call", "forkserver")
+        self.sources = child.read_sources("protocol", "context", "defaults", "call", "forkserver")
         self.servers: dict[Hashable, ForkServer] = {}  # in order of last use
 
     def warm(self, spec: JobSpec) -> None:
@@ -56,7 +56,7 @@ class ForkServerPool:
 
     def _server_for(self, spec: JobSpec) -> "ForkServer":
         assert spec.call
-        kind = (spec.exec, spec.call.preload)
+        kind = (spec.exec, spec.call.server_setup, spec.call.preload)
         server = self.servers.pop(kind, None)
         if not server:
             for oldest in list(self.servers.values())[: 1 - _MOST_SERVERS]:
@@ -97,7 +97,15 @@ class ForkServer:
         self._loop.watch(self._pipe, self._read_output)
         self._channel = Channel(self._loop, ours, self._read_reports, self._on_hang_up)
         limit = context.timeouts.preload_seconds
-        self._channel.send(child.bundle(pool.sources, cwd=spec.exec.cwd, preload=self._preload, limit=limit))
+        self._channel.send(
+            child.bundle(
+                pool.sources,
+                cwd=spec.exec.cwd,
+                setup=spec.call.server_setup,
+                preload=self._preload,
+                limit=limit,
+            )
+        )
 
     def check_staleness(self) -> None:
         """Have it find out now, ahead of a run, whether its code has changed."""
