@@ -18,7 +18,8 @@ def timing_text(timing: Timing | None, *, with_zone: bool = True) -> str:
 
 
 def brief_timing(timing: Timing | None) -> str:
-    return timing.cron or describe.brief(timing) if timing and _is_usable(timing) else "?"
+    """As it is stored, usable or not, so that a table builds no timelines. Only months must be looked up."""
+    return describe.brief(timing) if timing and (not timing.months or _is_usable(timing)) else "?"
 
 
 def clock_note(timing: Timing | None, now: Instant) -> str | None:
