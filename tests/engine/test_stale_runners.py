@@ -72,3 +72,10 @@ def test_it_returns_with_its_result(world, is_released, code, state):
     assert attempts.output(world.db, 1, 1).since() == b"the truth"
     assert [runner.id for runner in heartbeats.live_runners(world.db)] == [world.far.id]
     assert not heartbeats.open_processes(world.db) and not invariants.violations(world.db)
+
+
+def test_people_hear_of_a_silent_runner_that_had_no_run(world):
+    world.end()
+    for _ in range(2):
+        attend(world.later("20s"))
+    assert [alert.title for alert in alerts.TABLE.select(world.db, "")] == ["the runner on test is silent"]
