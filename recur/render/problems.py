@@ -188,7 +188,8 @@ def _failed(how: str, in_a_row: int, last_line: str, is_requeued: bool = False) 
     streak = clauses(in_a_row > 1 and f"{in_a_row:,} in a row")
     if is_requeued:
         return f"failed{streak}, and is requeued"
-    output = clauses(last_line and last_line not in how and f"last output: {last_line}")
+    is_repeat = how and last_line.endswith(how)  # as the end of a traceback is
+    output = clauses(last_line and not is_repeat and f"last output: {last_line}")
     return f"failed{f' ({how})' if how else ''}{streak}{output}"
 
 

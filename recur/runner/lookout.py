@@ -9,6 +9,7 @@ from recur.alerts import notices
 from recur.model.alert import AlertKind
 from recur.model.event import Actor, Event, EventKind, Level
 from recur.model.problem import Problem, ProblemKind
+from recur.model.timing import Instant
 from recur.model.trouble import Episode
 from recur.queries import health
 from recur.render.problems import problem_cause, problem_fix
@@ -19,6 +20,7 @@ from recur.units import DAY, HOUR, MINUTE, format_duration
 
 _BUSY_PAUSE_SECONDS = 5  # between looks, while there are jobs or problems
 _QUIET_PAUSE_SECONDS = MINUTE
+_LONGEST_PAUSE_SECONDS = 5 * MINUTE
 _THOROUGH_PAUSE_SECONDS = HOUR
 _MOST_CPU_SHARE = 0.002  # a large state is looked at less often
 
@@ -67,14 +69,13 @@ class Lookout:
         self._actor = actor
         self._looked_at = self._thorough_at = -math.inf
         self._pause_seconds: float = _BUSY_PAUSE_SECONDS
-        self._is_look_owed = self._is_watching = False
+        self._is_look_owed = False  # a step since the last look may have changed something
+        self._is_watching = False  # time alone may change something: there are jobs, or problems
 
     def look_if_due(self, *, has_news: bool, has_jobs: bool) -> list[Event]:
         now = time.monotonic()
         self._is_look_owed |= has_news or has_jobs or self._is_watching
-        if now < self._looked_at + max(
-            self._pause_seconds, 0 if self._is_look_owed else _QUIET_PAUSE_SECONDS
-        ):
+        if now < self._next_look_at():
             return []
         is_thorough, cpu_before = now >= self._thorough_at + _THOROUGH_PAUSE_SECONDS, time.thread_time()
         self._looked_at, self._is_look_owed = now, False
@@ -83,16 +84,16 @@ class Lookout:
         if is_thorough:
             self._thorough_at = now
         elif not sighting.events:
-            self._pause_seconds = max(
-                _BUSY_PAUSE_SECONDS, (time.thread_time() - cpu_before) / _MOST_CPU_SHARE
-            )
+            affordable = (time.thread_time() - cpu_before) / _MOST_CPU_SHARE
+            self._pause_seconds = min(max(affordable, _BUSY_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
         return sighting.events
 
     def seconds_to_next_look(self) -> float:
-        if not (self._is_look_owed or self._is_watching):
-            return math.inf
-        pause = max(self._pause_seconds, 0 if self._is_look_owed else _QUIET_PAUSE_SECONDS)
-        return self._looked_at + pause - time.monotonic()
+        is_needed = self._is_look_owed or self._is_watching
+        return self._next_look_at() - time.monotonic() if is_needed else math.inf
+
+    def _next_look_at(self) -> float:
+        return self._looked_at + max(self._pause_seconds, 0 if self._is_look_owed else _QUIET_PAUSE_SECONDS)
 
 
 def look(db: Database, actor: Actor, *, is_thorough: bool = True) -> Sighting:
@@ -125,7 +126,7 @@ def _changes(snapshot: Snapshot, episodes: list[Episode], *, is_thorough: bool) 
     yield from (_Change(episode, None) for episode in stored.values())
 
 
-def _is_alert_due(episode: Episode, now: float) -> bool:
+def _is_alert_due(episode: Episode, now: Instant) -> bool:
     if episode.alerted_at is None:
         return abs(now - episode.since) >= _TELLINGS[episode.kind].after_seconds
     return abs(now - episode.alerted_at) >= DAY

@@ -136,7 +136,7 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX runs_fresh ON runs (queue, ready_at, id)"
             " WHERE state = 'pending' AND lock_state = 'holding' AND NOT in_backlog",
             "INDEX runs_covered ON runs (covered_by) WHERE covered_by IS NOT NULL",
-            "INDEX runs_waiting ON runs (ready_at) WHERE lock_state = 'waiting'",
+            "INDEX runs_waiting ON runs (ready_at) WHERE lock_state = 'waiting' AND origin <> 'backfill'",
             "INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded'",
         ],
     ),

@@ -62,17 +62,19 @@ def running_without_timeout(db: Database) -> dict[int, Instant]:
 
 
 def longest_success(db: Database, run: Run, among_last: int) -> float | None:
-    """In seconds, of the latest successes of the run's schedule or, if it has none, of its job."""
+    """In seconds, of the last successes before the run, of its schedule or else its job."""
     owner = "schedule = ?" if run.schedule else "schedule IS NULL AND job = ?"
-    latest = f"SELECT id FROM runs WHERE {owner} AND state || '' = 'succeeded' ORDER BY id DESC LIMIT ?"
+    earlier = f"{owner} AND id < ? AND state || '' = 'succeeded'"
+    latest = f"SELECT id FROM runs WHERE {earlier} ORDER BY id DESC LIMIT ?"
     sql = f"SELECT MAX(ended - started) FROM attempts WHERE run IN ({latest}) AND reason IS NULL"
-    seconds: float | None = db.value(sql, [run.name, among_last])
+    seconds: float | None = db.value(sql, [run.name, run.id, among_last])
     return seconds
 
 
 def first_in_line(db: Database, queues: Sequence[str], ready_by: Instant) -> list[Run]:
-    """Of the runs that were ready by then, backfills aside: each owner's first that waits only for room,
-    and each lock's first waiter.
+    """Each owner's first run that waits only for room, and each lock's first waiter.
+
+    Only of those that were ready by then, and are not backfills.
     """
     ready = "ready_at <= ? AND origin <> 'backfill'"
     for_room = (
