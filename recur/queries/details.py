@@ -58,7 +58,7 @@ def schedule_details(session: Session, name: str) -> ScheduleDetails:
         schedule = find.schedule(db, name)
         job = Snapshot(db, db.now()).job_or_default(schedule.job, schedule)
         secrets = Secrets.of(job)
-        recent = run_records(db, runs.history(db, schedule=name, limit=_RECENT_RUNS), {name: schedule})
+        recent = _recent_runs(db, schedule)
         return ScheduleDetails(
             status=status_of(db, [schedule]),
             job_keys=KeyValues(
@@ -69,6 +69,16 @@ def schedule_details(session: Session, name: str) -> ScheduleDetails:
             recent_runs=recent,
             track_record=_track_record(recent),
         )
+
+
+def typical_seconds(db: Database, schedule: AnySchedule) -> float | None:
+    has_succeeded = schedule.health.last_success_at is not None
+    return _track_record(_recent_runs(db, schedule)).typical_seconds if has_succeeded else None
+
+
+def _recent_runs(db: Database, schedule: AnySchedule) -> list[RunRecord]:
+    name = schedule.name
+    return run_records(db, runs.history(db, schedule=name, limit=_RECENT_RUNS), {name: schedule})
 
 
 def _next_slots(session: Session, schedule: AnySchedule) -> list[Slot]:

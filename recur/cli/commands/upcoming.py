@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from recur.cli import state, timing_flags
-from recur.cli.options import Json, OptionalName, whole_number
+from recur.cli.options import Having, Json, Names, not_empty, selector_of, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, screen, warn
 from recur.errors import Invalid
 from recur.model.schedule import AnySchedule, ScheduleState
@@ -40,7 +40,8 @@ class _Request:
 
 @timing_flags.takes(_TRIAL_KEYS)
 def next_(
-    name: OptionalName = None,
+    names: Names = None,
+    having: Having = None,
     count: Annotated[
         int | None,
         typer.Option(
@@ -54,6 +55,12 @@ def next_(
     after: Annotated[
         str | None, typer.Option(metavar="T", help="From this time, not now: 2027-03-10, tomorrow, +2d.")
     ] = None,
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="T", callback=not_empty, help="All that runs up to this time: 09:00, monday, 12h."
+        ),
+    ] = None,
     calendar: Annotated[
         bool, typer.Option("--calendar", help="Draw months, with the run days marked.")
     ] = False,
@@ -64,11 +71,27 @@ def next_(
 
     A timing given as flags needs no file or state, and is in UTC without --timezone.
 
+    --to takes several names, gives usual durations, and marks runs that would wait for each other.
+    With --file, it shows that file as a sync would leave it.
+
     Examples:
       recur next
       recur next payroll --calendar
+      recur next 'backup-*' report --to 'monday 09:00'
+      recur next --to 24h --file new.yaml
       recur next --cron '30 2 * * *' --timezone America/New_York -n 3
     """
+    selector = selector_of(names, having)
+    if to is not None:
+        if count or calendar or timing_flags.given(flags):
+            raise Invalid("--to takes no --count, --calendar or timing flags", "leave one of them out")
+        from recur.cli.outlook import print_outlook
+
+        print_outlook(selector, after, to, as_json=as_json)
+        return
+    if not selector.is_empty and selector.name is None:
+        raise Invalid("several schedules need an end", f"give one, as in `recur next {selector} --to 24h`")
+    name = selector.name
     count = count or (_MONTHS if calendar else _SLOTS)
     request = _Request(name=name, count=count, after=after, calendar=calendar, as_json=as_json)
     if calendar and count > _MOST_MONTHS:

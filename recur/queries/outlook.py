@@ -1,0 +1,212 @@
+"""What schedules will do up to a given time: their starts, their usual durations, and who waits for whom."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, takewhile
+
+from recur.errors import Invalid, ProviderFailed, Unreadable
+from recur.model.job import Job, Misfire
+from recur.model.schedule import AnySchedule, Schedule, ScheduleState
+from recur.model.timing import Instant
+from recur.queries import details
+from recur.queries.selector import Scope, Selector, select
+from recur.queries.upcoming import slots_asking
+from recur.rules.contention import Conflict, ExpectedRun, conflicts
+from recur.rules.slots import MOST_COUNTED
+from recur.rules.starts import Turn, start_of, turns
+from recur.store import meta, schedules
+from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
+from recur.timing import blackout, search
+from recur.timing.moments import read_moment, read_moment_after
+from recur.units import DAY
+from recur.wording import local
+
+_MOST_TURNS = 100_000  # shared by all schedules
+_LEAST_TURNS_EACH = 100
+_MOST_UNFOLDED = 12
+_UNKNOWN_SECONDS = 0.5  # for a schedule with no success yet: enough to meet one that starts with it
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subjects:
+    """The schedules that an outlook is about, as they are or as a sync would leave them."""
+
+    now: Instant
+    selected: Sequence[AnySchedule]
+    rivals: Sequence[AnySchedule]  # others that share a lock or a limited queue with those
+    jobs: Mapping[str, Job | None]
+    queue_limits: Mapping[str, int]
+    is_unsynced: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    schedule: Schedule
+    turn: Turn
+    misfire: Misfire
+    typical_seconds: float | None
+    conflict: Conflict | None = None
+
+    @property
+    def time(self) -> Instant:
+        return self.turn.start.at or self.turn.start.slot
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fold:
+    """All the entries of a schedule that runs too often to list."""
+
+    entries: Sequence[Entry]
+    is_cut: bool  # there are more
+
+    @property
+    def runs(self) -> int:
+        return sum(entry.turn.runs for entry in self.entries)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outlook:
+    entries: Sequence[Entry]  # in order of time
+    cut: Sequence[str]  # the schedules that have too many slots to follow to the end
+    unlisted: Mapping[str, str]  # why nothing is known, or will run, of some that were selected
+
+    def folded(self) -> tuple[list[Fold], list[Entry]]:
+        """The schedules that run many times, and more than once a day; and the entries of the rest."""
+        by_name: dict[str, list[Entry]] = defaultdict(list)
+        for entry in self.entries:
+            by_name[entry.schedule.name].append(entry)
+        frequent = {
+            name: Fold(entries=entries, is_cut=name in self.cut)
+            for name, entries in sorted(by_name.items())
+            if len(entries) > max(_MOST_UNFOLDED, 2 + (entries[-1].time - entries[0].time) / DAY)
+        }
+        return list(frequent.values()), [each for each in self.entries if each.schedule.name not in frequent]
+
+
+def subjects_of(snapshot: Snapshot, selector: Selector) -> Subjects:
+    db = snapshot.db
+    selected, limits = snapshot.remember(select(db, selector, Scope.UNFINISHED)), meta.SETTINGS.get(db).queues
+
+    def queue_of(schedule: AnySchedule) -> str:
+        return snapshot.job_or_default(schedule.job, schedule).queue
+
+    names, locks = {each.name for each in selected}, {each.lock for each in selected}
+    queues = set(map(queue_of, selected)) & limits.keys()
+    others = [] if selector.is_empty else snapshot.remember(schedules.every(db))
+    rivals = [
+        each for each in others if each.name not in names and (each.lock in locks or queue_of(each) in queues)
+    ]
+    return Subjects(
+        now=snapshot.now, selected=selected, rivals=rivals, jobs=snapshot.jobs, queue_limits=limits
+    )
+
+
+def stored_subjects(db: Database, selector: Selector) -> Subjects:
+    with db.reading():
+        return subjects_of(Snapshot(db, db.now()), selector)
+
+
+def read_range(subjects: Subjects, after: str | None, to: str, default_zone: str) -> tuple[Instant, Instant]:
+    """Times as they were typed: in the zone of the schedules, if they all have the same."""
+    zones = {schedule.zone for schedule in subjects.selected}
+    zone = zones.pop() if len(zones) == 1 else default_zone
+    start = max(read_moment(after or "now", zone, now=subjects.now, ahead=True), subjects.now)
+    if (end := read_moment_after(to, zone, start, now=subjects.now)) <= start:
+        when = "past" if end <= subjects.now else "not later than `after`"
+        raise Invalid(f"{local(end, zone)} is {when}", "give a later time", key="to")
+    return start, end
+
+
+def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> Outlook:
+    """Of the slots after `start`, through `end`. It asks providers."""
+    snapshot, everyone = Snapshot(db, subjects.now), [*subjects.selected, *subjects.rivals]
+    snapshot.jobs = dict(subjects.jobs)
+    most = min(max(_MOST_TURNS // max(len(everyone), 1), _LEAST_TURNS_EACH), MOST_COUNTED)
+    entries: list[Entry] = []
+    cut, unlisted = [], {}
+    for schedule in everyone:
+        if not (isinstance(schedule, Schedule) and _will_go_on(schedule, subjects.now)):
+            unlisted[schedule.name] = str(schedule.state)
+            continue
+        try:
+            coming = list(islice(_turns_of(snapshot, schedule, start, end), most + 1))
+        except (Invalid, Unreadable, ProviderFailed) as error:
+            unlisted[schedule.name] = error.cause
+            continue
+        if len(coming) > most:
+            cut.append(schedule.name)
+            coming.pop()
+        typical = details.typical_seconds(db, schedule) if coming else None
+        policy = snapshot.job_of(schedule).misfire
+        entries += [
+            Entry(schedule=schedule, turn=turn, misfire=policy, typical_seconds=typical) for turn in coming
+        ]
+    entries.sort(key=lambda entry: (entry.time, entry.schedule.name))
+    names = {schedule.name for schedule in subjects.selected}
+    return Outlook(
+        entries=[
+            each for each in _with_conflicts(snapshot, entries, subjects) if each.schedule.name in names
+        ],
+        cut=[name for name in cut if name in names],
+        unlisted={name: why for name, why in unlisted.items() if name in names},
+    )
+
+
+def _will_go_on(schedule: Schedule, now: Instant) -> bool:
+    if schedule.state is ScheduleState.PAUSED and schedule.hold.halted_at is None:
+        return start_of(schedule, int(now), now=now).at is not None
+    return schedule.state.is_on_schedule
+
+
+def _turns_of(snapshot: Snapshot, schedule: Schedule, start: Instant, end: Instant) -> Iterator[Turn]:
+    first, job = schedule.next_run, snapshot.job_of(schedule)
+    if (position := first or schedule.ask_after) is None or position > end:
+        return
+    remaining = slots_asking(snapshot, schedule, position, end)
+    slots, runs_left = remaining.timeline, schedule.runs_left
+    first = first or slots.after(position)
+    # What a pause holds is still to come. Any other slot that is due only waits for a runner.
+    if first is not None and (start_of(schedule, first, now=snapshot.now).at or end) <= start:
+        earlier, first = first, slots.after(start - schedule.cursor.jitter_offset)
+        if runs_left and first is not None and start > snapshot.now:
+            runs_left -= search.count(slots, earlier, first - 1, runs_left)
+    for turn in takewhile(
+        lambda turn: turn.start.slot <= end, turns(schedule, job, slots, first, now=snapshot.now)
+    ):
+        if runs_left is None:
+            yield turn
+        elif runs_left > 0:
+            yield replace(turn, runs=min(turn.runs, runs_left))
+            runs_left -= turn.runs
+        else:
+            return
+
+
+def _with_conflicts(snapshot: Snapshot, entries: Sequence[Entry], subjects: Subjects) -> list[Entry]:
+    owners = {entry.schedule.name: entry.schedule for entry in entries}
+    jobs = {name: snapshot.job_of(schedule) for name, schedule in owners.items()}
+    expected = (
+        ExpectedRun(
+            schedule=entry.schedule.name,
+            job=jobs[entry.schedule.name],
+            lock=entry.schedule.lock,
+            start=entry.time,
+            seconds=max(entry.typical_seconds or 0, _UNKNOWN_SECONDS) * entry.turn.runs,
+            always_queue=entry.turn.start.pause is not None,
+        )
+        for entry in entries
+        if entry.turn.runs
+    )
+    met = conflicts(expected, subjects.queue_limits)
+    return [
+        replace(entry, conflict=conflict) if entry.turn.runs and (conflict := next(met)) else entry
+        for entry in entries
+    ]
+
+
+def blackouts_of(schedule: AnySchedule, start: Instant, end: Instant) -> list[tuple[Instant, Instant]]:
+    """The periods of its blackout that touch a time, past or to come. Past ones follow today's key."""
+    periods = blackout.periods(schedule.hold.blackout, schedule.zone, max(start, schedule.created))
+    return list(takewhile(lambda period: period[0] < end, periods)) if schedule.is_live else []

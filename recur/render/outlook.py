@@ -1,0 +1,116 @@
+"""What will run up to a given time."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from recur.queries.outlook import Entry, Fold, Outlook
+from recur.render.blocks import Block, Column, Span, Style, Table, Text
+from recur.render.json import JsonObject
+from recur.render.keys import brief_timing
+from recur.render.words import local, some_of, start_note
+from recur.rules.contention import Conflict, Effect
+from recur.units import format_elapsed, format_utc, plural
+from recur.wording import in_zone, utc_or_none
+
+_MOST_RIVALS = 3
+_SCHEDULE, _TAKES, _NOTE = Column("SCHEDULE", wraps=True), Column("TAKES"), Column("NOTE", wraps=True)
+_FOLD_COLUMNS = (_SCHEDULE, Column("WHEN", is_optional=True), Column("RUNS"), Column("FIRST"), _TAKES, _NOTE)
+
+
+def outlook_json(outlook: Outlook) -> list[JsonObject]:
+    return [
+        {
+            "schedule": entry.schedule.name,
+            "slot": format_utc(entry.turn.start.slot),
+            "start": utc_or_none(entry.turn.start.at),
+            "slots": entry.turn.slots.size,
+            "runs": entry.turn.runs,
+            "held_by": entry.turn.start.pause.source if entry.turn.start.pause else None,
+            "typical_duration": entry.typical_seconds,
+            "conflict": entry.conflict,
+        }
+        for entry in outlook.entries
+    ]
+
+
+def outlook_blocks(outlook: Outlook) -> Iterator[Block]:
+    folds, entries = outlook.folded()
+    if entries:
+        yield Table((Column("START"), _SCHEDULE, _TAKES, _NOTE), list(map(_entry_cells, entries)))
+    if entries and folds:
+        yield ""
+    if folds:
+        yield Table(_FOLD_COLUMNS, list(map(_fold_cells, folds)))
+    if not outlook.entries:
+        yield "No slot is to come by then."
+
+
+def outlook_notes(outlook: Outlook) -> Iterator[str]:
+    """What the entries leave out."""
+    if outlook.unlisted:
+        yield f"not listed: {some_of([f'{name} ({why})' for name, why in outlook.unlisted.items()])}"
+    if outlook.cut:
+        yield f"too many slots to follow to the end: {some_of(outlook.cut)}"
+
+
+def _entry_cells(entry: Entry) -> list[Text]:
+    notes = [
+        note for note in (_hold_text(entry), entry.conflict and _conflict_text(entry, entry.conflict)) if note
+    ]
+    style = Style.WARNING if entry.conflict else Style.DIM
+    return [_when(entry), (entry.schedule.name, Style.BOLD), _takes(entry), ("; ".join(notes), style)]
+
+
+def _fold_cells(fold: Fold) -> list[Text]:
+    first = next((entry for entry in fold.entries if entry.turn.runs), fold.entries[0])
+    met = Counter((each.conflict.effect, each.conflict.other) for each in fold.entries if each.conflict)
+    notes = [
+        f"{count:,} would {_effect_text(first, *conflict)}"
+        for conflict, count in met.most_common(_MOST_RIVALS)
+    ]
+    notes += [f"and {len(met) - _MOST_RIVALS:,} more"] if len(met) > _MOST_RIVALS else []
+    held = [entry for entry in fold.entries if entry.turn.start.pause]
+    notes += (
+        [_hold_text(held[0]) + (f", and {len(held) - 1:,} more times" if held[1:] else "")] if held else []
+    )
+    return [
+        (first.schedule.name, Style.BOLD),
+        (brief_timing(first.schedule.timing), Style.DIM),
+        ("at least " if fold.is_cut else "") + f"{fold.runs:,}",
+        _when(first),
+        _takes(first),
+        ("; ".join(notes), Style.WARNING if met else Style.DIM),
+    ]
+
+
+def _when(entry: Entry) -> str:
+    zone = entry.schedule.zone
+    return f"{in_zone(entry.time, zone):%a} {local(entry.time, zone)}"
+
+
+def _takes(entry: Entry) -> Span:
+    is_known = entry.typical_seconds is not None and entry.turn.runs
+    return format_elapsed(entry.typical_seconds or 0) if is_known else "-", Style.DIM
+
+
+def _hold_text(entry: Entry) -> str:
+    turn, zone = entry.turn, entry.schedule.zone
+    if not turn.start.pause:
+        return ""
+    held = start_note(turn.start, zone)
+    if turn.start.at is None:
+        return f"{held} from here until `recur resume`"
+    if turn.slots.size == turn.runs == 1:
+        return f"for the slot of {local(turn.start.slot, zone)}, {held}"
+    outcome = "it halts" if turn.halts else plural(turn.runs, "run") if turn.runs else "no run"
+    return f"{held}; {turn.slots.words()} due by then, {outcome} (misfire: {entry.misfire})"
+
+
+def _conflict_text(entry: Entry, conflict: Conflict) -> str:
+    wait = f", about {format_elapsed(conflict.seconds)}" if conflict.seconds >= 1 else ""
+    return f"would {_effect_text(entry, conflict.effect, conflict.other)}{wait}"
+
+
+def _effect_text(entry: Entry, effect: Effect, other: str) -> str:
+    verb = {Effect.WAITS: "wait for", Effect.SKIPPED: "be skipped behind", Effect.REPLACES: "replace"}[effect]
+    return f"{verb} {'its earlier run' if other == entry.schedule.name else other}"
