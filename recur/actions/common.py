@@ -22,6 +22,10 @@ class Result:
     runs: Sequence[Run] = ()
 
 
+def unscheduled_runs(results: Sequence[Result]) -> list[Run]:
+    return [run for result in results for run in result.runs if run.schedule is None]
+
+
 def load_schedule(work: UnitOfWork, name: str, if_version: int | None = None) -> AnySchedule:
     [schedule] = work.remember([work.loaded(name) or find.schedule(work.db, name)])
     if if_version is not None and schedule.version != if_version:

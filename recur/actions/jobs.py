@@ -10,7 +10,7 @@ from recur.model.event import EventKind, Level
 from recur.model.job import JOB_KEYS, Job
 from recur.model.run import Reason, Run
 from recur.rules.merge import differing
-from recur.store import jobs
+from recur.store import jobs, one_offs
 from recur.store.unit_of_work import UnitOfWork
 
 
@@ -41,6 +41,12 @@ def revise_jobs(
     unused = old.keys() - new.keys() - set(kept)
     jobs.put(work.db, edited)
     jobs.delete(work.db, unused)
+    rerouted = {
+        name: job.queue
+        for name, job in edited.items()
+        if name in old and job.queue != (old[name] or Job(queue="")).queue
+    }
+    one_offs.move_to_queues(work.db, rerouted)
     orphans = (run for run in unscheduled if run.job in unused)
     for run in complete.cancel_pending(work, orphans, Reason.REMOVED):
         work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: the job {run.job} is removed", Level.WARNING)

@@ -54,7 +54,7 @@ class Action(StrEnum):
     ADOPTED = "adopted"
     RENAMED = "renamed"
     REMOVED = "removed"
-    RESTARTED = "restarted"  # by `add`, under the name of a cancelled schedule
+    RESTARTED = "restarted"  # by `add --restart`
 
 
 @dataclass(frozen=True)
@@ -229,17 +229,21 @@ def _create(
     progress = Cursor(position=NoSlot.STOPPED)
     if earlier:
         progress = replace(progress, handled=earlier.handled, pruned_through=earlier.last_slot)
+    # An application's `first_run` may have passed by the time that it gets here. Its slots are owed.
+    then = work
+    if source is Source.DYNAMIC and timing.first_slot is not None and timing.first_slot < work.now:
+        then, timing = work.as_of(timing.first_slot), replace(timing, anchor=timing.first_slot)
     schedule = Schedule(
         name=name,
         source=source,
-        created=earlier.created if earlier else work.now,
+        created=earlier.created if earlier else then.now,
         updated_at=work.now,
-        series=Series(started_at=work.now),
+        series=Series(started_at=then.now),
         cursor=progress,
         definition=definition,
         timing=timing,
     )
-    schedule = retime.retime(work, schedule, timing, Mode.FROM_NOW, _command_of(schedule)).schedule
+    schedule = retime.retime(then, schedule, timing, Mode.FROM_NOW, _command_of(schedule)).schedule
     if schedule.is_finished:
         raise _no_slots(schedule)
     return Revision(action=Action.ADDED, schedule=schedule)

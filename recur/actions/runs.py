@@ -13,7 +13,7 @@ from recur.model.timing import Instant
 from recur.queries import find
 from recur.queries.selector import Selection, Selector, owner_named, selected_runs
 from recur.session import transaction
-from recur.store import jobs, runs, schedules
+from recur.store import jobs, one_offs, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
 
 
@@ -48,6 +48,7 @@ def trigger(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Tr
         )
     elif if_version is not None:
         raise Refused(f"{name} is a job, which has no version", "leave `if_version` out")
+    job = work.job(schedule.job if schedule else name, schedule)
     run = Run(
         schedule=name if schedule else None,
         series=schedule.series.number if schedule else 0,
@@ -58,8 +59,9 @@ def trigger(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Tr
         number=schedule.series.run_count if schedule else 0,
         always_queue=True,
         ready_at=now,
+        labels=None if schedule else job.labels or None,
     )
-    [run] = runs.TABLE.add(db, [locks.enqueue(work, run, work.job(run.job, schedule), schedule)])
+    [run] = one_offs.add(db, [locks.enqueue(work, run, job, schedule)])
     changed = [work.save(schedule.next_version().with_last_run(run.id))] if schedule else []
     work.emit_for(run, EventKind.RUN_TRIGGERED, "triggered", job=run.job)
     return Triggered(now=now, schedules=changed, runs=reloaded(work, [run]))
@@ -145,7 +147,9 @@ def _requeue(work: UnitOfWork, chosen: Sequence[Run]) -> Requeued:
             ready_at=max(work.now, run.slot),
             attempts_before_requeue=run.attempts,
         )
-        pending.append(locks.enqueue(work, again, work.next_job_of(run), work.loaded(run.schedule)))
+        again = locks.enqueue(work, again, work.next_job_of(run), work.loaded(run.schedule))
+        is_early = run.schedule is None and run.slot > work.now
+        pending.append(replace(again, lock_state=None) if is_early else again)  # a one-off is booked again
         work.emit_for(run, EventKind.RUN_REQUEUED, f"requeued, having {_past_tense(run)}", was=run.state)
     runs.save(work.db, pending)
     return Requeued(now=work.now, schedules=_raise_versions(work, chosen), runs=reloaded(work, pending))
@@ -160,16 +164,22 @@ def cancel_run(work: UnitOfWork, run_id: int, *, if_version: int | None = None) 
         raise wrong_state(
             f"run {run.id} has already {_past_tense(run)}", f"`recur show {run.id}` gives its end"
         )
-    if run.state is RunState.PENDING:
-        changed = complete.cancel_pending(work, [run], Reason.CANCELLED)
-        work.emit_for(run, EventKind.RUN_CANCELLED, "cancelled", Level.WARNING)
-    else:
-        changed = locks.ask_to_stop(work, [run], Reason.CANCELLED)
-        work.emit_for(run, EventKind.RUN_STOPPING, "asked to stop", Level.WARNING)
+    changed = end_runs(work, [run])
     has_runner = bool(heartbeats.live_runners(work.db))
     return RunCancelled(
         now=work.now, schedules=_raise_versions(work, changed), runs=changed, has_runner=has_runner
     )
+
+
+def end_runs(work: UnitOfWork, unfinished: Sequence[Run]) -> list[Run]:
+    """Cancel those that are pending, and ask the others to stop."""
+    cancelled = complete.cancel_pending(work, unfinished, Reason.CANCELLED)
+    stopping = locks.ask_to_stop(work, unfinished, Reason.CANCELLED)
+    for run in cancelled:
+        work.emit_for(run, EventKind.RUN_CANCELLED, "cancelled", Level.WARNING)
+    for run in stopping:
+        work.emit_for(run, EventKind.RUN_STOPPING, "asked to stop", Level.WARNING)
+    return cancelled + stopping
 
 
 def reloaded(work: UnitOfWork, pending: Sequence[Run]) -> list[Run]:

@@ -1,7 +1,7 @@
 """Adding and removing dynamic schedules, and ending and beginning the series of any schedule."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from recur.actions import revise
 from recur.actions.common import (
@@ -16,22 +16,37 @@ from recur.actions.common import (
 from recur.actions.holds import fit_hold
 from recur.actions.revise import Action, Note, Revision
 from recur.actions.sync import lock_clashes
+from recur.config.arguments import read_args
 from recur.config.flags import Flags, read_env, read_flags, read_name
+from recur.config.labels import read_labels
+from recur.config.values import unknown
 from recur.engine import complete, cursor, locks, retime
 from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.definition import Definition
 from recur.model.event import EventKind, Level
-from recur.model.job import MISFIRE_KEYS, Arguments, Overlap
+from recur.model.job import ADDABLE_KEYS, JOB_KEYS, Overlap
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import Reason, RunState
-from recur.model.schedule import Cursor, Health, Hold, NoSlot, Schedule, ScheduleState, Series, Source
-from recur.model.timing import Timing
+from recur.model.schedule import (
+    AnySchedule,
+    Cursor,
+    Health,
+    Hold,
+    NoSlot,
+    Schedule,
+    ScheduleState,
+    Series,
+    Source,
+)
+from recur.model.timing import TIMING_KEYS, Timing
 from recur.queries import find
+from recur.queries.selector import queue_names
+from recur.rules import merge
 from recur.rules.reposition import Mode
 from recur.rules.slots import Count
 from recur.rules.surprises import LockClash
 from recur.session import transaction
-from recur.store import jobs, meta, runs, schedules
+from recur.store import meta, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
 from recur.timing.checks import check, warnings
 from recur.timing.timeline import anchored
@@ -39,6 +54,18 @@ from recur.units import plural
 from recur.wording import clauses, program, utc_or_none
 
 _COMPARED_FOR_CLASHES = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class Registration:
+    """A dynamic schedule as it was asked for. Nothing in it has been checked."""
+
+    name: str
+    job: str
+    flags: Flags = field(default_factory=dict)
+    args: object = None
+    env: Mapping[str, str] | None = None
+    labels: Mapping[str, object] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,55 +111,27 @@ def add(
     job: str,
     flags: Flags,
     *,
-    args: Arguments | None = None,
+    args: object = None,
     env: Mapping[str, str] | None = None,
+    labels: Mapping[str, object] | None = None,
+    rebase: bool = False,
+    restart: bool = False,
     if_version: int | None = None,
 ) -> Added:
     """Adding the same again changes nothing, so an application may do it at every start."""
-    db, name = work.db, read_name(name)
-    if not find.has_job(db, job):
-        raise find.no_such(
-            "job", job, jobs.names(db), "define it under `jobs` in the file, and run `recur sync`"
-        )
-    calendars = meta.CALENDARS.get(db)
-    definition = _definition(work, job, read_flags(flags, calendars), args, env)
-    work.load([name])
-    old = load_schedule(work, name, if_version) if work.loaded(name) or if_version is not None else None
-    if old and old.source is Source.FILE and not old.removed:
-        raise _from_the_file(name, f"edit it there, or use `recur reschedule {name}`")
-
-    if old and old.is_cancelled:
-        renewed = revise.with_definition(old, definition, NO_KEYS, old.timing or definition.timing)
-        renewed = _begin_series(
-            work, replace(renewed, source=Source.DYNAMIC, removed=False), definition.timing
-        )
-        revision = Revision(action=Action.RESTARTED, schedule=renewed)
-    else:
-        old_job = work.jobs.get(old.job) if old else None
-        revision = revise.revise(work, name, definition, Source.DYNAMIC, old_job=old_job, calendars=calendars)
-        if old and revision.action is not Action.KEPT:
-            locks.realign(work, runs.unfinished_of(db, [name]))
+    asked = Registration(name=read_name(name), job=job, flags=flags, args=args, env=env, labels=labels)
+    work.load([asked.name])
+    if if_version is not None:
+        load_schedule(work, asked.name, if_version)
+    revision = Registrar(work, rebase=rebase, restart=restart).register(asked)
     schedule = require_sound(revision.schedule)
     return Added(
         now=work.now,
         schedules=[schedule],
         action=revision.action,
         discarded=revision.discarded,
-        notes=[*warnings(definition.timing), *revision.notes, *_clashes(work, schedule)],
+        notes=[*warnings(schedule.definition.timing), *revision.notes, *_clashes(work, schedule)],
     )
-
-
-def _definition(
-    work: UnitOfWork, job: str, keys: KeyValues, args: Arguments | None, env: Mapping[str, str] | None
-) -> Definition:
-    own = KeyValues((name, value) for name, value in keys.only(MISFIRE_KEYS).items() if value is not None)
-    if args and work.job(job).command:
-        if isinstance(args, dict):
-            raise Invalid(f"the job {job!r} is a command, which takes no named arguments", "give a list")
-        args = [str(arg) for arg in args]
-    own |= {"args": args} if args else {}
-    own |= {"env": read_env(env)} if env else {}
-    return Definition(job=job, timing=check(keys.laid_over(Timing())), job_keys=own)
 
 
 def _clashes(work: UnitOfWork, schedule: Schedule) -> list[LockClash]:
@@ -141,6 +140,77 @@ def _clashes(work: UnitOfWork, schedule: Schedule) -> list[LockClash]:
         return []
     sharing = work.remember(schedules.under_lock(work.db, schedule.lock, _COMPARED_FOR_CLASHES))
     return lock_clashes(work, [schedule, *(other for other in sharing if other.name != schedule.name)])
+
+
+class Registrar:
+    """It reads what the file has left in the state once, for any number of schedules."""
+
+    def __init__(self, work: UnitOfWork, *, rebase: bool, restart: bool = False) -> None:
+        self._work = work
+        self._rebase = rebase
+        self._restart = restart
+        self._calendars = meta.CALENDARS.get(work.db)
+        self._defaults = read_flags(meta.DEFAULTS.get(work.db) or {}, self._calendars)
+
+    def register(self, asked: Registration) -> Revision:
+        """The schedule is loaded, if there is one."""
+        work, name = self._work, asked.name
+        old = work.loaded(name)
+        definition = self._definition(asked, old)
+        if old and old.source is Source.FILE and not old.removed:
+            raise _from_the_file(name, f"edit it there, or use `recur reschedule {name}`")
+        if old and self._restart and (old.is_cancelled or old.is_finished):
+            renewed = revise.with_definition(old, definition, NO_KEYS, old.timing or definition.timing)
+            renewed = replace(renewed, source=Source.DYNAMIC, removed=False)
+            return Revision(action=Action.RESTARTED, schedule=_begin_series(work, renewed, definition.timing))
+        revision = revise.revise(
+            work,
+            name,
+            definition,
+            Source.DYNAMIC,
+            old_job=work.jobs.get(old.job) if old else None,
+            calendars=self._calendars,
+            rebase=self._rebase,
+        )
+        if old and revision.action is not Action.KEPT:
+            _require_a_run(old, require_sound(revision.schedule))
+            locks.realign(work, runs.unfinished_of(work.db, [name]))
+        return revision
+
+    def _definition(self, asked: Registration, old: AnySchedule | None) -> Definition:
+        job = find.job(self._work, asked.job)
+        keys = read_flags(asked.flags, self._calendars, (*TIMING_KEYS, *ADDABLE_KEYS))
+        own = KeyValues(
+            (name, value)
+            for name, value in keys.only(ADDABLE_KEYS).items()
+            if value is not None or getattr(job, name) != JOB_KEYS[name].default
+        )
+        if (queue := own.get("queue")) and queue not in (known := queue_names(self._work.db)):
+            error = unknown(
+                "queue", str(queue), known, "add it to `queues` in the file, and run `recur sync`"
+            )
+            raise Invalid(error.cause, error.fix, key="queue")
+        own |= {"args": args} if (args := read_args(asked.args, asked.job, job)) else {}
+        own |= {"env": read_env(asked.env)} if asked.env else {}
+        own |= {"labels": read_labels(asked.labels)} if asked.labels else {}
+        # A new default must not move every schedule as an application starts and adds them again.
+        kept = (
+            {"timezone": old.definition.timing.timezone} if old and old.definition and not old.removed else {}
+        )
+        timing = check((self._defaults | kept | keys).laid_over(Timing()))
+        return Definition(job=asked.job, timing=timing, job_keys=own)
+
+
+def _require_a_run(old: AnySchedule, new: Schedule) -> None:
+    """Whoever gives a finished schedule another time means it to run again."""
+    if not (old.is_finished and new.is_finished and old.definition and not new.is_cancelled):
+        return
+    if merge.differing(old.definition.timing, new.definition.timing, merge.TIME_KEYS):
+        raise Refused(
+            why_no_slots(new),
+            f"for a single run, use `recur trigger {new.job} --at T`; for a new series, add `restart`",
+            code=ErrorCode.NO_SLOTS,
+        )
 
 
 @transaction

@@ -24,7 +24,7 @@ from recur.rules.renames import find_renames
 from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
 from recur.session import Session, transaction
-from recur.store import calendars, jobs, meta, runs, schedules
+from recur.store import calendars, jobs, meta, one_offs, runs, schedules
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
 from recur.timing.calendar import holidays_version
 from recur.timing.timeline import timeline
@@ -44,9 +44,10 @@ class FileCopy:
 
 @dataclass(frozen=True)
 class JobKept:
-    """It is gone from the file, but dynamic schedules use it."""
+    """It is gone from the file, but dynamic schedules or booked one-offs use it."""
 
     name: str
+    for_one_offs: bool = False
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,7 @@ def sync_for_runner(session: Session, path: str) -> RunnerSync:
     fingerprint: str | None = sources.fingerprint(path, last.includes)
     is_unchanged = (fingerprint, _data_versions()) == (last.fingerprint, last.data)
     is_unchanged = is_unchanged and not permissions.refused_files(path, last.includes)
+    is_unchanged = is_unchanged and meta.DEFAULTS.get(db) is not None  # format 1 did not store them
     if is_unchanged and not meta.SYNC_REFUSAL.get(db) and not schedules.any_broken(db):
         return RunnerSync(fingerprint=fingerprint)
     try:
@@ -188,6 +190,8 @@ def sync(
             revisions.append(revision)
 
     kept_jobs = ({schedule.job for schedule in dynamic} & old_jobs.keys()) - config.jobs.keys()
+    booked_jobs = one_offs.booked_jobs(db, old_jobs.keys() - config.jobs.keys() - kept_jobs)
+    kept_jobs |= booked_jobs
     job_revisions = revise_jobs(
         work,
         old_jobs,
@@ -217,7 +221,11 @@ def sync(
         now=work.now,
         revisions=[replace(revision, schedule=by_name[revision.schedule.name]) for revision in revisions],
         jobs=job_revisions,
-        warnings=[*config.warnings, *map(JobKept, sorted(kept_jobs)), *lock_clashes(work, by_name.values())],
+        warnings=[
+            *config.warnings,
+            *(JobKept(name, name in booked_jobs) for name in sorted(kept_jobs)),
+            *lock_clashes(work, by_name.values()),
+        ],
     )
 
 
@@ -332,6 +340,7 @@ def _store_settings(work: UnitOfWork, config: Config, unlisted: Sequence[Job | N
     dedicated = (*(name for name in old.dedicated if name in kept), *new.dedicated)
     meta.SETTINGS.put(db, replace(new, queues=queues, dedicated=dedicated))
     meta.CALENDARS.put(db, config.calendars)
+    meta.DEFAULTS.put(db, config.default_timing)
     meta.ZONE_DATA.put(db, zone_data_version())
     meta.SYNC_REFUSAL.put(db, None)
 

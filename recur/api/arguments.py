@@ -1,20 +1,20 @@
 """Python values, turned into the text that a user would write. One reader then checks both."""
 
-import json
-import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import fields
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
+from typing import Any
 from zoneinfo import ZoneInfo
 
+from recur.actions.one_offs import OneOff
+from recur.actions.schedules import Registration
 from recur.config.display import excluded_days
-from recur.config.flags import Flags
+from recur.config.flags import Flag, Flags
 from recur.config.labels import read_labels
-from recur.config.nodes import MAX_DEPTH
-from recur.config.values import read_text
 from recur.errors import Invalid
 from recur.model.codec import Json, UnknownKey, from_json
-from recur.model.job import JOB_KEYS, MISFIRE_KEYS, Arguments, Labels
+from recur.model.job import Labels
 from recur.model.keys import Syntax
 from recur.model.timing import TIMING_KEYS, Calendar
 from recur.queries.details import holiday_calendars
@@ -23,9 +23,12 @@ from recur.session import Session
 
 Moment = str | date | datetime | timedelta
 LabelValues = Mapping[str, str | int]
+Args = Sequence[object] | Mapping[str, object]
 Scalar = str | int | date | time | timedelta | tzinfo
-KeyValue = Scalar | Collection[Scalar] | Mapping[str, Json] | None
-"""The value of a timing or misfire key: as the file has it, a Python value, or one from `Schedule.timing`."""
+KeyValue = Scalar | Collection[Scalar] | Mapping[str, Json | timedelta] | None
+"""The value of a key: as the file has it, a Python value, or one from `Schedule.timing`."""
+
+_ONE_OFF_FIELDS = {field.name for field in fields(OneOff)}
 
 
 def as_flags(session: Session, keys: Mapping[str, object]) -> Flags:
@@ -63,9 +66,12 @@ def _calendar_words(session: Session, name: str, value: object) -> list[str]:
     return [*named, *days]
 
 
-def _as_flag(key: str, value: object) -> str | list[str]:
-    if key in JOB_KEYS and key not in MISFIRE_KEYS:
-        raise Invalid(f"`{key}` is a job's key, not a schedule's", "set it on the job, in the file", key=key)
+def _as_flag(key: str, value: object) -> Flag:
+    if key == "retry" and isinstance(value, Mapping):
+        return {
+            str(part): str(item) if type(item) is float else as_text(key, item)
+            for part, item in value.items()
+        }
     if isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping):
         return [as_text(key, item) for item in value] or "none"
     return "none" if value is None else as_text(key, value)
@@ -112,39 +118,45 @@ def as_run_id(run_id: object) -> int:
     return run_id
 
 
-def as_args(args: object) -> Arguments | None:
-    """A copy, as the job will get it."""
-    if args is None:
-        return None
-    if not isinstance(args, list | tuple | Mapping):
+def as_key(key: object) -> str:
+    if isinstance(key, bool) or not isinstance(key, str | int):
+        raise Invalid(f"a key is text or an int, not {key!r:.80}", "convert it with str()", key="key")
+    return as_text("key", key)
+
+
+def as_one_off(given: Mapping[str, Any]) -> OneOff:
+    _require_fields(given, ["job"])
+    if unknown := given.keys() - _ONE_OFF_FIELDS:
+        raise Invalid(f"a one-off has no {unknown.pop()!r}", f"use {', '.join(sorted(_ONE_OFF_FIELDS))}")
+    at, key = given.get("at"), given.get("key")
+    if at is not None:
+        at = at.timestamp() if isinstance(at, datetime) and at.tzinfo else as_text("at", at)
+    return OneOff(
+        job=as_name(given["job"]),
+        args=given.get("args"),
+        at=at,
+        key=None if key is None else as_key(key),
+        labels=given.get("labels"),
+    )
+
+
+def as_registration(session: Session, given: Mapping[str, Any]) -> Registration:
+    """None is as if the key were left out."""
+    _require_fields(given, ["name", "job"])
+    keys = {key: value for key, value in given.items() if value is not None}
+    return Registration(
+        name=as_name(keys.pop("name", None)),
+        job=as_name(keys.pop("job", None)),
+        args=keys.pop("args", None),
+        env=keys.pop("env", None),
+        labels=keys.pop("labels", None),
+        flags=as_flags(session, keys),
+    )
+
+
+def _require_fields(given: object, names: list[str]) -> None:
+    if not (isinstance(given, Mapping) and all(name in given for name in names)):
+        needed = " and ".join(f"`{name}`" for name in names)
         raise Invalid(
-            f"`args` is a list or a mapping, not {type(args).__name__}", "for one, write [value]", key="args"
+            f"each entry of the list is a mapping with {needed}", "give the method's arguments by name"
         )
-    copy: Arguments = json.loads(json.dumps(_storable(args, "args", 1)))
-    return copy
-
-
-def _storable(value: object, place: str, depth: int) -> object:
-    """Left to itself, json would turn the key 1 into "1", and write NaN."""
-
-    def refusal(what: str) -> Invalid:
-        fix = "use text, numbers, booleans, None, lists and mappings with text keys"
-        return Invalid(f"{place} {what}, which JSON can't hold", fix, key="args")
-
-    if depth > MAX_DEPTH:
-        raise Invalid(f"`args` is nested deeper than the limit of {MAX_DEPTH}", "flatten it", key="args")
-    match value:
-        case str():
-            read_text(value)
-        case list() | tuple():
-            return [_storable(item, f"{place}[{index}]", depth + 1) for index, item in enumerate(value)]
-        case Mapping():
-            for key in value:
-                if not isinstance(key, str):
-                    raise refusal(f"has the key {key!r:.80}")
-            return {key: _storable(item, f"{place}[{key!r}]", depth + 1) for key, item in value.items()}
-        case float() if not math.isfinite(value):
-            raise refusal(f"is {value}")
-        case _ if not isinstance(value, int | float | None):
-            raise refusal(f"is of type {type(value).__name__}")
-    return value

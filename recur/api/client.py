@@ -2,22 +2,29 @@
 
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from datetime import time
 from typing import Self, overload
 
 from recur.actions import pause as pausing
-from recur.actions import reschedule, schedules
+from recur.actions import reschedule
+from recur.actions.apply import apply
 from recur.actions.common import Result
+from recur.actions.one_offs import book, cancel_by_key
 from recur.actions.revise import Action
 from recur.actions.runs import cancel_run, requeue, trigger
-from recur.actions.schedules import cancel_series, restart
+from recur.actions.schedules import add, cancel_series, remove, restart
 from recur.api.arguments import (
+    Args,
     KeyValue,
     LabelValues,
     Moment,
-    as_args,
     as_flags,
+    as_key,
+    as_labels,
     as_name,
+    as_one_off,
+    as_registration,
     as_run_id,
     as_selector,
     as_text,
@@ -33,6 +40,8 @@ from recur.queries.records import RunRecord as Run
 from recur.queries.records import ScheduleRecord as Schedule
 from recur.queries.records import run_records, schedule_records
 from recur.queries.selector import Scope, Selector
+from recur.render.plan import RevisionRecord as Revision
+from recur.render.plan import revision_record
 from recur.render.replies import warnings_of_add
 from recur.session import Session
 from recur.wording import printable
@@ -58,21 +67,29 @@ class Recur:
         name: str,
         *,
         job: str,
-        args: Sequence[object] | Mapping[str, object] | None = None,
+        args: Args | None = None,
         env: Mapping[str, str] | None = None,
+        labels: LabelValues | None = None,
+        rebase: bool = False,
+        restart: bool = False,
         if_version: int | None = None,
         **keys: KeyValue,
     ) -> Schedule:
-        """Add or replace a dynamic schedule of a job in the file. Adding the same again changes nothing."""
+        """Add or replace a dynamic schedule of a job in the file. Adding the same again changes nothing.
+
+        One that is cancelled stays so, unless `restart` begins a new series.
+        """
         with self._connection.session() as session:
-            flags = as_flags(session, {key: value for key, value in keys.items() if value is not None})
-            result = schedules.add(
+            result = add(
                 session,
                 as_name(name),
                 as_name(job),
-                flags,
-                args=as_args(args),
+                as_flags(session, {key: value for key, value in keys.items() if value is not None}),
+                args=args,
                 env=env,
+                labels=labels,
+                rebase=rebase,
+                restart=restart,
                 if_version=if_version,
             )
             schedule = _schedule_of(session, result)
@@ -80,16 +97,59 @@ class Recur:
             _log.warning("%s: %s", name, warning)
         return schedule
 
+    def apply(
+        self,
+        schedules: Iterable[Mapping[str, object]],
+        *,
+        labels: LabelValues,
+        rebase: bool = False,
+        dry_run: bool = False,
+    ) -> list[Revision]:
+        """Make the dynamic schedules with these labels match a list, and return the plan, by name.
+
+        Each entry has the `name`, `job`, `args`, `env`, `labels` and keys that `add` takes.
+        """
+        entries = list(schedules)  # a generator may call this object, whose lock is held below
+        with self._connection.session() as session:
+            listed = [as_registration(session, entry) for entry in entries]
+            plan = apply(session, listed, as_labels(labels), rebase=rebase, dry_run=dry_run)
+        return list(map(revision_record, plan.revisions))
+
     def remove(self, name: str, *, if_version: int | None = None) -> Schedule:
         """Remove a dynamic schedule and cancel its pending runs. Its history stays."""
         with self._connection.session() as session:
-            return _schedule_of(session, schedules.remove(session, as_name(name), if_version=if_version))
+            return _schedule_of(session, remove(session, as_name(name), if_version=if_version))
 
-    def trigger(self, name: str, *, if_version: int | None = None) -> Run:
-        """Ask for a run of a schedule, or of a job, now. It is pending until a runner starts it."""
+    def trigger(
+        self,
+        name: str,
+        *,
+        args: Args | None = None,
+        at: Moment | time | None = None,
+        key: str | int | None = None,
+        labels: LabelValues | None = None,
+        replace: bool = False,
+        if_version: int | None = None,
+    ) -> Run:
+        """Ask for a run of a schedule, or of a job, now. It is pending until a runner starts it.
+
+        With `args`, `at`, `key` or `labels` it is a one-off of a job. If the job has a run with that key,
+        that is returned; `replace` first gives it this time and these arguments.
+        """
+        one_off = {"args": args, "at": at, "key": key, "labels": labels}
+        if replace or any(value is not None for value in one_off.values()):
+            if if_version is not None:
+                raise Invalid("a one-off has no version", "leave `if_version` out")
+            return self.trigger_many([{"job": name, **one_off}], replace=replace)[0]
         with self._connection.session() as session:
             result = trigger(session, as_name(name), if_version=if_version)
             return _run_of(session, result)
+
+    def trigger_many(self, one_offs: Iterable[Mapping[str, object]], *, replace: bool = False) -> list[Run]:
+        """Book one-offs, all or none. Each has a `job`, and any of `args`, `at`, `key` and `labels`."""
+        asked = list(map(as_one_off, one_offs))
+        with self._connection.session() as session:
+            return run_records(session.db, book(session, asked, replacing=replace, default_zone="UTC").runs)
 
     def pause(
         self,
@@ -158,11 +218,26 @@ class Recur:
     @overload
     def cancel(self, which: str, /, *, kill: bool = False, if_version: int | None = None) -> Schedule: ...
 
+    @overload
+    def cancel(self, which: str | None = None, /, *, key: str | int) -> Run: ...
+
     def cancel(
-        self, which: int | str, /, *, kill: bool = False, if_version: int | None = None
+        self,
+        which: int | str | None = None,
+        /,
+        *,
+        key: str | int | None = None,
+        kill: bool = False,
+        if_version: int | None = None,
     ) -> Run | Schedule:
-        """Cancel one run by its id, or end a schedule's series by its name. `kill` stops its run too."""
+        """Cancel one run by its id, or a job's one-off by its key; or end a schedule's series by its name.
+
+        `kill` stops the schedule's run too.
+        """
         with self._connection.session() as session:
+            if key is not None:
+                job = None if which is None else as_name(which)
+                return _run_of(session, cancel_by_key(session, as_key(key), job))
             if isinstance(which, str):
                 return _schedule_of(
                     session, cancel_series(session, as_name(which), kill=kill, if_version=if_version)

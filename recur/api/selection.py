@@ -5,7 +5,8 @@ from functools import partial
 
 from recur.actions import pause as pausing
 from recur.actions import reschedule, runs, schedules
-from recur.actions.common import Result
+from recur.actions.common import Result, unscheduled_runs
+from recur.actions.one_offs import cancel_selected
 from recur.actions.selection import ActionByName, for_each
 from recur.api.arguments import KeyValue, Moment, as_flags, as_text
 from recur.api.connection import Connection
@@ -47,8 +48,11 @@ class Selection:
                 session, for_each(session, self._selector, Scope.UNFINISHED, act, dry_run=dry_run)
             )
 
-    def cancel(self, *, kill: bool = False) -> list[Schedule]:
-        return self._change_each(Scope.LIVE, partial(schedules.cancel_series, kill=kill))
+    def cancel(self, *, kill: bool = False) -> list[Schedule | Run]:
+        """Labels also select one-offs, which are listed after the schedules."""
+        with self._connection.session() as session:
+            results = cancel_selected(session, self._selector, kill=kill)
+            return [*_schedules_of(session, results), *run_records(session.db, unscheduled_runs(results))]
 
     def restart(self) -> list[Schedule]:
         return self._change_each(Scope.RESTARTABLE, schedules.restart)

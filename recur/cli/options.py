@@ -95,6 +95,12 @@ NameOrId = Annotated[
     str, typer.Argument(metavar="NAME|ID", help="A schedule, or a run's id.", autocompletion=complete_name)
 ]
 
+Arg = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="An argument for the job. Repeatable.")]
+ArgsJson = Annotated[
+    str | None, typer.Option(metavar="JSON", help="All its arguments, as a list or an object.")
+]
+Label = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="A label to give it. Repeatable.")]
+
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen, and change nothing.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Don't ask first.")]

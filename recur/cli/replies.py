@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from recur.actions.common import Result
+from recur.actions.common import Result, unscheduled_runs
 from recur.actions.reschedule import Rescheduled
 from recur.cli.terminal import print_json, say
 from recur.queries.records import run_records, schedule_records
@@ -20,9 +20,16 @@ def of_runs(session: Session, *results: Result, as_json: bool) -> None:
 
 
 def of_schedules(session: Session, *results: Result, as_json: bool) -> None:
+    """One-offs that were acted on come after the schedules."""
     if as_json:
         records = schedule_records(session.db, [each for result in results for each in result.schedules])
-        print_json([schedule_json(record, results[0].now) for record in records])
+        one_offs = unscheduled_runs(results)
+        print_json(
+            [
+                *(schedule_json(record, results[0].now) for record in records),
+                *run_records(session.db, one_offs),
+            ]
+        )
     else:
         _describe(session, results)
 

@@ -1,4 +1,4 @@
-"""Flags for the timing and misfire keys, made from the table of keys."""
+"""Flags for the keys of a schedule, made from the table of keys."""
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
@@ -26,11 +26,12 @@ _METAVARS: Mapping[Syntax, str] = {
     Syntax.FIRST_RUN: "WHEN",
     Syntax.CALENDAR: "DAYS",
     Syntax.COUNT: "N",
+    Syntax.RETRY: "N",
     Syntax.PERIOD: "DURATION",
 }
 """Any other syntax goes by its own name."""
 
-_REPEATABLE = {Syntax.TIMES, Syntax.DAYS, Syntax.MONTHS, Syntax.CALENDAR}
+_REPEATABLE = {Syntax.TIMES, Syntax.DAYS, Syntax.MONTHS, Syntax.CALENDAR, Syntax.BLACKOUT}
 
 
 def takes(names: Collection[str] = (*TIMING_KEYS, *MISFIRE_KEYS)) -> Callable[[Function], Function]:

@@ -1,36 +1,47 @@
 """Keys given on the command line or through the Python API, read as the file's are."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from recur.config.keys import Context, exclusion_words, read_key
-from recur.config.values import read_arg, read_env, read_name, unknown
+from recur.config.nodes import Entries
+from recur.config.values import read_env, read_name, unknown
 from recur.errors import Invalid
 from recur.model.definition import KEYS
-from recur.model.job import MISFIRE_KEYS
+from recur.model.job import JOB_KEYS, MISFIRE_KEYS
 from recur.model.keys import KeyValues, Syntax
 from recur.model.timing import TIMING_KEYS, Calendar
 
-__all__ = ["Flags", "read_arg", "read_env", "read_flags", "read_name", "under_calendars"]
+__all__ = ["Flag", "Flags", "read_env", "read_flags", "read_name", "under_calendars"]
 
-Flags = Mapping[str, str | list[str]]
-"""Keys by name, as text. A flag that was given several times has a list."""
+Flag = str | list[str] | dict[str, str]
+Flags = Mapping[str, Flag]
+"""Keys by name, as text. A flag that was given several times has a list, and one with parts a mapping."""
 
 _FLAG_KEYS = (*TIMING_KEYS, *MISFIRE_KEYS)
 
 
-def read_flags(flags: Flags, calendars: Mapping[str, Calendar] = {}) -> KeyValues:
-    """Timing and misfire keys, each on its own: the caller checks that they fit together.
+def read_flags(
+    flags: Flags, calendars: Mapping[str, Calendar] = {}, allowed: Collection[str] = _FLAG_KEYS
+) -> KeyValues:
+    """Each key on its own: the caller checks that they fit together.
 
     The text `none` gives None, for a key that can be unset.
     """
+    for name in flags:
+        if name not in allowed:
+            error = unknown("key", name, allowed, "give a timing key or a misfire key")
+            if name in JOB_KEYS:
+                error = Invalid(
+                    f"`{name}` is a job's key, not a schedule's", "set it on the job, in the file"
+                )
+            raise Invalid(error.cause, error.fix, key=name)
     return KeyValues((name, _read_flag(name, value, calendars)) for name, value in flags.items())
 
 
-def _read_flag(name: str, written: str | list[str], calendars: Mapping[str, Calendar]) -> object:
-    if name not in _FLAG_KEYS:
-        error = unknown("key", name, _FLAG_KEYS, "give a timing key or a misfire key")
-        raise Invalid(error.cause, error.fix, key=name)
+def _read_flag(name: str, written: Flag, calendars: Mapping[str, Calendar]) -> object:
+    if isinstance(written, dict):
+        return read_key(name, Entries.of(written))
     if isinstance(written, list) and len(written) == 1:
         written = written[0]
     value = read_key(name, written, Context(calendars=calendars))

@@ -11,11 +11,11 @@ from recur.config.assemble import Assembler
 from recur.config.entries import Entry, Place, Report, read_entry
 from recur.config.keys import Context, Fields
 from recur.config.nodes import MAX_BYTES, MAX_SCHEDULES, MAX_VALUES, TOO_MANY_SCHEDULES, count_values
-from recur.config.values import read_name, read_text
+from recur.config.values import fold_keys, listed, read_mapping, read_name, read_text
 from recur.config.yaml import Size, parse
 from recur.errors import Invalid, InvalidFile
 from recur.model.definition import Config, Settings
-from recur.model.timing import Calendar
+from recur.model.timing import TIMING_KEYS, Calendar
 from recur.timing.calendar import merge_calendars, read_exclusion
 
 
@@ -53,6 +53,7 @@ def load(path: str) -> Config:
         path=path,
         settings=settings,
         calendars=calendars,
+        default_timing=_as_written(defaults, TIMING_KEYS),
         jobs=assembler.jobs,
         schedules=assembler.schedules,
         renamed_from={name: old_name for old_name, name in assembler.new_names.items()},
@@ -62,6 +63,15 @@ def load(path: str) -> Config:
         warnings=tuple(sorted(report.warnings)),
         machine_warnings=frozenset(report.machine_warnings),
     )
+
+
+def _as_written(entry: Entry, names: Mapping[str, object]) -> dict[str, list[str]]:
+    written = fold_keys(read_mapping(entry.node))
+    return {
+        name: list(map(str, listed(written[name])))
+        for name, value in entry.only(names).items()
+        if value is not None
+    }
 
 
 def _settings(main: Entry) -> Settings:

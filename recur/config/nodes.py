@@ -39,6 +39,14 @@ class Entries(dict[str, "Node"]):
     def __init__(self) -> None:
         self.lines: dict[str, int] = {}
 
+    @classmethod
+    def of(cls, texts: dict[str, str]) -> "Entries":
+        """For what was not read from a file."""
+        entries = cls()
+        entries.update(texts)
+        entries.lines = dict.fromkeys(texts, 0)
+        return entries
+
 
 Node = str | Items | Entries
 Step = str | int

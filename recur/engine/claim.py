@@ -95,6 +95,7 @@ def _begin_attempt(
         job, error = work.job(run.job, work.loaded(run.schedule)), None
     except Unreadable as unreadable:
         job, error = Job(), unreadable.cause
+    job = replace(job, args=run.args) if run.args else job
     locks.release_backlog(work, run)
     check = None if is_checked else job.only_if
     if check:

@@ -17,7 +17,7 @@ def enqueue(
 ) -> Run:
     """The run as pending under its job's lock and queue. The caller writes it."""
     job_name = schedule.job if schedule else run.job
-    lock = lock_of(job_name, job, schedule)
+    lock = lock_of(job_name, job, schedule, run.args)
     if schedule and schedule.hold.pause and run.is_scheduled:
         lock_state = LockState.PAUSED
     elif holding or job.overlap_policy is Overlap.CONCURRENT:
@@ -50,7 +50,7 @@ def realign(work: UnitOfWork, unfinished: Iterable[Run]) -> None:
             job = work.job(job_name, schedule)
         except Unreadable:
             continue  # its next attempt fails with this cause
-        lock = lock_of(job_name, job, schedule)
+        lock = lock_of(job_name, job, schedule, run.args)
         if run.state is RunState.RUNNING:
             # It follows a renamed lock, but under another job it is other work until its next attempt.
             placed = replace(run, lock=lock, queue=job.queue) if job_name == run.job else run

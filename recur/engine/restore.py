@@ -11,7 +11,7 @@ from recur.model.outcome import Ending, Outcome
 from recur.model.restoration import Restoration
 from recur.model.run import ProcessRef, Reason, Run, RunState
 from recur.model.schedule import Schedule
-from recur.store import attempts, hooks, meta, runs, schedules
+from recur.store import attempts, hooks, meta, one_offs, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
 
 _ID_JUMP = 1_000_000
@@ -55,6 +55,7 @@ def _reconciled(work: UnitOfWork, restoration: Restoration) -> Restoration:
         inherited = runs.unfinished(db)
     else:
         inherited = list(runs.by_id(db, restoration.later_runs).values())
+    inherited += one_offs.due_of_backup(db, restoration.backed_up_at, now)
     pending = [run for run in inherited if run.state is RunState.PENDING]
     cancel_due(work, [run for run in pending if run.ready_at <= now])
     work.restoration = restoration = replace(

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from recur.engine import claim, complete, restore, retention, scheduler
+from recur.engine import admission, claim, complete, restore, retention, scheduler
 from recur.engine.claim import StartRequest
 from recur.engine.room import Room
 from recur.errors import Invalid
@@ -20,7 +20,7 @@ from recur.model.provider import ProviderRequest, RequestKey
 from recur.model.run import ProcessRef
 from recur.model.runner import Runner
 from recur.model.timing import Instant
-from recur.store import alerts, attempts, meta, migrations, runners, runs, schedules
+from recur.store import alerts, attempts, meta, migrations, one_offs, runners, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import ProviderResults, Snapshot, UnitOfWork, unit_of_work
 from recur.timing.timeline import timeline
@@ -48,7 +48,7 @@ class NextWake:
     """When there is next something to do, of each kind."""
 
     slot: Instant | None
-    retry: Instant | None
+    retry: Instant | None  # or a one-off
     alert: Instant | None
     pruning: Instant
 
@@ -95,9 +95,11 @@ def step(
         free = settings.concurrency - running - len(starts)
         if scope.starts and free > 0:
             room = Room(places=min(free, BATCH), includes_last=free <= BATCH)
+            more_due, left_due = admission.admit(work, me, queues, settings, room.places, scope.lock)
             claimed, left_some = claim.claim_runs(work, me, settings, room, new_key, scope.lock)
             starts += claimed
-            has_more, is_contended = has_more or len(claimed) == BATCH, is_contended or left_some
+            has_more |= more_due or len(claimed) == BATCH
+            is_contended |= left_due or left_some
             work.flush()
         hooks = claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks else []
         stops = attempts.to_stop(db, me.id) if running else []
@@ -148,7 +150,9 @@ def _next_wake(snapshot: Snapshot, me: Runner, settings: Settings) -> NextWake:
 
 
 def _next_ready(db: Database, me: Runner, settings: Settings, after: Instant) -> Instant | None:
-    times = (runs.next_ready(db, queue, me.host, after) for queue in claim.served_queues(me, settings))
+    queues = claim.served_queues(me, settings)
+    times = [runs.next_ready(db, queue, me.host, after) for queue in queues]
+    times += [one_offs.next_due(db, queue, after) for queue in queues]
     return min((time for time in times if time is not None), default=None)
 
 

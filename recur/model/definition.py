@@ -50,6 +50,7 @@ class Config:
     path: str
     settings: Settings
     calendars: Mapping[str, Calendar]
+    default_timing: Mapping[str, list[str]]  # the timing keys of `defaults`, as written
     jobs: Mapping[str, Job]  # a schedule with `command` or `call` is here under its own name
     schedules: Mapping[str, Definition]
     renamed_from: Mapping[str, str]  # by schedule, for those that have the key

@@ -244,3 +244,14 @@ class Job:
 
 JOB_KEYS = keys_of(Job)
 MISFIRE_KEYS = names_in(JOB_KEYS, Group.MISFIRE)
+ADDABLE_KEYS = (
+    *MISFIRE_KEYS,
+    "timeout",
+    "retry",
+    "overlap",
+    "lock",
+    "queue",
+    "blackout",
+    "expect_success_every",
+)
+"""Those that `add` may lay over a job. None of them changes what is run, or as whom."""

@@ -40,6 +40,7 @@ class Reason(StrEnum):
     REMOVED = "removed"  # with its schedule or its job
     OVERLAP = "overlap"
     CONDITION = "condition"  # its `only_if` said no
+    EXPIRED = "expired"  # a one-off that was later than `max_age`
     RESTORED = "restored"  # it was pending in a backup, and may have run since
 
 
@@ -68,7 +69,7 @@ class Run:
     blocker: int | None = None  # the run that it was skipped behind, or replaced by
     covered_by: int | None = None  # it was skipped for overlap, and this later run stands for it
     lock: str = ""
-    lock_state: LockState | None = None  # None once it has finished
+    lock_state: LockState | None = None  # None while it is booked, and once it has finished
     queue: str = DEFAULT_QUEUE
     host: str | None = None  # the only host that may run it
     always_queue: bool = False  # it waits for its lock, and is never skipped or replaced
@@ -79,7 +80,11 @@ class Run:
     condition_deadline: Instant | None = None  # its `only_if` has said no, and is asked again until then
     stop_reason: Reason | None = None  # it was asked to stop while running
     ended: Instant | None = None
-    labels: Labels | None = field(default=None, hash=False)  # a one-off's
+
+    # Of a one-off:
+    key: str | None = None  # no other run of its job has it
+    args: Arguments | None = field(default=None, hash=False)  # in place of its job's
+    labels: Labels | None = field(default=None, hash=False)
 
     @property
     def name(self) -> str:
@@ -97,6 +102,11 @@ class Run:
     @property
     def is_overlap_skip(self) -> bool:
         return self.state is RunState.SKIPPED and self.reason is Reason.OVERLAP
+
+    @property
+    def is_booked(self) -> bool:
+        """It is a one-off that no runner has let in yet."""
+        return self.state is RunState.PENDING and self.lock_state is None
 
     @property
     def is_scheduled(self) -> bool:

@@ -42,6 +42,17 @@ def schedule(db: Database, name: str) -> AnySchedule:
     )
 
 
+def job(snapshot: Snapshot, name: str) -> Job:
+    """For a one-off, or a dynamic schedule, of it."""
+    db = snapshot.db
+    snapshot.load_jobs(filter(_may_be_a_name, [name]))
+    if name in snapshot.jobs:
+        return snapshot.job(name)
+    if stored := schedule_if_any(db, name):
+        raise NotFound(f"{name!r} is a schedule, not a job", f"name its job: {stored.job}")
+    raise no_such("job", name, jobs.names(db), "define it under `jobs` in the file, and run `recur sync`")
+
+
 def run(db: Database, run_id: int) -> Run:
     if stored := runs.get(db, run_id):
         return stored

@@ -20,7 +20,7 @@ from recur.rules.health import (
     Waiting,
     outlasts_its_slots,
 )
-from recur.store import meta, runs, trouble
+from recur.store import meta, one_offs, runs, trouble
 from recur.store.unit_of_work import Snapshot
 from recur.timing.timeline import timeline
 
@@ -36,8 +36,9 @@ class RunSurvey:
         self._started = trouble.running_without_timeout(db)
         self.queues = [DEFAULT_QUEUE, *meta.SETTINGS.get(db).queues]
         waiting = trouble.first_in_line(db, self.queues, snapshot.now - STARVED_SECONDS)
+        booked = (one_offs.first_due(db, queue, snapshot.now - STARVED_SECONDS) for queue in self.queues)
         self._runs: dict[str | None, list[Run]] = defaultdict(list)  # by schedule
-        for run in (*runs.by_id(db, self._started).values(), *waiting):
+        for run in (*runs.by_id(db, self._started).values(), *waiting, *filter(None, booked)):
             self._runs[run.schedule].append(run)
 
     @property

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from recur.errors import NotFound
 from recur.model.event import EventKind
 from recur.model.outcome import Output
-from recur.model.run import Attempt, Invocation, LockState, ProcessRef, Run, RunState
+from recur.model.run import Attempt, Invocation, ProcessRef, Run, RunState
 from recur.model.timing import Instant
 from recur.process.spool import read_output
 from recur.queries import find
@@ -18,8 +18,6 @@ from recur.store import attempts, runs
 from recur.store.database import Database
 from recur.timing.moments import read_moment
 from recur.units import plural
-
-_PAGE_SIZE = 200
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,14 +80,9 @@ def get_run(db: Database, run_id: int) -> RunRecord | None:
 
 def latest_run(db: Database, name: str, *, pending_too: bool = False) -> Run:
     """The newest that has started. With `pending_too`, one that is about to start comes first."""
-    owner, before = owner_named(db, name), None
-    while page := runs.history(
-        db, schedule=owner.schedule, job=owner.job, before_id=before, limit=_PAGE_SIZE
-    ):
-        for run in page:
-            if run.attempts or (pending_too and run.lock_state is LockState.HOLDING):
-                return run
-        before = page[-1].id
+    owner = owner_named(db, name)
+    if run := runs.latest_begun(db, schedule=owner.schedule, job=owner.job, pending_too=pending_too):
+        return run
     raise NotFound(f"no run of {name} has started", f"`recur trigger {name} --wait` runs it now")
 
 

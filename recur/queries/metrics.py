@@ -9,9 +9,9 @@ from recur.model.job import DEFAULT_QUEUE
 from recur.model.run import RunState
 from recur.model.timing import Instant
 from recur.queries import gaps, health
-from recur.queries.selector import EVERY_SCHEDULE, select
+from recur.queries.selector import EVERY_SCHEDULE, queue_names, select
 from recur.rules.health import RunnerStatus, live_runners
-from recur.store import alerts, attempts, runs
+from recur.store import alerts, attempts, one_offs, runs
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 
@@ -63,6 +63,9 @@ def _of_state(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> It
         yield Sample(Metric.TROUBLE, {"kind": kind}, count)
     yield Sample(Metric.ALERTS_UNDELIVERED, {}, failed.count if (failed := alerts.undelivered(db)) else 0)
     unfinished = Counter((run.queue, run.state) for run in runs.unfinished(db))
+    unfinished += Counter(
+        {(queue, RunState.PENDING): one_offs.count_due(db, queue, now) for queue in queue_names(db)}
+    )
     for queue in sorted({DEFAULT_QUEUE, *(queue for queue, _ in unfinished)}):
         for stage in (RunState.PENDING, RunState.RUNNING):
             yield Sample(Metric.QUEUE_RUNS, {"queue": queue, "state": stage}, unfinished[queue, stage])

@@ -61,6 +61,8 @@ class RunRecord:
     blocker: int | None  # the run that it was skipped behind, or replaced by
     covered_by: int | None  # it was skipped for overlap, and this later run stands for it
     queue: str
+    key: str | None  # a one-off's, like `args`
+    args: Arguments | None = field(hash=False)
     labels: Labels = field(hash=False)  # a one-off's own, or else its schedule's
     ended: datetime | None
     result: Json = field(hash=False)  # what its call returned
@@ -166,7 +168,7 @@ def run_records(
             job=run.job,
             series=run.series,
             slot=_time(run.slot),
-            since=_time_or_none(run.since),
+            since=time_or_none(run.since),
             timezone=zones.get(run.schedule or "", host_zone),
             origin=run.origin,
             state=run.state,
@@ -177,8 +179,10 @@ def run_records(
             blocker=run.blocker,
             covered_by=run.covered_by,
             queue=run.queue,
+            key=run.key,
+            args=run.args and deepcopy(run.args),
             labels=dict(run.labels or labels.get(run.schedule, {})),
-            ended=_time_or_none(run.ended),
+            ended=time_or_none(run.ended),
             result=_result_of(run, tried.get(run.id, ())),
             # An action's run may have been started since its transaction ended.
             attempts=tuple(_attempt_record(db, attempt) for attempt in tried.get(run.id, ())[: run.attempts]),
@@ -196,7 +200,7 @@ def _attempt_record(db: Database, attempt: Attempt) -> AttemptRecord:
     return AttemptRecord(
         number=attempt.number,
         started=_time(attempt.started),
-        ended=_time_or_none(attempt.ended),
+        ended=time_or_none(attempt.ended),
         exit_code=attempt.exit_code,
         host=attempt.host,
         reason=attempt.reason,
@@ -238,10 +242,10 @@ def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> Sche
         version=schedule.version,
         series=schedule.series.number,
         run_count=schedule.series.run_count,
-        next_run=_time_or_none(schedule.next_run),
+        next_run=time_or_none(schedule.next_run),
         last_run=last_run,
         last_run_id=schedule.health.last_run,
-        last_success=_time_or_none(schedule.health.last_success_at),
+        last_success=time_or_none(schedule.health.last_success_at),
         failures=schedule.health.failures,
         timezone=schedule.zone,
         timing=_as_json(KeyValues.of(schedule.timing)) if schedule.timing else {},
@@ -271,7 +275,7 @@ def _pause_record(pause: Pause | None) -> PauseRecord | None:
     return PauseRecord(
         by=pause.by,
         since=_time(pause.since),
-        until=_time_or_none(pause.until),
+        until=time_or_none(pause.until),
         reason=pause.reason,
         all=pause.source is PauseSource.ALL,
         source=pause.source,
@@ -314,5 +318,5 @@ def _time(instant: Instant) -> datetime:
     return datetime.fromtimestamp(instant, UTC)
 
 
-def _time_or_none(instant: Instant | None) -> datetime | None:
+def time_or_none(instant: Instant | None) -> datetime | None:
     return None if instant is None else _time(instant)

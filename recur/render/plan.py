@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 from recur.actions.jobs import JobRevision
 from recur.actions.revise import Action, Revision, change_facts
 from recur.actions.sync import Plan
 from recur.config.changes import KeyChange
-from recur.model.codec import to_json
+from recur.model.codec import Json, to_json
 from recur.model.schedule import ScheduleState
 from recur.model.timing import TIMING_KEYS, Instant
+from recur.queries.records import time_or_none
 from recur.render.blocks import Block, Line, Span, Style
 from recur.render.json import JsonObject
 from recur.render.keys import clock_note, overrides_text, timing_text
@@ -17,7 +20,7 @@ from recur.render.replies import note_text
 from recur.render.words import what_next
 from recur.rules.starts import start_of
 from recur.units import plural
-from recur.wording import clauses, local, relative, utc_or_none
+from recur.wording import clauses, local, relative
 
 _HOLD_KEYS = {"enabled", "blackout"}
 _MOST_ALIKE = 20
@@ -33,21 +36,41 @@ def plan_json(plan: Plan, *, with_jobs: bool) -> list[JsonObject]:
     return [*map(_revision_json, plan.revisions), *map(_job_json, plan.jobs if with_jobs else ())]
 
 
+@dataclass(frozen=True, kw_only=True)
+class RevisionRecord:
+    """The public form of what a sync, or `Recur.apply`, did to one schedule."""
+
+    name: str
+    action: Action
+    renamed_from: str | None
+    next_run: datetime | None
+    from_next_run: datetime | None
+    changed: Sequence[str]
+    changes: Sequence[KeyChange]
+    discarded: int
+    discarded_exact: bool
+    overrides: Json
+    notes: Sequence[str]
+
+
+def revision_record(revision: Revision) -> RevisionRecord:
+    return RevisionRecord(
+        name=revision.schedule.name,
+        action=revision.action,
+        renamed_from=revision.renamed_from,
+        next_run=time_or_none(revision.schedule.next_run),
+        from_next_run=time_or_none(revision.previous_next_run),
+        changed=revision.changed,
+        changes=revision.changes,
+        discarded=revision.discarded.size,
+        discarded_exact=revision.discarded.exact,
+        overrides=to_json(revision.schedule.overrides),
+        notes=list(map(note_text, revision.notes)),
+    )
+
+
 def _revision_json(revision: Revision) -> JsonObject:
-    return {
-        "kind": "schedule",
-        "name": revision.schedule.name,
-        "action": revision.action,
-        "renamed_from": revision.renamed_from,
-        "next_run": utc_or_none(revision.schedule.next_run),
-        "from_next_run": utc_or_none(revision.previous_next_run),
-        "changed": revision.changed,
-        "changes": change_facts(revision.changes),
-        "discarded": revision.discarded.size,
-        "discarded_exact": revision.discarded.exact,
-        "overrides": to_json(revision.schedule.overrides),
-        "notes": list(map(note_text, revision.notes)),
-    }
+    return {"kind": "schedule", **vars(revision_record(revision))}
 
 
 def _job_json(revision: JobRevision) -> JsonObject:

@@ -53,6 +53,7 @@ from recur.rules.waiting import (
     AwaitingCondition,
     AwaitingJitter,
     AwaitingRetry,
+    AwaitingTime,
     BehindLock,
     Deferred,
     QueueFull,
@@ -290,6 +291,8 @@ def wait_phrase(reason: WaitReason, zone: str, now: Instant) -> str:
             )
         case AwaitingJitter(until):
             return f"is waiting for its jitter, and starts at {local_and_relative(until, zone, now)}"
+        case AwaitingTime(until):
+            return f"starts at {local_and_relative(until, zone, now)}"
         case Deferred(until):
             return f"is put off until {local_and_relative(until, zone, now)}"
         case NoRunner():
@@ -317,6 +320,8 @@ def wait_note(reason: WaitReason, now: Instant) -> str:
             return f"waits for its condition; fails {relative(deadline, now)}"
         case AwaitingJitter(until):
             return f"waiting for its jitter; starts {relative(until, now)}"
+        case AwaitingTime(until):
+            return f"starts {relative(until, now)}"
         case Deferred(until):
             return f"put off; starts {relative(until, now)}"
         case NoRunner():

@@ -5,6 +5,7 @@ from typing import assert_never
 
 from recur.actions.backfill import Backfilled, NothingToBackfill
 from recur.actions.common import Result
+from recur.actions.one_offs import Booked, OneOffsCancelled
 from recur.actions.pause import PausedSchedules, ResumedSchedules
 from recur.actions.rename import SetAside
 from recur.actions.reschedule import Rescheduled, Skipped
@@ -15,7 +16,7 @@ from recur.actions.sync import JobKept, OlderCopy, SyncWarning
 from recur.engine.retime import KeptSkip
 from recur.errors import Diagnostic
 from recur.model.run import RunState
-from recur.model.schedule import AnySchedule, Pause, Source, Stall
+from recur.model.schedule import AnySchedule, Pause, Stall
 from recur.model.timing import Instant
 from recur.queries.records import RunRecord, run_records
 from recur.render.runs import run_outlook
@@ -43,12 +44,13 @@ def reply_text(result: Result, runs: Sequence[RunRecord]) -> str:
         case Added(schedules=[schedule]):
             done = "unchanged" if result.action is Action.KEPT else result.action
             warnings = "".join(f"\nwarning: {warning}" for warning in warnings_of_add(result))
-            return f"{schedule.name} is {done}. {what_next(schedule, now)}{warnings}"
+            still = "It stays cancelled; add --restart to begin a new series."
+            outlook = still if schedule.is_cancelled else what_next(schedule, now)
+            return f"{schedule.name} is {done}. {outlook}{warnings}"
         case Removed(schedules=[schedule]):
             return f"{schedule.name} is removed{clauses(*map(note_text, result.notes))}. Its history stays."
         case SeriesCancelled(schedules=[schedule]):
-            or_add = ", or until it is added again" if schedule.source is Source.DYNAMIC else ""
-            until = f"It won't run again until `recur restart {schedule.name}`{or_add}."
+            until = f"It won't run again until `recur restart {schedule.name}`."
             return f"{schedule.name} is cancelled{result.effects}.\n{until}"
         case Restarted(schedules=[schedule]):
             return f"{schedule.name} begins series {schedule.series.number}.\n{what_next(schedule, now)}"
@@ -63,6 +65,12 @@ def reply_text(result: Result, runs: Sequence[RunRecord]) -> str:
             return _resumed(result)
         case Triggered():
             return f"Run {runs[0].id} of {runs[0].name} is triggered. {run_outlook(runs[0], now)}"
+        case Booked():
+            return _booked(result, runs[0])
+        case OneOffsCancelled():
+            stopping = sum(run.state is RunState.RUNNING for run in result.runs)
+            cancelled = plural(len(result.runs) - stopping, "one-off")
+            return f"{cancelled} cancelled{clauses(stopping and f'{stopping:,} being stopped')}."
         case Requeued():
             return _requeued(result, runs)
         case RunCancelled():
@@ -104,7 +112,8 @@ def note_text(note: Note | SyncWarning) -> str:
         case Diagnostic():
             return str(note)
         case JobKept():
-            return f"the job {note.name!r} is gone from the file, but stays: dynamic schedules use it"
+            users = "pending one-offs" if note.for_one_offs else "dynamic schedules"
+            return f"the job {note.name!r} is gone from the file, but stays: {users} use it"
         case LockClash():
             return (
                 f"{' and '.join(note.names)} share the lock {note.lock!r} and both fire at "
@@ -187,6 +196,14 @@ def _resumed(result: ResumedSchedules) -> str:
 
 def _with_slot(run: RunRecord) -> str:
     return f"Run {run.id} of {run.name}, for {local(run.slot, run.timezone)},"
+
+
+def _booked(result: Booked, run: RunRecord) -> str:
+    if result.new or result.replaced:
+        done = "triggered" if result.new else "replaced"
+        return f"Run {run.id} of {run.name} is {done}. {run_outlook(run, result.now)}"
+    outlook = run_outlook(run, result.now) or f"Its state is {run.state}."
+    return f"Run {run.id} of {run.name} already has that key, and is unchanged. {outlook}"
 
 
 def _requeued(result: Requeued, runs: Sequence[RunRecord]) -> str:

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from recur.config.display import labels_text
 from recur.model.event import ActorKind, Level
 from recur.model.job import DEFAULT_QUEUE
 from recur.model.outcome import PATH_NOTE
 from recur.model.problem import NoRunner, Paused
-from recur.model.run import Origin, Reason, RunState
+from recur.model.run import Invocation, Origin, Reason, RunState
 from recur.model.timing import Instant
 from recur.queries.history import History, RunDetails
 from recur.queries.records import AttemptRecord, EventRecord, RunRecord
@@ -132,7 +133,9 @@ def _remarks(run: RunRecord, now: Instant) -> Iterator[str]:
         yield f"returned {result[:_BRIEF_RESULT_CHARS]}{'…' if result[_BRIEF_RESULT_CHARS:] else ''}"
     if len(run.attempts) > 1:
         yield plural(len(run.attempts), "attempt")
-    if run.origin is not Origin.SCHEDULE:
+    if run.key:
+        yield f"key {run.key}"
+    elif run.origin is not Origin.SCHEDULE:
         yield run.origin + (f" for {plural(run.missed + 1, 'slot')}" if run.missed else "")
 
 
@@ -151,7 +154,9 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
             ("series", str(run.series) if run.series > 1 else None),
             ("job", run.job if run.job != run.schedule else None),
             ("queue", run.queue if run.queue != DEFAULT_QUEUE else None),
-            *(invocation_facts(shown.ran) if shown else ()),
+            ("key", run.key),
+            ("labels", labels_text(run.labels) if run.labels else None),
+            *invocation_facts(shown.ran if shown else Invocation(args=run.args)),
             *((f"attempt {attempt.number}", _attempt_text(attempt, zone, now)) for attempt in run.attempts),
             ("PATH was", searched_path(run)),
             ("result", result_text(run) or None),

@@ -12,6 +12,7 @@ from recur.timing.checks import check
 
 CADENCE_KEYS = names_in(TIMING_KEYS, Group.CADENCE)
 CALENDAR_KEYS = names_in(TIMING_KEYS, Group.CALENDAR)
+TIME_KEYS = names_in(TIMING_KEYS, Group.KIND, Group.CADENCE, Group.PHASE, Group.FIRST_RUN)
 _GRID_FIELDS = (*names_in(TIMING_KEYS, Group.KIND, Group.CADENCE, Group.PHASE), "first_slot")
 _BOUND_FIELDS = names_in(TIMING_KEYS, Group.CALENDAR, Group.BOUND)
 

@@ -1,10 +1,12 @@
 """What a new run does about the unfinished ones under its lock."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from hashlib import blake2b
 
-from recur.model.job import Job, Overlap
+from recur.model.job import Arguments, Job, Overlap
 from recur.model.run import Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
@@ -18,9 +20,13 @@ class Verdict(Enum):
     REPLACE = auto()
 
 
-def lock_of(job_name: str, job: Job, schedule: AnySchedule | None) -> str:
+def lock_of(job_name: str, job: Job, schedule: AnySchedule | None, args: Arguments | None = None) -> str:
+    """`args` are a one-off's. With other arguments it is other work, so it has its own lock."""
     if schedule and schedule.definition:
         return schedule.definition.lock_for(schedule.name, job)
+    if args and not job.lock:
+        digest = blake2b(json.dumps(args, sort_keys=True).encode(), digest_size=8).hexdigest()
+        return f"{job_name} with {digest}"
     return job.lock or job_name
 
 

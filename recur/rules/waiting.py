@@ -41,6 +41,14 @@ class AwaitingJitter:
 
 
 @dataclass(frozen=True)
+class AwaitingTime:
+    """It is a one-off whose time is to come."""
+
+    kind: ClassVar = "time"
+    until: Instant
+
+
+@dataclass(frozen=True)
 class Deferred:
     """Its start was put off, as when the machine is short of memory or processes."""
 
@@ -68,6 +76,7 @@ WaitReason = (
     | AwaitingRetry
     | AwaitingCondition
     | AwaitingJitter
+    | AwaitingTime
     | Deferred
     | NoRunner
     | QueueFull
@@ -91,6 +100,8 @@ def wait_reason(
     if run.lock_state is LockState.WAITING:
         return _behind(run, first_in_line)
     if run.ready_at > now:
+        if run.is_booked:
+            return AwaitingTime(run.ready_at)
         if run.condition_deadline:
             return AwaitingCondition(run.ready_at, run.condition_deadline)
         if run.attempts > run.attempts_before_requeue:

@@ -21,8 +21,7 @@ def index_runs(db: Database, unindexed: Iterable[Run]) -> None:
 
 
 def unindex_runs(db: Database, indexed: Iterable[Run]) -> None:
-    if ids := [(run.id,) for run in indexed if run.labels]:
-        db.execute_many("DELETE FROM run_labels WHERE run = ?", ids)
+    db.execute_many("DELETE FROM run_labels WHERE run = ?", [(run.id,) for run in indexed])
 
 
 def schedule_names(db: Database, labels: Labels) -> list[str]:

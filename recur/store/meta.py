@@ -44,6 +44,7 @@ ID = Fact[str]("id", str, "")  # random; it names the spool of a state in Postgr
 JITTER_SEED = Fact[str]("jitter_seed", str, "")  # random; unlike the ID, a copy of the state keeps it
 SETTINGS = Fact[Settings]("settings", Settings, Settings())
 CALENDARS = Fact[Mapping[str, Calendar]]("calendars", dict[str, Calendar], {})
+DEFAULTS = Fact[Mapping[str, list[str]] | None]("defaults", dict[str, list[str]], None)  # of timing keys
 SYNCED_FILE = Fact[SyncedFile | None]("file", SyncedFile, None)
 SYNC_REFUSAL = Fact[SyncRefusal | None]("refusal", SyncRefusal | None, None)
 ZONE_DATA = Fact[str | None]("zone_data", str, None)  # its version at the last sync

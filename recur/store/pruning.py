@@ -53,6 +53,13 @@ def old_runs(
     """
     whose, values = ("schedule = ?", [schedule]) if schedule else ("schedule IS NULL", [])
     oldest_spared = f"SELECT id FROM runs WHERE {whose} ORDER BY id DESC LIMIT 1 OFFSET {spared - 1}"
+    if schedule is None:
+        # Any number of old one-offs may still be pending, so this goes by the index of those that ended.
+        sql = (
+            f"SELECT id, slot, origin FROM runs WHERE {whose} AND ended IS NOT NULL AND ended < ?"
+            f" AND id + 0 < ({oldest_spared}) ORDER BY schedule, ended LIMIT ?"
+        )
+        return db.rows(sql, [before, limit])
     sql = (
         f"SELECT id, slot, origin FROM runs WHERE {whose} AND id <= ? AND id < ({oldest_spared})"
         " AND ended < ? ORDER BY id LIMIT ?"

@@ -4,18 +4,20 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import ceil, floor
 
+from recur.model.job import Arguments
 from recur.model.run import Run, RunState
 from recur.model.timing import Instant, Slot
 from recur.store.database import NO_LIMIT, Condition, Database, marks, where
-from recur.store.table import Table, json_codec
+from recur.store.table import Codec, Table, json_codec
 
-TABLE = Table("runs", Run, {"labels": json_codec(dict[str, str])})
+_ARGUMENTS: Codec[Arguments] = json_codec(Arguments)  # type: ignore[arg-type]
+TABLE = Table("runs", Run, {"labels": json_codec(dict[str, str]), "args": _ARGUMENTS})
 
 # Spelt as in the partial indexes, or SQLite would not use those.
 SLOTTED = "origin <> 'trigger'"
 UNFINISHED = "lock_state IS NOT NULL"
 _UNSUCCESSFUL = "state <> 'succeeded'"
-_STARTABLE = "state = 'pending' AND lock_state = 'holding' AND queue = ? AND (host IS NULL OR host = ?)"
+STARTABLE = "state = 'pending' AND lock_state = 'holding' AND queue = ? AND (host IS NULL OR host = ?)"
 _IN_LINE = f"{UNFINISHED} AND lock_state IN ('holding', 'waiting')"
 _IN_SERIES = f"schedule = ? AND series = ? AND {SLOTTED}"
 
@@ -65,6 +67,11 @@ def history(
     # Ordering by the column that bounds the search lets one index do both.
     order = "created DESC, id DESC" if since is not None and not (schedule or state or among) else "id DESC"
     return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or NO_LIMIT])
+
+
+def latest_begun(db: Database, *, schedule: str | None, job: str | None, pending_too: bool) -> Run | None:
+    begun = Condition("(attempts > 0 OR lock_state = 'holding')" if pending_too else "attempts > 0")
+    return next(iter(history(db, schedule=schedule, job=job, among=begun, limit=1)), None)
 
 
 def count_failed(db: Database, schedule: str, created_since: Instant) -> int:
@@ -242,12 +249,12 @@ def take_startable(
     only, values = ("AND lock = ?", [lock]) if lock else ("", [])
     only += " AND NOT in_backlog" if only_fresh else ""
     only += f" AND COALESCE(schedule, '') NOT IN ({marks(not_of)})" if not_of else ""
-    clauses = f"WHERE {_STARTABLE} AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?{db.skip_locked}"
+    clauses = f"WHERE {STARTABLE} AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?{db.skip_locked}"
     return TABLE.select(db, clauses, [queue, host, now, *values, *not_of, limit])
 
 
 def next_ready(db: Database, queue: str, host: str, after: Instant) -> Instant | None:
-    sql = f"SELECT MIN(ready_at) FROM runs WHERE {_STARTABLE} AND ready_at > ?"
+    sql = f"SELECT MIN(ready_at) FROM runs WHERE {STARTABLE} AND ready_at > ?"
     ready_at: Instant | None = db.value(sql, [queue, host, after])
     return ready_at
 

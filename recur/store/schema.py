@@ -119,8 +119,13 @@ TABLES: Mapping[str, TableSchema] = {
         condition_deadline DOUBLE PRECISION,
         stop_reason TEXT,
         ended DOUBLE PRECISION,
+        key TEXT,
+        args TEXT,
         labels TEXT,
-        CHECK ((state IN ('pending', 'running')) = (lock_state IS NOT NULL)),
+        CHECK (
+            (state IN ('pending', 'running')) = (lock_state IS NOT NULL)
+            OR state = 'pending' AND schedule IS NULL
+        ),
         CHECK ((state IN ('pending', 'running')) = (ended IS NULL)),
         CHECK (state <> 'running' OR lock_state = 'holding')
         """,
@@ -129,6 +134,9 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX runs_of_schedule ON runs (schedule, id)",
             "INDEX runs_unfinished ON runs (schedule) WHERE lock_state IS NOT NULL",
             "INDEX runs_of_job ON runs (job, id) WHERE schedule IS NULL",
+            "INDEX runs_prunable ON runs (schedule, ended) WHERE schedule IS NULL AND ended IS NOT NULL",
+            "UNIQUE INDEX runs_one_per_key ON runs (key, job) WHERE key IS NOT NULL",
+            "INDEX runs_booked ON runs (queue, ready_at, id) WHERE state = 'pending' AND lock_state IS NULL",
             "INDEX runs_created ON runs (created)",
             "INDEX runs_of_lock ON runs (lock, lock_state, ready_at, id) WHERE lock_state IS NOT NULL",
             "INDEX runs_startable ON runs (queue, ready_at, id)"

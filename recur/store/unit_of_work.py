@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
@@ -113,6 +114,12 @@ class UnitOfWork(Snapshot):
         self.locks_to_pass: set[str] = set()  # each goes to its next waiter, if it is free
         self._unsaved: set[str] = set()
         self._relabelled: set[str] = set()
+
+    def as_of(self, instant: Instant) -> "UnitOfWork":
+        """The same transaction and changes, at another time."""
+        other = copy(self)
+        other.now = instant
+        return other
 
     def save(self, schedule: ScheduleT) -> ScheduleT:
         if schedule.updated_at < self.now:

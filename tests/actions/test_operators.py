@@ -158,11 +158,11 @@ def test_add_may_be_repeated_and_replaces_as_sync_would(world):
     assert "t-1" not in world.sync()
 
 
-def test_add_under_a_cancelled_name_begins_a_new_series(world):
+def test_add_with_restart_begins_a_new_series(world):
     world.sync("jobs: {clean: {command: 'true', overlap: skip}}", force=True)
     add(world.session, "t-1", "clean", DAILY)
     cancel_series(world.session, "t-1")
-    [anew] = add(world.session, "t-1", "clean", DAILY).schedules
+    [anew] = add(world.session, "t-1", "clean", DAILY, restart=True).schedules
     assert (anew.series.number, anew.state) == (2, "active")
     assert "share the lock 'clean'" in told(world, add(world.session, "t-2", "clean", DAILY))
     assert remove(world.session, "t-1").schedules[0].state == "removed"

@@ -273,7 +273,7 @@ def test_forks_share_one_instance_with_a_busy_thread(api, world):
 
 def test_a_jobs_key_is_sent_to_the_job(api):
     with pytest.raises(Invalid, match="set it on the job"):
-        api.add("one", job="cleanup", every="day", timeout="1m")
+        api.add("one", job="cleanup", every="day", command="true")
 
 
 def test_the_same_add_warns_once(api, caplog):

@@ -148,7 +148,7 @@ def test_every_action_heeds_if_version(inline, synced, line):
 
 def test_arguments_are_typed_only_for_a_function_and_secrets_are_masked(inline, synced):
     synced()
-    for job, expected in (("say", ["010", "true"]), ("sum", [10, True])):
+    for job, expected in (("say", ["010", "true"]), ("sum", ["010", True])):
         inline(
             "add", "t", "--job", job, "--every", "day", "--arg", "010", "--arg", "true", "--env", "K=hunter2="
         )

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from recur.config.flags import read_arg, read_env, read_flags, read_name, under_calendars
+from recur.config.flags import read_env, read_flags, read_name, under_calendars
+from recur.config.values import read_arg
 from recur.errors import Invalid
 from recur.model.keys import KeyValues
 from recur.model.timing import Calendar

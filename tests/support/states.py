@@ -31,7 +31,6 @@ def lived_in(world):
     world.stop_runner()
     with world.db.writing():
         schedules.mark_booted(world.db, "minutely", "test", "boot-1")
-        world.db.execute("INSERT INTO run_labels VALUES ('team=ops', 1)")
         world.db.execute("INSERT INTO tombstones VALUES ('tenant:0', 1, 2, '[]')")
         world.db.execute("INSERT INTO hooks (run, attempt, hook, queue) VALUES (1, 1, 'on_start', 'other')")
     return world

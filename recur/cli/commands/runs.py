@@ -1,6 +1,7 @@
 """Commands that start runs, or end them."""
 
 import sys
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated
 
@@ -8,17 +9,21 @@ import typer
 
 from recur.actions.backfill import Backfilled, NothingToBackfill
 from recur.actions.backfill import backfill as backfill_slots
-from recur.actions.runs import Triggered, cancel_run, requeue_failed
+from recur.actions.common import Result
+from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
+from recur.actions.runs import cancel_run, requeue_failed
 from recur.actions.runs import requeue as requeue_runs
 from recur.actions.runs import trigger as trigger_run
-from recur.actions.schedules import cancel_series
 from recur.actions.selection import for_each
 from recur.cli import replies, state
 from recur.cli.options import (
+    Arg,
+    ArgsJson,
     DryRun,
     Having,
     IfVersion,
     Json,
+    Label,
     NamesOrGlobs,
     Since,
     Yes,
@@ -26,18 +31,20 @@ from recur.cli.options import (
     selector_of,
 )
 from recur.cli.terminal import confirm, note, print_json, say, warn
+from recur.config.arguments import read_arg_flags
+from recur.config.labels import read_label_flags
 from recur.errors import Invalid, Refused
 from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.queries import find, history
 from recur.queries.records import run_records
-from recur.queries.selector import Scope, Selector, is_dedicated, read_time
+from recur.queries.selector import Scope, Selector, is_dedicated, is_function, read_time
 from recur.queries.unsynced import unsynced_edit
 from recur.render.output import Relay
 from recur.render.problems import wait_phrase
 from recur.render.replies import backfill_summary
 from recur.render.runs import attempt_ending, state_counts, unsynced_text
-from recur.rules.waiting import BehindLock
+from recur.rules.waiting import AwaitingTime, BehindLock
 from recur.session import Session
 from recur.units import plural
 
@@ -52,6 +59,18 @@ def trigger(
         ),
     ] = None,
     having: Having = None,
+    arg: Arg = None,
+    args_json: ArgsJson = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="T", help="Run it then: 09:00, tuesday, 2h, '2027-03-10 09:00'.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="K", help="If the job has a run with this key, make no other.")
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Give the run with that key this time and these arguments.")
+    ] = False,
+    label: Label = None,
     wait: Annotated[
         bool, typer.Option("--wait", help="Show its output, and exit with the job's status.")
     ] = False,
@@ -60,31 +79,48 @@ def trigger(
 ) -> None:
     """Run a schedule or a job now. Its next run stays where it is.
 
+    With arguments, a time, a key or a label, it is a one-off of a job, and belongs to no schedule.
     With --wait and no runner up, this command runs the job itself.
 
     Examples:
       recur trigger backup
       recur trigger backup --wait
+      recur trigger remind --arg 42 --at 'tuesday 09:00' --key trial-42
     """
     selector = selector_of(names, having)
     if wait and selector.name is None:
         raise Invalid("--wait follows one run", "give one name")
     with state.opened() as session:
-        results = for_each(session, selector, Scope.LIVE, partial(trigger_run, if_version=if_version))
+        results: Sequence[Result]
+        if arg or label or replace or (args_json, at, key) != (None, None, None):
+            job = _one_job(selector, if_version)
+            args = read_arg_flags(arg or (), args_json, is_function=is_function(session.db, job))
+            asked = OneOff(job=job, args=args, at=at, key=key, labels=read_label_flags(label))
+            results = [book(session, [asked], replacing=replace)]
+        else:
+            results = for_each(session, selector, Scope.LIVE, partial(trigger_run, if_version=if_version))
         if wait:
             _wait_for_trigger(session, results[0], as_json=as_json)
         else:
             replies.of_runs(session, *results, as_json=as_json)
 
 
-def _wait_for_trigger(session: Session, result: Triggered, *, as_json: bool) -> None:
+def _one_job(selector: Selector, if_version: int | None) -> str:
+    if selector.name is None:
+        raise Invalid("a one-off is of one job", "give one name; --label gives it a label, and -l selects")
+    if if_version is not None:
+        raise Invalid("a one-off has no version", "leave --if-version out")
+    return selector.name
+
+
+def _wait_for_trigger(session: Session, result: Result, *, as_json: bool) -> None:
     from recur.cli.waiting import wait_for_run
 
     db = session.db
     [run] = run_records(db, result.runs)
     if edit := unsynced_edit(db, result.runs[0]):
         warn(unsynced_text(edit))
-    if isinstance(run.waiting, BehindLock) or (run.waiting and is_dedicated(db, run.queue)):
+    if isinstance(run.waiting, BehindLock | AwaitingTime) or (run.waiting and is_dedicated(db, run.queue)):
         note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
     wait_for_run(session, run.id, Relay(sys.stderr if as_json else sys.stdout))
     [run] = run_records(db, [find.run(db, run.id)])
@@ -99,7 +135,7 @@ def _wait_for_trigger(session: Session, result: Triggered, *, as_json: bool) -> 
             + (
                 f"failed ({attempt_ending(last)})"
                 if last and run.state is RunState.FAILED
-                else "was cancelled"
+                else f"was {run.state}"
             )
         )
         raise typer.Exit((last and last.exit_code) or 1)
@@ -234,6 +270,9 @@ def cancel(
         ),
     ] = None,
     having: Having = None,
+    key: Annotated[
+        str | None, typer.Option(metavar="K", help="The one-off with this key. NAME is its job.")
+    ] = None,
     kill: Annotated[bool, typer.Option("--kill", help="With a name: stop its running run too.")] = False,
     yes: Yes = False,
     if_version: IfVersion = None,
@@ -243,16 +282,21 @@ def cancel(
 
     Examples:
       recur cancel 412
+      recur cancel remind --key trial-42
       recur cancel trial-reminder --kill
     """
     selector = selector_of(targets, having)
     name = selector.name
     with state.opened() as session:
+        if key is not None:
+            job = None if selector.is_empty and if_version is None else _one_job(selector, if_version)
+            replies.of_runs(session, cancel_by_key(session, key, job), as_json=as_json)
+            return
         if name and find.is_run_id(name):
             replies.of_runs(session, cancel_run(session, int(name), if_version=if_version), as_json=as_json)
             return
         ended = ScheduleState.CANCELLED, ScheduleState.REMOVED
         if not (selector.is_empty or (name and find.schedule(session.db, name).state in ended)):
             confirm(f"Cancel {selector}? It won't run again until `recur restart {selector}`.", yes=yes)
-        act = partial(cancel_series, kill=kill, if_version=if_version)
-        replies.of_schedules(session, *for_each(session, selector, Scope.LIVE, act), as_json=as_json)
+        results = cancel_selected(session, selector, kill=kill, if_version=if_version)
+        replies.of_schedules(session, *results, as_json=as_json)

@@ -12,30 +12,37 @@ from recur.actions.common import Result
 from recur.actions.selection import ActionByName, for_each
 from recur.cli import replies, state, timing_flags
 from recur.cli.options import (
+    Arg,
+    ArgsJson,
     DryRun,
     Having,
     IfVersion,
     Json,
+    Label,
     Names,
     NamesOrGlobs,
     not_empty,
     selector_of,
     whole_number,
 )
-from recur.config.flags import read_arg
-from recur.config.values import read_text
+from recur.config.arguments import read_arg_flags
+from recur.config.labels import read_label_flags
 from recur.errors import Invalid
+from recur.model.job import ADDABLE_KEYS
+from recur.model.timing import TIMING_KEYS
 from recur.queries.selector import Scope, Selector, is_function
 from recur.units import parse_duration
+
+Rebase = Annotated[
+    bool, typer.Option("--rebase", help="Keep its place: today's run is neither repeated nor dropped.")
+]
 
 
 @timing_flags.takes()
 def reschedule(
     names: NamesOrGlobs = None,
     having: Having = None,
-    rebase: Annotated[
-        bool, typer.Option("--rebase", help="Keep its place: today's run is neither repeated nor dropped.")
-    ] = False,
+    rebase: Rebase = False,
     reset: Annotated[
         bool, typer.Option("--reset", help="Drop its overrides, and go back to the file.")
     ] = False,
@@ -197,16 +204,20 @@ def restart(
     _act_on_each(selector_of(names, having), Scope.RESTARTABLE, act, as_json=as_json)
 
 
-@timing_flags.takes()
+@timing_flags.takes((*TIMING_KEYS, *ADDABLE_KEYS))
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new schedule's name.")],
     job: Annotated[str, typer.Option("--job", metavar="JOB", help="A job of the file.")],
-    arg: Annotated[
-        list[str] | None, typer.Option(metavar="VALUE", help="An argument for the job. Repeatable.")
-    ] = None,
+    arg: Arg = None,
+    args_json: ArgsJson = None,
     env: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable for the job. Repeatable.")
     ] = None,
+    label: Label = None,
+    rebase: Rebase = False,
+    restart: Annotated[
+        bool, typer.Option("--restart", help="If it is cancelled or finished, begin a new series.")
+    ] = False,
     if_version: IfVersion = None,
     as_json: Json = False,
     **flags: timing_flags.Value,
@@ -214,14 +225,20 @@ def add(
     """Add a schedule outside the file, or replace one that was added before. Syncs leave it alone.
 
     Example:
-      recur add report-acme --job report --every day --at 07:00 --arg acme
+      recur add report-acme --job report --every day --at 07:00 --arg acme --label tenant=acme
     """
-    variables = dict(map(_variable, env or ()))
     with state.opened() as session:
-        # As in the file: a function gets numbers and booleans, and a command gets the text as typed.
-        args = list(map(read_arg if is_function(session.db, job) else read_text, arg or ()))
         result = actions.add(
-            session, name, job, timing_flags.given(flags), args=args, env=variables, if_version=if_version
+            session,
+            name,
+            job,
+            timing_flags.given(flags),
+            args=read_arg_flags(arg or (), args_json, is_function=is_function(session.db, job)),
+            env=dict(map(_variable, env or ())),
+            labels=read_label_flags(label),
+            rebase=rebase,
+            restart=restart,
+            if_version=if_version,
         )
         replies.of_schedules(session, result, as_json=as_json)
 

@@ -1,0 +1,75 @@
+"""Reading the arguments that a command, or a program, gives to a job of the file."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from recur.config.nodes import MAX_DEPTH
+from recur.config.values import read_arg, read_text
+from recur.errors import Invalid
+from recur.model.job import Arguments, Job
+
+
+def read_arg_flags(texts: Sequence[str], as_json: str | None, *, is_function: bool) -> object:
+    """A function gets numbers, booleans and null, and a command gets the text as typed."""
+    if as_json is None:
+        return list(map(_typed if is_function else read_text, texts))
+    if texts:
+        raise Invalid("--arg and --args-json were both given", "give one of them")
+    try:
+        return msgspec.json.decode(read_text(as_json))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Invalid(f"--args-json: {error}", """write it like '[42, "x"]' or '{"user": 42}'""") from None
+
+
+def _typed(text: str) -> object:
+    """Text that is not a number's plain spelling, such as 007 or 12e3, is more likely an id."""
+    try:
+        value = read_arg(text)
+    except Invalid:
+        return read_text(text)
+    return text if type(value) in (int, float) and str(value) != text else value
+
+
+def read_args(args: object, name: str, job: Job) -> Arguments | None:
+    """A copy, as that job will get it. None if there are none."""
+    if args is None:
+        return None
+    if not isinstance(args, list | tuple | Mapping):
+        raise Invalid(
+            f"`args` is a list or a mapping, not {type(args).__name__}", "for one, write [value]", key="args"
+        )
+    copy: Arguments = json.loads(json.dumps(_storable(args, "args", 1)))
+    if not (copy and job.command):
+        return copy or None
+    if isinstance(copy, dict):
+        raise Invalid(f"the job {name!r} is a command, which takes no named arguments", "give a list")
+    return [str(arg) for arg in copy]
+
+
+def _storable(value: object, place: str, depth: int) -> object:
+    """Left to itself, json would turn the key 1 into "1", and write NaN."""
+
+    def refusal(what: str) -> Invalid:
+        fix = "use text, numbers, booleans, None, lists and mappings with text keys"
+        return Invalid(f"{place} {what}, which JSON can't hold", fix, key="args")
+
+    if depth > MAX_DEPTH:
+        raise Invalid(f"`args` is nested deeper than the limit of {MAX_DEPTH}", "flatten it", key="args")
+    match value:
+        case str():
+            read_text(value)
+        case list() | tuple():
+            return [_storable(item, f"{place}[{index}]", depth + 1) for index, item in enumerate(value)]
+        case Mapping():
+            for key in value:
+                if not isinstance(key, str):
+                    raise refusal(f"has the key {key!r:.80}")
+            return {key: _storable(item, f"{place}[{key!r}]", depth + 1) for key, item in value.items()}
+        case float() if not math.isfinite(value):
+            raise refusal(f"is {value}")
+        case _ if not isinstance(value, int | float | None):
+            raise refusal(f"is of type {type(value).__name__}")
+    return value

@@ -1,0 +1,70 @@
+"""Letting booked one-offs in, once they are due, and only as many as could start.
+
+Until then one holds no lock and no place in line, so neither a distant one nor a great many delay other runs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from recur.alerts import notices
+from recur.engine import complete, locks
+from recur.model.alert import AlertKind
+from recur.model.definition import Settings
+from recur.model.event import EventKind, Level
+from recur.model.run import Reason, Run, RunState
+from recur.model.runner import Runner
+from recur.rules.overlap import lock_of
+from recur.store import one_offs, runs
+from recur.store.unit_of_work import UnitOfWork
+from recur.units import format_duration, plural
+
+
+def admit(
+    work: UnitOfWork, runner: Runner, queues: Sequence[str], settings: Settings, places: int, lock: str | None
+) -> tuple[bool, bool]:
+    """Returns whether more should be let in at once, and whether another runner's locks left some."""
+    db, now = work.db, work.now
+    has_more = is_contended = False
+    for queue in queues:
+        if not one_offs.first_due(db, queue, now):
+            continue
+        room = min(places, settings.queues.get(queue, places))
+        # A runner for one lock starts no other run, so those are not in its way.
+        wanted = room if lock else room - one_offs.count_awaiting_room(db, queue, runner.host, now)
+        if wanted > 0 and (due := one_offs.take_due(db, queue, now, wanted, lock)):
+            is_contended |= _let_in(work, due) < len(due)
+            has_more |= (
+                len(due) == wanted and one_offs.count_awaiting_room(db, queue, runner.host, now) < room
+            )
+    return has_more, is_contended
+
+
+def _let_in(work: UnitOfWork, due: Sequence[Run]) -> int:
+    """Returns how many it dealt with."""
+    jobs = {name: work.job_or_default(name, None) for name in {run.job for run in due}}
+    lock_names = {run.id: lock_of(run.job, jobs[run.job], None, run.args) for run in due}
+    locked = work.db.try_advisory_lock(set(lock_names.values()))
+    changed, expired = [], dict[str, list[Run]]()
+    for run in (run for run in due if lock_names[run.id] in locked):
+        job = jobs[run.job]
+        if job.max_age is not None and work.now - run.ready_at > job.max_age:
+            changed.append(complete.finish_run(work, run, RunState.SKIPPED, Reason.EXPIRED))
+            expired.setdefault(run.job, []).append(run)
+        else:
+            # It joins the line at the back, or a backlog of one-offs would keep every schedule waiting.
+            changed.append(locks.enqueue(work, replace(run, ready_at=work.now), job, None))
+    runs.save(work.db, changed)
+    for name, late in expired.items():
+        _report_expired(work, name, late)
+    work.flush()
+    return len(changed)
+
+
+def _report_expired(work: UnitOfWork, name: str, late: Sequence[Run]) -> None:
+    job = work.job(name)
+    why = f"later than max_age ({format_duration(job.max_age or 0)})"
+    for run in late:
+        work.emit_for(run, EventKind.RUN_SKIPPED, f"of {name} skipped: it is {why}", Level.WARNING, job=name)
+    ids = " ".join(str(run.id) for run in late)
+    body = f"{plural(len(late), 'one-off')} would have started {why}.\n\nTo run anyway: recur requeue {ids}"
+    notices.send_alert(work, job, AlertKind.MISSED, None, late[0].id, f"{name} missed a one-off", body)

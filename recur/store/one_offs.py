@@ -1,0 +1,88 @@
+"""One-offs: by their keys, and those that are booked.
+
+A booked run is in no index of unfinished runs, so only the queries here ever meet a great many.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from recur.model.run import Run
+from recur.model.timing import Instant
+from recur.store import labels, runs
+from recur.store.database import Condition, Database
+
+BOOKED = "state = 'pending' AND lock_state IS NULL"  # spelt as in its index
+_NEWEST_COUNTED = 1000
+
+
+def add(db: Database, new: Sequence[Run]) -> list[Run]:
+    """Returns them with their ids."""
+    added = runs.TABLE.add(db, new)
+    labels.index_runs(db, added)
+    return added
+
+
+def rewrite(db: Database, changed: Sequence[Run]) -> None:
+    runs.save(db, changed)
+    runs.TABLE.update(db, changed, "slot", "created", "args", "labels")
+    labels.unindex_runs(db, changed)
+    labels.index_runs(db, changed)
+
+
+def with_keys(db: Database, keys: Iterable[str]) -> list[Run]:
+    """Of any job."""
+    return runs.TABLE.among(db, "WHERE key IN (…) AND key IS NOT NULL", keys)
+
+
+def unended(db: Database, among: Condition) -> list[Run]:
+    return runs.TABLE.select(db, f"WHERE ended IS NULL AND {among.sql} ORDER BY id", among.values)
+
+
+def next_due(db: Database, queue: str, after: Instant) -> Instant | None:
+    sql = f"SELECT ready_at FROM runs WHERE {BOOKED} AND queue = ? AND ready_at > ? ORDER BY ready_at LIMIT 1"
+    ready_at: Instant | None = db.value(sql, [queue, after])
+    return ready_at
+
+
+def first_due(db: Database, queue: str, now: Instant) -> Run | None:
+    return runs.TABLE.first(
+        db, f"WHERE {BOOKED} AND queue = ? AND ready_at <= ? ORDER BY ready_at", [queue, now]
+    )
+
+
+def take_due(db: Database, queue: str, now: Instant, limit: int, lock: str | None) -> list[Run]:
+    only, values = ("AND lock = ?", [lock]) if lock else ("", [])
+    clauses = f"WHERE {BOOKED} AND queue = ? AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?"
+    return runs.TABLE.select(db, clauses + db.skip_locked, [queue, now, *values, limit])
+
+
+def count_due(db: Database, queue: str, now: Instant) -> int:
+    return int(
+        db.value(f"SELECT COUNT(*) FROM runs WHERE {BOOKED} AND queue = ? AND ready_at <= ?", [queue, now])
+    )
+
+
+def due_of_backup(db: Database, backed_up_at: Instant, now: Instant) -> list[Run]:
+    return runs.TABLE.select(db, f"WHERE {BOOKED} AND ready_at <= ? AND created <= ?", [now, backed_up_at])
+
+
+def count_awaiting_room(db: Database, queue: str, host: str, now: Instant) -> int:
+    """Runs of no schedule that could start. They were let in lately, so a long backlog is not searched."""
+    newest = (
+        f"SELECT schedule FROM runs WHERE {runs.STARTABLE} AND ready_at <= ? ORDER BY ready_at DESC LIMIT ?"
+    )
+    sql = f"SELECT COUNT(*) FROM ({newest}) newest WHERE schedule IS NULL"
+    return int(db.value(sql, [queue, host, now, _NEWEST_COUNTED]))
+
+
+def booked_jobs(db: Database, jobs: Iterable[str]) -> set[str]:
+    """Those of the jobs that have a booked run."""
+    # The empty concatenation keeps the search off the index of all jobs' booked runs.
+    is_booked = "state || '' = 'pending' AND lock_state IS NULL"
+    sql = f"SELECT 1 FROM runs WHERE schedule IS NULL AND job = ? AND {is_booked} LIMIT 1"
+    return {job for job in jobs if db.value(sql, [job])}
+
+
+def move_to_queues(db: Database, queues: Mapping[str, str]) -> None:
+    """`queues` has each job's new one."""
+    sql = f"UPDATE runs SET queue = ? WHERE schedule IS NULL AND job = ? AND {BOOKED}"
+    db.execute_many(sql, [(queue, job) for job, queue in queues.items()])

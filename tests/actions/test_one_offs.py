@@ -1,0 +1,174 @@
+import pytest
+
+from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
+from recur.actions.runs import requeue
+from recur.engine import retention
+from recur.errors import Invalid, NotFound, Refused
+from recur.model.restoration import Restoration
+from recur.queries import history, invariants
+from recur.queries.events import EventFilter, list_events
+from recur.queries.selector import Selector
+from recur.queries.status import status
+from recur.store import meta, runs
+from tests.support.world import short, told
+
+FILE = """
+    concurrency: 3
+    keep: 1d
+    queues: {slow: 1}
+    defaults: {timezone: Europe/Rome}
+    jobs:
+      mail: {call: "app:mail", labels: {team: post}}
+      brief: {command: "true", max_age: 1h, notify: {command: cat}}
+      locked: {command: "true", lock: db}
+"""
+HOURLY = "    schedules: {hourly: {job: mail, cron: '@hourly'}}"
+
+
+@pytest.fixture
+def ask(world):
+    world.sync(FILE)
+
+    def ask(job="mail", replacing=False, **fields):
+        return book(world.session, [OneOff(job=job, **fields)], replacing=replacing).runs[0]
+
+    yield ask
+    assert invariants.violations(world.db) == []
+
+
+def args_of(starts):
+    return [start.job.args for start in starts]
+
+
+def test_a_time_means_the_future_and_a_late_one_runs(world, ask):
+    times = {"00:30": "2027-03-10T23:30Z", "tuesday": "2027-03-15T23:00Z", "2h": "2027-03-10T02:00:30Z"}
+    assert {text: short(ask(at=text, args=[text]).slot) for text in times} == times
+    assert world.step() == []
+    assert history.get_run(world.db, 1).waiting.kind == "time"
+    assert args_of(world.later("2h").work_off()) == [["2h"]]
+    assert args_of(world.later("300d").work_off()) == [["00:30"], ["tuesday"]]
+
+
+def test_one_past_max_age_is_skipped_and_told_of(world, ask):
+    late, in_time = ask("brief", at="1h"), ask("brief", at="2h", args=[1])
+    assert args_of(world.later("3h").work_off()) == [["1"]]
+    assert [world.run(run.id).reason for run in (late, in_time)] == ["expired", None]
+    assert f"requeue {late.id}" in world.db.value("SELECT body FROM alerts WHERE kind = 'missed'")
+    requeue(world.session, [late.id])
+    assert [start.ref.run for start in world.work_off()] == [late.id]
+
+
+def test_a_key_names_one_run_of_its_job(world, ask):
+    first = ask(key="k", at="1h", args=[1], labels={"tenant": 1})
+    again = book(world.session, [OneOff(job="mail", key="k", at="5h")])
+    assert again.runs == [first] and "already has that key" in told(world, again)
+    other = ask("locked", key="k", at="9d")
+    with pytest.raises(Refused, match="name the job"):
+        cancel_by_key(world.session, "k")
+    assert cancel_by_key(world.session, "k", "locked").runs[0].id == other.id
+    assert cancel_by_key(world.session, "k").runs[0].state == "cancelled"
+
+    moved = ask(key="k", at="2h", args=[2], labels={"tenant": 2}, replacing=True)
+    assert (moved.id, moved.state) == (first.id, "pending")
+    labelled = [history.history(world.db, Selector((), {"tenant": n})).runs for n in "12"]
+    assert [[run.id for run in each] for each in labelled] == [[], [first.id]]
+    assert world.later("1h").step() == []
+    assert args_of(world.later("1h").work_off()) == [[2]]
+    assert ask(key="k").state == "succeeded"
+    with pytest.raises(Refused, match="already started"):
+        ask(key="k", at="1h", replacing=True)
+
+
+def test_a_list_is_booked_as_if_in_turn_and_all_or_none(world, ask):
+    asked = [OneOff(job="mail", key=key, args=[n]) for n, key in enumerate(["a", None, "a", None])]
+    assert [(run.id, run.args) for run in book(world.session, asked).runs] == [
+        (1, [0]),
+        (2, [1]),
+        (1, [0]),
+        (3, [3]),
+    ]
+    assert [run.args for run in book(world.session, asked[::2], replacing=True).runs] == [[2], [2]]
+    for fields, error in [
+        ({"job": "nope"}, NotFound),
+        ({"job": "brief", "args": {"a": 1}}, Invalid),
+        ({"job": "mail", "key": "a\0"}, Invalid),
+        ({"job": "mail", "at": "1901-01-01"}, Invalid),
+        ({"job": "mail", "labels": {"a b": 1}}, Invalid),
+    ]:
+        with pytest.raises(error):
+            book(world.session, [OneOff(job="mail"), OneOff(**fields)])
+    assert len(world.runs()) == 3
+
+
+def test_only_the_same_work_or_a_named_lock_waits(world, ask):
+    for job, n in [("mail", 1), ("mail", 1), ("locked", 1), ("locked", 2), ("mail", 2)]:
+        ask(job, args=[n])
+    assert [start.ref.run for start in world.step()] == [1, 3, 5]
+    assert sorted(start.ref.run for start in world.end()) == [2, 4]
+
+
+def test_one_to_come_holds_no_lock_even_when_requeued(world, ask):
+    world.sync(FILE + HOURLY)
+    run = ask(at="9d", key="k")
+    cancel_by_key(world.session, "k")
+    requeue(world.session, [run.id])
+    assert [start.variables["RECUR_SCHEDULE"] for start in world.later("1h").work_off()] == ["hourly"]
+    assert world.run(run.id).is_booked
+
+
+def test_a_backlog_is_let_in_as_there_is_room_and_a_slot_does_not_wait_for_it(world, ask):
+    world.sync(FILE + HOURLY)
+    book(world.session, [OneOff(job="mail", args=[n]) for n in range(20)])
+    world.step()
+    assert len(runs.unfinished(world.db)) == 3
+    assert world.later("1h").step() == []
+    assert world.later("1s").end()[0].variables["RECUR_SCHEDULE"] == "hourly"
+    world.work_off()
+    assert {run.state for run in world.runs()} == {"succeeded"}
+
+
+def test_they_follow_their_job_and_keep_it(world, ask):
+    ask(at="1h")
+    world.sync(FILE.replace("labels: {team: post}", "queue: slow"))
+    assert world.run(1).queue == "slow"
+    world.sync(FILE.replace("mail: ", "other: "), force=True)
+    assert any("pending one-offs use it" in warning for warning in world.warnings)
+    assert [start.job.call for start in world.later("1h").work_off()] == ["app:mail"]
+
+
+def test_one_that_no_runner_lets_in_is_trouble(world, ask):
+    world.arrive(queues=["slow"])
+    ask(at="1h")
+    assert status(world.later("90m").db).problems == []
+    assert [problem.kind for problem in status(world.later("1h").db).problems] == ["starved"]
+
+
+def test_a_restored_backup_runs_none_that_may_have_run(world, ask):
+    passed, to_come = ask(at="1h"), ask(at="3h")
+    with world.db.writing():
+        meta.RESTORATION.put(world.db, Restoration(backed_up_at=world.now))
+    assert world.later("2h").step() == []
+    assert world.run(passed.id).reason == "restored"
+    assert [start.ref.run for start in world.later("1h").work_off()] == [to_come.id]
+
+
+def test_labels_select_them(world, ask):
+    ours, _ = ask(at="1h", labels={"tenant": 1}), ask(at="1h", labels={"tenant": 2})
+    tenant = Selector((), {"tenant": "1", "team": "post"})
+    [result] = cancel_selected(world.session, tenant)
+    assert told(world, result) == "1 one-off cancelled."
+    assert [run.state for run in world.runs()] == ["cancelled", "pending"]
+    events = list_events(world.db, EventFilter(schedule=tenant))
+    assert [(event.kind, event.run) for event in events] == [
+        ("run.triggered", ours.id),
+        ("run.cancelled", ours.id),
+    ]
+
+
+def test_those_that_ended_are_pruned_and_free_their_keys(world, ask):
+    done = ask(key="k")
+    world.work_off()
+    book(world.session, [OneOff(job="mail", at="9d")] * retention.RUNS_SPARED)
+    list(retention.prune(world.later("2d").db, world.session.actor))
+    assert [run.state for run in world.runs()] == ["pending"] * retention.RUNS_SPARED
+    assert ask(key="k").id > done.id
