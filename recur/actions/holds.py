@@ -7,8 +7,10 @@ from recur.engine import holds, locks, retime
 from recur.model.schedule import Pause, PauseRequest, PauseSource, Schedule
 from recur.rules.reposition import Mode
 from recur.rules.slots import Count
+from recur.rules.starts import next_start
 from recur.store import meta, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.timing.checks import Advice
 from recur.timing.moments import read_moment, read_moment_after
 
 
@@ -42,6 +44,17 @@ def fit_hold(work: UnitOfWork, schedule: Schedule, *, is_new: bool) -> Schedule:
     if bool(schedule.hold.pause) != bool(old.pause):
         locks.realign(work, runs.unfinished_of(work.db, [schedule.name]))
     return work.save(notices.with_next_check(schedule, job))
+
+
+def blackout_advice(work: UnitOfWork, schedule: Schedule) -> list[Advice]:
+    """A warning, if its blackout leaves it no run."""
+    hold = schedule.hold
+    if not hold.blackout or hold.operator_pauses or hold.is_disabled or schedule.next_run is None:
+        return []
+    if next_start(schedule, work.job_of(schedule), now=work.now) is not None:
+        return []
+    cause = "its slots all fall in its blackout, and the misfire policy runs none of them"
+    return [Advice(key="blackout", cause=cause, fix="move the slots or the blackout, or use `misfire: once`")]
 
 
 def discard_if_enabled(work: UnitOfWork, schedule: Schedule) -> tuple[Schedule, Count]:

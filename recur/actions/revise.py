@@ -6,7 +6,7 @@ from enum import StrEnum
 from operator import attrgetter
 
 from recur.actions.common import has_usable_timing, load_schedule, why_no_slots
-from recur.actions.holds import discard_if_enabled, fit_hold
+from recur.actions.holds import blackout_advice, discard_if_enabled, fit_hold
 from recur.actions.rename import SetAside
 from recur.config.changes import KeyChange, key_changes
 from recur.config.flags import under_calendars
@@ -140,6 +140,7 @@ def revise(
     schedule, discarded = discard_if_enabled(work, schedule)
     schedule = work.save(retime.fitted(schedule, work.job_of(schedule)))
     schedule = fit_hold(work, schedule, is_new=not old or old.removed or old.is_finished)
+    notes += blackout_advice(work, schedule)
     notes += [schedule.cursor.stall] if schedule.cursor.stall else []
     if revision.action is not Action.UPDATED and schedule.timing.rrule:
         # The file's reader could not know the parts that come from the moment of saving.

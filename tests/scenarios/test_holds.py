@@ -1,5 +1,8 @@
 """Blackouts, planned pauses, `pause --all` and `enabled: false`. It begins on Wednesday at 00:00:30."""
 
+import random
+from contextlib import suppress
+
 import pytest
 
 from recur.actions.pause import pause, resume
@@ -7,7 +10,7 @@ from recur.actions.reschedule import reschedule
 from recur.actions.runs import trigger
 from recur.actions.schedules import add, cancel_series, restart
 from recur.engine import step
-from recur.errors import Invalid, Refused
+from recur.errors import Invalid, NotFound, Refused
 from recur.queries.explain import explain
 from recur.queries.gaps import gaps
 from recur.queries.invariants import violations
@@ -201,3 +204,44 @@ def test_a_disabled_schedule_is_quiet_and_catches_up_on_nothing(world):
     assert "it was disabled" in why(world, "03:00")["explanation"]
     at(world, "06:00").work_off()
     assert slots_run(world) == ["06:00"]
+
+
+@pytest.mark.parametrize(("policy", "warnings"), [("skip", 1), ("once", 0)])
+def test_a_blackout_that_leaves_no_run_is_warned_of(world, policy, warnings):
+    keys = f"every: day, at: 02:00, misfire: {policy}, {NIGHTLY}, command: 'true'"
+    notes = world.sync(f"schedules: {{a: {{{keys}}}}}")["a"].notes
+    assert ["all fall in its blackout" in note.cause for note in notes] == [True] * warnings
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_mix_of_holds_starts_a_run_in_a_blackout_or_strands_one(world, seed):
+    chance = random.Random(seed)
+
+    def edit(enabled=None):
+        policy, enabled = chance.choice(["once", "all", "skip"]), enabled or chance.random() < 0.8
+        keys = f"blackout: ['22:00..06:00', '12:00..14:00'], misfire: {policy}, enabled: {enabled}"
+        hourly(world, f"{keys}, lock: shared, retry: {{times: 2, delay: 40m}}", "ab")
+
+    def pause_some():
+        times = {"start": chance.choice([None, "2h"]), "until": chance.choice([None, "3h"])}
+        pause(world.session, chance.choice([A, ALL]), **times)
+
+    def resume_some():
+        resume(world.session, chance.choice([A, ALL]), skip=chance.random() < 0.3)
+
+    edit()
+    for _ in range(60):
+        world.now += chance.choice([600, 3000, 9000])
+        with suppress(Refused, NotFound):
+            chance.choice([edit, pause_some, resume_some, resume_some, world.step])()
+        if world.end(code=chance.randrange(2)):
+            assert world.now % 86400 // 3600 in (*range(6, 12), *range(14, 22))
+        assert violations(world.db) == []
+    edit(enabled=True)
+    for _ in range(2):
+        with suppress(NotFound):
+            resume(world.session, Selector(("*",)))
+    world.now += 2 * 86400 - world.now % 86400 + 8 * 3600
+    world.work_off()
+    assert not any(run.is_unfinished for run in world.runs())
+    assert world.schedule("a").next_run == world.schedule("b").next_run == world.now + 3600

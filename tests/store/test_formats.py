@@ -70,6 +70,16 @@ def includes(new, old):
     return new == old
 
 
+def test_a_pause_of_all_from_format_1_is_lifted_by_resume_all(tmp_path):
+    location = str(tmp_path / "state.db")
+    install("format-1", location, tmp_path)
+    with closing(sqlite3.connect(location)) as old, old:
+        of_all = json.dumps({"by": "ann", "from": 1773453600, "all": True})
+        paused = old.execute("UPDATE schedules SET pause = ? WHERE cursor IS NOT NULL", [of_all]).rowcount
+    with closing(World(location, tmp_path, "2026-03-14T02:00:05Z")) as opened:
+        assert len(resume(opened.session, Selector()).schedules) == paused > 0
+
+
 def test_format_1_is_whole_and_goes_on(location, tmp_path):
     install("format-1", location, tmp_path)
     with closing(World(location, tmp_path, "2026-03-14T02:00:05Z")) as opened:
