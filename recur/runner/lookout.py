@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from recur.alerts import notices
@@ -18,7 +18,7 @@ from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
 from recur.units import DAY, HOUR, MINUTE, format_duration
 
-_BUSY_PAUSE_SECONDS = 5  # between looks, while there are jobs or problems
+_SHORTEST_PAUSE_SECONDS = 5  # between looks
 _QUIET_PAUSE_SECONDS = MINUTE
 _LONGEST_PAUSE_SECONDS = 5 * MINUTE
 _THOROUGH_PAUSE_SECONDS = HOUR
@@ -62,38 +62,47 @@ class Sighting:
 
 
 class Lookout:
-    """Decides when to look. An idle runner is never woken for it. Its timers are on the monotonic clock."""
+    """Decides when to look: often while something may be wrong, and otherwise a minute after a step.
+
+    An idle runner is never woken for it. Its timers are on the monotonic clock.
+    """
 
     def __init__(self, db: Database, actor: Actor) -> None:
         self._db = db
         self._actor = actor
         self._looked_at = self._thorough_at = -math.inf
-        self._pause_seconds: float = _BUSY_PAUSE_SECONDS
-        self._is_look_owed = False  # a step since the last look may have changed something
-        self._is_watching = False  # time alone may change something: there are jobs, or problems
+        self._shortest_pause: float = _SHORTEST_PAUSE_SECONDS
+        self._going: set[str] = set()  # the keys of the processes at the last step
+        self._has_problems = self._is_suspicious = self._is_look_owed = False
 
-    def look_if_due(self, *, has_news: bool, has_jobs: bool) -> list[Event]:
-        now = time.monotonic()
-        self._is_look_owed |= has_news or has_jobs or self._is_watching
-        if now < self._next_look_at():
-            return []
-        is_thorough, cpu_before = now >= self._thorough_at + _THOROUGH_PAUSE_SECONDS, time.thread_time()
-        self._looked_at, self._is_look_owed = now, False
+    def note_sync(self) -> None:
+        self._is_suspicious, self._thorough_at = True, -math.inf
+
+    def after_step(self, events: Iterable[Event], going: set[str]) -> list[Event]:
+        """Look, if it is time. Returns the events of that."""
+        has_lasting_job, self._going = not going.isdisjoint(self._going), going
+        has_warning = any(event.level is not Level.INFO for event in events)
+        self._is_suspicious |= has_lasting_job or has_warning or self._has_problems
+        self._is_look_owed = True
+        return self._look() if self.seconds_to_next_look() <= 0 else []
+
+    def seconds_to_next_look(self) -> float:
+        pause = max(self._shortest_pause, 0 if self._is_suspicious else _QUIET_PAUSE_SECONDS)
+        return self._looked_at + pause - time.monotonic() if self._is_look_owed else math.inf
+
+    def _look(self) -> list[Event]:
+        now, cpu_before = time.monotonic(), time.thread_time()
+        is_thorough = now >= self._thorough_at + _THOROUGH_PAUSE_SECONDS
+        self._looked_at, self._is_suspicious = now, False
         sighting = look(self._db, self._actor, is_thorough=is_thorough)
-        self._is_watching = has_jobs or sighting.has_problems
+        self._has_problems = sighting.has_problems
+        self._is_look_owed = bool(self._going) or sighting.has_problems  # time alone may change those
         if is_thorough:
             self._thorough_at = now
         elif not sighting.events:
             affordable = (time.thread_time() - cpu_before) / _MOST_CPU_SHARE
-            self._pause_seconds = min(max(affordable, _BUSY_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+            self._shortest_pause = min(max(affordable, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
         return sighting.events
-
-    def seconds_to_next_look(self) -> float:
-        is_needed = self._is_look_owed or self._is_watching
-        return self._next_look_at() - time.monotonic() if is_needed else math.inf
-
-    def _next_look_at(self) -> float:
-        return self._looked_at + max(self._pause_seconds, 0 if self._is_look_owed else _QUIET_PAUSE_SECONDS)
 
 
 def look(db: Database, actor: Actor, *, is_thorough: bool = True) -> Sighting:

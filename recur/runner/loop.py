@@ -90,7 +90,9 @@ class Loop:
             else:
                 self._begin_stop(OnStop.KILL if self._stopping else self._options.on_stop)
         self._providers.collect()
-        self._must_check_reboot_schedules |= self._reloader.poll()
+        if self._reloader.poll():
+            self._must_check_reboot_schedules = True
+            self._maintenance.lookout.note_sync()
         self._notifier.poll()
         self._copier.poll()
         self._systemd.feed_watchdog()

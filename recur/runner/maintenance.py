@@ -49,7 +49,7 @@ class Maintenance:
         self._peers_checked_at = self._warmed_at = self._pruned_at = self._pipe_restored_at = _NEVER
         self._uncertain_until = _NEVER
         self._has_swept = False
-        self._lookout = Lookout(self._db, self._actor)
+        self.lookout = Lookout(self._db, self._actor)
         self._pruning: Iterator[None] | None = None
 
     def note_disconnection(self) -> None:
@@ -188,10 +188,9 @@ class Maintenance:
 
     def _look_for_trouble(self, result: StepResult) -> float:
         """Returns the seconds to wait."""
-        has_jobs = self._in_flight.running_attempts() > 0
-        events = self._lookout.look_if_due(has_news=bool(result.events), has_jobs=has_jobs)
+        events = self.lookout.after_step(result.events, self._in_flight.keys())
         self._log.events(events)
-        return 0 if events else self._lookout.seconds_to_next_look()  # the next step finds the alerts
+        return 0 if events else self.lookout.seconds_to_next_look()  # the next step finds the alerts
 
     def _warm_up(self, slot: Instant | None, now: Instant) -> float:
         """Start the supervisor and the fork servers that the next slots need. Returns the seconds to wait."""

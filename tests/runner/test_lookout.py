@@ -1,5 +1,7 @@
 """If a schedule's work is not getting done, the probe fails and `notify` hears, once, and then of its end."""
 
+import math
+
 import holidays
 import pytest
 
@@ -18,7 +20,7 @@ from recur.render.blocks import Screen, plain_lines
 from recur.render.explain import ExplanationText
 from recur.render.json import status_json
 from recur.render.status import status_blocks
-from recur.runner.lookout import look
+from recur.runner.lookout import Lookout, look
 from recur.store import alerts, attempts
 
 NOTIFY = "defaults: {notify: {command: 'true'}}\n"
@@ -268,3 +270,15 @@ def test_only_the_targets_that_work_hear_of_undelivered_alerts(world):
         (alert.address.target.command, alert.kind) for alert in alerts.TABLE.select(world.db, "ORDER BY id")
     ]
     assert told == [("down", "failed"), ("up", "alerts")]
+
+
+@on_sqlite
+def test_a_runner_looks_soon_only_if_something_may_be_wrong(world):
+    lookout = Lookout(world.db, Actor.runner("test"))
+    lookout.after_step([], set())
+    assert lookout.seconds_to_next_look() == math.inf
+    for going in ({"quick"}, set(), {"slow"}):
+        lookout.after_step([], going)
+        assert 5 < lookout.seconds_to_next_look() <= 60
+    lookout.after_step([], {"slow"})
+    assert lookout.seconds_to_next_look() <= 5
