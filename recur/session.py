@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import wraps
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from recur.errors import ErrorCode, ProviderFailed, RecurError, Refused
 from recur.model.event import Actor
@@ -28,6 +28,7 @@ _PROVIDERS_AT_ONCE = 8
 class Session:
     db: Database
     actor: Actor
+    confirm: Callable[[Any], None] | None = None  # sees each action's result, and raises to roll it back
 
 
 def open_session(location: str | None, *, create: bool = False, actor: Actor | None = None) -> Session:
@@ -84,6 +85,8 @@ def _transact(session: Session, act: Callable[[UnitOfWork], Result], *, is_rehea
                 if not work.provider_requests:
                     raise
             work.dry_run |= bool(work.provider_requests)
+            if session.confirm and not work.provider_requests:
+                session.confirm(result)
         if not work.provider_requests:
             return result
         provider_results |= ask_providers(work.provider_requests)
