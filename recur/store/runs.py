@@ -44,6 +44,11 @@ def by_id(db: Database, ids: Iterable[int]) -> dict[int, Run]:
     return {run.id: run for run in TABLE.among(db, "WHERE id IN (…)", storable)}
 
 
+def in_state(state: RunState | None) -> tuple[str, RunState | None]:
+    """A condition for `where`."""
+    return "state = ?" if state == RunState.SUCCEEDED else f"state = ? AND {_UNSUCCESSFUL}", state
+
+
 def history(
     db: Database,
     *,
@@ -59,7 +64,7 @@ def history(
     clause, values = where(
         ("schedule = ?", schedule),
         ("job = ?", job),
-        ("state = ?" if state == RunState.SUCCEEDED else f"state = ? AND {_UNSUCCESSFUL}", state),
+        in_state(state),
         ("created >= ?", since),
         ("id < ?", before_id),
         also=among,

@@ -1,0 +1,65 @@
+"""Runs and events a page at a time, from any id and in either direction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from recur.model.event import Event, Level
+from recur.model.run import Run, RunState
+from recur.model.timing import Instant
+from recur.store import events, runs
+from recur.store.database import Database, where
+from recur.store.table import Table
+
+Row = TypeVar("Row", Run, Event)
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PageRequest:
+    schedule: str | None = None
+    start: Instant | None = None
+    end: Instant | None = None  # left out
+    before_id: int | None = None
+    after_id: int | None = None  # with neither, the page is the newest
+    size: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page(Generic[Item]):
+    items: Sequence[Item]  # newest first
+    has_newer: bool
+    has_older: bool
+
+
+def of_runs(db: Database, wanted: PageRequest, state: RunState | None) -> Page[Run]:
+    return _page(db, runs.TABLE, wanted, "created", runs.in_state(state))
+
+
+def of_events(db: Database, wanted: PageRequest, level: Level | None) -> Page[Event]:
+    return _page(db, events.TABLE, wanted, "time", ("level = ?", level))
+
+
+def _page(
+    db: Database, table: Table[Row], wanted: PageRequest, time: str, condition: tuple[str, object]
+) -> Page[Row]:
+    def select(bound: tuple[str, int | None], order: str, limit: int) -> list[Row]:
+        clause, values = where(
+            ("schedule = ?", wanted.schedule),
+            (f"{time} >= ?", wanted.start),
+            (f"{time} < ?", wanted.end),
+            condition,
+            bound,
+        )
+        return table.select(db, f"{clause} ORDER BY id {order} LIMIT ?", [*values, limit])
+
+    size, before, after = wanted.size, wanted.before_id, wanted.after_id
+    if after is not None:
+        rows = select(("id > ?", after), "ASC", size + 1)
+        if len(rows) > size:
+            has_older = bool(select(("id <= ?", after), "DESC", 1))
+            return Page(items=rows[:size][::-1], has_newer=True, has_older=has_older)
+        before = None  # it has reached the newest page, which is then a full one
+    rows = select(("id < ?", before), "DESC", size + 1)
+    has_newer = before is not None and bool(select(("id >= ?", before), "ASC", 1))
+    return Page(items=rows[:size], has_newer=has_newer, has_older=len(rows) > size)
