@@ -1,7 +1,9 @@
 """What some schedules did, and will do, in the hours around now."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import floor
 
 from recur.engine import cursor, heartbeats
 from recur.model.run import MissedSlots
@@ -9,7 +11,7 @@ from recur.model.runner import RunnerState
 from recur.model.schedule import Schedule, ScheduleState
 from recur.model.timing import Instant, Seconds, Slot
 from recur.queries.status import ScheduleStatus
-from recur.queries.upcoming import known_slots, known_timeline
+from recur.queries.upcoming import known_timeline
 from recur.session import Session
 from recur.store import activity, missed_slots, runners
 from recur.store.activity import RunGroup
@@ -98,9 +100,7 @@ def _lane(
         cut = max(cut or 0, min(not_run[-1].first, window.now))
     may_owe = state.is_on_schedule or state in (ScheduleState.PAUSED, ScheduleState.HALTED)
     start = schedule.due_time(schedule.next_run) if may_owe and schedule.next_run is not None else None
-    coming = (
-        _coming(session, schedule, window) if isinstance(schedule, Schedule) and state.is_on_schedule else []
-    )
+    coming = _coming(session, schedule, window) if isinstance(schedule, Schedule) else []
     owed = schedule.next_run if start is not None and start < window.now - 1 else None
     return Lane(row=row, runs=runs, cut=cut, not_run=not_run, owed=owed, coming=coming)
 
@@ -125,29 +125,49 @@ def _runs(
 
 
 def _coming(session: Session, schedule: Schedule, window: Window) -> list[Period]:
-    if schedule.next_run is None or schedule.next_run > window.end:
+    next_run, free_from = schedule.next_run, _free_from(schedule, window.now)
+    if next_run is None or free_from is None or next_run > window.end:
         return []
-    if known_timeline(schedule) is None or schedule.timing.max_runs:
-        return [(slot, slot) for slot in known_slots(session, schedule, 2 * _STEPS) if slot <= window.end]
-    start = max(window.now, schedule.next_run - 1)
-    line = cursor.slots_after(Snapshot(session.db, window.now), schedule, start, start).timeline
+    if known_timeline(schedule) is None:
+        return [(next_run, next_run)] if next_run >= free_from else []
+    line = cursor.slots_after(Snapshot(session.db, window.now), schedule, next_run - 1, next_run - 1).timeline
+    end = _end_of_series(line, next_run, schedule.runs_left, floor(window.end))
     periods: list[Period] = []
-    slot = line.after(start)
-    while slot is not None and slot <= window.end:
+    slot = line.after(max(window.now, free_from - 1, next_run - 1))
+    while slot is not None and slot <= end:
         last, following = slot, line.after(slot)
         if following is not None and following - slot < window.resolution:
-            last, following = _end_of_dense(line, slot, window)
+            last, following = _end_of_dense(line, slot, window.resolution, end)
         periods.append((slot, last))
         slot = following
     return periods
 
 
-def _end_of_dense(line: Timeline, last: Slot, window: Window) -> tuple[Slot, Slot | None]:
+def _free_from(schedule: Schedule, now: Instant) -> Instant | None:
+    """When its slots can run again. None if that takes a command."""
+    if schedule.state.is_on_schedule:
+        return now
+    pause = schedule.hold.pause
+    ends_by_itself = schedule.state is ScheduleState.PAUSED and schedule.hold.halted_at is None
+    return pause.until if pause and ends_by_itself else None
+
+
+def _end_of_series(line: Timeline, next_run: Slot, runs_left: int | None, end: Slot) -> Slot:
+    """The last slot that `max_runs` allows, or `end` if that is sooner."""
+    if runs_left is None or search.count(line, next_run, end, runs_left) < runs_left:
+        return end
+    seconds = range(next_run, end + 1)
+    return seconds[
+        bisect_left(seconds, runs_left, key=lambda last: search.count(line, next_run, last, runs_left))
+    ]
+
+
+def _end_of_dense(line: Timeline, last: Slot, resolution: Seconds, end: Slot) -> tuple[Slot, Slot | None]:
     """Jumps ahead by the resolution while slots stay close. Returns the last of them, and the next slot."""
     while True:
-        jump = min(last + window.resolution - 1, window.end)
+        jump = min(last + resolution - 1, end)
         following = line.after(jump)
-        if following is None or following > window.end or following - last >= 2 * window.resolution:
+        if following is None or following > end or following - last >= 2 * resolution:
             return search.latest(line, last, jump) or last, following
         last = following
 
