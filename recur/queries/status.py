@@ -35,6 +35,10 @@ class ScheduleStatus:
     def running(self) -> list[Run]:
         return [run for run in self.unfinished if run.state is RunState.RUNNING]
 
+    @property
+    def pending(self) -> list[Run]:
+        return [run for run in self.unfinished if run.state is RunState.PENDING]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Status:

@@ -1,22 +1,16 @@
-"""A job's output: byte for byte into a pipe, and as harmless text on a terminal or a page."""
+"""A job's output: byte for byte into a pipe, and as harmless text on a terminal."""
 
 import codecs
 import json
 import re
-from dataclasses import dataclass
 from typing import Self, TextIO
 
-from recur.model.outcome import Output
 from recur.render.blocks import Screen
 from recur.render.lines import CONTROL, escaped, without_controls
-
-EXCERPT_BYTES = 200_000
 
 _SGR_CODE = r"(?:0?[0-4]?|2[2-4]|[349][0-79]|10[0-7]|[34]8;5;[0-9]{1,3}|[34]8;2(?:;[0-9]{1,3}){3})"
 _COLOUR = re.compile(rf"\x1b\[{_SGR_CODE}(?:;{_SGR_CODE}){{0,8}}m")
 _UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]{0,64})?|\r)\Z")
-_ESCAPE = re.compile(r"\x1b\[[0-?]{0,32}[ -/]?[@-~]")
-_UNFINISHED_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,32})?\Z")
 
 
 class Relay:
@@ -83,21 +77,3 @@ class JsonRelay(Relay):
 def quotable(data: bytes) -> str:
     """Without colours, to be quoted."""
     return without_controls(data.decode(errors="backslashreplace"))
-
-
-@dataclass(frozen=True, kw_only=True)
-class Excerpt:
-    text: str
-    offset: int  # the byte at which to go on
-    clipped: bool  # there was more before it
-
-
-def excerpt(output: Output, offset: int, *, ended: bool) -> Excerpt:
-    """For a page: the end of what came after `offset`. Half a character or colour code is kept for later."""
-    data = output.since(offset)
-    shown = data[-EXCERPT_BYTES:]
-    text, used = codecs.utf_8_decode(shown, "replace", ended)
-    if not ended and (code := _UNFINISHED_ESCAPE.search(text[-40:])):
-        text, used = text.removesuffix(code[0]), used - len(code[0])
-    following = max(output.size - (len(shown) - used), offset)
-    return Excerpt(text=_ESCAPE.sub("", text), offset=following, clipped=len(data) > len(shown))

@@ -1,22 +1,20 @@
 """The buttons. Each calls the action of the command of its name, at the version that the page showed."""
 
-import re
 from collections.abc import Callable
 
 from starlette.responses import Response
 
 from recur.actions import pause as pausing
 from recur.actions.common import Result
-from recur.actions.runs import cancel_run
+from recur.actions.runs import cancel_run, requeue_failed
 from recur.actions.runs import requeue as requeue_runs
 from recur.actions.runs import trigger as trigger_run
-from recur.errors import RecurError
+from recur.errors import Invalid, RecurError
 from recur.queries import find
 from recur.queries.selector import Selector
-from recur.render.replies import describe_result
-from recur.web.context import Notice, RequestContext
-
-_OWN_PAGE = re.compile(r"/(?:timeline|(?:schedules|runs)/[\w.:@-]+)?(?:\?[\w.~%&=+-]*)?", re.ASCII)
+from recur.web.context import RequestContext
+from recur.web.links import own_page
+from recur.web.notices import Notice, Refusal
 
 
 def trigger(context: RequestContext, name: str) -> Response:
@@ -24,12 +22,13 @@ def trigger(context: RequestContext, name: str) -> Response:
 
 
 def pause(context: RequestContext, name: str) -> Response:
-    until, reason = (context.params.get(key, "").strip() or None for key in ("until", "reason"))
+    until, reason = context.text("until") or None, context.text("reason") or None
     return _act(
         context,
         lambda version: pausing.pause(
             context.session, _exactly(context, name), until=until, reason=reason, if_version=version
         ),
+        parsed_field="until",
     )
 
 
@@ -47,6 +46,17 @@ def requeue(context: RequestContext, run_id: int) -> Response:
     return _act(context, lambda version: requeue_runs(context.session, [run_id], if_version=version))
 
 
+def requeue_gap(context: RequestContext, name: str) -> Response:
+    """The listed `runs`, or those that have failed `since` a time."""
+
+    def action(version: int | None) -> Result:
+        if (since := context.number("since")) is not None:
+            return requeue_failed(context.session, name, since=since, if_version=version)
+        return requeue_runs(context.session, context.numbers("runs"), if_version=version)
+
+    return _act(context, action)
+
+
 def cancel(context: RequestContext, run_id: int) -> Response:
     return _act(context, lambda version: cancel_run(context.session, run_id, if_version=version))
 
@@ -56,15 +66,18 @@ def _exactly(context: RequestContext, name: str) -> Selector:
     return Selector((find.schedule(context.db, name).name,))
 
 
-def _act(context: RequestContext, action: Callable[[int | None], Result]) -> Response:
+def _act(
+    context: RequestContext, action: Callable[[int | None], Result], *, parsed_field: str | None = None
+) -> Response:
     """Go back to the page that held the button, and say there what happened."""
     try:
-        result = action(context.number("version"))
+        notice = context.act_once(lambda: action(context.number("version")))
     except RecurError as error:
-        notice = Notice(text=error.cause, fix=error.fix, refused=True)
-    else:
-        notice = Notice(
-            text=describe_result(context.session, result), run=result.runs[0].id if result.runs else None
+        refusal = Refusal(
+            fix=error.fix,
+            verb=context.request.scope["path"].rpartition("/")[2],
+            form=context.params,
+            field=parsed_field if isinstance(error, Invalid) else None,
         )
-    back = context.params.get("back", "")
-    return context.redirect(back if _OWN_PAGE.fullmatch(back) else "/", notice)
+        notice = Notice(text=error.cause, refusal=refusal)
+    return context.redirect(own_page(context.text("back")), notice)

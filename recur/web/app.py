@@ -11,14 +11,15 @@ from starlette.types import ASGIApp
 
 from recur.errors import Invalid, NotFound, RecurError, Unavailable
 from recur.session import Session
-from recur.web import actions, pages, rescheduling
+from recur.web import actions, lists, output, pages, previews
 from recur.web.config import ServerConfig
-from recur.web.context import Notices, RequestContext
+from recur.web.context import RequestContext
 from recur.web.guard import Guard
+from recur.web.notices import Notices
 from recur.web.suspension import using_the_state
 from recur.web.templating import STATIC, STATIC_FILES, render
 
-Snapshot = Callable[..., Response]
+View = Callable[..., Response]
 
 
 class _RunId(IntegerConvertor):
@@ -27,18 +28,24 @@ class _RunId(IntegerConvertor):
 
 register_url_convertor("run_id", _RunId())
 
-_ROUTES: list[tuple[str, str, Snapshot]] = [
+_ROUTES: list[tuple[str, str, View]] = [
     ("GET", "/", pages.overview),
     ("GET", "/timeline", pages.timeline),
     ("GET", "/schedules/{name}", pages.schedule),
-    ("GET", "/schedules/{name}/reschedule", rescheduling.show),
-    ("POST", "/schedules/{name}/reschedule", rescheduling.submit),
+    ("GET", "/schedules/{name}/why", pages.why),
+    ("GET", "/schedules/{name}/reschedule", previews.reschedule_form),
+    ("POST", "/schedules/{name}/reschedule", previews.submit_reschedule),
+    ("GET", "/schedules/{name}/backfill", previews.backfill_form),
+    ("POST", "/schedules/{name}/backfill", previews.submit_backfill),
+    ("POST", "/schedules/{name}/requeue", actions.requeue_gap),
     ("POST", "/schedules/{name}/trigger", actions.trigger),
     ("POST", "/schedules/{name}/pause", actions.pause),
     ("POST", "/schedules/{name}/resume", actions.resume),
+    ("GET", "/events", lists.events),
+    ("GET", "/runs", lists.runs),
     ("GET", "/runs/{run_id:run_id}", pages.run),
-    ("GET", "/runs/{run_id:run_id}/output", pages.output),
-    ("GET", "/runs/{run_id:run_id}/output.txt", pages.whole_output),
+    ("GET", "/runs/{run_id:run_id}/output", output.more),
+    ("GET", "/runs/{run_id:run_id}/output.txt", output.whole),
     ("POST", "/runs/{run_id:run_id}/requeue", actions.requeue),
     ("POST", "/runs/{run_id:run_id}/cancel", actions.cancel),
 ]
@@ -48,7 +55,7 @@ _STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
 def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASGIApp:
     notices = Notices()
 
-    def endpoint(view: Snapshot) -> Snapshot:
+    def endpoint(view: View) -> View:
         def respond(request: Request) -> Response:
             # Requests run on a pool of threads, and a connection belongs to one thread.
             with using_the_state(), (session := open_session()).db:
@@ -68,5 +75,5 @@ def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASG
     return Guard(app, config)
 
 
-def _static(name: str) -> Snapshot:
+def _static(name: str) -> View:
     return lambda request: FileResponse(STATIC / name, headers={"Cache-Control": "max-age=300"})

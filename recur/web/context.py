@@ -1,48 +1,25 @@
 """One request, with the state that it reads."""
 
 import secrets
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
+from recur.actions.common import Result
 from recur.errors import Invalid
+from recur.model.timing import Instant
+from recur.queries import find
+from recur.render.replies import describe_result
 from recur.session import Session
+from recur.timing.moments import read_moment
 from recur.web.config import ServerConfig
-from recur.web.templating import render, url
+from recur.web.links import with_query
+from recur.web.notices import Notice, Notices
+from recur.web.templating import render
 
 Choice = TypeVar("Choice", bound=str)
-
-_MOST_NOTICES = 100
-
-
-@dataclass(frozen=True, kw_only=True)
-class Notice:
-    """What became of an action."""
-
-    text: str
-    fix: str = ""
-    refused: bool = False
-    run: int | None = None
-
-
-class Notices:
-    """Kept here between an action and the page that follows, so that no link can put words on a page."""
-
-    def __init__(self) -> None:
-        self._kept: dict[str, Notice] = {}
-
-    def keep(self, notice: Notice) -> str:
-        key = secrets.token_hex(4)
-        self._kept[key] = notice
-        for old in list(self._kept)[:-_MOST_NOTICES]:
-            self._kept.pop(old, None)
-        return key
-
-    def take(self, key: str) -> Notice | None:
-        return self._kept.pop(key, None)
 
 
 class RequestContext:
@@ -58,11 +35,15 @@ class RequestContext:
         """The form of a POST, or else the query."""
         return self.request.state.form if self.request.method == "POST" else self.request.query_params
 
+    def text(self, name: str) -> str:
+        return self.params.get(name, "").strip()
+
     def number(self, name: str) -> int | None:
         text = self.params.get(name, "")
-        if text and not (text.isascii() and text.isdigit() and len(text) < 19):
-            raise Invalid(f"`{name}` is {text[:40]!r}, which is not a whole number", "fix the URL")
-        return int(text) if text else None
+        return _whole_number(name, text) if text else None
+
+    def numbers(self, name: str) -> list[int]:
+        return [_whole_number(name, word) for word in self.text(name).split()]
 
     def choice(self, name: str, choices: Iterable[Choice]) -> Choice:
         """The first, when none is given."""
@@ -72,20 +53,59 @@ class RequestContext:
             raise Invalid(f"`{name}` can't be {text[:40]!r}", f"use one of: {', '.join(by_text)}")
         return by_text[text]
 
+    def moment(self, name: str, zone: str) -> Instant | None:
+        """A time as the commands read it. An error names the field."""
+        try:
+            text = self.text(name)
+            return read_moment(text, zone, now=self.db.now()) if text else None
+        except Invalid as error:
+            raise Invalid(error.cause, error.fix, key=name) from None
+
+    def act_once(self, action: Callable[[], Result]) -> Notice:
+        """A page's forms carry a random `once`, so two that are alike are one press that was sent twice."""
+
+        def act() -> Notice:
+            result = action()
+            return Notice(
+                text=describe_result(self.session, result),
+                run=result.runs[0].id if result.runs else None,
+                versions={schedule.name: schedule.version for schedule in result.schedules},
+            )
+
+        if not self.params.get("once"):
+            return act()
+        return self._notices.once((self.request.scope["path"], *sorted(self.params.items())), act)
+
     def render(self, template: str, **values: Any) -> Response:
-        query = self.request.query_params
-        kept = {name: value for name, value in query.items() if name != "notice"}
+        query, now = self.request.query_params, self.db.now()
         return render(
             self.config,
             template,
-            now=self.db.now(),
+            now=now,
             label=self.db.label,
-            notice=self._notices.take(query.get("notice", "")),
-            here=self.request.scope["path"] + url("", **kept).removeprefix("/"),
+            once=secrets.token_hex(8),
+            notice=self._notice(now),
+            notice_key=query.get("notice", ""),
+            here=with_query(self.request.scope["path"], query, without="notice"),
             **values,
         )
 
+    def _notice(self, now: Instant) -> Notice | None:
+        """None once it has expired, or someone has changed a schedule that it speaks of."""
+        notice = self._notices.get(self.request.query_params.get("notice", ""), now)
+        for name, version in notice.versions.items() if notice else ():
+            schedule = find.schedule_if_any(self.db, name)
+            if schedule is None or schedule.version != version:
+                return None
+        return notice
+
     def redirect(self, to: str, notice: Notice) -> Response:
         """`to` is a path within the dashboard, perhaps with a query."""
-        joint = "&" if "?" in to else "?"
-        return RedirectResponse(f"{self.config.prefix}{to}{joint}notice={self._notices.keep(notice)}", 303)
+        joint, key = "&" if "?" in to else "?", self._notices.keep(notice, self.db.now())
+        return RedirectResponse(f"{self.config.prefix}{to}{joint}notice={key}", 303)
+
+
+def _whole_number(name: str, text: str) -> int:
+    if not (text.isascii() and text.isdigit() and len(text) < 19):
+        raise Invalid(f"`{name}` is {text[:40]!r}, which is not a whole number", "fix the URL")
+    return int(text)

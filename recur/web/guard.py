@@ -8,9 +8,11 @@ from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from recur.web.config import Origin, ServerConfig
+from recur.web.links import own_page, with_query
 from recur.web.templating import STATIC_FILES, render
 
 _LONGEST_FORM = 64_000
+_WANTED_SECONDS = 600
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self';"
@@ -59,25 +61,34 @@ class Guard:
         if is_read and path.removeprefix("/static/") in STATIC_FILES:
             return None
         if is_read and "token" in request.query_params:
-            return self._sign_in(request.query_params["token"], origin)
+            return self._sign_in(request, request.query_params["token"], origin)
         if not is_read:
             request.state.form = await _read_form(request)
             if request.state.form is None:
                 return _refusal(413, f"takes forms of up to {_LONGEST_FORM:,} bytes", "send less")
             if path == "/sign-in":
                 pasted = request.state.form.get("token", "")
-                return self._sign_in(pasted.strip().rpartition("token=")[2], origin)
+                return self._sign_in(request, pasted.strip().rpartition("token=")[2], origin)
         if not config.is_token(request.cookies.get(_cookie_name(origin), "")):
-            return render(config, "locked.html", status_code=401)
+            return self._locked(request, origin)
         if config.read_only and not is_read:
             return _refusal(403, "is read-only", "start it without --read-only")
         return None
 
-    def _sign_in(self, token: str, origin: Origin) -> Response:
+    def _locked(self, request: Request, origin: Origin) -> Response:
+        """It remembers the page that was wanted, for whichever way its reader then signs in."""
+        response = render(self._config, "locked.html", status_code=401)
+        if (wanted := _page_of(request)) != "/":
+            name = _wanted_cookie_name(origin)
+            response.set_cookie(name, wanted, max_age=_WANTED_SECONDS, httponly=True, samesite="lax")
+        return response
+
+    def _sign_in(self, request: Request, token: str, origin: Origin) -> Response:
         config = self._config
         if not config.is_token(token):
             return render(config, "locked.html", status_code=401, wrong_token=True)
-        response = RedirectResponse(f"{config.prefix}/", 303)
+        page, remembered = _page_of(request), request.cookies.get(_wanted_cookie_name(origin), "")
+        response = RedirectResponse(config.prefix + (own_page(remembered) if page == "/" else page), 303)
         # A strict cookie would be withheld after a click on the link in another site's page.
         response.set_cookie(
             _cookie_name(origin),
@@ -87,7 +98,17 @@ class Guard:
             httponly=True,
             samesite="lax",
         )
+        if remembered:
+            response.delete_cookie(_wanted_cookie_name(origin))
         return response
+
+
+def _page_of(request: Request) -> str:
+    return own_page(with_query(request.scope["path"], request.query_params, without="token"))
+
+
+def _wanted_cookie_name(origin: Origin) -> str:
+    return f"{_cookie_name(origin)}-wanted"
 
 
 def _cookie_name(origin: Origin) -> str:

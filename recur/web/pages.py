@@ -1,26 +1,31 @@
-"""The pages that only read."""
+"""The pages of all schedules, of one, of one slot and of one run."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from math import inf
 
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import Response
 
 from recur.config.display import key_facts
 from recur.errors import Invalid, Unreadable
 from recur.model.keys import NO_KEYS, KeyValues
-from recur.model.problem import NoRunner
+from recur.model.problem import Late, NoRunner
 from recur.model.timing import Instant, Seconds
-from recur.queries import gaps, history
+from recur.queries import find, gaps, history
 from recur.queries.details import schedule_details
 from recur.queries.events import EventFilter, list_events
+from recur.queries.explain import Explanation, explain
 from recur.queries.gaps import Gap
-from recur.queries.status import Group, StatusPage, get_schedule, status_page
+from recur.queries.health import wait_reasons
+from recur.queries.records import RunRecord
+from recur.queries.status import Group, StatusPage, status_page
 from recur.queries.timeline import Window, activity_of
 from recur.queries.upcoming import known_slots
-from recur.render.output import excerpt
-from recur.render.words import what_next
+from recur.render.explain import ExplanationText
 from recur.units import DAY, HOUR
 from recur.web import plots
 from recur.web.context import RequestContext
+from recur.web.output import excerpt
 from recur.web.timeline import Chart
 
 
@@ -31,14 +36,24 @@ class Span:
 
 
 ROWS, LANES = 50, 30
-_RUNS, _EVENTS, _GAPS, _SLOTS = 10, 8, 10, 5
+_RUNS, _EVENTS, _SLOTS = 10, 8, 5
 _GAPS_REACH_SECONDS = 30 * DAY
 _SPANS = {"day": Span("day", DAY), "6h": Span("6 hours", 6 * HOUR), "hour": Span("hour", HOUR)}
 
 
 def overview(context: RequestContext) -> Response:
     page, query = _status_page(context, ROWS)
-    return context.render("overview.html", page=page, query=query)
+    rows = page.status.schedules
+    first_pending = {row.record.name: row.pending[0] for row in rows if row.pending}
+    reasons = wait_reasons(context.db, list(first_pending.values()))
+    return context.render(
+        "overview.html",
+        page=page,
+        query=query,
+        waits={name: reasons[run.id] for name, run in first_pending.items()},
+        # On SQLite, a runner that is frozen shows only by the slots that it leaves.
+        is_stuck=any(isinstance(problem, Late) for row in rows for problem in row.record.problems),
+    )
 
 
 def timeline(context: RequestContext) -> Response:
@@ -51,22 +66,18 @@ def timeline(context: RequestContext) -> Response:
 
 def _status_page(context: RequestContext, size: int) -> tuple[StatusPage, dict[str, str]]:
     """With the part of the query that links keep."""
-    search, group = context.params.get("q", "").strip(), context.choice("show", Group)
+    search, group = context.text("q"), context.choice("show", Group)
     page = status_page(context.db, search=search, group=group, number=context.number("page") or 1, size=size)
     return page, {"q": search, "show": context.params.get("show", "")}
 
 
 def schedule(context: RequestContext, name: str) -> Response:
-    db, before = context.db, context.number("before")
+    db = context.db
     details = schedule_details(context.session, name)
-    row, now = details.row, details.status.now
-    runs = details.recent_runs[: plots.PLOTTED_RUNS]
-    if before:
-        runs = history.history(db, name, before_id=before, limit=plots.PLOTTED_RUNS).runs
-    stored = row.stored
+    row, stored = details.row, details.row.stored
     timing = KeyValues.of(stored.timing) if stored.timing else NO_KEYS
     shared_job = [("job", stored.job)] if stored.job != name else []
-    gaps_since = gaps.recent_start(db, name, now - _GAPS_REACH_SECONDS)
+    gaps_since = gaps.recent_start(db, name, details.status.now - _GAPS_REACH_SECONDS)
     return context.render(
         "schedule.html",
         row=row,
@@ -74,50 +85,73 @@ def schedule(context: RequestContext, name: str) -> Response:
             *(problem for problem in details.status.problems if isinstance(problem, NoRunner)),
             *row.record.problems,
         ],
-        what_next=what_next(row.stored, now),
         track_record=details.track_record,
-        plot=plots.plot(runs),
-        runs=runs[:_RUNS],
-        before=before,
-        older=runs[_RUNS - 1].id if len(runs) > _RUNS else None,
+        plots=plots.plots(details.recent_runs),
+        runs=details.recent_runs[:_RUNS],
         definition=[*key_facts(timing), *shared_job, *key_facts(details.job_keys)],
         declared=KeyValues.of(stored.definition.timing) if stored.definition else NO_KEYS,
         events=list_events(db, EventFilter(schedule=name), limit=_EVENTS)[::-1],
-        slots=known_slots(context.session, row.stored, _SLOTS),
-        gaps=_newest_gaps(context, name, gaps_since),
+        slots=known_slots(context.session, stored, _SLOTS),
+        gaps=gaps_between(context, name, gaps_since),
         gaps_since=gaps_since,
-        most_gaps=_GAPS,
+        is_catching_up=bool(gaps.catching_up(db, name)),
     )
 
 
-def _newest_gaps(context: RequestContext, name: str, since: Instant) -> list[Gap] | None:
-    """None if the schedule is too broken to tell. Its page must still be shown."""
+def gaps_between(context: RequestContext, name: str, start: Instant, end: Instant = inf) -> list[Gap] | None:
+    """Newest first. None if the schedule is too broken to tell; its pages must still be shown."""
     try:
-        return gaps.gaps(context.db, name, since)[::-1]
+        return [gap for gap in reversed(gaps.gaps(context.db, name, start)) if gap.first < end]
     except (Invalid, Unreadable):
         return None
 
 
+def why(context: RequestContext, name: str) -> Response:
+    """The answer of `recur why`, and the rest of the gap that the slot is in."""
+    db, asked = context.db, context.text("at")
+    with db.reading():
+        stored = find.schedule(db, name)
+        try:
+            explanation = explain(db, name, context.moment("at", stored.zone))
+        except Invalid as error:
+            return context.render("why.html", schedule=stored, asked=asked, error=error, status_code=422)
+        outcome = explanation.outcome
+        slot = outcome.slot if outcome.repair else None
+        around = None if slot is None else gaps_between(context, name, slot, slot + 1)
+    return context.render(
+        "why.html",
+        schedule=stored,
+        asked=asked,
+        error=None,
+        outcome=outcome,
+        next_slot=explanation.next_slot,
+        text=ExplanationText(explanation),
+        gaps=[gap for gap in around or () if gap.repair != outcome.repair],
+    )
+
+
 def run(context: RequestContext, run_id: int) -> Response:
-    details = history.run_details(context.db, run_id, context.number("attempt"))
-    name, shown = details.run.schedule, details.shown
+    db = context.db
+    with db.reading():
+        details = history.run_details(db, run_id, context.number("attempt"))
+        record, shown = details.run, details.shown
+        stored = find.schedule_if_any(db, record.schedule) if record.schedule else None
+        explanation = _explanation_of(context, record) if stored else None
     return context.render(
         "run.html",
-        run=details.run,
-        schedule=get_schedule(context.db, name) if name else None,
+        run=record,
+        schedule=stored,
+        why=explanation and ExplanationText(explanation),
+        repair=explanation and explanation.outcome.repair,
         shown=shown,
         excerpt=excerpt(shown.output, 0, ended=shown.has_ended) if shown else None,
     )
 
 
-def output(context: RequestContext, run_id: int) -> Response:
-    """What a page that follows the run has yet to show."""
-    attempt = history.attempt_output(context.db, run_id, context.number("attempt"))
-    more = excerpt(attempt.output, context.number("offset") or 0, ended=attempt.has_ended)
-    return JSONResponse(vars(more) | {"ended": attempt.has_ended})
-
-
-def whole_output(context: RequestContext, run_id: int) -> Response:
-    return PlainTextResponse(
-        history.attempt_output(context.db, run_id, context.number("attempt")).output.since()
-    )
+def _explanation_of(context: RequestContext, run: RunRecord) -> Explanation | None:
+    """None unless it is the run that `recur why` gives for its slot. A triggered one is not."""
+    with suppress(Invalid, Unreadable):
+        explanation = explain(context.db, run.name, run.slot.timestamp())
+        if explanation.outcome.run and explanation.outcome.run.id == run.id:
+            return explanation
+    return None

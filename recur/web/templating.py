@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
@@ -15,19 +14,15 @@ from recur.config.display import value_text
 from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.render import gaps, keys, problems, runs, status, words
+from recur.rules.repairs import repair_for
 from recur.units import format_elapsed, format_utc, plural
 from recur.web import plots
 from recur.web.config import ServerConfig
+from recur.web.links import repair_button, url, with_query
+from recur.wording import exact_time
 
 STATIC = Path(__file__).with_name("static")
 STATIC_FILES = frozenset(path.name for path in STATIC.iterdir())
-
-
-def url(prefix: str, /, *parts: object, **query: object) -> str:
-    """Parameters that are empty are left out."""
-    path = "/".join(quote(str(part), safe=":@") for part in parts)
-    given = {name: value for name, value in query.items() if value}
-    return f"{prefix}/{path}?{urlencode(given)}" if given else f"{prefix}/{path}"
 
 
 @cache
@@ -40,21 +35,29 @@ def templates(prefix: str, read_only: bool) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(url=partial(url, prefix), read_only=read_only)
+    environment.globals.update(
+        url=partial(url, prefix), link=lambda address: prefix + address, read_only=read_only
+    )
     environment.filters.update(
         relative=words.relative,
         long_time=words.long_time,
         instant=words.instant_of,
         counted=words.counted,
         utc=format_utc,
+        exact_time=exact_time,
         plural=plural,
         grouped="{:,}".format,
         duration=format_elapsed,
         timing=_timing,
+        what_next=words.what_next,
         value=lambda value, key: value_text(key, value),
         invocation=keys.invocation_facts,
         cause=problems.problem_cause,
         fix=problems.problem_fix,
+        with_query=with_query,
+        repair=repair_for,
+        repair_button=repair_button,
+        wait_note=problems.wait_note,
         gap_text=gaps.gap_text,
         gap_command=gaps.gap_command,
         state_word=status.state_word,

@@ -1,7 +1,7 @@
 """The geometry of the timeline. Places and widths are percentages of the window."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from recur.model.run import RunState
@@ -11,10 +11,12 @@ from recur.queries.status import ScheduleStatus
 from recur.queries.timeline import Activity, Lane, Period, RunGroup
 from recur.render.words import counted
 from recur.units import HOUR, MINUTE, format_elapsed, plural
-from recur.wording import in_zone
+from recur.web.links import url
+from recur.wording import exact_time, in_zone
 
-_THINNEST = 0.22
+_THINNEST = 0.3
 _MOST_LINKS = 30  # in a lane; past that, only runs that did not succeed get a link and a title
+_CELLS = 12  # in a lane, so that each is as wide as a fingertip on a phone
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +25,7 @@ class Mark:
     x: float
     width: float
     title: str
-    run: int | None = None
+    link: str = ""  # within the dashboard
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +33,8 @@ class Track:
     row: ScheduleStatus
     paths: dict[str, str]  # by kind, for marks too many to be elements of their own
     marks: list[Mark]
+    coming: list[Mark]  # unless they are too many
+    cells: list[Mark]  # equal parts of the lane, which lead to all that is in them
     summary: str
 
 
@@ -71,9 +75,9 @@ class Chart:
         right = min((end - self._start) * self._scale, 100)
         return left, max(right - left, _THINNEST)
 
-    def _mark(self, kind: str, start: Instant, end: Instant, title: str, run: int | None = None) -> Mark:
+    def _mark(self, kind: str, start: Instant, end: Instant, title: str, link: str = "") -> Mark:
         x, width = self._place(start, end)
-        return Mark(kind=kind, x=round(x, 2), width=round(width, 2), title=title, run=run)
+        return Mark(kind=kind, x=round(x, 2), width=round(width, 2), title=title, link=link)
 
     def _time(self, instant: Instant) -> str:
         return f"{in_zone(instant, self.zone):%a %H:%M}"
@@ -93,7 +97,7 @@ class Chart:
 
     def _track(self, lane: Lane) -> Track:
         now = self._window.now
-        periods: dict[str, list[Period]] = {"waiting": [], "coming": lane.coming}
+        periods: dict[str, list[Period]] = {"waiting": []}
         are_few = sum(group.size for group in lane.runs) <= _MOST_LINKS
         linked = [group for group in lane.runs if are_few or group.state is not RunState.SUCCEEDED][
             -_MOST_LINKS:
@@ -107,7 +111,10 @@ class Chart:
                 periods["waiting"].append((group.owed, start))
             if group.run not in links:
                 periods.setdefault(group.state, []).append((start, end))
-        marks = [*self._marks_without_runs(lane), *map(self._bar, linked)]
+        marks = [*self._marks_without_runs(lane), *(self._bar(lane, group) for group in linked)]
+        coming = [self._coming(lane, period) for period in lane.coming[:_MOST_LINKS]]
+        periods["coming"] = lane.coming[_MOST_LINKS:]
+        unlinked = [group for group in lane.runs if group.run not in links]
         summary = [f"{count:,} {state}" for state, count in runs.items()]
         summary += (
             [f"{plural(sum(slots.size for slots in lane.not_run), 'slot')} not run"] if lane.not_run else []
@@ -115,33 +122,69 @@ class Chart:
         summary += [f"next {self._time(max(lane.coming[0][0], now))}"] if lane.coming else []
         paths = {kind: self._path(spans) for kind, spans in periods.items() if spans}
         return Track(
-            row=lane.row, paths=paths, marks=marks, summary=", ".join(summary) or "nothing in this time"
+            row=lane.row,
+            paths=paths,
+            marks=marks,
+            coming=coming,
+            cells=list(self._cells(lane, marks, unlinked)),
+            summary=", ".join(summary) or "nothing in this time",
         )
+
+    def _cells(self, lane: Lane, marks: Sequence[Mark], unlinked: Sequence[RunGroup]) -> Iterator[Mark]:
+        """A `sole-cell` is the only way to something in it. The others are for fingers."""
+        seconds, width = 2 * self._window.reach / _CELLS, 100 / _CELLS
+        for index in range(_CELLS):
+            start, end = self._start + index * seconds, self._start + (index + 1) * seconds
+            if index < _CELLS // 2:
+                inside = [
+                    mark for mark in marks if mark.x <= (index + 1) * width <= mark.x + mark.width + width
+                ]
+                is_sole = any(group.owed <= end and group.ended >= start for group in unlinked)
+                if is_sole or len(inside) > 1:
+                    begun = [group.owed for group in lane.runs if group.owed < start <= group.ended]
+                    link = _runs_link(lane, min([start, *begun]), end)
+                else:
+                    link = inside[0].link if inside else ""
+            else:
+                ahead = [first for first, last in lane.coming if first <= end and last >= start]
+                is_sole = len(lane.coming) > _MOST_LINKS and lane.coming[_MOST_LINKS][0] <= end
+                link = _why_link(lane, max(ahead[0], start)) if ahead else ""
+            if link:
+                yield self._mark("sole-cell" if is_sole else "cell", start, end, self._span(start, end), link)
+
+    def _coming(self, lane: Lane, period: Period) -> Mark:
+        first, last = period
+        return self._mark("coming", first, last, f"Coming: {self._span(first, last)}", _why_link(lane, first))
 
     def _extent(self, group: RunGroup) -> Period:
         start = group.owed if group.state is RunState.PENDING else group.started or group.owed
         return min(start, group.ended), group.ended
 
-    def _bar(self, group: RunGroup) -> Mark:
+    def _bar(self, lane: Lane, group: RunGroup) -> Mark:
         start, end = self._extent(group)
         what = f"Run {group.run}" if group.size == 1 else plural(group.size, "run")
         took = f", {format_elapsed(end - start)}" if group.started else ""
         title = f"{what} {group.state}: {self._time(start)}{took}"
-        return self._mark(group.state, start, end, title, group.run)
+        link = (
+            url("", "runs", group.run)
+            if group.size == 1
+            else _runs_link(lane, group.owed, group.owed + self._window.resolution, group.state)
+        )
+        return self._mark(group.state, start, end, title, link)
 
     def _marks_without_runs(self, lane: Lane) -> Iterable[Mark]:
         if lane.cut is not None:
             title = "Too much to draw it all: narrow the search, or the span"
-            yield self._mark("undrawn", self._start, lane.cut, title)
+            yield self._mark("undrawn", self._start, lane.cut, title, _runs_link(lane, self._start, lane.cut))
         for slots in lane.not_run:
             first, last = slots.first, slots.last
             title = (
                 f"{counted(slots.size, 'slot', exact=slots.exact)} {slots.reason}: {self._span(first, last)}"
             )
-            yield self._mark("missed", first, last, title)
+            yield self._mark("missed", first, last, title, _why_link(lane, first))
         if lane.owed is not None:
             title = f"Owed since {self._time(lane.owed)}"
-            yield self._mark("owed", lane.owed, self._window.now, title)
+            yield self._mark("owed", lane.owed, self._window.now, title, _why_link(lane, lane.owed))
 
     def _ticks(self) -> list[Tick]:
         window = self._window
@@ -178,3 +221,14 @@ class Chart:
             if mean
         )
         return Load(path, peak)
+
+
+def _why_link(lane: Lane, time: Instant) -> str:
+    schedule = lane.row.record
+    return url("", "schedules", schedule.name, "why", at=exact_time(time, schedule.timezone))
+
+
+def _runs_link(lane: Lane, start: Instant, end: Instant, state: RunState | None = None) -> str:
+    schedule = lane.row.record
+    period = {"from": exact_time(start, schedule.timezone), "to": exact_time(end + 1, schedule.timezone)}
+    return url("", "runs", schedule=schedule.name, state=state, **period)

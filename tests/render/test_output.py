@@ -2,8 +2,7 @@ import io
 
 import pytest
 
-from recur.model.outcome import Output
-from recur.render.output import EXCERPT_BYTES, Relay, excerpt
+from recur.render.output import Relay
 
 
 @pytest.mark.parametrize(
@@ -27,18 +26,3 @@ def test_a_jobs_output_keeps_only_its_colours(monkeypatch, output, shown, piece)
         for start in range(0, len(output), piece):
             relay.write(output[start : start + piece])
     assert terminal.buffer.getvalue().decode() == shown + "\x1b[0m"
-
-
-def test_output_that_arrives_byte_by_byte_reads_as_it_does_whole():
-    printed = "é \x1b[1;31m漢\x1b[0m 🙂\n".encode() + b"\xff\xe6"
-    text, offset = "", 0
-    for size in range(len(printed) + 1):
-        more = excerpt(Output(printed[:size], b"", size), offset, ended=size == len(printed))
-        text, offset = text + more.text, more.offset
-    assert text == "é 漢 🙂\n\ufffd\ufffd"
-
-
-def test_long_output_is_shown_from_its_end():
-    printed = b"a" * EXCERPT_BYTES + b"end"
-    shown = excerpt(Output(printed, b"", len(printed)), 0, ended=True)
-    assert (len(shown.text), shown.text[-3:], shown.clipped) == (EXCERPT_BYTES, "end", True)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from recur.actions.pause import pause
+from recur.actions.pause import pause, resume
 from recur.actions.runs import trigger
 from recur.queries.selector import Selector
 from recur.web.config import read_public_url
@@ -30,8 +30,9 @@ schedules:
     every: year
     command: |
       echo "{MARKUP}"
+      printf 'waiting'
       until [ -e go ]; do sleep 0.05; done
-      echo "später {MARKUP}"
+      printf '\\r'; echo "später {MARKUP}"
       until [ -e end ]; do sleep 0.05; done
 """
 
@@ -50,11 +51,16 @@ def open_page(browser):
     """A test fails if a script does, or if the policy has to block anything."""
     contexts, complaints = [], []
 
-    def open_page(link, **options):
+    def open_page(link, latency_ms=0, **options):
         contexts.append(browser.new_context(**options))
         page = contexts[-1].new_page()
         page.on("pageerror", complaints.append)
         page.on("console", lambda said: "Security Policy" in said.text and complaints.append(said.text))
+        if latency_ms:
+            network = contexts[-1].new_cdp_session(page)
+            network.send("Network.enable")
+            unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
+            network.send("Network.emulateNetworkConditions", unlimited | {"latency": latency_ms})
         page.goto(link)
         return page
 
@@ -73,6 +79,34 @@ def click(page, name, role="button"):
         page.get_by_role(role, name=name, exact=True).click()
 
 
+def press(page, name):
+    """A button whose action leaves the page where it is."""
+    with page.expect_response(lambda response: "notice=" in response.url):
+        page.get_by_role("button", name=name, exact=True).click()
+
+
+def centre(locator):
+    box = locator.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def settled(page):
+    """Until every button takes presses again."""
+    expect(page.locator("[aria-disabled]")).to_have_count(0)
+
+
+def sync_many(world, count):
+    world.sync(
+        "schedules:\n" + "".join(f"  s{n:02}: {{every: day, command: 'true'}}\n" for n in range(count))
+    )
+    world.arrive()
+
+
+def fail(world, name):
+    trigger(world.session, name)
+    world.work_off(code=1)
+
+
 def refresh(page):
     """As on coming back to the tab, which spares the wait for the timer."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
@@ -86,19 +120,19 @@ def test_a_real_job_is_triggered_followed_cancelled_and_requeued(recur, open_pag
     assert "token" not in page.url + page.evaluate("document.referrer + document.cookie")
     expect(page.get_by_role("heading", level=1)).to_have_text("All is well")
 
-    click(page, "Trigger talker")
+    press(page, "Trigger talker")
     eventually(lambda: recur.json("show", 1)["state"] == "running")
-    click(page, "Open run 1", "link")
+    page.goto(page.get_by_role("link", name="Open run 1").evaluate("link => link.href") + "?attempt=1")
     output = page.get_by_role("log")
-    expect(output).to_have_text(MARKUP)
+    expect(output).to_have_text(f"{MARKUP}\nwaiting")
     (recur.folder / "go").touch()
     expect(output).to_have_text(f"{MARKUP}\nspäter {MARKUP}")
-    assert output.locator("*").count() == 0 and page.title() != "ran"
+    assert output.locator(":not(span)").count() == 0 and page.title() != "ran"
 
-    click(page, "Cancel run 1")
+    press(page, "Cancel run 1")
     expect(page.get_by_role("heading", level=1)).to_have_text("Run 1 Cancelled")
     (recur.folder / "end").touch()
-    click(page, "Requeue 1")
+    press(page, "Requeue 1")
     eventually(lambda: recur.json("show", 1)["state"] == "succeeded")
     refresh(page)
     expect(page.get_by_role("heading", level=1)).to_have_text("Run 1 Succeeded")
@@ -147,13 +181,146 @@ def test_the_keyboard_alone(small_world, serve, open_page):
     tab_to("Pause…")
     for key in ("Enter", "Tab", "2", "h"):
         page.keyboard.press(key)
-    enter()
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Resume…")).to_be_focused()
     assert small_world.schedule("backup").hold.pause.until == small_world.now + 7200
+
+
+def test_arrow_keys_reach_any_row_and_any_mark(small_world, serve, open_page):
+    world = small_world
+    sync_many(world, 3)
+    fail(world, "s01")
+    page = open_page(link_of(serve(world)))
+    for key in ("j", "ArrowDown", "ArrowDown", "ArrowRight", "Enter", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("status")).to_contain_text("Run 2 of s02 is triggered")
+    settled(page)
+    expect(page.get_by_role("button", name="Trigger s02")).to_be_focused()
+    assert [run.schedule for run in world.runs()] == ["s01", "s02"]
+
+    click(page, "Timeline", "link")
+    for key in ("/", "ArrowDown", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Run 1 Failed")
+
+
+@pytest.mark.parametrize(("latency_ms", "verb"), [(0, "Pause"), (100, "Trigger")])
+def test_a_double_click_acts_once_on_its_own_row(small_world, serve, open_page, latency_ms, verb):
+    world = small_world
+    sync_many(world, 45)
+    page = open_page(link_of(serve(world)), latency_ms)
+    page.get_by_role("searchbox").fill("half typ")
+    row = page.locator("#schedule-s30")
+    row.scroll_into_view_if_needed()
+    place, events = row.bounding_box(), len(world.events())
+
+    page.mouse.dblclick(*centre(row.get_by_role("button", name=verb)), delay=60)
+    expect(page.get_by_role("status")).to_contain_text("s30 is ")
+    settled(page)
+    assert [event.schedule for event in world.events()[events:]] == ["s30"]
+    assert row.bounding_box()["y"] == pytest.approx(place["y"], abs=10)
+    expect(row.locator("button:focus")).to_have_count(1)
+    expect(page.get_by_role("searchbox")).to_have_value("half typ")
+
+
+def test_a_double_tap_acts_once_and_a_tap_opens_a_mark(small_world, serve, open_page):
+    world = small_world
+    world.sync(
+        "schedules: {a: {every: hour, misfire: skip, command: 'true'}, b: {every: year, command: 'true'}}"
+    )
+    world.later("150m").work_off()
+    phone = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
+    page = open_page(link_of(serve(world)), 100, **phone)
+    place = centre(page.get_by_role("button", name="Pause a"))
+    fail(world, "b")
+    refresh(page)
+    expect(page.locator("#held")).to_be_visible()
+    for _ in range(2):
+        page.touchscreen.tap(*place)
+    expect(page.get_by_role("status")).to_contain_text("a is paused")
+    settled(page)
+    assert [event.kind for event in world.events(name="a")[-2:]] == ["slots.missed", "schedule.paused"]
+
+    click(page, "Timeline", "link")
+    page.touchscreen.tap(*centre(page.locator("#lane-a .missed")))
+    expect(page.locator("#answer")).to_contain_text("The slot of 2027-03-10 01:00 UTC did not run")
+    page.get_by_role("button", name="Backfill…").last.tap()
+    expect(page.locator("#preview")).to_contain_text("a would run 2 slots")
+    page.get_by_role("button", name="Apply").tap()
+    expect(page.get_by_role("status")).to_contain_text("a will run 2 slots")
+
+
+def test_rows_hold_still_under_the_pointer(small_world, serve, open_page):
+    world = small_world
+    sync_many(world, 4)
+    page = open_page(link_of(serve(world)))
+    place = centre(page.get_by_role("button", name="Trigger s01"))
+    page.mouse.move(*place)
+    fail(world, "s03")
+    world.stop_runner()  # which puts a banner above a page that is too short to scroll
+    refresh(page)
+    expect(page.locator("#schedule-s03")).to_contain_text("run 1 failed")
+    assert centre(page.get_by_role("button", name="Trigger s01")) == pytest.approx(place, abs=1)
+    page.mouse.click(*place)
+    expect(page.get_by_role("status")).to_contain_text("of s01 is triggered")
+
+    page.mouse.move(0, 0)
+    refresh(page)
+    expect(page.locator("tbody tr").first).to_contain_text("s03")
+
+
+def test_a_page_stays_live_under_a_selection_and_drops_an_untrue_notice(small_world, serve, open_page):
+    world = small_world
+    world.arrive()
+    page = open_page(link_of(serve(world)))
+    press(page, "Pause backup")
+    expect(page.get_by_role("status")).to_contain_text("backup is paused")
+    page.locator(".timing").select_text()
+    resume(world.session, Selector(("backup",)))
+    world.stop_runner()
+    refresh(page)
+    expect(page.locator("#troubles")).to_contain_text("no runner is up")
+    expect(page.get_by_role("status")).to_have_count(0)
+    assert "every day" in page.evaluate("getSelection().toString()")
+
+
+def test_a_refused_form_keeps_what_was_typed_and_can_be_sent_again(small_world, serve, open_page):
+    world = small_world
+    dashboard = serve(world)
+    page = open_page(f"{dashboard.origin}/schedules/backup")
+    page.goto(link_of(dashboard))  # signing in leads on to the page that was wanted
+    page.get_by_text("Pause…").click()
+    page.get_by_label("Until").fill("soonish")
+    page.get_by_label("Reason").fill("a new disk")
+    press(page, "Pause")
+    expect(page.get_by_role("alert")).to_contain_text("Until: 'soonish' is not a time")
+    expect(page.get_by_label("Until")).to_be_focused()
+
+    page.get_by_label("Until").fill("2h")
+    trigger(world.session, "backup")
+    press(page, "Pause")
+    expect(page.get_by_role("alert")).to_contain_text("someone else has changed it")
+    press(page, "Pause")
+    expect(page.locator("#pause")).to_contain_text("a new disk")
+    assert world.schedule("backup").hold.pause.until == world.now + 7200
+
+
+def test_a_search_is_kept_between_pages_and_follows_the_history(small_world, serve, open_page):
+    page = open_page(link_of(serve(small_world)))
+    search = page.get_by_role("searchbox")
+    search.fill("back")
+    with page.expect_navigation():
+        search.press("Enter")
+    click(page, "Timeline", "link")
+    expect(search).to_have_value("back")
+    page.go_back()
+    page.go_back()
+    expect(search).to_have_value("")
 
 
 def test_a_refresh_keeps_the_readers_place(small_world, serve, open_page):
     world = small_world
-    world.sync("schedules:\n" + "".join(f"  s{n:02}: {{every: day, command: 'true'}}\n" for n in range(45)))
+    sync_many(world, 45)
     dashboard = serve(world)
     page = open_page(link_of(dashboard))
     page.get_by_role("searchbox").fill("half typ")
@@ -161,16 +328,20 @@ def test_a_refresh_keeps_the_readers_place(small_world, serve, open_page):
     button.focus()
     place = button.bounding_box()["y"]
 
-    trigger(world.session, "s40")
-    world.work_off(code=1)
+    fail(world, "s40")
     refresh(page)
-    expect(page.locator("tbody tr").first).to_contain_text("s40")
+    expect(page.locator("#schedule-s40")).to_contain_text("failed")
+    expect(page.locator("tbody tr").first).to_contain_text("s00")
     expect(button).to_be_focused()
+    assert button.bounding_box()["y"] == pytest.approx(place, abs=2)
+
+    page.locator("#held").click()
+    expect(page.locator("tbody tr").first).to_contain_text("s40")
     assert button.bounding_box()["y"] == pytest.approx(place, abs=2)
     expect(page.get_by_role("searchbox")).to_have_value("half typ")
 
     pause(world.session, Selector(("s25",)))
-    click(page, "Trigger s25")
+    press(page, "Trigger s25")
     expect(page.get_by_role("alert")).to_contain_text("someone else has changed it")
 
     dashboard.stop()
@@ -184,7 +355,8 @@ def test_pages_fit_a_phone(small_world, serve, open_page):
     world.later("3h").work_off(code=1, output=name.encode())
     dashboard = serve(world)
     page = open_page(link_of(dashboard), viewport={"width": 360, "height": 740}, color_scheme="dark")
-    for path in ("/", "/timeline", f"/schedules/{name}", f"/schedules/{name}/reschedule", "/runs/1"):
+    of_schedule = [f"/schedules/{name}{rest}" for rest in ("", "/reschedule", "/backfill", "/why")]
+    for path in ("/", "/timeline", "/runs", "/events", "/runs/1", *of_schedule):
         assert page.goto(dashboard.origin + path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
     page.goto(dashboard.origin)

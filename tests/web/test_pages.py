@@ -13,7 +13,7 @@ from recur.engine.boot import create_boot_runs
 from recur.model.runner import Boot
 from recur.queries import invariants
 from recur.queries.selector import Selector
-from recur.web.rescheduling import changed_flags
+from recur.web.previews import changed_flags
 from recur.wording import relative
 from tests.support.world import World
 
@@ -217,7 +217,14 @@ def test_output_goes_on_from_an_offset(dashboard, world):
     trigger(world.session, "backup")
     world.work_off(output=b"one two")
     more = json.loads(dashboard.page("/runs/1/output?offset=4").body)
-    assert more == {"text": "two", "offset": 7, "clipped": False, "ended": True}
+    assert more == {
+        "text": "two",
+        "last_line": "",
+        "offset": 7,
+        "clipped": False,
+        "cut_bytes": 0,
+        "ended": True,
+    }
 
 
 def test_a_failing_schedule_is_not_badged_active(dashboard, world):
@@ -241,7 +248,7 @@ def test_jitter_and_calendars_read_as_the_commands_give_them(small_world, serve)
     """)
     create_boot_runs(world.db, world.arrive(), Boot(kernel="first", init_born=0, age=30))
     schedule, dashboard = world.schedule("backup"), serve(world)
-    assert "It is waiting for its jitter, and starts at 2027-03-10" in dashboard.page("/runs/1").text
+    assert "Run 1 is waiting for its jitter, and starts at 2027-03-10" in dashboard.page("/runs/1").text
     for path in ("/", "/schedules/backup"):
         assert (
             relative(schedule.next_run + schedule.cursor.jitter_offset, world.now)

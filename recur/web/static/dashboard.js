@@ -1,141 +1,154 @@
-// Pages work without this. It keeps them fresh, follows output, and keeps the address bar clean.
+// Pages work without this. It keeps them fresh, and sends their actions without leaving them.
+
+import { onKey } from "./keys.js";
+import { follow, sleep } from "./output.js";
+import { update } from "./patch.js";
 
 const REFRESH_MS = 5000;
-const FOLLOW_MS = 700;
-const MOST_OUTPUT = 1_000_000;
+const REFRESH_TIMEOUT_MS = 8000;
+const ACTION_TIMEOUT_MS = 120_000;
+const SETTLE_MS = 500; // so long after an action, a press on the same buttons is taken for a bounce
 
-const content = document.querySelector("[data-refreshes]");
-const sleep = (ms) => new Promise((wake) => setTimeout(wake, ms));
+const byId = (id) => document.getElementById(id);
+const content = byId("content");
+const isLive = content?.hasAttribute("data-refreshes");
+let lastAsked = 0; // answers can arrive out of order, so each request has a number
+let lastShown = 0;
 
-function cleanAddress() {
-  const address = new URL(location);
+function cleanAddress(href = location.href) {
+  const address = new URL(href);
   const token = new URLSearchParams(address.hash.slice(1)).get("token");
   if (token) address.hash = "";
   for (const name of ["token", "notice"]) address.searchParams.delete(name);
   history.replaceState(null, "", address);
-  const form = document.getElementById("sign-in");
+  const form = byId("sign-in");
   if (token && form) {
     form.elements.token.value = token;
     form.submit();
   }
 }
 
-// Edits the page in place, so that focus, scrolling, typed text and open menus stay as they are.
-function patch(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  if (old.hasAttribute("data-output") || old.isEqualNode(fresh)) return;
-  for (const name of old.getAttributeNames()) {
-    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  }
-  // An open menu keeps the version that its reader saw.
-  if (!old.open) patchChildren(old, fresh);
+function warn(id, text) {
+  if (byId(id).textContent !== text) byId(id).textContent = text;
+  byId(id).hidden = !text;
 }
 
-function patchChildren(old, fresh) {
-  const alike = Map.groupBy(old.childNodes, (node) => node.id || node.nodeName);
-  const wanted = [...fresh.childNodes].map((node) => {
-    const match = alike.get(node.id || node.nodeName)?.shift();
-    if (match) patch(match, node);
-    return match ?? node;
-  });
-  for (const left of [...alike.values()].flat()) left.remove();
-  let next = old.firstChild;
-  for (const node of wanted) {
-    if (node === next) next = next.nextSibling;
-    else old.insertBefore(node, next);
-  }
-}
-
-// Rows come and go above the reader, so scroll by as much as most of those in view have moved.
-function keepingPlace(change) {
-  const top = (element) => element.getBoundingClientRect().top;
-  const focused = document.activeElement;
-  const inView = [...content.querySelectorAll("[id]")]
-    .map((element) => [element, top(element)])
-    .filter(([, y]) => scrollY > 0 && y > 0 && y < innerHeight);
-  change();
-  if (focused !== document.activeElement) focused.focus({ preventScroll: true });
-  const moves = inView.filter(([element]) => element.isConnected).map(([element, y]) => top(element) - y);
-  if (moves.length) scrollBy(0, moves.sort((a, b) => a - b)[moves.length >> 1]);
-}
-
-async function get(address) {
-  const response = await fetch(address, { signal: AbortSignal.timeout(30_000) }).catch(() => null);
-  if (response?.ok) return response;
-  if (!response) throw new Error("the dashboard does not answer");
-  if (response.status === 401) throw new Error("the dashboard was restarted, so open its new link");
-  throw new Error(`the dashboard answers with status ${response.status}`);
-}
-
-async function refresh() {
-  const warning = document.getElementById("stale");
+async function fetchPage(address, timeoutMs, options) {
+  let response, text;
   try {
-    const page = new DOMParser().parseFromString(await (await get(location.href)).text(), "text/html");
-    keepingPlace(() => patch(content, page.getElementById(content.id)));
-    document.title = page.title;
-    warning.hidden = true;
-    follow();
-  } catch (error) {
-    warning.textContent = `This page is out of date: ${error.message}.`;
-    warning.hidden = false;
+    response = await fetch(address, { ...options, signal: AbortSignal.timeout(timeoutMs) });
+    text = await response.text();
+  } catch {
+    throw new Error("the dashboard does not answer");
   }
+  if (response.status === 401) throw new Error("the dashboard was restarted, so open its new link");
+  const page = new DOMParser().parseFromString(text, "text/html");
+  if (!page.getElementById("content")) throw new Error(`the dashboard answers with status ${response.status}`);
+  return { response, page };
 }
 
-async function follow() {
+function show(page, options) {
+  byId("held").hidden = !update(content, page.getElementById("content"), options);
+  const notice = page.querySelector("#notices > *");
+  if (notice?.id !== byId("notices").firstElementChild?.id) byId("notices").replaceChildren(notice ?? "");
+  document.title = page.title;
+  warn("stale", "");
+  followOutput();
+}
+
+function followOutput() {
   const output = document.querySelector("[data-follow]");
-  if (!output) return;
-  const address = output.dataset.follow;
-  delete output.dataset.follow;
-  output.scrollTop = output.scrollHeight;
-  for (let more = { offset: output.dataset.offset }; !more.ended; ) {
-    await sleep(FOLLOW_MS);
-    if (document.hidden) continue;
-    try {
-      more = await (await get(`${address}&offset=${more.offset}`)).json();
-    } catch {
-      continue; // the next refresh says why
-    }
-    if (more.text) append(output, (more.clipped ? "\n[…]\n" : "") + more.text);
+  if (output) follow(output).then(() => refresh());
+}
+
+async function refresh(options) {
+  if (!isLive || document.hidden) return;
+  const [number, address] = [++lastAsked, new URL(location)];
+  // The server leaves the notice out once it is no longer true.
+  const notice = byId("notices").firstElementChild;
+  if (notice) address.searchParams.set("notice", notice.dataset.key);
+  try {
+    const { page } = await fetchPage(address, REFRESH_TIMEOUT_MS);
+    if (number < lastShown) return;
+    lastShown = number;
+    show(page, options);
+  } catch (error) {
+    if (number > lastShown) warn("stale", `This page is out of date: ${error.message}. It is as of ${content.dataset.asOf}.`);
   }
-  await refresh();
 }
 
-function append(output, text) {
-  const atEnd = output.scrollHeight - output.scrollTop - output.clientHeight < 8;
-  output.append(text);
-  while (output.textContent.length > MOST_OUTPUT) output.firstChild.remove();
-  if (atEnd) output.scrollTop = output.scrollHeight;
-}
-
-function refreshIfSeen() {
-  if (!document.hidden && getSelection().type !== "Range") refresh();
-}
-
-function onKey(event) {
-  const search = document.getElementById("search");
-  if (event.key === "/" && search && !event.target.matches("input")) {
-    event.preventDefault();
-    search.focus();
+async function onSubmit(event) {
+  const [form, group] = [event.target, event.submitter?.closest(".actions")];
+  if (!group) return;
+  const isBusy = group.hasAttribute("aria-disabled");
+  if (form.hasAttribute("data-leaves") && !isBusy) return;
+  event.preventDefault();
+  if (isBusy) return;
+  group.setAttribute("aria-disabled", "true");
+  warn("unanswered", "");
+  try {
+    await send(form, event.submitter);
+  } catch (error) {
+    warn("unanswered", `It is not known whether that was done: ${error.message}. Check before you try again.`);
   }
-  const menu = event.key === "Escape" && document.querySelector("details[open]");
-  if (menu) {
+  await sleep(SETTLE_MS);
+  group.removeAttribute("aria-disabled");
+  refresh();
+}
+
+async function send(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
+  const { response, page } = await fetchPage(form.action, ACTION_TIMEOUT_MS, { method: "POST", body });
+  if (new URL(response.url).pathname !== location.pathname) {
+    location.assign(response.url);
+    return sleep(ACTION_TIMEOUT_MS); // its buttons stay off until the page is gone
+  }
+  lastShown = ++lastAsked;
+  cleanAddress(response.url);
+  const menu = form.closest("details");
+  if (menu && !page.querySelector("#notices .refused")) {
+    form.reset();
     menu.open = false;
-    menu.firstElementChild.focus();
+    menu.firstElementChild.focus({ preventScroll: true });
   }
+  show(page, { intoMenus: Boolean(menu) });
+  const invalid = form.querySelector("[aria-invalid]");
+  if (invalid) invalid.focus();
+  else if (!isLive) byId("preview").scrollIntoView({ block: "nearest" });
+}
+
+// The second half of a double click must not land on whatever the first has put under the pointer.
+function onClick(event) {
+  if (event.detail > 1 && event.target.closest("button, .toasts")) return event.preventDefault();
+  if (event.target.id === "held") {
+    event.preventDefault();
+    refresh({ holds: false });
+  }
+  if (event.target.id === "unanswered") warn("unanswered", "");
+  if (event.target.hasAttribute("data-dismiss")) {
+    event.preventDefault();
+    lastShown = ++lastAsked;
+    byId("notices").replaceChildren();
+  }
+}
+
+function onReturn(event) {
+  if (!event.persisted) return;
+  for (const form of document.querySelectorAll("form[role=search]")) form.reset();
+  for (const group of document.querySelectorAll("[aria-disabled]")) group.removeAttribute("aria-disabled");
+  refresh();
 }
 
 cleanAddress();
-addEventListener("hashchange", cleanAddress);
-addEventListener("keydown", onKey);
-for (const output of document.querySelectorAll("[data-output]")) output.scrollTop = output.scrollHeight;
+addEventListener("hashchange", () => cleanAddress());
 if (content) {
-  follow();
-  setInterval(refreshIfSeen, REFRESH_MS);
-  document.addEventListener("visibilitychange", refreshIfSeen);
+  addEventListener("keydown", onKey);
+  addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
+  addEventListener("click", onClick);
+  addEventListener("submit", onSubmit);
+  addEventListener("pageshow", onReturn);
+  document.addEventListener("visibilitychange", () => refresh());
+  for (const output of document.querySelectorAll("[data-output]")) output.scrollTop = output.scrollHeight;
+  followOutput();
+  setInterval(refresh, REFRESH_MS);
 }
