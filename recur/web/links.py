@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
 
-from recur.rules.repairs import Backfill, Repair, Requeue, RequeueFailed, Resume, Unrepairable
+from recur.model.schedule import AnySchedule
+from recur.rules.repairs import Backfill, Cancel, Repair, Requeue, RequeueFailed, Resume, Unrepairable
 from recur.wording import exact_time
 
 _OWN_PAGE = re.compile(
@@ -34,23 +35,39 @@ def own_page(address: str) -> str:
 @dataclass(frozen=True, kw_only=True)
 class RepairButton:
     words: str
-    verb: str  # the end of the path, under the schedule's
+    address: str
     fields: Mapping[str, object] = field(default_factory=dict)
     has_preview: bool = False
 
 
-def repair_button(repair: Repair | Unrepairable | None, zone: str) -> RepairButton | None:
-    """None for a repair that takes a shell."""
+def repair_button(repair: Repair | Unrepairable | None, schedule: AnySchedule | None) -> RepairButton | None:
+    """None for a repair that takes a shell. Runs with no schedule have repairs too."""
+    version = {"version": schedule.version} if schedule else {}
     match repair:
-        case Requeue(runs):
-            words = f"Requeue run {runs[0]}" if len(runs) == 1 else f"Requeue {len(runs):,} runs"
-            return RepairButton(words=words, verb="requeue", fields={"runs": " ".join(map(str, runs))})
+        case Requeue((run,)):
+            return RepairButton(words=f"Requeue run {run}", address=f"/runs/{run}/requeue", fields=version)
+        case Requeue(runs) if schedule:
+            return RepairButton(
+                words=f"Requeue {len(runs):,} runs",
+                address=url("", "schedules", schedule.name, "requeue"),
+                fields=version | {"runs": " ".join(map(str, runs))},
+            )
         case RequeueFailed():
-            return RepairButton(words="Requeue the failed", verb="requeue", fields={"since": repair.since})
-        case Backfill():
-            window = {"from": exact_time(repair.first, zone), "to": exact_time(repair.last + 1, zone)}
-            fields = window | ({"force": "on"} if repair.force else {})
-            return RepairButton(words="Backfill…", verb="backfill", fields=fields, has_preview=True)
-        case Resume():
-            return RepairButton(words="Resume", verb="resume")
+            return RepairButton(
+                words="Requeue the failed runs",
+                address=url("", "schedules", repair.schedule, "requeue"),
+                fields=version | {"since": repair.since},
+            )
+        case Backfill() if schedule:
+            start, end = exact_time(repair.first, schedule.zone), exact_time(repair.last + 1, schedule.zone)
+            return RepairButton(
+                words="Backfill…",
+                address=url("", "schedules", schedule.name, "backfill"),
+                fields={"from": start, "to": end} | ({"force": "on"} if repair.force else {}),
+                has_preview=True,
+            )
+        case Resume(name):
+            return RepairButton(words="Resume", address=url("", "schedules", name, "resume"), fields=version)
+        case Cancel(run):  # it may be another schedule's, so this one's version says nothing
+            return RepairButton(words=f"Cancel run {run}", address=f"/runs/{run}/cancel")
     return None

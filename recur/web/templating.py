@@ -19,7 +19,7 @@ from recur.units import format_elapsed, format_utc, plural
 from recur.web import plots
 from recur.web.config import ServerConfig
 from recur.web.links import repair_button, url, with_query
-from recur.wording import exact_time
+from recur.wording import exact_time, program
 
 STATIC = Path(__file__).with_name("static")
 STATIC_FILES = frozenset(path.name for path in STATIC.iterdir())
@@ -36,7 +36,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        url=partial(url, prefix), link=lambda address: prefix + address, read_only=read_only
+        url=partial(url, prefix), link=lambda address: prefix + address, read_only=read_only, program=program
     )
     environment.filters.update(
         relative=words.relative,
