@@ -120,11 +120,13 @@ def _window(schedule: Schedule, start: str | Instant, end: str | Instant, now: I
         raise Invalid(
             f"`from`, {local(begins, zone)}, is not before `to`, {local(ends, zone)}",
             "give a later `to`: the time that it names is left out",
+            key="to",
         )
     if ends > now + 1:  # a slot of this very second needs an end in the next
         raise Invalid(
             f"`to`, {local(ends, zone)}, is still to come, and only past slots can be backfilled",
             "give a past time, or `to: now`",
+            key="to",
         )
     return ceil(begins), ceil(ends) - 1
 

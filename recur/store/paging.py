@@ -9,9 +9,8 @@ from recur.model.run import Run, RunState
 from recur.model.timing import Instant
 from recur.store import events, runs
 from recur.store.database import Database, where
-from recur.store.table import Table
+from recur.store.table import Record, Table
 
-Row = TypeVar("Row", Run, Event)
 Item = TypeVar("Item")
 
 
@@ -41,9 +40,9 @@ def of_events(db: Database, wanted: PageRequest, level: Level | None) -> Page[Ev
 
 
 def _page(
-    db: Database, table: Table[Row], wanted: PageRequest, time: str, condition: tuple[str, object]
-) -> Page[Row]:
-    def select(bound: tuple[str, int | None], order: str, limit: int) -> list[Row]:
+    db: Database, table: Table[Record], wanted: PageRequest, time: str, condition: tuple[str, object]
+) -> Page[Record]:
+    def select(bound: tuple[str, int | None], order: str, limit: int) -> list[Record]:
         clause, values = where(
             ("schedule = ?", wanted.schedule),
             (f"{time} >= ?", wanted.start),

@@ -133,7 +133,7 @@ class World:
         for start in starts or list(self.going.values()):
             key = start.ref.key
             del self.going[key]
-            printed = Output(output, b"", len(output))
+            printed = output if isinstance(output, Output) else Output(output, b"", len(output))
             ended.append(
                 (
                     start.ref,

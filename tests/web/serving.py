@@ -3,8 +3,8 @@
 import html
 import re
 import threading
+from dataclasses import dataclass, replace
 from http.client import HTTPConnection
-from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
 from recur.model.event import Actor
@@ -15,10 +15,12 @@ from recur.web.server import listen, server
 from tests.support.waiting import eventually
 
 
-class Answer(NamedTuple):
+@dataclass(frozen=True)
+class Answer:
     status: int
     headers: dict
     body: str
+    dashboard: "Dashboard | None" = None
 
     @property
     def text(self):
@@ -27,6 +29,29 @@ class Answer(NamedTuple):
 
     def field(self, name):
         return html.unescape(re.search(rf'name="{name}" value="([^"]*)"', self.body)[1])
+
+    @property
+    def invalid_fields(self):
+        return re.findall(r'name="(\w+)"[^>]* aria-invalid', self.body)
+
+    def part(self, element_id, tag):
+        """That element alone. It must not hold another with its tag."""
+        return replace(self, body=re.search(rf'<{tag}[^>]* id="{element_id}".*?</{tag}>', self.body, re.S)[0])
+
+    def link(self, words):
+        match = re.search(rf'href="([^"]*)"[^>]*>{words}<', self.body)
+        return match and html.unescape(match[1])
+
+    def submit(self, words, **typed):
+        """Sends the first form that has a button with these words, as a browser would."""
+        for action, form in re.findall(r'<form[^>]* action="([^"#]*)(.*?)</form>', self.body, re.S):
+            if button := re.search(rf'<button(?: name="(\w+)")?[^>]*>{words}<', form):
+                fields = dict(re.findall(r'<input[^>]* name="(\w+)" value="([^"]*)"', form))
+                fields |= dict.fromkeys(re.findall(r'name="(\w+)" checked', form), "on")
+                fields |= {button[1]: ""} if button[1] else {}
+                sent = {name: html.unescape(value) for name, value in fields.items()} | typed
+                return self.dashboard.press(action, **sent)
+        raise AssertionError(f"there is no button {words!r} in: {self.text}")
 
 
 def request(port, method, path, body=None, **headers):
@@ -57,7 +82,7 @@ class Dashboard:
         self._thread.start()
 
     def get(self, path, **headers):
-        return request(self.port, "GET", path, **{"Cookie": self.cookie} | headers)
+        return replace(request(self.port, "GET", path, **{"Cookie": self.cookie} | headers), dashboard=self)
 
     def page(self, path):
         answer = self.get(path)
@@ -66,7 +91,7 @@ class Dashboard:
 
     def post(self, path, form=(), **headers):
         headers = {"Cookie": self.cookie, "Origin": self.origin} | headers
-        return request(self.port, "POST", path, urlencode(form), **headers)
+        return replace(request(self.port, "POST", path, urlencode(form), **headers), dashboard=self)
 
     def press(self, path, **form):
         """Returns the page that follows."""

@@ -51,6 +51,19 @@ def test_the_link_or_its_token_may_be_pasted(dashboard):
         assert answer.headers["set-cookie"].startswith(dashboard.cookie)
 
 
+def test_signing_in_leads_to_the_page_that_was_wanted(dashboard):
+    wanted, token = "/schedules/backup/why?at=02:00", dashboard.config.token
+    cookie = dashboard.get(wanted, Cookie=None).headers["set-cookie"].partition(";")[0]
+    for answer in (
+        dashboard.get(f"{wanted}&token={token}", Cookie=None),
+        dashboard.get(f"/?token={token}", Cookie=cookie),
+        dashboard.post("/sign-in", {"token": token}, Cookie=cookie),
+    ):
+        assert answer.headers["location"] == wanted
+    elsewhere = f"recur-{dashboard.port}-wanted=//other.example"
+    assert dashboard.get(f"/?token={token}", Cookie=elsewhere).headers["location"] == "/"
+
+
 def test_actions_come_only_from_its_own_origin(dashboard, small_world):
     own = dashboard.origin
     for origin in (None, "null", "https://other.example", "http://127.0.0.1:1", own.replace("http", "https")):

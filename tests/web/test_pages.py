@@ -10,10 +10,12 @@ from recur.actions.runs import trigger
 from recur.actions.schedules import cancel_series
 from recur.actions.state import backup
 from recur.engine.boot import create_boot_runs
+from recur.model.outcome import Usage
 from recur.model.runner import Boot
 from recur.queries import invariants
+from recur.queries.details import schedule_details
 from recur.queries.selector import Selector
-from recur.web.previews import changed_flags
+from recur.web.plots import plots
 from recur.wording import relative
 from tests.support.world import World
 
@@ -30,7 +32,6 @@ schedules:
     ping: https://ping.example.org/s3cret-ping
   rollup: {{every: hour, misfire: skip, command: 'true'}}
 """
-RESCHEDULE = "/schedules/backup/reschedule"
 
 
 @pytest.fixture
@@ -40,9 +41,18 @@ def dashboard(world, serve):
 
 
 def every_page(dashboard, world):
-    paths = ["/", "/?show=removed", "/timeline", "/timeline?span=6h", "/timeline?span=hour"]
+    paths = [
+        "/",
+        "/?show=removed",
+        "/timeline",
+        "/timeline?span=6h",
+        "/timeline?span=hour",
+        "/runs",
+        "/events",
+    ]
     for (name,) in world.db.rows("SELECT name FROM schedules"):
-        paths += [f"/schedules/{name}", f"/schedules/{name}/reschedule"]
+        paths += [f"/schedules/{name}{rest}" for rest in ("", "/reschedule", "/backfill", "/why")]
+        paths += [f"/runs?schedule={name}", f"/events?schedule={name}"]
     return {path: dashboard.page(path) for path in paths + [f"/runs/{run.id}" for run in world.runs()]}
 
 
@@ -59,9 +69,8 @@ def test_a_failure_and_a_gap_are_told_with_no_secret_and_no_markup(dashboard, wo
         assert not re.search(r" style=|<style|<script(?![^>]* src=)", page.body)
 
     assert "1 schedule needs attention" in pages["/"].text
-    assert (
-        "backup run 1 failed (exit 3) At 02:00 every day in 21h30m Thu 11 Mar, 02:00 CET" in pages["/"].text
-    )
+    assert f"backup run 1 failed (exit 3); last output: {MARKUP}" in pages["/"].text
+    assert "At 02:00 every day in 21h30m Thu 11 Mar, 02:00 CET" in pages["/"].text
     assert 'aria-label="1 failed; the newest failed"' in pages["/"].body
     assert "PASSWORD=***" in pages["/schedules/backup"].text
     assert re.search("3 slots : missed .*no runner.* recur backfill rollup", pages["/schedules/rollup"].text)
@@ -88,6 +97,8 @@ def test_every_state_can_be_shown_and_no_look_runs_a_provider(world, serve, tmp_
           cancelled: {every: hour, command: 'true'}
           damaged: {every: hour, exclude: [sun], command: 'true'}
           zoneless: {every: hour, command: 'true'}
+          blackout: {every: hour, blackout: 'wed 00:30..04:00', command: 'true'}
+          disabled: {every: hour, enabled: false, command: 'true'}
     """
     world.sync(kept.rstrip() + "\n          removed: {every: hour, command: 'true'}")
     world.at("2027-03-10T01:00Z").work_off(code=1)
@@ -102,7 +113,7 @@ def test_every_state_can_be_shown_and_no_look_runs_a_provider(world, serve, tmp_
     (tmp_path / "asked").unlink()
 
     pages = every_page(serve(world), world)
-    for name in ("halted", "finished", "cancelled", "removed"):
+    for name in ("halted", "finished", "cancelled", "removed", "blackout", "disabled"):
         assert f"{name} {name.capitalize()}" in pages[f"/schedules/{name}"].text
     assert "damaged Broken" in pages["/schedules/damaged"].text
     assert (
@@ -136,47 +147,6 @@ def test_actions_call_the_ops_at_the_version_shown(dashboard, world):
     assert "3 owed slots discarded" in dashboard.press("/schedules/rollup/resume", skip="on").text
     assert {event.actor for event in world.events("run")} == {"tester (dashboard)"}
     assert invariants.violations(world.db) == []
-
-
-def test_reschedule_applies_only_what_was_previewed(dashboard, world):
-    assert dashboard.page(RESCHEDULE).field("at") == "02:00"
-    preview = dashboard.press(RESCHEDULE, version=1, at="03:00", apply="")
-    assert "Next run: 2027-03-10 03:00 CET" in preview.text
-    edited = dashboard.press(
-        RESCHEDULE, version=1, at="04:00", apply="", previewed=preview.field("previewed")
-    )
-    assert "Next run: 2027-03-10 04:00 CET" in edited.text
-    assert world.schedule("backup").version == 1
-
-    form = {"version": 1, "at": "04:00", "apply": "", "previewed": edited.field("previewed")}
-    assert "at 04:00 instead of 02:00" in dashboard.press(RESCHEDULE, **form).text
-    assert world.schedule("backup").overrides == {"at": ("04:00:00",)}
-    assert "someone else has changed it" in dashboard.press(RESCHEDULE, **form | {"at": "05:00"}).text
-
-    previewed = dashboard.press(RESCHEDULE, version=2, reset="on").field("previewed")
-    dashboard.press(RESCHEDULE, version=2, reset="on", apply="", previewed=previewed)
-    assert world.schedule("backup").overrides == {}
-
-
-def test_a_bad_timing_keeps_what_was_typed(small_world, serve):
-    answer = serve(small_world).press(RESCHEDULE, version=1, timezone="Europe/Rom", at="03:00")
-    assert (answer.status, answer.field("timezone"), answer.field("at")) == (422, "Europe/Rom", "03:00")
-    assert "did you mean Europe/Rome?" in answer.text and 'aria-invalid="true"' in answer.body
-
-
-@pytest.mark.parametrize(
-    ("form", "flags"),
-    [
-        ({}, {}),
-        ({"at": " 02:00 "}, {}),
-        ({"at": ""}, {"at": "none"}),
-        ({"rule": "2 days"}, {"every": "2 days"}),
-        ({"kind": "cron", "rule": "0 3 * * *"}, {"cron": "0 3 * * *"}),
-    ],
-)
-def test_only_changed_fields_become_flags(form, flags):
-    blank = dict.fromkeys(("days", "months", "timezone", "start", "until"), "")
-    assert changed_flags(blank | {"kind": "every", "rule": "day", "at": "02:00"}, form) == flags
 
 
 def test_bad_addresses_are_explained(dashboard, world):
@@ -265,3 +235,43 @@ def test_the_slots_that_a_restore_left_unknown_are_shown(small_world, serve, tmp
     assert "may have run since" in (page := dashboard.page("/schedules/backup").body)
     assert "--force" in page
     restored.close()
+
+
+def test_the_heading_counts_what_is_listed(dashboard, world):
+    world.later("1h").work_off(code=1)
+    page = dashboard.page("/?show=paused&q=o")
+    assert "0 schedules found" in page.text and "No schedule under Paused has" in page.text
+    assert 'href="/timeline?q=o&amp;show=paused"' in page.body
+
+
+def test_the_overview_tells_of_pauses_retries_and_a_frozen_runner(small_world, serve):
+    world, dashboard = small_world, serve(small_world)
+    world.sync("schedules: {backup: {every: hour, retry: 2, command: 'true'}}")
+    world.later("1h").work_off(code=1)
+    assert "1 pending: retry in 30s" in dashboard.page("/").text
+    world.later("30s").work_off()
+    text = dashboard.page("/").text
+    assert "All is well" in text and "up for 30s" in text
+
+    world.later("62m")
+    text = dashboard.page("/").text
+    assert "alive, but not taking due slots" in text and "up for" not in text
+    pause(world.session, Selector(("backup",)))
+    assert "Every schedule is paused" in dashboard.page("/").text
+
+
+def test_what_runs_used_is_plotted_by_when_they_started(small_world, serve):
+    world = small_world
+    for wait, seconds in (("1m", 1), ("59s", 2), ("178s", 4)):
+        trigger(world.later(wait).session, "backup")
+        world.step()
+        world.later(f"{seconds}s").end(usage=Usage(seconds / 4, seconds * 10**7))
+    drawn = plots(schedule_details(world.session, "backup").recent_runs)
+    assert [(plot.title, plot.scale[0]) for plot in drawn] == [
+        ("Duration", "4.0s"),
+        ("CPU time", "1.0s"),
+        ("Peak memory", "40MB"),
+    ]
+    for plot in drawn:
+        assert [(column.x, column.height) for column in plot.columns] == [(0, 25), (24.38, 50), (97.5, 100)]
+    assert "Run 2 succeeded: 20MB" in serve(world).page("/schedules/backup").text

@@ -1,5 +1,6 @@
 """What the timeline is given to draw, and where it puts it."""
 
+import re
 from itertools import pairwise, takewhile
 
 import pytest
@@ -61,7 +62,7 @@ def test_a_pile_up_shows_waiting_and_load(world):
     world.later("1h")
     spans = [
         (run.state, world.now - run.owed, run.started and world.now - run.started)
-        for lane in lanes(world).values()
+        for _, lane in sorted(lanes(world).items())
         for run in lane.runs
     ]
     assert spans == [
@@ -135,3 +136,39 @@ def test_ticks_follow_the_local_clock_through_a_change(small_world):
     ticks = chart(world.at("2027-03-28T10:30Z")).ticks
     midnights = [tick.x for tick in ticks if tick.label in ("Sun 28", "Mon 29")]
     assert midnights[1] - midnights[0] == pytest.approx(100 * 23 / 48, abs=0.02)
+
+
+@pytest.mark.parametrize(("most", "last"), [(1000, "2027-03-10T16:40Z"), (5000, "2027-03-11T00:00Z")])
+def test_coming_slots_go_on_to_the_last_that_max_runs_allows(small_world, most, last):
+    small_world.sync(f"schedules: {{backup: {{every: 1m, max_runs: {most}, command: 'true'}}}}")
+    [period] = lanes(small_world)["backup"].coming
+    assert tuple(map(short, period)) == ("2027-03-10T00:01Z", last)
+
+
+def test_slots_come_again_from_the_end_of_a_pause(small_world):
+    world = small_world
+    world.sync("schedules: {backup: {every: 1m, command: 'true'}}")
+    pause(world.session, Selector(("backup",)), until="00:20")
+    [(first, _)] = lanes(world)["backup"].coming
+    assert short(first) == "2027-03-10T00:20Z"
+
+
+@pytest.mark.parametrize("count", [40, 110])
+def test_each_run_of_a_crowded_lane_can_be_reached(small_world, serve, count):
+    world = small_world
+    world.sync("schedules: {backup: {every: 10m, command: 'true'}}")
+    for _ in range(count):
+        world.later("10m").work_off()
+    dashboard, [track] = serve(world), chart(world).tracks
+    lists = [dashboard.page(cell.link).body for cell in track.cells if cell.link.startswith("/runs")]
+    assert set(re.findall(r'href="/runs/(\d+)"', "".join(lists))) == {str(run.id) for run in world.runs()}
+    assert all(cell.kind == "sole-cell" for cell in track.cells if cell.link.startswith("/runs"))
+
+
+def test_slots_that_a_catch_up_run_stands_for_open_their_answer(small_world, serve):
+    world = small_world
+    world.sync("schedules: {backup: {every: 10s, command: 'true'}}")
+    world.later("5m").work_off()
+    [missed] = [mark for mark in chart(world).tracks[0].marks if mark.kind == "missed"]
+    text = serve(world).page(missed.link).text
+    assert "had no run of its own" in text and "Run 1, for 2027-03-10 00:05:30 UTC, stands for it" in text

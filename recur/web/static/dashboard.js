@@ -49,8 +49,10 @@ async function fetchPage(address, timeoutMs, options) {
 
 function show(page, options) {
   byId("held").hidden = !update(content, page.getElementById("content"), options);
-  const notice = page.querySelector("#notices > *");
-  if (notice?.id !== byId("notices").firstElementChild?.id) byId("notices").replaceChildren(notice ?? "");
+  const [notices, notice] = [byId("notices"), page.querySelector("#notices > *")];
+  // If a link went from under the pointer, the click would land on a button behind it.
+  const isAimedAt = !notice && notices.querySelector("a:hover, a:focus-visible");
+  if (notice?.id !== notices.firstElementChild?.id && !isAimedAt) notices.replaceChildren(notice ?? "");
   document.title = page.title;
   warn("stale", "");
   followOutput();
