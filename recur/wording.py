@@ -35,6 +35,13 @@ DB_FLAG_VARIABLE = "RECUR_DB_FLAG"
 
 _QUOTED_COMMAND = re.compile(r"`recur (?=[a-z])(?![^`]*--db)")
 _LONGEST_LAST_LINE = 200
+# The escape sequences of ECMA-48, each of which may be cut off by the end of the line.
+_CONTROL = re.compile(
+    r"(\x1b\[[0-?]*[ -/]*(?:[@-~]|$)"
+    r"|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?"  # a title, a link's address, or another string
+    r"|\x1b[ -/]*[0-~]?"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069])"
+)
 
 
 def program() -> str:
@@ -48,8 +55,31 @@ def addressed(message: str) -> str:
     return _QUOTED_COMMAND.sub(lambda _: f"`{program()} ", message)
 
 
+def as_displayed(output: str) -> str:
+    """As a terminal leaves each line. Returns, backspaces and erasures act; other controls are dropped."""
+    return "\n".join(_displayed_line(line) if _CONTROL.search(line) else line for line in output.split("\n"))
+
+
+def _displayed_line(line: str) -> str:
+    cells: list[str] = []
+    column = 0
+    for index, piece in enumerate(_CONTROL.split(line)):
+        if index % 2 == 0:
+            cells[column : column + len(piece)] = piece
+            column += len(piece)
+        elif piece in ("\r", "\x1b[G", "\x1b[0G", "\x1b[1G"):
+            column = 0
+        elif piece == "\b":
+            column = max(column - 1, 0)
+        elif piece in ("\x1b[K", "\x1b[0K"):
+            del cells[column:]
+        elif piece == "\x1b[2K":
+            cells = [" "] * column
+    return "".join(cells)
+
+
 def last_line(output: str) -> str:
-    line = output.rstrip().rpartition("\n")[2].strip()
+    line = as_displayed(output).rstrip().rpartition("\n")[2].strip()
     return line if len(line) <= _LONGEST_LAST_LINE else f"{line[:_LONGEST_LAST_LINE]}..."
 
 

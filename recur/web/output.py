@@ -1,7 +1,6 @@
 """A job's output for a page: as a terminal would leave each line, in pieces that a script can follow."""
 
 import codecs
-import re
 from dataclasses import dataclass
 
 from starlette.responses import JSONResponse, PlainTextResponse, Response
@@ -9,16 +8,9 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 from recur.model.outcome import Output
 from recur.queries import history
 from recur.web.context import RequestContext
+from recur.wording import as_displayed
 
 EXCERPT_BYTES = 200_000
-
-# The escape sequences of ECMA-48, each of which may be cut off by the end of the line.
-_CONTROL = re.compile(
-    r"(\x1b\[[0-?]*[ -/]*(?:[@-~]|$)"
-    r"|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?"  # a title, a link's address, or another string
-    r"|\x1b[ -/]*[0-~]?"
-    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069])"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,31 +29,12 @@ def excerpt(output: Output, offset: int, *, ended: bool) -> Excerpt:
     finished = len(shown) if ended else shown.rfind(b"\n") + 1
     unfinished, _ = codecs.utf_8_decode(shown[finished:], "replace", False)  # less half a character
     return Excerpt(
-        text="\n".join(map(_as_displayed, shown[:finished].decode(errors="replace").split("\n"))),
-        last_line=_as_displayed(unfinished),
+        text=as_displayed(shown[:finished].decode(errors="replace")),
+        last_line=as_displayed(unfinished),
         offset=max(output.size - (len(shown) - finished), offset) if finished else offset,
         clipped=len(data) > len(shown),
         cut_bytes=max(output.size - len(output.head) - len(output.tail), 0),
     )
-
-
-def _as_displayed(line: str) -> str:
-    """Returns, backspaces and erasures take effect. Other controls are dropped."""
-    cells: list[str] = []
-    column = 0
-    for index, piece in enumerate(_CONTROL.split(line)):
-        if index % 2 == 0:
-            cells[column : column + len(piece)] = piece
-            column += len(piece)
-        elif piece in ("\r", "\x1b[G", "\x1b[0G", "\x1b[1G"):
-            column = 0
-        elif piece == "\b":
-            column = max(column - 1, 0)
-        elif piece in ("\x1b[K", "\x1b[0K"):
-            del cells[column:]
-        elif piece == "\x1b[2K":
-            cells = [" "] * column
-    return "".join(cells)
 
 
 def more(context: RequestContext, run_id: int) -> Response:

@@ -19,7 +19,7 @@ from recur.units import format_elapsed, format_utc, plural
 from recur.web import plots
 from recur.web.config import ServerConfig
 from recur.web.links import repair_button, url, with_query
-from recur.wording import exact_time, program
+from recur.wording import as_displayed, exact_time, program
 
 STATIC = Path(__file__).with_name("static")
 STATIC_FILES = frozenset(path.name for path in STATIC.iterdir())
@@ -66,6 +66,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         seconds=runs.attempt_seconds,
         note=runs.run_note,
         outlook=runs.run_outlook,
+        as_displayed=as_displayed,
         prose=_prose,
         results_label=_results_label,
         strip=plots.strip,
