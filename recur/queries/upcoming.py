@@ -11,10 +11,10 @@ from recur.engine.cursor import ProviderNotAsked, RemainingSlots
 from recur.errors import Invalid, ProviderFailed, Unreadable
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule
 from recur.model.timing import Instant, Slot, Timing
+from recur.queries.selector import EVERY_SCHEDULE, Selector, select
 from recur.rules.slots import SlotRange
 from recur.rules.starts import Start, start_of
 from recur.session import Session, ask_providers
-from recur.store import schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 from recur.timing import search
@@ -115,12 +115,14 @@ def known_slots(session: Session, schedule: AnySchedule, count: int) -> list[Slo
     return slots_of(session, schedule, count, now if next_run is not None and next_run <= now else None)
 
 
-def agenda(session: Session, count: int, after: Instant | None = None) -> list[UpcomingSlot]:
-    """The next slots of all active schedules together. A failing provider's are left out."""
+def agenda(
+    session: Session, count: int, after: Instant | None = None, selector: Selector = EVERY_SCHEDULE
+) -> list[UpcomingSlot]:
+    """The next slots of the active schedules together. A failing provider's are left out."""
     now = session.db.now()
     active = [
         (schedule.next_run, schedule)
-        for schedule in schedules.every(session.db)
+        for schedule in select(session.db, selector)
         if schedule.state.is_on_schedule and schedule.next_run is not None
     ]
     if after is None:

@@ -14,7 +14,7 @@ from recur.errors import Invalid
 from recur.model.schedule import AnySchedule, ScheduleState
 from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Instant, Timing
 from recur.queries import find, upcoming
-from recur.queries.selector import read_time
+from recur.queries.selector import Selector, owner_named, read_time
 from recur.queries.upcoming import SlotSource, UpcomingSlot
 from recur.render.slots import agenda_block, calendar_blocks, heading_blocks, slots_block, slots_json
 from recur.render.words import flag_of, what_next
@@ -67,11 +67,11 @@ def next_(
     as_json: Json = False,
     **flags: timing_flags.Value,
 ) -> None:
-    """List the slots to come: of one schedule, of all together, or of a timing given as flags.
+    """List the slots to come: of one schedule, of several or all together, or of a timing given as flags.
 
     A timing given as flags needs no file or state, and is in UTC without --timezone.
 
-    --to takes several names, gives usual durations, and marks runs that would wait for each other.
+    --to also gives usual durations, and marks runs that would wait for each other.
     With --file, it shows that file as a sync would leave it.
 
     Examples:
@@ -89,18 +89,16 @@ def next_(
 
         print_outlook(selector, after, to, as_json=as_json)
         return
-    if not selector.is_empty and selector.name is None:
-        raise Invalid("several schedules need an end", f"give one, as in `recur next {selector} --to 24h`")
     name = selector.name
     count = count or (_MONTHS if calendar else _SLOTS)
     request = _Request(name=name, count=count, after=after, calendar=calendar, as_json=as_json)
     if calendar and count > _MOST_MONTHS:
         raise Invalid(f"{count:,} months is over the limit of {_MOST_MONTHS}", "ask for fewer")
     if timing := timing_flags.given(flags):
-        if name:
+        if not selector.is_empty:
             raise Invalid(
                 "a name and a timing were both given",
-                f"give one; to try a change, use `recur reschedule {name} --dry-run`",
+                f"give one; to try a change, use `recur reschedule {name or 'NAME'} --dry-run`",
             )
         if timing.keys().isdisjoint(TIMING_KINDS):
             raise Invalid("no kind of timing was given", f"add one of {_ANY_KIND}")
@@ -113,10 +111,10 @@ def next_(
         raise Invalid("--calendar shows one timing", f"name a schedule, or give {_ANY_KIND}")
     else:
         with state.opened() as session:
-            if name:
+            if name and (calendar or owner_named(session.db, name).schedule):
                 _print_schedule(request, session, name)
             else:
-                _print_agenda(request, session)
+                _print_agenda(request, session, selector)
 
 
 def _print_schedule(request: _Request, session: Session, name: str) -> None:
@@ -152,8 +150,8 @@ def _print_slots(
         print_blocks([*heading_blocks(request.name, timing, start), *body])
 
 
-def _print_agenda(request: _Request, session: Session) -> None:
-    slots = upcoming.agenda(session, request.count, read_time(session.db, request.after, None))
+def _print_agenda(request: _Request, session: Session, selector: Selector) -> None:
+    slots = upcoming.agenda(session, request.count, read_time(session.db, request.after, None), selector)
     if request.as_json:
         print_json(slots_json(slots))
     else:
