@@ -81,6 +81,10 @@ def _transact(session: Session, act: Callable[[UnitOfWork], Result], *, is_rehea
                 restore.reconcile(work)
             try:
                 result = act(work)
+                if not (work.dry_run or work.provider_requests) and work.has_dependencies:
+                    from recur.engine import flows  # slow to import, and not always needed
+
+                    flows.settle_all(work)
             except RecurError:
                 if not work.provider_requests:
                     raise

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import assert_never
 
@@ -112,6 +113,13 @@ def slot_span(first: Instant, last: Instant, count: int, zone: str) -> str:
     if count == 1:
         return f"the slot of {local(first, zone)}"
     return f"{count:,} slots, from {local(first, zone)} to {local(last, zone)}"
+
+
+def run_ids(ids: Sequence[int]) -> str:
+    if len(ids) == 1:
+        return f"run {ids[0]}"
+    is_unbroken = max(ids) - min(ids) == len(ids) - 1
+    return f"runs {min(ids)} to {max(ids)}" if is_unbroken else f"runs between {min(ids)} and {max(ids)}"
 
 
 def utc_or_none(instant: Instant | None) -> str | None:

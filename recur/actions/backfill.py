@@ -1,4 +1,4 @@
-"""Running past slots that were not run."""
+"""Running past slots that were not run, and repeating those that succeeded."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -8,24 +8,24 @@ from itertools import groupby, islice
 from math import ceil, floor
 from operator import attrgetter
 
-from recur.actions.common import Result, load_runnable
-from recur.actions.runs import reloaded
-from recur.engine import cursor, locks
+from recur.actions.common import Result, load_runnable, load_schedule, wrong_state
+from recur.actions.runs import reloaded, run_again
+from recur.engine import cursor, flows, locks
 from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.event import EventKind
-from recur.model.run import MissedSlots, MissReason, Origin, Run
+from recur.model.run import MissedSlots, MissReason, Origin, Run, RunState
 from recur.model.schedule import Schedule
 from recur.model.timing import Instant, Slot, Span, Timing
 from recur.rules.repairs import reach
 from recur.rules.slots import SlotRange, slot_range
 from recur.session import transaction
-from recur.store import claims, missed_slots, runs
+from recur.store import claims, dependencies, dependents, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.timing import identity, search
 from recur.timing.days import merged
 from recur.timing.moments import read_moment
 from recur.units import format_utc
-from recur.wording import exact_time, local, slot_span
+from recur.wording import exact_time, local, run_ids, slot_span
 
 MOST_SLOTS = 100_000
 
@@ -48,12 +48,16 @@ class Candidate:
     timing: Timing  # that gives it
     doubt: Doubt | None
     stood_for_by: int | None = None
+    leader: Run | None = None  # of a follower's slot
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backfilled(Result):
-    """In a dry run, its runs have the id 0."""
+    """In a dry run, its new runs have the id 0."""
 
+    repeated: int  # of its runs, which had succeeded
+    followers: Sequence[str]  # the schedules that it flows to
+    downstream: Sequence[int]  # the runs that it made there, repeats or has unblocked
     stood_for_by: Sequence[int]  # the catch-up run of each slot that has one
     dry_run: bool
 
@@ -72,43 +76,89 @@ def backfill(
     end: str | Instant,
     *,
     force: bool = False,
+    rerun: bool = False,
+    only: bool = False,
     dry_run: bool = False,
     if_version: int | None = None,
 ) -> Backfilled | NothingToBackfill:
-    """`start` is included and `end` is not; as text, each is read in the schedule's zone."""
+    """`start` is included and `end` is not; as text, each is read in the schedule's zone.
+
+    With `rerun`, slots that succeeded run again. Its followers do likewise, unless `only`.
+    """
     schedule, now = load_runnable(work, name, if_version), work.now
     window = _window(schedule, start, end, now)
-    slots, taken_from = _select(work, schedule, *window, force=force)
-    if not slots:
+    if schedule.root:
+        slots, taken_from = _unfollowed(work, schedule, *window), list[tuple[MissedSlots, SlotRange]]()
+    else:
+        slots, taken_from = _select(work, schedule, *window, force=force)
+    repeated = _succeeded(work, schedule, *window) if rerun else []
+    if not (slots or repeated):
         count = len(runs.slots_between(work.db, name, schedule.series.number, *window))
         return NothingToBackfill(now=now, schedules=[schedule], window=window, runs_in_window=count)
+    if len(slots) + len(repeated) > MOST_SLOTS:
+        raise _too_many(
+            schedule, sorted([each.slot for each in slots] + [run.slot for run in repeated])[MOST_SLOTS]
+        )
     if not force and (doubtful := [candidate for candidate in slots if candidate.doubt]):
         raise _needs_force(schedule, doubtful)
 
+    followers = [] if only else dependencies.followers_of(work.db, name)
+    repeated_downstream = _to_repeat_in(work, followers, repeated)
+    made = _new_runs(work, schedule, slots)
+    work.dry_run, downstream = dry_run, []
+    if not dry_run:
+        made = runs.TABLE.add(work.db, made)
+        schedule = work.save(_claim(work, schedule, made, slots))
+        _split(work, schedule, taken_from)
+        work.flow.add_new(made, with_followers=not only)
+        again = run_again(work, [*repeated, *repeated_downstream])
+        work.flow.leading += [] if only else again  # a follower may have been added since
+        repeated = again[: len(repeated)]
+    chosen = sorted([*made, *repeated], key=attrgetter("slot"))
+    if not dry_run:
+        schedule = work.save(load_runnable(work, name).next_version().with_last_run(chosen[-1].id))
+        _emit(work, schedule, chosen, forced=any(candidate.doubt for candidate in slots))
+        downstream = [run.id for run in repeated_downstream] + flows.settle_all(work)
+        chosen[:1] = reloaded(work, chosen[:1])
+    return Backfilled(
+        now=now,
+        schedules=[schedule],
+        runs=chosen,
+        repeated=len(repeated),
+        followers=followers,
+        downstream=downstream,
+        stood_for_by=[candidate.stood_for_by for candidate in slots if candidate.stood_for_by],
+        dry_run=dry_run,
+    )
+
+
+def _new_runs(work: UnitOfWork, schedule: Schedule, slots: Sequence[Candidate]) -> list[Run]:
     template = Run(
-        schedule=name,
+        schedule=schedule.name,
         series=0,
         job=schedule.job,
         slot=0,
         origin=Origin.BACKFILL,
-        created=now,
+        created=work.now,
         number=schedule.series.run_count,
         always_queue=True,
         in_backlog=True,
-        ready_at=now,
+        ready_at=work.now,
     )
-    template = locks.enqueue(work, template, work.job_of(schedule), schedule)
-    made = [replace(template, series=each.series, slot=each.slot, since=each.since) for each in slots]
-    work.dry_run = dry_run
-    if not dry_run:
-        made = runs.TABLE.add(work.db, made)
-        schedule = _claim(work, schedule, made, slots)
-        _split(work, schedule, taken_from)
-        schedule = work.save(schedule.next_version().with_last_run(made[-1].id))
-        _emit(work, schedule, made, forced=any(candidate.doubt for candidate in slots))
-        made[:1] = reloaded(work, made[:1])
-    stood_for_by = [candidate.stood_for_by for candidate in slots if candidate.stood_for_by]
-    return Backfilled(now=now, schedules=[schedule], runs=made, stood_for_by=stood_for_by, dry_run=dry_run)
+    template = locks.enqueue(
+        work, locks.behind_upstreams(template, schedule), work.job_of(schedule), schedule
+    )
+    return [
+        replace(
+            template,
+            series=each.series,
+            slot=each.slot,
+            since=each.since,
+            head=each.leader.flow if each.leader else None,
+            missed=each.leader.missed if each.leader else 0,
+        )
+        for each in slots
+    ]
 
 
 def _window(schedule: Schedule, start: str | Instant, end: str | Instant, now: Instant) -> Span:
@@ -153,8 +203,7 @@ def _unclaimed(work: UnitOfWork, schedule: Schedule, candidate: Candidate) -> li
 
 
 def _emit(work: UnitOfWork, schedule: Schedule, made: Sequence[Run], *, forced: bool) -> None:
-    first, last = made[0], made[-1]
-    ids = f"run {first.id}" if first is last else f"runs {first.id} to {last.id}"
+    first, last, ids = made[0], made[-1], run_ids([run.id for run in made])
     work.emit(
         EventKind.SCHEDULE_BACKFILLED,
         f"backfills {slot_span(first.slot, last.slot, len(made), schedule.zone)}, as {ids}",
@@ -191,6 +240,10 @@ def _split(work: UnitOfWork, schedule: Schedule, taken_from: Sequence[tuple[Miss
         skipped = covered.get(run.id, [])  # these come first in its window
         missed = sum(record.size for record in left) + sum(1 + each.missed for each in skipped)
         narrowed.append(replace(run, missed=missed, since=run.since if skipped else since))
+    heads = {run.id: run for run in narrowed}
+    for follower in dependents.of_heads(db, heads):
+        head = heads[follower.flow]
+        narrowed.append(replace(follower, missed=head.missed, since=head.since))
     runs.TABLE.update(db, narrowed, "missed", "since")
 
 
@@ -255,6 +308,49 @@ def _select(
     if len(slots) > MOST_SLOTS:
         raise _too_many(schedule, slots[-1].slot)
     return slots, taken_from
+
+
+def _unfollowed(work: UnitOfWork, schedule: Schedule, first: Slot, last: Slot) -> list[Candidate]:
+    """A follower's slots are those of its leader's runs."""
+    leader, pruned = load_schedule(work, schedule.timing.after[0]), schedule.cursor.pruned_through or 0
+    ran = {run.slot for run in dependents.in_window(work.db, schedule, first - 1, last)}
+    leading = {run.slot: run for run in dependents.in_window(work.db, leader, first - 1, last)}
+    return [
+        Candidate(
+            slot,
+            run.since,
+            schedule.series.number,
+            schedule.timing,
+            Doubt.PRUNED if slot <= pruned else None,
+            leader=run,
+        )
+        for slot, run in sorted(leading.items())
+        if slot not in ran and not run.is_overlap_skip
+    ]
+
+
+def _succeeded(work: UnitOfWork, schedule: Schedule, first: Slot, last: Slot) -> list[Run]:
+    return [
+        run
+        for run in dependents.in_window(work.db, schedule, first - 1, last)
+        if run.state is RunState.SUCCEEDED and not schedule.has_ended(run.series)
+    ]
+
+
+def _to_repeat_in(work: UnitOfWork, followers: Sequence[str], repeated: Sequence[Run]) -> list[Run]:
+    """The followers' runs for the slots of these, less those that await an upstream already."""
+    slots, chosen = {run.slot for run in repeated}, list[Run]()
+    for name in followers if slots else ():
+        follower = load_schedule(work, name)
+        for run in dependents.in_window(work.db, follower, min(slots) - 1, max(slots)):
+            if run.slot in slots and run.state is RunState.RUNNING:
+                raise wrong_state(
+                    f"run {run.id} of {name} is still running on what would be repeated",
+                    f"wait for it, or end it with `recur cancel {run.id}`",
+                )
+            if run.slot in slots and not (run.awaits or follower.has_ended(run.series)):
+                chosen.append(run)
+    return chosen
 
 
 def _listed(work: UnitOfWork, schedule: Schedule, record: MissedSlots) -> MissedSlots:

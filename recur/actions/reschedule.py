@@ -106,6 +106,11 @@ def reschedule(
         )
     changes = read_flags(flags, meta.CALENDARS.get(work.db))
     old = load_runnable(work, name, if_version)
+    if old.root:
+        raise wrong_state(
+            f"{name} follows {old.timing.leader}, and has no timing of its own",
+            f"reschedule {old.root}, or give {name} a timing in the file",
+        )
     if not changes and not old.overrides:
         raise wrong_state(
             f"{name} has no override to drop",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from recur.actions.common import Result, load_runnable, load_schedule, way_back, wrong_state
-from recur.engine import complete, heartbeats, locks
+from recur.engine import complete, flows, heartbeats, locks
 from recur.errors import ErrorCode, Refused, Unreadable
 from recur.model.event import EventKind, Level
 from recur.model.run import Origin, Reason, Run, RunState
@@ -19,7 +19,7 @@ from recur.store.unit_of_work import UnitOfWork
 
 @dataclass(frozen=True, kw_only=True)
 class Triggered(Result):
-    pass
+    followers: Sequence[int] = ()  # the ids of the runs that follow from it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,8 +35,8 @@ class RunCancelled(Result):
 
 
 @transaction
-def trigger(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Triggered:
-    """Run a schedule, or a job, now. No cursor moves."""
+def trigger(work: UnitOfWork, name: str, *, only: bool = False, if_version: int | None = None) -> Triggered:
+    """Run a schedule, or a job, now; and its followers, unless `only`. No cursor moves."""
     db, now = work.db, work.now
     stored, is_job = find.schedule_if_any(db, name), find.has_job(db, name)
     schedule = None
@@ -64,7 +64,9 @@ def trigger(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Tr
     [run] = one_offs.add(db, [locks.enqueue(work, run, job, schedule)])
     changed = [work.save(schedule.next_version().with_last_run(run.id))] if schedule else []
     work.emit_for(run, EventKind.RUN_TRIGGERED, "triggered", job=run.job)
-    return Triggered(now=now, schedules=changed, runs=reloaded(work, [run]))
+    work.flow.leading += [] if only else [run]
+    followers = flows.settle_all(work)
+    return Triggered(now=now, schedules=changed, runs=reloaded(work, [run]), followers=followers)
 
 
 @transaction
@@ -79,7 +81,7 @@ def requeue(
         schedule = load_schedule(work, run.schedule, if_version) if run.schedule else None
         if refusal := _why_not_again(work, run, schedule, force=force):
             raise refusal
-    return _requeue(work, chosen)
+    return _requeue(work, chosen, force=force)
 
 
 @transaction
@@ -101,7 +103,8 @@ def requeue_failed(
 def _why_not_again(
     work: UnitOfWork, run: Run, schedule: AnySchedule | None, *, force: bool
 ) -> Refused | None:
-    if run.is_unfinished:
+    is_held_up = run.state is RunState.BLOCKED or (run.is_unfinished and run.awaits is not None)
+    if run.is_unfinished and not is_held_up:
         return wrong_state(
             f"run {run.id} is still {run.state}", f"wait for it, or end it with `recur cancel {run.id}`"
         )
@@ -112,6 +115,13 @@ def _why_not_again(
         return wrong_state(
             f"run {run.id} belongs to a cancelled series of {schedule.name}",
             f"{first}`recur trigger {schedule.name}`",
+        )
+    if is_held_up and not force:
+        how = "waits for" if run.is_unfinished else "is blocked by"
+        return Refused(
+            f"run {run.id} {how} {run.awaits or 'an upstream'}",
+            f"`recur why {run.name}` says what that needs; to run it without, add `force`",
+            code=ErrorCode.NEEDS_FORCE,
         )
     if run.state is RunState.SUCCEEDED and not force:
         return Refused(
@@ -134,25 +144,40 @@ def _why_not_again(
     return None
 
 
-def _requeue(work: UnitOfWork, chosen: Sequence[Run]) -> Requeued:
+def _requeue(work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False) -> Requeued:
+    pending = run_again(work, chosen, force=force)
+    return Requeued(now=work.now, schedules=_raise_versions(work, chosen), runs=reloaded(work, pending))
+
+
+def run_again(work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False) -> list[Run]:
+    """Their schedules must be loaded. With `force`, one that an upstream holds up goes on without it."""
     pending = []
     for run in chosen:
+        schedule = work.loaded(run.schedule)
         again = replace(
             run,
             reason=None,
             blocker=None,
+            awaits=None,
             covered_by=None,
             always_queue=True,
             in_backlog=len(chosen) > 1,
             ready_at=max(work.now, run.slot),
             attempts_before_requeue=run.attempts,
         )
-        again = locks.enqueue(work, again, work.next_job_of(run), work.loaded(run.schedule))
+        if not (force and (run.awaits or run.state is RunState.BLOCKED)):
+            again = locks.behind_upstreams(again, schedule)
+        again = locks.enqueue(work, again, work.next_job_of(run), schedule)
         is_early = run.schedule is None and run.slot > work.now
         pending.append(replace(again, lock_state=None) if is_early else again)  # a one-off is booked again
+        work.flow.changed.append(again)
+        if run.is_overlap_skip:
+            work.flow.add_new([again])
+        elif again.awaits:
+            work.flow.to_judge.append(again)
         work.emit_for(run, EventKind.RUN_REQUEUED, f"requeued, having {_past_tense(run)}", was=run.state)
     runs.save(work.db, pending)
-    return Requeued(now=work.now, schedules=_raise_versions(work, chosen), runs=reloaded(work, pending))
+    return pending
 
 
 @transaction
@@ -160,7 +185,7 @@ def cancel_run(work: UnitOfWork, run_id: int, *, if_version: int | None = None) 
     run = find.run(work.db, run_id)
     if run.schedule:
         load_schedule(work, run.schedule, if_version)
-    if not run.is_unfinished:
+    if not run.is_unfinished and run.state is not RunState.BLOCKED:
         raise wrong_state(
             f"run {run.id} has already {_past_tense(run)}", f"`recur show {run.id}` gives its end"
         )
@@ -172,7 +197,7 @@ def cancel_run(work: UnitOfWork, run_id: int, *, if_version: int | None = None) 
 
 
 def end_runs(work: UnitOfWork, unfinished: Sequence[Run]) -> list[Run]:
-    """Cancel those that are pending, and ask the others to stop."""
+    """Cancel those that are pending or blocked, and ask the others to stop."""
     cancelled = complete.cancel_pending(work, unfinished, Reason.CANCELLED)
     stopping = locks.ask_to_stop(work, unfinished, Reason.CANCELLED)
     for run in cancelled:
@@ -183,8 +208,8 @@ def end_runs(work: UnitOfWork, unfinished: Sequence[Run]) -> list[Run]:
 
 
 def reloaded(work: UnitOfWork, pending: Sequence[Run]) -> list[Run]:
-    """As they stand once free locks have been passed on."""
-    work.flush()
+    """As they stand once they have been judged, and free locks passed on."""
+    flows.settle_all(work)
     stored = runs.by_id(work.db, (run.id for run in pending))
     return [stored[run.id] for run in pending]
 

@@ -38,7 +38,7 @@ from recur.model.schedule import (
     Series,
     Source,
 )
-from recur.model.timing import TIMING_KEYS, Timing
+from recur.model.timing import CLOCK_KEYS, Timing
 from recur.queries import find
 from recur.queries.selector import queue_names
 from recur.rules import merge
@@ -179,7 +179,7 @@ class Registrar:
 
     def _definition(self, asked: Registration, old: AnySchedule | None) -> Definition:
         job = find.job(self._work, asked.job)
-        keys = read_flags(asked.flags, self._calendars, (*TIMING_KEYS, *ADDABLE_KEYS))
+        keys = read_flags(asked.flags, self._calendars, (*CLOCK_KEYS, *ADDABLE_KEYS))
         own = KeyValues(
             (name, value)
             for name, value in keys.only(ADDABLE_KEYS).items()

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from recur.actions import rename
+from recur.actions import dependencies, rename
 from recur.actions.jobs import JobRevision, revise_jobs
 from recur.actions.revise import Action, Note, Revision, remove, revise
 from recur.actions.sync_guards import guard
@@ -201,6 +201,8 @@ def sync(
         unscheduled=unfinished.get(None, []),
     )
     locks.realign(work, runs.unfinished(db))
+    revised = {each.schedule.name for each in revisions if each.action is not Action.KEPT}
+    dependencies.link(work, config, revised & config.schedules.keys(), renames.old_names)
     current = [revision.schedule for revision in revisions] + dynamic
     if meta.ZONE_DATA.get(db) not in (None, zone_data_version()):
         _follow_zone_data(work, current)

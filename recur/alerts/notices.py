@@ -139,7 +139,7 @@ def report_end(work: UnitOfWork, run: Run, attempt: Attempt | None, output: Outp
             send_failure(work, job, run, attempt, tail, in_a_row=schedule.health.failures + 1)
         elif has_failed and run.schedule and not schedule:  # of an earlier series
             send_failure(work, job, run, attempt, tail)
-    if schedule and (attempt or run.state is RunState.SKIPPED):
+    if schedule and (attempt or run.state in (RunState.SKIPPED, RunState.BLOCKED)):
         work.save(with_next_check(replace(schedule, health=_health_after(work, schedule, run, job)), job))
 
 

@@ -10,7 +10,7 @@ import typer
 from recur.model.definition import KEYS
 from recur.model.job import MISFIRE_KEYS
 from recur.model.keys import Key, Syntax
-from recur.model.timing import TIMING_KEYS
+from recur.model.timing import CLOCK_KEYS
 from recur.render.words import flag_of, with_flags
 
 Value = str | list[str] | None
@@ -34,7 +34,7 @@ _METAVARS: Mapping[Syntax, str] = {
 _REPEATABLE = {Syntax.TIMES, Syntax.DAYS, Syntax.MONTHS, Syntax.CALENDAR, Syntax.BLACKOUT}
 
 
-def takes(names: Collection[str] = (*TIMING_KEYS, *MISFIRE_KEYS)) -> Callable[[Function], Function]:
+def takes(names: Collection[str] = (*CLOCK_KEYS, *MISFIRE_KEYS)) -> Callable[[Function], Function]:
     """Show Typer one option for each key, in place of the function's `**flags`."""
 
     def declare(function: Function) -> Function:

@@ -28,6 +28,7 @@ class Assembler:
         self.schedules: dict[str, Definition] = {}
         self.places: dict[str, Place] = {}
         self.new_names: dict[str, str] = {}  # by `renamed_from`
+        self.dependents: dict[str, Entry] = {}  # those with `after`
         self._defaults = defaults
         self._queues = queues
         self._report = report
@@ -46,8 +47,15 @@ class Assembler:
         self._define_job(name, entry)
 
     def add_schedule(self, name: str, entry: Entry) -> None:
-        timed = self._one_of(TIMING_KINDS, f"schedule {name!r}", entry)
-        timing = self._timing(entry) if timed else _NO_TIMING
+        has_after = bool(entry.values.get("after")) or "after" in entry.faulty
+        if has_after:
+            self.dependents[name] = entry
+        if has_after and not any(map(entry.has, TIMING_KINDS)):
+            timing = self._timing(entry, {})  # the calendar in `defaults` is its leader's business
+        elif self._one_of(TIMING_KINDS, f"schedule {name!r}", entry):
+            timing = self._timing(entry, self._default_timing)
+        else:
+            timing = _NO_TIMING
         self._one_of((*_WORK, "job"), f"schedule {name!r}", entry)
         self.schedules[name] = Definition(job=entry.text("job") or name, timing=timing)
         self.places[name] = entry.place()
@@ -100,11 +108,11 @@ class Assembler:
             return entry.place()
         return (self._defaults if key in self._defaults.values and not entry.has(key) else entry).place(key)
 
-    def _timing(self, entry: Entry) -> Timing:
+    def _timing(self, entry: Entry, defaults: dict[str, object]) -> Timing:
         if not (entry.faulty.isdisjoint(TIMING_KEYS) and self._defaults.faulty.isdisjoint(TIMING_KEYS)):
             return _NO_TIMING
         try:
-            timing = checks.check(KeyValues(self._default_timing | entry.values).build(Timing))
+            timing = checks.check(KeyValues(defaults | entry.values).build(Timing))
         except Invalid as error:
             self._report.error(self._place(entry, error.key), error.cause, error.fix)
             return _NO_TIMING

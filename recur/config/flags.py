@@ -10,7 +10,7 @@ from recur.errors import Invalid
 from recur.model.definition import KEYS
 from recur.model.job import JOB_KEYS, MISFIRE_KEYS
 from recur.model.keys import KeyValues, Syntax
-from recur.model.timing import TIMING_KEYS, Calendar
+from recur.model.timing import CLOCK_KEYS, Calendar
 
 __all__ = ["Flag", "Flags", "read_env", "read_flags", "read_name", "under_calendars"]
 
@@ -18,7 +18,7 @@ Flag = str | list[str] | dict[str, str]
 Flags = Mapping[str, Flag]
 """Keys by name, as text. A flag that was given several times has a list, and one with parts a mapping."""
 
-_FLAG_KEYS = (*TIMING_KEYS, *MISFIRE_KEYS)
+_FLAG_KEYS = (*CLOCK_KEYS, *MISFIRE_KEYS)
 
 
 def read_flags(

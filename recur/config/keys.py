@@ -169,6 +169,13 @@ def _timing_items(value: object) -> list[str]:
     return items
 
 
+def _read_names(value: object) -> tuple[str, ...]:
+    words = read_list(lambda item: list(map(values.read_name, values.read_comma_list(item))), value)
+    if not (names := tuple(dict.fromkeys(name for part in words for name in part))):
+        raise Invalid("no schedule is named", "name one, or leave the key out")
+    return names
+
+
 def _read_times(value: object) -> tuple[str, ...]:
     return tuple(sorted(set(map(cadence.read_at, _timing_items(value)))))
 
@@ -331,6 +338,7 @@ def _choice_form(choices: type[StrEnum]) -> Form:
 FORMS: Mapping[Syntax, Form] = {
     Syntax.NAME: _form(values.read_name, _SCALAR, takes_text=True),
     Syntax.BOOLEAN: _form(values.read_boolean, {"type": ["boolean", "string"]}),
+    Syntax.NAMES: _form(_read_names, _one_or_more(_SCALAR), takes_text=True),
     Syntax.COUNT: _form(values.read_count, _INTEGER),
     Syntax.DURATION: _form(values.read_duration),
     Syntax.PERIOD: _form(values.read_period),

@@ -8,6 +8,7 @@ import msgspec
 
 from recur.config import keys, sources
 from recur.config.assemble import Assembler
+from recur.config.dependencies import check_dependencies
 from recur.config.entries import Entry, Place, Report, read_entry
 from recur.config.keys import Context, Fields
 from recur.config.nodes import MAX_BYTES, MAX_SCHEDULES, MAX_VALUES, TOO_MANY_SCHEDULES, count_values
@@ -47,6 +48,7 @@ def load(path: str) -> Config:
     for name, entry in files.entries("schedules", keys.SCHEDULE_FIELDS, calendars):
         assembler.add_schedule(name, entry)
     assembler.finish()
+    check_dependencies(assembler.schedules, assembler.dependents, assembler.new_names, report)
     if report.errors:
         raise InvalidFile(report.errors)
     return Config(

@@ -2,6 +2,7 @@
 
 from recur.config import keys
 from recur.config.keys import FORMS, Field, Fields, Schema
+from recur.model.codec import Json
 from recur.model.job import Retry
 from recur.model.keys import Syntax
 from recur.model.timing import TIMING_KINDS
@@ -9,14 +10,15 @@ from recur.units import format_duration, format_size
 
 
 def json_schema() -> Schema:
+    kinds: list[Json] = [{"required": [kind]} for kind in TIMING_KINDS]
+    follower: Json = {"required": ["after"], "not": {"anyOf": kinds}}
     return _mapping(keys.FILE_FIELDS) | {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "recur schedules",
         "type": ["object", "null"],
         "patternProperties": {"^x-": {"description": "Ignored by recur: a place for anchors."}},
         "$defs": {
-            "ScheduleKeys": _mapping(keys.SCHEDULE_FIELDS)
-            | {"oneOf": [{"required": [kind]} for kind in TIMING_KINDS]},
+            "ScheduleKeys": _mapping(keys.SCHEDULE_FIELDS) | {"oneOf": [*kinds, follower]},
             "JobKeys": _mapping(keys.JOB_FIELDS),
             "DefaultKeys": _mapping(keys.DEFAULT_FIELDS),
             "CalendarKeys": _mapping(keys.CALENDAR_FIELDS),

@@ -86,7 +86,10 @@ def _create_run(work: UnitOfWork, schedule: Schedule, runner: Runner) -> bool:
         always_queue=True,
         ready_at=schedule.due_time(slot),
     )
-    [run] = runs.TABLE.add(work.db, [locks.enqueue(work, run, job, schedule)])
+    [run] = runs.TABLE.add(
+        work.db, [locks.enqueue(work, locks.behind_upstreams(run, schedule), job, schedule)]
+    )
+    work.flow.add_new([run])
     claims.add(work.db, [(run, [slot])])
     schedule = replace(schedule, series=replace(schedule.series, run_count=run.number))
     schedule = schedule.accounting_for(slot).with_last_run(run.id)

@@ -63,9 +63,12 @@ def start_runs(
     work: UnitOfWork, runner: Runner, ours: list[Run], new_key: Callable[[], str], *, is_checked: bool = False
 ) -> list[StartRequest]:
     """Those of these runs that nothing holds. With `is_checked`, their `only_if` has just said yes."""
+    starting = _one_per_lock(work, skips.skip_expired(work, holds.not_held(work, ours)))
+    for run in starting:
+        locks.owe_late_followers(work, run)
     started = [
         replace(run, state=RunState.RUNNING, reason=None, blocker=None, attempts=run.attempts + 1)
-        for run in _one_per_lock(work, skips.skip_expired(work, holds.not_held(work, ours)))
+        for run in starting
     ]
     begun = [_begin_attempt(work, runner, run, new_key(), is_checked) for run in started]
     runs.TABLE.update(work.db, started, "state", "reason", "blocker", "attempts")

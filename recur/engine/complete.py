@@ -48,6 +48,8 @@ def finish_run(
     `attempt` is the one whose end this is; a run that was not running has none.
     """
     ended = attempt.ended if attempt else work.now
+    if reason is not Reason.OVERLAP:
+        locks.owe_late_followers(work, run)
     run = replace(
         run,
         state=state,
@@ -55,11 +57,13 @@ def finish_run(
         blocker=blocker,
         lock_state=None,
         stop_reason=None,
+        awaits=None,
         condition_deadline=None,
         ended=ended,
     )
     job = work.next_job_of(run)
     work.locks_to_pass.add(run.lock)
+    work.flow.changed.append(run)
     locks.release_backlog(work, run)
     if state in _HOOK_AFTER:
         _owe_hook(work, run, job, _HOOK_AFTER[state])
@@ -72,8 +76,8 @@ def finish_run(
 def cancel_pending(
     work: UnitOfWork, unfinished: Iterable[Run], reason: Reason, blocker: int | None = None
 ) -> list[Run]:
-    """Cancel the pending ones among these."""
-    pending = (run for run in unfinished if run.state is RunState.PENDING)
+    """Cancel the pending and the blocked ones among these."""
+    pending = (run for run in unfinished if run.state in (RunState.PENDING, RunState.BLOCKED))
     cancelled = [finish_run(work, run, RunState.CANCELLED, reason, blocker=blocker) for run in pending]
     runs.save(work.db, cancelled)
     return cancelled

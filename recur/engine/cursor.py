@@ -128,6 +128,8 @@ def advanced(schedule: Schedule, remaining: RemainingSlots, past: Instant) -> Sc
         position = slot
     elif remaining.more_after is not None:
         position = AskProvider(max(past, remaining.more_after))
+    elif schedule.timing.leader:
+        position = NoSlot.FOLLOWER
     else:
         position = NoSlot.BOOT if schedule.timing.is_reboot else NoSlot.FINISHED
     return replace(schedule, cursor=replace(schedule.cursor, position=position, recheck_at=None, stall=None))

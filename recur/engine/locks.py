@@ -18,15 +18,17 @@ def enqueue(
     """The run as pending under its job's lock and queue. The caller writes it."""
     job_name = schedule.job if schedule else run.job
     lock = lock_of(job_name, job, schedule, run.args)
-    if schedule and schedule.hold.pause and run.is_scheduled:
+    if run.awaits:
+        lock_state = LockState.UPSTREAM
+    elif schedule and schedule.hold.pause and run.is_scheduled:
         lock_state = LockState.PAUSED
     elif holding or job.overlap_policy is Overlap.CONCURRENT:
         lock_state = LockState.HOLDING
     else:
         lock_state = LockState.WAITING
-    if lock_state is not LockState.HOLDING:
+    if lock_state in (LockState.WAITING, LockState.PAUSED):
         work.locks_to_pass.add(lock)
-    if run.lock and run.lock != lock:
+    if run.lock and (run.lock != lock or (run.awaits and run.lock_state is LockState.HOLDING)):
         work.locks_to_pass.add(run.lock)
     return replace(
         run,
@@ -37,6 +39,12 @@ def enqueue(
         queue=job.queue,
         ended=None,
     )
+
+
+def behind_upstreams(run: Run, schedule: AnySchedule | None) -> Run:
+    """To be enqueued, and then judged, if its schedule has `after`."""
+    after = schedule.timing.after if schedule and schedule.timing else ()
+    return replace(run, awaits=after[0], blocker=None) if after else run
 
 
 def realign(work: UnitOfWork, unfinished: Iterable[Run]) -> None:
@@ -86,3 +94,9 @@ def release_backlog(work: UnitOfWork, run: Run) -> None:
     schedule = work.loaded(run.schedule)
     if schedule and schedule.cursor.awaited_run == run.id:
         work.save(replace(schedule, cursor=replace(schedule.cursor, awaited_run=None, recheck_at=None)))
+
+
+def owe_late_followers(work: UnitOfWork, run: Run) -> None:
+    """A run that `max_age` may yet skip for overlap has no followers until it starts, or ends otherwise."""
+    if run.state is RunState.PENDING and run.blocker and not run.awaits:
+        work.flow.add_new([run])

@@ -94,7 +94,7 @@ def schedule_due(
             spreads_catch_ups=spreads_catch_ups,
         )
         plans.append(plan := _plan_safely(work, schedule, given, was_answered=schedule.name in answered))
-        if plan.run and plan.verdict is not Verdict.SKIP:
+        if plan.run and plan.verdict is not Verdict.SKIP and not plan.run.awaits:
             queue = queue or LockQueue(first=0)
             waiting = queue.waiting + (plan.run.lock_state is LockState.WAITING)
             lock_queues[lock] = replace(queue, waiting=waiting, only_backfill=False)
@@ -310,6 +310,8 @@ def _admit(work: UnitOfWork, schedule: Schedule, given: PlanInput, run: Run) -> 
         run = replace(run, number=0, blocker=own_blocker if is_own else None)
     elif own and (own.any_pending or verdict is Verdict.WAIT):
         run = replace(run, in_backlog=True)
+    if verdict is not Verdict.SKIP:
+        run = locks.behind_upstreams(run, schedule)
     return locks.enqueue(work, run, given.job, schedule, holding=verdict is Verdict.START), verdict
 
 
@@ -328,12 +330,13 @@ def _write_plans(
             for record in plan.missed
         ]
         if run and plan.verdict is not Verdict.SKIP:
-            first = blockers.setdefault(run.lock, run.id)
+            first = run.id if run.awaits else blockers.setdefault(run.lock, run.id)
             if first != run.id and may_expire(run, jobs[schedule.name]):
                 runs.TABLE.update(work.db, [run := replace(run, blocker=first)], "blocker")
             if schedule.cursor.has_skipped:
                 run = skips.cover(work, run)
                 schedule = replace(schedule, cursor=replace(schedule.cursor, has_skipped=False))
+            work.flow.add_new([run], with_followers=run.blocker is None)
             awaited = run.id if jobs[schedule.name].misfire is Misfire.ALL else None
             if awaited != schedule.cursor.awaited_run:
                 schedule = replace(schedule, cursor=replace(schedule.cursor, awaited_run=awaited))
@@ -353,7 +356,9 @@ def _replace_earlier(work: UnitOfWork, run: Run) -> None:
         other
         for other in runs.under_lock(work.db, run.lock)
         if other.id < run.id
-        and not (other.always_queue or other.stop_reason or other.lock_state is LockState.PAUSED)
+        and not (
+            other.always_queue or other.awaits or other.stop_reason or other.lock_state is LockState.PAUSED
+        )
     ]
     locks.ask_to_stop(work, earlier, Reason.REPLACED, run.id)
     for other in complete.cancel_pending(work, earlier, Reason.REPLACED, run.id):

@@ -34,7 +34,7 @@ def skip_expired(work: UnitOfWork, unfinished: Iterable[Run]) -> list[Run]:
 
 def cover(work: UnitOfWork, run: Run) -> Run:
     """Widen a new run's window over the skipped slots just before it."""
-    skipped = overlap.covered(run, runs.skipped_before(work.db, run))
+    skipped = overlap.covered(run.since, runs.skipped_before(work.db, run.name, run.series, run.slot))
     if not skipped:
         return run
     run = replace(run, since=skipped[-1].since, missed=run.missed + sum(1 + each.missed for each in skipped))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from recur.engine import admission, claim, complete, restore, retention, scheduler
+from recur.engine import admission, claim, complete, flows, restore, retention, scheduler
 from recur.engine.claim import StartRequest
 from recur.engine.room import Room
 from recur.errors import Invalid
@@ -20,7 +20,7 @@ from recur.model.provider import ProviderRequest, RequestKey
 from recur.model.run import ProcessRef
 from recur.model.runner import Runner
 from recur.model.timing import Instant
-from recur.store import alerts, attempts, meta, migrations, one_offs, runners, runs, schedules
+from recur.store import alerts, attempts, dependencies, meta, migrations, one_offs, runners, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import ProviderResults, Snapshot, UnitOfWork, unit_of_work
 from recur.timing.timeline import timeline
@@ -88,9 +88,11 @@ def step(
         starts = (
             claim.start_runs(work, me, checked, new_key, is_checked=True) if checked and scope.starts else []
         )
-        work.flush()
+        settled = flows.settle_some(work)  # before planning, so that a follower is ahead of a new slot
 
         has_more, is_contended = _plan(work, queues, scope, absence) if scope.schedules else (False, False)
+        if not settled.has_more:
+            settled = flows.settle_some(work)
 
         free = settings.concurrency - running - len(starts)
         if scope.starts and free > 0:
@@ -101,6 +103,8 @@ def step(
             has_more |= more_due or len(claimed) == BATCH
             is_contended |= left_due or left_some
             work.flush()
+        has_more |= work.has_dependencies and bool(dependencies.next_notes(db, 1))
+        is_contended |= settled.is_contended
         hooks = claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks else []
         stops = attempts.to_stop(db, me.id) if running else []
         if work.events:

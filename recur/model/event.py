@@ -50,6 +50,8 @@ class EventKind(StrEnum):
     RUN_CANCELLED = "run.cancelled"
     RUN_WAITING = "run.waiting"
     RUN_SKIPPED = "run.skipped"
+    RUN_BLOCKED = "run.blocked"
+    RUN_UNBLOCKED = "run.unblocked"
     HOOK_FAILED = "hook.failed"
 
     TROUBLE_BEGAN = "trouble.began"

@@ -21,6 +21,7 @@ class Syntax(Enum):
     """How a key's value is written. Each has one reader and one display in `config`."""
 
     NAME = auto()
+    NAMES = auto()
     CHOICE = auto()  # a member of the field's enum
     BOOLEAN = auto()
     COUNT = auto()  # 1 or more
@@ -74,6 +75,8 @@ class Group(Enum):
     BOUND = auto()
     # An edit of this matters only until the first slot has come.
     FIRST_RUN = auto()
+    # An edit of this has the runs that await their upstreams judged again.
+    UPSTREAM = auto()
 
     MISFIRE = auto()  # job keys that a schedule may override; an edit has a halt judged again
     JOB = auto()  # the next attempt uses the new value

@@ -15,6 +15,7 @@ class RunState(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     SKIPPED = "skipped"
+    BLOCKED = "blocked"  # by an upstream; it goes on if that is repaired
 
 
 class Origin(StrEnum):
@@ -39,6 +40,7 @@ class Reason(StrEnum):
     DISCARDED = "discarded"  # by `resume --skip`
     REMOVED = "removed"  # with its schedule or its job
     OVERLAP = "overlap"
+    UPSTREAM = "upstream"
     CONDITION = "condition"  # its `only_if` said no
     EXPIRED = "expired"  # a one-off that was later than `max_age`
     RESTORED = "restored"  # it was pending in a backup, and may have run since
@@ -50,6 +52,7 @@ class LockState(StrEnum):
     HOLDING = "holding"
     WAITING = "waiting"
     PAUSED = "paused"  # it is out of the queue until its schedule is resumed
+    UPSTREAM = "upstream"  # it is out of the queue until its upstreams have succeeded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +69,9 @@ class Run:
     missed: int = 0  # the other slots that it stands for
     state: RunState = RunState.PENDING
     reason: Reason | None = None
-    blocker: int | None = None  # the run that it was skipped behind, or replaced by
+    blocker: int | None = None  # the run that it was skipped behind, replaced by, blocked by or awaits
+    awaits: str | None = None  # the upstream that keeps it from starting, while that may yet change
+    head: int | None = None  # of a follower: the run that began its flow
     covered_by: int | None = None  # it was skipped for overlap, and this later run stands for it
     lock: str = ""
     lock_state: LockState | None = None  # None while it is booked, and once it has finished
@@ -98,6 +103,11 @@ class Run:
     def is_condition_skip(self) -> bool:
         """It had nothing to do, so it leaves no gap."""
         return self.state is RunState.SKIPPED and self.reason is Reason.CONDITION
+
+    @property
+    def flow(self) -> int:
+        """The id that it shares with its leader and its followers."""
+        return self.head or self.id
 
     @property
     def is_overlap_skip(self) -> bool:

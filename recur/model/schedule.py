@@ -59,6 +59,7 @@ class NoSlot(StrEnum):
     """Why a schedule has no next slot."""
 
     BOOT = "boot"  # it runs when a host boots
+    FOLLOWER = "follower"  # it runs when its leader does
     FINISHED = "finished"  # its timing gives no more
     STOPPED = "stopped"  # it was cancelled or removed before that
 
@@ -232,6 +233,7 @@ class BaseSchedule:
     updated_at: Instant = 0  # one in the future betrays a wrong clock
     removed: bool = False
     lock: str = ""  # that its runs take
+    root: str | None = None  # of a follower: the schedule with a timing whose slots it has
     labels: Labels = field(default_factory=dict)  # its own and its job's
     series: Series
     cursor: Cursor

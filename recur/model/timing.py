@@ -41,7 +41,7 @@ class Calendar:
 
 @dataclass(frozen=True, kw_only=True)
 class Timing:
-    """Exactly one key of the group KIND is set."""
+    """Exactly one key of the group KIND is set, except in a follower's, which has none."""
 
     cron: str | None = key(
         None,
@@ -123,6 +123,13 @@ class Timing:
         group=Group.BOUND,
         in_defaults=True,
     )
+    after: tuple[str, ...] = key(
+        (),
+        Syntax.NAMES,
+        "Schedules that must succeed first. With no timing, it follows the first of them.",
+        group=Group.UPSTREAM,
+        aliases=("depends_on", "needs", "requires", "upstream"),
+    )
 
     # The rest are not keys. They are fixed when a timing is saved.
     anchor: Slot = 0  # the moment of saving; `start` takes its place when set
@@ -133,8 +140,13 @@ class Timing:
 
     @property
     def kind(self) -> str:
-        """The name of its key of the group KIND."""
-        return next(name for name in TIMING_KINDS if getattr(self, name))
+        """The name of its key of the group KIND; a follower's is `after`."""
+        return next((name for name in TIMING_KINDS if getattr(self, name)), "after")
+
+    @property
+    def leader(self) -> str | None:
+        """The schedule that a follower follows."""
+        return self.after[0] if self.after and self.kind == "after" else None
 
     @property
     def is_reboot(self) -> bool:
@@ -148,3 +160,5 @@ class Timing:
 
 TIMING_KEYS = keys_of(Timing)
 TIMING_KINDS = names_in(TIMING_KEYS, Group.KIND)
+CLOCK_KEYS = tuple(name for name, each in TIMING_KEYS.items() if each.group is not Group.UPSTREAM)
+"""Those that say when on the clock. A command can give these; only the file has `after`."""

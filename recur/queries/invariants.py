@@ -101,7 +101,7 @@ def _second_runs(db: Database, stored: Mapping[str, AnySchedule]) -> Iterator[Vi
 def _of_pending(run: Run, schedule: AnySchedule) -> Iterator[Violation]:
     if schedule.has_ended(run.series):
         yield Violation(breach=Breach.PENDING_AFTER_END, subject=run.id)
-    should_be_held = bool(schedule.hold.pause) and run.is_scheduled
+    should_be_held = bool(schedule.hold.pause) and run.is_scheduled and not run.awaits
     if should_be_held != (run.lock_state is LockState.PAUSED):
         yield Violation(
             breach=Breach.NOT_HELD if should_be_held else Breach.HELD_WITHOUT_PAUSE, subject=run.id

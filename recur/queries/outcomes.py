@@ -1,9 +1,10 @@
 """What became of one slot, once `explain.py` has found it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 
 from recur.alerts.notices import tail_of
+from recur.engine.upstream import to_be_covered
 from recur.model.cause import ByCommand, Cause, Downtime, Interruption
 from recur.model.job import Job, Misfire
 from recur.model.problem import Blocker, Broken, Hung, NoRunner, Paused, SilentRunner
@@ -13,7 +14,7 @@ from recur.model.schedule import AnySchedule, Schedule
 from recur.model.timing import Instant, Seconds, Slot
 from recur.queries import find, health
 from recur.queries.records import RunRecord, run_records
-from recur.rules import overlap, repairs
+from recur.rules import repairs
 from recur.rules.health import LATE_SECONDS, blocker_of, missing_runner
 from recur.rules.repairs import Backfill, Repair, Requeue, RunDoctor, Unrepairable
 from recur.rules.waiting import BehindLock
@@ -31,6 +32,7 @@ class Fate(StrEnum):
     FAILED = "failed"
     CANCELLED = "cancelled"
     SKIPPED = "skipped"
+    BLOCKED = "blocked"
     MISSED = "missed"
     COALESCED = "coalesced"
     EXPIRED = "expired"
@@ -134,12 +136,7 @@ class SlotOutcome:
 
 def awaits_cover(db: Database, schedule: AnySchedule, run: Run) -> bool:
     """Whether it was skipped for overlap, and the schedule's next run will stand for it."""
-    if not (run.is_overlap_skip and schedule.cursor.has_skipped and schedule.next_run) or run.covered_by:
-        return False
-    coming = replace(
-        run, series=schedule.series.number, slot=schedule.next_run, since=schedule.cursor.accounted_through
-    )
-    return run in overlap.covered(coming, runs.skipped_before(db, coming))
+    return run.is_overlap_skip and not run.covered_by and run in to_be_covered(db, schedule)
 
 
 def is_behind_unfinished(db: Database, skipped: Run) -> bool:

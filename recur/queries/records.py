@@ -58,7 +58,8 @@ class RunRecord:
     waiting: WaitReason | None  # while it is pending
     stopping: bool  # it is running, and has been asked to stop
     missed: int  # the other slots that it stands for
-    blocker: int | None  # the run that it was skipped behind, or replaced by
+    blocker: int | None  # the run that it was skipped behind, replaced by, blocked by or awaits
+    awaits: str | None  # the upstream that keeps it from starting
     covered_by: int | None  # it was skipped for overlap, and this later run stands for it
     queue: str
     key: str | None  # a one-off's, like `args`
@@ -177,6 +178,7 @@ def run_records(
             stopping=run.state is RunState.RUNNING and run.stop_reason is not None,
             missed=run.missed,
             blocker=run.blocker,
+            awaits=run.awaits,
             covered_by=run.covered_by,
             queue=run.queue,
             key=run.key,

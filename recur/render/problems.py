@@ -54,6 +54,7 @@ from recur.rules.waiting import (
     AwaitingJitter,
     AwaitingRetry,
     AwaitingTime,
+    AwaitingUpstream,
     BehindLock,
     Deferred,
     QueueFull,
@@ -279,6 +280,8 @@ def wait_phrase(reason: WaitReason, zone: str, now: Instant) -> str:
     match reason:
         case Paused():
             return f"is held: {blocker_text(reason, zone, now)}"
+        case AwaitingUpstream():
+            return _awaiting(reason)
         case BehindLock():
             ahead = f", behind {other_run(reason.run, reason.owner)}" if reason.run else ""
             return f"waits for the lock {reason.lock!r}{ahead}"
@@ -312,6 +315,8 @@ def wait_note(reason: WaitReason, now: Instant) -> str:
             return "held by a blackout"
         case Paused():
             return "held by a pause"
+        case AwaitingUpstream():
+            return _awaiting(reason)
         case BehindLock():
             return f"waits behind run {reason.run}" if reason.run else "waits for its lock"
         case AwaitingRetry(until):
@@ -331,6 +336,12 @@ def wait_note(reason: WaitReason, now: Instant) -> str:
         case Ready():
             return ""
     assert_never(reason)
+
+
+def _awaiting(reason: AwaitingUpstream) -> str:
+    return (
+        f"waits for run {reason.run} of {reason.schedule}" if reason.run else f"waits for {reason.schedule}"
+    )
 
 
 def other_run(run_id: int | None, owner: str | None) -> str:

@@ -26,7 +26,7 @@ from recur.rules.surprises import DaySurprise, LockClash
 from recur.session import Session
 from recur.timing.checks import Advice
 from recur.units import plural
-from recur.wording import clauses, program, slot_span
+from recur.wording import clauses, program, run_ids, slot_span
 
 _MOST_LISTED = 10
 _MOST_FILE_WARNINGS = 50
@@ -229,12 +229,16 @@ def backfill_summary(result: Backfilled) -> str:
     """Which slots it runs; not when it starts."""
     [schedule], first, last = result.schedules, result.runs[0], result.runs[-1]
     which = slot_span(first.slot, last.slot, len(result.runs), schedule.zone)
-    ids = f"run {first.id}" if len(result.runs) == 1 else f"runs {first.id} to {last.id}"
+    ids = run_ids([run.id for run in result.runs])
     text = (
         f"{schedule.name} would run {which}."
         if result.dry_run
         else f"{schedule.name} will run {which}, as {ids}."
     )
+    if result.repeated:
+        text += f"\nThat repeats {plural(result.repeated, 'slot')} that succeeded."
+    if result.followers:
+        text += f"\nIt flows to {some_of(result.followers)}."
     if standing := result.stood_for_by:
         who = f"Run {standing[0]}" if len(set(standing)) == 1 else "A catch-up run"
         text += (
@@ -247,6 +251,11 @@ def _nothing_to_backfill(result: NothingToBackfill) -> str:
     [schedule], (first, last) = result.schedules, result.window
     name, zone, next_run = schedule.name, schedule.zone, schedule.next_run
     span = f"from {local(first, zone)} until {local(last + 1, zone)}"
+    if schedule.root and not result.runs_in_window:
+        return (
+            f"{name} has nothing to backfill {span}: its leader has no run there. "
+            f"A backfill of {schedule.root} flows to it."
+        )
     if next_run is not None and next_run <= last:
         owed = f"Its slots from {local(next_run, zone)} on are still owed: see `recur gaps {name}`."
         return f"{name} has nothing to backfill {span}. {owed}"

@@ -16,7 +16,7 @@ from recur.queries.unsynced import Difference, UnsyncedEdit
 from recur.render.blocks import Block, Column, Line, Screen, Style, Table, Text, facts
 from recur.render.keys import invocation_facts
 from recur.render.output import quotable
-from recur.render.problems import wait_note, wait_phrase
+from recur.render.problems import other_run, wait_note, wait_phrase
 from recur.render.words import ago, local, local_and_relative, short_time
 from recur.units import format_elapsed, format_memory, plural
 from recur.wording import clauses, ending_of, in_zone, program
@@ -28,6 +28,7 @@ RUN_STYLES: Mapping[RunState, Style] = {
     RunState.PENDING: Style.ACCENT,
     RunState.CANCELLED: Style.WARNING,
     RunState.SKIPPED: Style.WARNING,
+    RunState.BLOCKED: Style.WARNING,
 }
 _LEVEL_STYLES: Mapping[Level, Style] = {
     Level.INFO: Style.PLAIN,
@@ -76,7 +77,9 @@ def run_note(run: RunRecord, now: Instant) -> str:
         return wait_note(run.waiting, now)
     if run.is_unfinished:
         return "being stopped" if run.stopping else ""
-    if run.blocker:
+    if run.state is RunState.BLOCKED:
+        return "by " + (other_run(run.blocker, run.awaits) if run.blocker else run.awaits or "an upstream")
+    if run.blocker and run.reason is not Reason.CONDITION:
         return f"{'behind' if run.state is RunState.SKIPPED else 'replaced by'} run {run.blocker}"
     if run.last_attempt and (run.state is RunState.FAILED or run.reason is Reason.CONDITION):
         return attempt_ending(run.last_attempt)
@@ -184,7 +187,10 @@ def _attempt_text(attempt: AttemptRecord, zone: str, now: Instant) -> str:
 
 def state_counts(counts: Mapping[RunState, int]) -> str:
     """Less pending runs."""
-    order = RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.RUNNING
+    order = [
+        *(state for state in RunState if state not in (RunState.PENDING, RunState.RUNNING)),
+        RunState.RUNNING,
+    ]
     return ", ".join(f"{counts[state]:,} {state}" for state in order if state in counts)
 
 

@@ -49,7 +49,13 @@ _STATE_STYLES = {
     "blackout": Style.PLAIN,
 }
 
-_SYMBOLS = {RunState.SUCCEEDED: "✓", RunState.FAILED: "✗", RunState.SKIPPED: "-", RunState.CANCELLED: "c"}
+_SYMBOLS = {
+    RunState.SUCCEEDED: "✓",
+    RunState.FAILED: "✗",
+    RunState.SKIPPED: "-",
+    RunState.CANCELLED: "c",
+    RunState.BLOCKED: "b",
+}
 _ASCII_SYMBOLS = _SYMBOLS | {RunState.SUCCEEDED: ".", RunState.FAILED: "F"}
 
 

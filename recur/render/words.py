@@ -88,6 +88,8 @@ def what_next(schedule: AnySchedule, now: Instant) -> str:
 
 
 def _next_run(schedule: AnySchedule, now: Instant) -> str:
+    if schedule.timing and schedule.timing.leader:
+        return f"It runs after each run of {schedule.timing.leader}."
     if (slot := schedule.next_run) is None:
         is_boot = schedule.cursor.position is NoSlot.BOOT
         return "It runs once in each boot." if is_boot else "Its provider has yet to name the next run."

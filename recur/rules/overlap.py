@@ -9,7 +9,7 @@ from hashlib import blake2b
 from recur.model.job import Arguments, Job, Overlap
 from recur.model.run import Run, RunState
 from recur.model.schedule import AnySchedule
-from recur.model.timing import Instant
+from recur.model.timing import Instant, Slot
 
 
 class Verdict(Enum):
@@ -60,16 +60,16 @@ def may_expire(run: Run, job: Job) -> bool:
 
 
 def has_expired(run: Run, job: Job, *, now: Instant) -> bool:
-    has_waited = run.state is RunState.PENDING and run.blocker is not None
+    has_waited = run.state is RunState.PENDING and run.blocker is not None and not run.awaits
     return has_waited and may_expire(run, job) and now - run.slot > (job.max_age or 0)
 
 
-def covered(run: Run, earlier: Iterable[Run]) -> list[Run]:
-    """The unbroken row of runs, skipped for overlap, that ends where a new run's window begins.
+def covered(since: Slot | None, earlier: Iterable[Run]) -> list[Run]:
+    """The unbroken row of runs, skipped for overlap, that ends at `since`, where a new run's window begins.
 
     `earlier` and the result are newest first.
     """
-    row, since = [], run.since
+    row = []
     for skipped in earlier:
         if skipped.slot != since or not skipped.is_overlap_skip or skipped.covered_by:
             break

@@ -21,6 +21,13 @@ class BehindLock:
     owner: str | None = None  # that run's schedule or job, if it is another
 
 
+@dataclass(frozen=True, kw_only=True)
+class AwaitingUpstream:
+    kind: ClassVar = "upstream"
+    schedule: str
+    run: int | None  # None while the slot that it needs has no run
+
+
 @dataclass(frozen=True)
 class AwaitingRetry:
     kind: ClassVar = "retry"
@@ -71,7 +78,8 @@ class Ready:
 
 
 WaitReason = (
-    Paused
+    AwaitingUpstream
+    | Paused
     | BehindLock
     | AwaitingRetry
     | AwaitingCondition
@@ -95,6 +103,8 @@ def wait_reason(
     now: Instant,
 ) -> WaitReason:
     """The first thing that a pending run waits for. `runners` are the live ones."""
+    if run.awaits:
+        return AwaitingUpstream(schedule=run.awaits, run=run.blocker)
     if run.is_scheduled and schedule and (pause := pause_of(schedule, now)):
         return pause
     if run.lock_state is LockState.WAITING:

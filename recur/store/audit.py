@@ -24,6 +24,7 @@ class Impossible(Enum):
     WAITS_FOR_FREE_LOCK = (
         f"SELECT id FROM runs waiter WHERE {UNFINISHED} AND lock_state = 'waiting' AND NOT EXISTS"
         f" (SELECT 1 FROM runs WHERE lock = waiter.lock AND {UNFINISHED} AND lock_state = 'holding')"
+        " AND NOT EXISTS (SELECT 1 FROM flow_notes WHERE lock = waiter.lock)"
     )
 
 

@@ -73,6 +73,9 @@ def migrate(db: Database) -> None:
     for table in ("schedule_labels", "run_labels"):
         schema.create_table(db, table)
         schema.create_indexes(db, table)
+    for table in ("dependencies", "flow_notes"):
+        schema.create_table(db, table)
+        schema.create_indexes(db, table)
     slotted = "FROM runs WHERE origin <> 'trigger' AND schedule IS NOT NULL"
     db.execute(
         f"INSERT INTO claims SELECT schedule, series, slot, id {slotted} ORDER BY schedule, series, slot"

@@ -23,7 +23,7 @@ _IN_SERIES = f"schedule = ? AND series = ? AND {SLOTTED}"
 
 _CHANGING_FIELDS = (
     *("job", "state", "reason", "blocker", "lock", "lock_state", "queue", "always_queue", "ready_at"),
-    *("attempts", "attempts_before_requeue", "stop_reason", "ended", "covered_by", "in_backlog"),
+    *("attempts", "attempts_before_requeue", "stop_reason", "ended", "covered_by", "in_backlog", "awaits"),
     "condition_deadline",
 )
 
@@ -113,12 +113,12 @@ def slots_between(
     return [slot for (slot,) in db.rows(sql, [schedule, series, ceil(first), floor(last)])]
 
 
-def skipped_before(db: Database, run: Run) -> list[Run]:
-    """The skipped runs between this one and the last of its series that was not skipped, newest first."""
+def skipped_before(db: Database, schedule: str, series: int, slot: Slot) -> list[Run]:
+    """The skipped runs between a slot and the last run before it that was not skipped, newest first."""
     earlier = f"{_IN_SERIES} AND slot < ?"
     not_skipped = f"SELECT slot FROM runs WHERE {earlier} AND state <> 'skipped' ORDER BY slot DESC LIMIT 1"
     clauses = f"WHERE {earlier} AND slot > COALESCE(({not_skipped}), {-NO_LIMIT}) ORDER BY slot DESC"
-    return TABLE.select(db, clauses, [run.schedule, run.series, run.slot] * 2)
+    return TABLE.select(db, clauses, [schedule, series, slot] * 2)
 
 
 def covered_by(db: Database, run_ids: Iterable[int]) -> dict[int | None, list[Run]]:
@@ -140,12 +140,12 @@ def backfilled_ends(db: Database, schedule: str, last_series: int, first: Slot, 
 def ended_without_success(
     db: Database, schedule: str | None, last_series: int, since: Slot | None
 ) -> list[Run]:
-    """The runs of slots that failed, or were cancelled or skipped, in the order of their slots.
+    """The runs of slots that failed, or were cancelled, skipped or blocked, in the order of their slots.
 
     Those that a later run stands for are left out.
     """
     # An empty concatenation keeps a column's index out of the plan.
-    states = "IN ('failed', 'cancelled', 'skipped')"
+    states = "IN ('failed', 'cancelled', 'skipped', 'blocked')"
     if schedule and since is not None:
         # Listing the series lets the index of slots serve, which is far smaller than all failures.
         series = range(1, last_series + 1)
@@ -230,12 +230,14 @@ def locks_in_use(db: Database, locks: Iterable[str]) -> set[str]:
 
 
 def pass_locks(db: Database, locks: Iterable[str]) -> None:
-    """Give each lock that is free to the first run that waits for it."""
-    first = "SELECT id FROM runs WHERE lock = ? AND lock_state = 'waiting' ORDER BY ready_at, id LIMIT 1"
+    """Give each lock that is free to the first run that waits for it. Followers come first, oldest first."""
+    waiting = "SELECT id FROM runs WHERE lock = ? AND lock_state = 'waiting'"
+    follower = f"{waiting} AND head IS NOT NULL ORDER BY slot, id LIMIT 1"
+    first = f"COALESCE(({follower}), ({waiting} ORDER BY ready_at, id LIMIT 1))"
     holder = "SELECT 1 FROM runs WHERE lock = ? AND lock_state = 'holding'"
     db.execute_many(
-        f"UPDATE runs SET lock_state = 'holding' WHERE id = ({first}) AND NOT EXISTS ({holder})",
-        [(lock, lock) for lock in locks],
+        f"UPDATE runs SET lock_state = 'holding' WHERE id = {first} AND NOT EXISTS ({holder})",
+        [(lock, lock, lock) for lock in locks],
     )
 
 

@@ -37,7 +37,13 @@ from recur.store.table import Codec, Columns, json_codec, upsert_sql
 
 UNREADABLE = "its stored definition can't be read"
 
-_LETTERS = {RunState.SUCCEEDED: "s", RunState.FAILED: "f", RunState.CANCELLED: "c", RunState.SKIPPED: "k"}
+_LETTERS = {
+    RunState.SUCCEEDED: "s",
+    RunState.FAILED: "f",
+    RunState.CANCELLED: "c",
+    RunState.SKIPPED: "k",
+    RunState.BLOCKED: "b",
+}
 _STATES = {letter: state for state, letter in _LETTERS.items()}
 
 

@@ -31,6 +31,7 @@ TABLES: Mapping[str, TableSchema] = {
         updated_at DOUBLE PRECISION NOT NULL,
         removed BOOLEAN NOT NULL,
         lock TEXT NOT NULL,
+        root TEXT,
         labels TEXT NOT NULL DEFAULT '{}',
 
         series BIGINT NOT NULL,
@@ -102,13 +103,18 @@ TABLES: Mapping[str, TableSchema] = {
         missed BIGINT NOT NULL,
         state TEXT NOT NULL CHECK (
             state = 'pending' OR state = 'running' OR state = 'succeeded'
-            OR state = 'failed' OR state = 'cancelled' OR state = 'skipped'
+            OR state = 'failed' OR state = 'cancelled' OR state = 'skipped' OR state = 'blocked'
         ),
         reason TEXT,
         blocker BIGINT,
+        awaits TEXT,
+        head BIGINT,
         covered_by BIGINT,
         lock TEXT NOT NULL,
-        lock_state TEXT CHECK (lock_state = 'holding' OR lock_state = 'waiting' OR lock_state = 'paused'),
+        lock_state TEXT CHECK (
+            lock_state = 'holding' OR lock_state = 'waiting'
+            OR lock_state = 'paused' OR lock_state = 'upstream'
+        ),
         queue TEXT NOT NULL,
         host TEXT,
         always_queue BOOLEAN NOT NULL,
@@ -143,6 +149,11 @@ TABLES: Mapping[str, TableSchema] = {
             " WHERE state = 'pending' AND lock_state = 'holding'",
             "INDEX runs_fresh ON runs (queue, ready_at, id)"
             " WHERE state = 'pending' AND lock_state = 'holding' AND NOT in_backlog",
+            "INDEX runs_undecided ON runs (schedule, state, slot) WHERE awaits IS NOT NULL",
+            "INDEX runs_behind ON runs (schedule, blocker) WHERE awaits IS NOT NULL",
+            "INDEX runs_of_head ON runs (head, schedule) WHERE head IS NOT NULL",
+            "INDEX runs_ready_followers ON runs (lock, slot, id)"
+            " WHERE head IS NOT NULL AND lock_state = 'waiting'",
             "INDEX runs_covered ON runs (covered_by) WHERE covered_by IS NOT NULL",
             "INDEX runs_waiting ON runs (ready_at) WHERE lock_state = 'waiting' AND origin <> 'backfill'",
             "INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded'",
@@ -173,6 +184,33 @@ TABLES: Mapping[str, TableSchema] = {
         PRIMARY KEY (schedule, series, identity)
         """,
         ["INDEX claims_of_run ON claims (run)"],
+    ),
+    "dependencies": TableSchema(
+        """
+        schedule TEXT NOT NULL REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        upstream TEXT NOT NULL,
+        root TEXT NOT NULL,
+        is_leader BOOLEAN NOT NULL,
+        PRIMARY KEY (schedule, upstream)
+        """,
+        [
+            "INDEX dependencies_on ON dependencies (upstream, is_leader)",
+            "INDEX dependencies_on_root ON dependencies (root, is_leader)",
+        ],
+    ),
+    "flow_notes": TableSchema(
+        """
+        id $ID,
+        schedule TEXT NOT NULL REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,
+        lock TEXT NOT NULL,
+        change TEXT NOT NULL,
+        run BIGINT,
+        slot BIGINT
+        """,
+        [
+            "INDEX flow_notes_of_lock ON flow_notes (lock)",
+            "INDEX flow_notes_of_leaders ON flow_notes (id) WHERE change = 'leader-run'",
+        ],
     ),
     "attempts": TableSchema(
         """

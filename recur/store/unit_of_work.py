@@ -16,8 +16,9 @@ from recur.model.restoration import Restoration
 from recur.model.run import HookCall, MissedSlots, Run
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
-from recur.store import alerts, events, hooks, jobs, labels, meta, missed_slots, runs, schedules
+from recur.store import alerts, dependencies, events, hooks, jobs, labels, meta, missed_slots, runs, schedules
 from recur.store.database import Database
+from recur.store.dependencies import FlowChanges
 
 ScheduleT = TypeVar("ScheduleT", bound=AnySchedule)
 ProviderResults = Mapping[RequestKey, ProviderResult]
@@ -37,6 +38,11 @@ class Snapshot:
     @cached_property
     def restoration(self) -> Restoration | None:
         return meta.RESTORATION.get(self.db)
+
+    @cached_property
+    def has_dependencies(self) -> bool:
+        """Whether any schedule has `after`. If none has, this is all that it costs."""
+        return dependencies.exist(self.db)
 
     @property
     def is_backup(self) -> bool:
@@ -112,6 +118,7 @@ class UnitOfWork(Snapshot):
         self.alerts: list[Alert] = []
         self.hooks: list[HookCall] = []
         self.locks_to_pass: set[str] = set()  # each goes to its next waiter, if it is free
+        self.flow = FlowChanges()
         self._unsaved: set[str] = set()
         self._relabelled: set[str] = set()
 
@@ -124,6 +131,9 @@ class UnitOfWork(Snapshot):
     def save(self, schedule: ScheduleT) -> ScheduleT:
         if schedule.updated_at < self.now:
             schedule = replace(schedule, updated_at=self.now)
+        old = self._schedules.get(schedule.name)
+        if old is None or old.cursor is not schedule.cursor or old.series is not schedule.series:
+            self.flow.moved.add(schedule.name)
         self.save_bookkeeping(schedule)
         return schedule
 
@@ -170,6 +180,11 @@ class UnitOfWork(Snapshot):
         if self._relabelled:
             labels.index_schedules(db, [self._schedules[name] for name in self._relabelled])
             self._relabelled.clear()
+        if self.flow and self.has_dependencies:
+            dependencies.write_notes(db, self.flow)
+        self.flow = FlowChanges()
+        if self.locks_to_pass and self.has_dependencies:
+            self.locks_to_pass -= dependencies.locks_with_notes(db, self.locks_to_pass)
         if self.locks_to_pass:
             runs.pass_locks(db, sorted(self.locks_to_pass))
         missed_slots.TABLE.add(db, self.missed_slots)

@@ -84,7 +84,7 @@ def _as_local(text: str, clock: Clock) -> str:
 def _check_fires(timing: Timing) -> None:
     if timing.exclude and len(timing.exclude.weekdays) == 7:
         raise _no_slots("exclude", "the calendar excludes every day of the week", "leave a day open")
-    if timing.provider or timing.is_reboot:
+    if timing.provider or timing.is_reboot or timing.leader:
         return
     kind = timing.kind
     days = kind, _day_part(kind, getattr(timing, kind)), timing.days, timing.months

@@ -24,6 +24,8 @@ _ORDINALS = tuple(map(ordinal, range(32)))
 
 def describe(timing: Timing) -> str:
     """One phrase, without the zone: `at 09:00 on Monday and Wednesday`."""
+    if timing.leader:
+        return f"after {_listed(list(timing.after))}"
     if timing.cron:
         parts = ["once each time the machine starts" if timing.cron == REBOOT else _cron_phrase(timing.cron)]
     elif timing.rrule:
@@ -45,6 +47,8 @@ def describe(timing: Timing) -> str:
         parts.append(f"for {plural(timing.max_runs, 'run')}")
     if timing.jitter:
         parts.append(f"up to {format_duration(timing.jitter)} later")
+    if timing.after:
+        parts.append(f"after {_listed(list(timing.after))}")
     return ", ".join(parts)
 
 
@@ -73,6 +77,9 @@ def _closed_days(calendar: Calendar) -> list[str]:
 
 def brief(timing: Timing) -> str:
     """Short enough for a table's cell: `0 3 * * *`, `every day at 09:00`."""
+    if timing.leader:
+        others = len(timing.after) - 1
+        return f"after {timing.leader}" + (f" +{others}" if others else "")
     if not timing.every:
         return timing.cron or timing.rrule or timing.provider or ""
     text = f"every {timing.every}"

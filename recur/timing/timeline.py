@@ -12,7 +12,7 @@ from zlib import crc32
 
 from recur.errors import Invalid
 from recur.model.keys import Group, names_in
-from recur.model.timing import REBOOT, TIMING_KEYS, TIMING_KINDS, Instant, Seconds, Slot, Timing
+from recur.model.timing import CLOCK_KEYS, REBOOT, TIMING_KEYS, TIMING_KINDS, Instant, Seconds, Slot, Timing
 from recur.timing.cadence import Workdays, cadence_grid, has_workdays
 from recur.timing.calendar import DIRECTIONS, Shifted, Unspent, open_days
 from recur.timing.cron import cron_grid
@@ -33,15 +33,24 @@ class Timeline(Hashable, Protocol):
 def check_kind(timing: Timing) -> None:
     """Refuses a timing with no kind, with two, or with the keys of another kind."""
     kinds = [kind for kind in TIMING_KINDS if getattr(timing, kind)]
-    if not kinds:
+    if not kinds and not timing.after:
         *others, last = (f"`{kind}`" for kind in TIMING_KINDS)
         raise Invalid("nothing says when to run", f"add one of {', '.join(others)} or {last}")
+    if not kinds:
+        _check_follower(timing)
     if len(kinds) > 1:
         raise Invalid(f"`{kinds[0]}` and `{kinds[1]}` both say when to run", "keep one of them", key=kinds[1])
     for key in () if timing.every else _CADENCE_KEYS:
         if getattr(timing, key):
             fix = f"say it in `{kinds[0]}`, or use `every`"
             raise Invalid(f"`{key}` goes with `every`, not with `{kinds[0]}`", fix, key=key)
+
+
+def _check_follower(timing: Timing) -> None:
+    for key in CLOCK_KEYS:
+        if key != "timezone" and getattr(timing, key):
+            cause = f"`{key}` needs a timing, and this schedule has the slots of {timing.leader}"
+            raise Invalid(cause, f"set it on {timing.leader}, or add a timing here", key=key)
 
 
 def grid_of(timing: Timing) -> Grid:

@@ -12,7 +12,14 @@ from recur.units import HOUR, MINUTE, format_elapsed, format_memory
 
 _PITCH = 7
 # Each result has a shape of its own, so that none depends on colour.
-_STROKES = {"succeeded": "9v8", "failed": "2v15", "cancelled": "5v2m0 8v2", "skipped": "16v1", "none": "17v0"}
+_STROKES = {
+    "succeeded": "9v8",
+    "failed": "2v15",
+    "cancelled": "5v2m0 8v2",
+    "skipped": "16v1",
+    "blocked": "12v5",
+    "none": "17v0",
+}
 _ROUND_SECONDS = (
     *(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 4, 6, 10, 20, 30, 40),
     *(minutes * MINUTE for minutes in (1, 2, 3, 4, 6, 10, 14, 20, 30, 40, 60, 90)),

@@ -29,7 +29,7 @@ from recur.config.arguments import read_arg_flags
 from recur.config.labels import read_label_flags
 from recur.errors import Invalid
 from recur.model.job import ADDABLE_KEYS
-from recur.model.timing import TIMING_KEYS
+from recur.model.timing import CLOCK_KEYS
 from recur.queries.selector import Scope, Selector, is_function
 from recur.units import parse_duration
 
@@ -204,7 +204,7 @@ def restart(
     _act_on_each(selector_of(names, having), Scope.RESTARTABLE, act, as_json=as_json)
 
 
-@timing_flags.takes((*TIMING_KEYS, *ADDABLE_KEYS))
+@timing_flags.takes((*CLOCK_KEYS, *ADDABLE_KEYS))
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME", help="The new schedule's name.")],
     job: Annotated[str, typer.Option("--job", metavar="JOB", help="A job of the file.")],

@@ -12,7 +12,7 @@ from recur.cli.options import Having, Json, Names, not_empty, selector_of, whole
 from recur.cli.terminal import note, print_blocks, print_json, screen, warn
 from recur.errors import Invalid
 from recur.model.schedule import AnySchedule, ScheduleState
-from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Instant, Timing
+from recur.model.timing import CLOCK_KEYS, TIMING_KINDS, Instant, Timing
 from recur.queries import find, upcoming
 from recur.queries.selector import Selector, owner_named, read_time
 from recur.queries.upcoming import SlotSource, UpcomingSlot
@@ -24,7 +24,7 @@ from recur.timing.checks import warnings
 
 _SLOTS, _MONTHS, _MOST_MONTHS = 10, 3, 120
 # A provider needs a job to run in, and jitter a schedule to take its offset from.
-_TRIAL_KEYS = [name for name in TIMING_KEYS if name not in ("provider", "jitter")]
+_TRIAL_KEYS = [name for name in CLOCK_KEYS if name not in ("provider", "jitter")]
 _KINDS = [flag_of(name) for name in TIMING_KINDS if name in _TRIAL_KEYS]
 _ANY_KIND = f"{', '.join(_KINDS[:-1])} or {_KINDS[-1]}"
 

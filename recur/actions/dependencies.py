@@ -1,0 +1,40 @@
+"""Merging a file's `after` keys into the state."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from recur.actions.common import load_schedule
+from recur.engine import flows
+from recur.model.definition import Config
+from recur.model.flow import Change, FlowNote
+from recur.store import dependencies
+from recur.store.unit_of_work import UnitOfWork
+from recur.timing import graph
+
+
+def link(work: UnitOfWork, config: Config, revised: Collection[str], old_names: Mapping[str, str]) -> None:
+    """Once the schedules are saved. `revised` are those that changed; `old_names` is by the new name."""
+    db = work.db
+    timings = {name: definition.timing for name, definition in config.schedules.items()}
+    roots = graph.roots(timings)
+    for name in timings:
+        schedule, root = load_schedule(work, name), roots.get(name)
+        if schedule.root != root:
+            is_other_root = root is not None and schedule.root != old_names.get(root, root)
+            since = work.now if is_other_root else schedule.cursor.timing_since
+            work.save(replace(schedule, root=root, cursor=replace(schedule.cursor, timing_since=since)))
+
+    old, new = set(dependencies.every(db)), graph.dependencies_of(timings, roots)
+    to_judge = {each.schedule for each in old ^ new} | {name for name in revised if timings[name].after}
+    if not to_judge:
+        return
+    work.has_dependencies = True  # even if the last is going, its runs are to be let go
+    work.flush()
+    dependencies.TABLE.delete(db, old - new)
+    dependencies.TABLE.insert(db, new - old)
+    notes = [
+        FlowNote(schedule=name, lock=load_schedule(work, name).lock, change=Change.OWN_RUN)
+        for name in sorted(to_judge & timings.keys())
+    ]
+    dependencies.NOTES.add(db, notes)
+    flows.settle_all(work)

@@ -1,0 +1,35 @@
+"""Dependencies between schedules, and the notes by which a change upstream reaches what depends on it."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from recur.model.timing import Slot
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dependency:
+    """One name in a schedule's `after`."""
+
+    schedule: str
+    upstream: str
+    root: str  # whose slots the upstream has: its own, unless it is a follower
+    is_leader: bool  # the schedule has a run for each of the upstream's
+
+
+class Change(StrEnum):
+    LEADER_RUN = "leader-run"  # its leader has a new run, which needs a follower
+    OWN_RUN = "own-run"  # its own run, or with none named each undecided one, is to be judged
+    UPSTREAM_RUN = "upstream-run"  # an upstream's run ended, or is to run again
+    UPSTREAM_SLOTS = "upstream-slots"  # an upstream has dealt with more slots
+
+
+@dataclass(frozen=True, kw_only=True)
+class FlowNote:
+    """It is written with the change, and deleted by whoever acts on it under the schedule's locks."""
+
+    id: int = 0
+    schedule: str
+    lock: str  # the schedule's; it is not passed on until then, so that a follower can be first in line
+    change: Change
+    run: int | None = None
+    slot: Slot | None = None  # of a run that did not succeed, or the earliest that has a new run

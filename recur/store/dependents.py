@@ -1,0 +1,69 @@
+"""The runs of schedules that have `after`: those that are undecided, and those of one flow."""
+
+from collections.abc import Iterable
+
+from recur.model.run import Run
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Instant, Slot
+from recur.store.database import Database
+from recur.store.runs import SLOTTED, TABLE
+
+# Spelt as in the partial indexes.
+_UNDECIDED = "schedule = ? AND awaits IS NOT NULL"
+
+
+def undecided(db: Database, schedule: str) -> list[Run]:
+    """Those that await an upstream, or will go on if one is repaired."""
+    return TABLE.select(db, f"WHERE {_UNDECIDED}", [schedule])
+
+
+def behind(db: Database, schedule: str, blocker: int) -> list[Run]:
+    return TABLE.select(db, f"WHERE {_UNDECIDED} AND blocker = ?", [schedule, blocker])
+
+
+def awaiting_slots(db: Database, schedule: str) -> list[Run]:
+    """Those that await a slot which has no run yet."""
+    return TABLE.select(db, f"WHERE {_UNDECIDED} AND blocker IS NULL AND state = 'pending'", [schedule])
+
+
+def first_awaiting(db: Database, schedule: str, first: Slot) -> list[Run]:
+    clauses = f"WHERE {_UNDECIDED} AND state = 'pending' AND slot >= ? ORDER BY slot LIMIT 1"
+    return TABLE.select(db, clauses, [schedule, first])
+
+
+def blocked_from(db: Database, schedule: str, first: Slot) -> list[Run]:
+    return TABLE.select(db, f"WHERE {_UNDECIDED} AND state = 'blocked' AND slot >= ?", [schedule, first])
+
+
+def earliest_window(db: Database, schedule: str) -> Slot | None:
+    """Where the first of its undecided runs' windows begins."""
+    sql = f"SELECT MIN(COALESCE(since, slot)) FROM runs WHERE {_UNDECIDED} AND {SLOTTED}"
+    slot: Slot | None = db.value(sql, [schedule])
+    return slot
+
+
+def give_up(db: Database, before: Instant) -> None:
+    """Runs that have been blocked since before then no longer go on by themselves."""
+    ended = f"SELECT id FROM runs WHERE awaits IS NOT NULL AND ended < ?{db.skip_locked}"
+    db.execute(f"UPDATE runs SET awaits = NULL WHERE id IN ({ended})", [before])
+
+
+def in_flow(db: Database, head: int, schedule: str) -> Run | None:
+    """That schedule's run, among a head and its followers."""
+    return TABLE.first(db, "WHERE head = ? AND schedule = ?", [head, schedule]) or TABLE.first(
+        db, "WHERE id = ? AND schedule = ?", [head, schedule]
+    )
+
+
+def of_heads(db: Database, heads: Iterable[int]) -> list[Run]:
+    return TABLE.among(db, "WHERE head IN (…)", heads)
+
+
+def in_window(db: Database, schedule: AnySchedule, since: Slot, last: Slot) -> list[Run]:
+    """The runs of the slots after `since` and through `last`. Of two for one slot, the later comes last."""
+    clauses = f"WHERE schedule = ? AND series = ? AND {SLOTTED} AND slot > ? AND slot <= ? ORDER BY slot"
+    return [
+        run
+        for series in range(1, schedule.series.number + 1)
+        for run in TABLE.select(db, clauses, [schedule.name, series, since, last])
+    ]

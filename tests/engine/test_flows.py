@@ -1,0 +1,265 @@
+"""Schedules with `after`: followers, fans, mixed cadences, and what blocks and repairs them."""
+
+import pytest
+
+from recur.actions.backfill import backfill
+from recur.actions.pause import pause, resume
+from recur.actions.reschedule import reschedule, skip
+from recur.actions.runs import cancel_run, requeue, trigger
+from recur.actions.schedules import cancel_series
+from recur.errors import Refused
+from recur.queries.invariants import violations
+from recur.queries.selector import Selector
+from tests.support.flows import end, file, going, last, states, step_once
+from tests.support.world import short
+
+HOURLY = "every: hour"
+CHAIN = {"extract": HOURLY, "transform": "after: extract", "load": "after: transform"}
+REPORT = CHAIN | {"report": "cron: '0 */3 * * *', after: load"}
+
+
+@pytest.fixture(autouse=True)
+def promises_hold(world):
+    yield
+    assert violations(world.db) == []
+
+
+def hours(world, count):
+    for _ in range(count):
+        world.later("1h").work_off()
+
+
+def test_a_follower_starts_in_the_step_that_records_its_leaders_success(world):
+    world.sync(file(CHAIN))
+    [first] = world.later("1h").step()
+    assert [(run.state, run.lock_state) for run in world.runs("load")] == [("pending", "upstream")]
+    [second] = step_once(world, world.runner, first).starts
+    world.going = {second.ref.key: second}
+    [third] = world.end()
+    assert [start.variables["RECUR_SCHEDULE"] for start in (second, third)] == ["transform", "load"]
+    for name in ("SLOT", "SINCE", "ORIGIN"):
+        assert third.variables[f"RECUR_{name}"] == first.variables[f"RECUR_{name}"]
+
+
+def test_a_failure_blocks_what_follows_and_a_repair_lets_it_go_on(world):
+    world.sync(file(CHAIN))
+    world.later("1h").step()
+    end(world, "extract", code=1)
+    assert [(run.state, run.blocker) for run in world.runs()] == [
+        ("failed", None),
+        ("blocked", 1),
+        ("blocked", 2),
+    ]
+    hours(world, 1)
+    assert states(world, "load") == ["blocked", "succeeded"]
+    requeue(world.session, [1])
+    assert states(world, "load") == ["pending", "succeeded"]
+    assert [start.ref.run for start in world.work_off()] == [1, 2, 3]
+
+
+def test_a_blocked_run_goes_without_its_upstream_only_by_force(world):
+    world.sync(file(CHAIN))
+    world.later("1h").step()
+    end(world, "extract", code=1)
+    with pytest.raises(Refused, match="run 2 is blocked by extract"):
+        requeue(world.session, [2])
+    requeue(world.session, [2], force=True)
+    assert [start.ref.run for start in world.work_off()] == [2, 3]
+    requeue(world.session, [1])
+    assert [start.ref.run for start in world.work_off()] == [1]
+
+
+def test_a_blocked_run_that_is_cancelled_stays_so(world):
+    world.sync(file(CHAIN))
+    world.later("1h").step()
+    end(world, "extract", code=1)
+    cancel_run(world.session, 2)
+    requeue(world.session, [1])
+    world.work_off()
+    assert states(world) == ["succeeded", "cancelled", "blocked"]
+
+
+def test_a_fan_in_waits_for_all_and_is_blocked_by_any(world):
+    world.sync(file({"a": HOURLY, "b": HOURLY, "c": "after: a", "both": "after: [c, b]"}))
+    world.later("1h").step()
+    end(world, "a")
+    end(world, "c")
+    assert going(world) == ["b"]
+    end(world, "b")
+    assert going(world) == ["both"]
+    world.end()
+    world.later("1h").step()
+    end(world, "b", code=1)
+    assert (going(world), last(world, "both").state, last(world, "both").awaits) == (["a"], "blocked", "b")
+
+
+def test_a_report_waits_for_every_hour_of_its_window(world):
+    world.sync(file(REPORT))
+    hours(world, 1)
+    world.later("1h").step()
+    end(world, "extract", code=1)
+    hours(world, 1)
+    assert (last(world, "report").state, last(world, "report").blocker) == ("blocked", 6)
+    hours(world, 3)
+    assert states(world, "report") == ["blocked", "succeeded"]
+    requeue(world.session, [4])
+    assert [start.job.command for start in world.work_off()] == ["extract", "transform", "load", "report"]
+
+
+def test_with_no_slot_in_the_window_the_latest_earlier_one_counts(world):
+    world.sync(file({"prices": "cron: '0 2 * * *'", "quote": f"{HOURLY}, after: prices"}))
+    hours(world, 1)
+    world.later("1h").step()
+    end(world, "prices", code=1)
+    hours(world, 1)
+    assert states(world, "quote") == ["succeeded", "blocked", "blocked"]
+    requeue(world.session, [last(world, "prices").id])
+    world.work_off()
+    assert states(world, "quote") == ["succeeded"] * 3
+
+
+def test_slots_that_the_root_missed_block_until_they_are_backfilled(world):
+    world.sync(file(REPORT | {"extract": f"{HOURLY}, misfire: skip"}))
+    world.later("3h").work_off()
+    assert (states(world, "load"), states(world, "report")) == (["succeeded"], ["blocked"])
+    backfill(world.session, "extract", "01:00", "03:00")
+    world.work_off()
+    assert (states(world, "load"), states(world, "report")) == (["succeeded"] * 3, ["succeeded"])
+
+
+def test_one_follower_has_the_window_of_coalesced_and_skipped_slots(world):
+    world.sync(file(REPORT))
+    world.later("2h").step()
+    world.later("1h").step()
+    world.work_off()
+    assert (states(world, "extract"), states(world, "report")) == (["succeeded", "skipped"], ["pending"])
+    hours(world, 1)
+    assert [(short(run.since), short(run.slot), run.missed) for run in world.runs("load")] == [
+        ("2027-03-10T00:00Z", "2027-03-10T02:00Z", 1),
+        ("2027-03-10T02:00Z", "2027-03-10T04:00Z", 1),
+    ]
+    assert states(world, "report") == ["succeeded"]
+
+
+def test_a_run_that_max_age_skips_has_no_follower(world):
+    slow = {"slow": "cron: '30 0 * * *', lock: disk"}
+    world.sync(file(CHAIN | slow | {"extract": f"{HOURLY}, lock: disk, max_age: 30m"}))
+    world.later("30m").step()
+    world.later("30m").step()
+    world.later("1h").step()
+    world.work_off()
+    assert (states(world, "extract"), states(world, "load")) == (["skipped", "succeeded"], ["succeeded"])
+
+
+def test_no_follower_is_dropped_for_overlap_and_the_oldest_goes_first(world):
+    world.sync(file({"extract": f"{HOURLY}, overlap: concurrent", "transform": "after: extract"}))
+    first, second, third = (world.later("1h").step()[0] for _ in range(3))
+    for start in (first, third, second):
+        world.end(start)
+    assert [start.variables["RECUR_SLOT"][11:13] for start in world.end() + world.end()] == ["02", "03"]
+
+
+def test_a_shared_lock_takes_one_slot_at_a_time(world):
+    world.sync("defaults: {lock: etl, misfire: all}\n" + file(CHAIN))
+    assert [start.job.command for start in world.later("3h").work_off()] == list(CHAIN) * 3
+
+
+def test_a_trigger_flows_and_ignores_the_upstreams_that_it_does_not_reach(world):
+    fan = {"a": HOURLY, "other": HOURLY, "b": "after: a", "c": "after: b", "d": "after: [a, c, other]"}
+    world.sync(file(fan))
+    world.later("1h").step()
+    world.end(code=1)
+    assert len(trigger(world.session, "a").followers) == 3
+    assert [start.job.command for start in world.work_off()] == list("abcd")
+    trigger(world.session, "b")
+    assert [start.job.command for start in world.work_off()] == list("bc")
+    trigger(world.session, "a", only=True)
+    assert [start.job.command for start in world.work_off()] == ["a"]
+
+
+def test_a_paused_upstream_is_waited_for(world):
+    world.sync(file(REPORT))
+    pause(world.session, Selector(("extract",)))
+    hours(world, 3)
+    assert states(world) == ["pending"]
+    resume(world.session, Selector(("extract",)))
+    world.work_off()
+    assert states(world, "report") == ["succeeded"]
+
+
+def test_a_paused_follower_keeps_its_runs(world):
+    world.sync(file(CHAIN))
+    pause(world.session, Selector(("transform",)))
+    hours(world, 2)
+    assert [run.lock_state for run in world.runs("transform")] == ["paused"] * 2
+    resume(world.session, Selector(("transform",)))
+    world.work_off()
+    assert states(world, "load") == ["succeeded"] * 2
+
+
+@pytest.mark.parametrize("name", CHAIN)
+def test_a_cancelled_upstream_blocks(world, name):
+    world.sync(file(REPORT))
+    hours(world, 1)
+    cancel_series(world.session, name)
+    hours(world, 2)
+    assert states(world, "report") == ["blocked"]
+
+
+def test_a_waiting_run_is_blocked_once_its_upstreams_slots_are_discarded(world):
+    world.sync(file(REPORT))
+    pause(world.session, Selector(("extract",)))
+    hours(world, 3)
+    skip(world.session, "extract", 3)
+    assert states(world) == ["blocked"]
+
+
+def test_slots_from_before_a_follower_was_added_do_not_count(world):
+    world.sync(file({"extract": HOURLY}))
+    world.later("1h").step()
+    world.end(code=1)
+    world.sync(file(REPORT))
+    hours(world, 2)
+    assert states(world, "report") == ["succeeded"]
+
+
+def test_waiting_runs_follow_a_renamed_upstream(world):
+    world.sync(file(CHAIN))
+    world.later("1h").step()
+    world.end(code=1)
+    world.sync(
+        file({"pull": f"{HOURLY}, renamed_from: extract", **CHAIN, "transform": "after: pull"}, "extract")
+    )
+    assert (world.run(2).state, world.run(2).awaits) == ("blocked", "pull")
+    requeue(world.session, [1])
+    assert [start.job.command for start in world.work_off()] == ["pull", "transform", "load"]
+
+
+def test_taking_after_away_lets_waiting_runs_go(world):
+    world.sync(file({"a": HOURLY, "b": f"{HOURLY}, after: a"}))
+    world.later("1h").step()
+    world.sync(file({"a": HOURLY, "b": HOURLY}))
+    assert [start.job.command for start in world.step()] == ["b"]
+
+
+def test_a_schedule_becomes_a_follower_and_gets_its_timing_back(world):
+    for keys in (HOURLY, "after: a", HOURLY):
+        world.sync(file({"a": HOURLY, "b": keys}))
+        hours(world, 1)
+    assert [short(run.slot)[11:13] for run in world.runs("b")] == ["01", "02", "03"]
+
+
+def test_a_follower_has_no_timing_to_change(world):
+    world.sync(file(CHAIN))
+    with pytest.raises(Refused, match="load follows transform"):
+        reschedule(world.session, "load", {"every": "day"})
+
+
+def test_a_condition_that_says_no_skips_followers_and_satisfies_the_others(world):
+    world.sync(file(REPORT | {"extract": f"{HOURLY}, only_if: check"}))
+    world.later("3h").step()
+    assert [start.job.command for start in world.end(code=1)] == ["report"]
+    assert [(run.state, run.reason) for run in world.runs("load")] == [("skipped", "condition")]
+    requeue(world.session, [last(world, "extract").id])
+    world.work_off()
+    assert states(world, "load") == ["succeeded"]
