@@ -1,6 +1,7 @@
 """Joins entries into jobs and schedules: defaults, references, and the rules that span several keys."""
 
 import os
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
@@ -18,6 +19,8 @@ from recur.timing import checks
 
 _WORK = ("command", "call")
 _NO_TIMING = Timing()
+# Only where a word or a path begins, since a password may hold a $ anywhere.
+_UNEXPANDED = re.compile(r"(?:^|[ :/=])\$[A-Z_]{2}|\$\{\w+\}|^~/")
 
 
 class Assembler:
@@ -128,8 +131,17 @@ class Assembler:
         if queue != DEFAULT_QUEUE and self._queues is not None and queue not in self._queues:
             error = unknown("queue", queue, [DEFAULT_QUEUE, *self._queues], f"add it: queues: {{{queue}: 1}}")
             self._report.error(entry.place("queue"), error.cause, error.fix)
+        self._warn_of_unexpanded(entry)
         written = entry.only(JOB_KEYS).items()
         return {key: JOB_KEYS[key].default if value is None else value for key, value in written}
+
+    def _warn_of_unexpanded(self, entry: Entry) -> None:
+        env = entry.values.get("env")
+        for name, value in env.items() if isinstance(env, Mapping) else ():
+            if _UNEXPANDED.search(value):
+                cause = f"env: the $ or ~ in {name} is not expanded"
+                fix = "write the value in full, or set the variable in the command"
+                self._report.warn(entry.place("env", name), cause, fix)
 
     def _define_job(self, name: str, entry: Entry) -> None:
         own = self._job_values(entry)

@@ -62,3 +62,22 @@ def test_no_warning_and_nothing_is_run(write, read, entry, lines):
 def test_a_default_warns_once_at_its_own_line(read):
     warnings = read("jobs:\n a: {command: echo}\n b: {command: echo}\ndefaults: {cwd: gone}").warnings
     assert [warning.line for warning in warnings] == [4]
+
+
+@pytest.mark.parametrize(
+    ("value", "lines"),
+    [
+        ("$HOME/out", [5]),
+        ("/opt/bin:$PATH", [5]),
+        ("a${b}", [5]),
+        ("~/out", [5]),
+        ("pa$$WORD", []),
+        ("$2y$10", []),
+    ],
+)
+def test_a_value_that_only_a_shell_would_expand(read, entry, value, lines):
+    warnings = read(entry(f"env:\n  A: plain\n  OUT: {value}")).warnings
+    assert [warning.line for warning in warnings] == lines
+    assert all(
+        "in OUT is not expanded" in warning.cause and value not in str(warning) for warning in warnings
+    )
