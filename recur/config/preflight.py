@@ -21,7 +21,7 @@ from recur.timing.checks import Advice
 _Lack = tuple[str, str]
 """A cause and its fix."""
 
-_SHELL_WORD = re.compile(
+SHELL_WORD = re.compile(
     r"\.|alias|builtin|case|cd|command|coproc|declare|echo|eval|exec|exit|export|false|for|function|hash|if|"
     r"kill|let|local|mapfile|printf|pushd|pwd|read|readonly|select|set|setopt|shift|shopt|source|test|time|"
     r"trap|true|type|typeset|ulimit|umask|unset|until|wait|while"
@@ -107,7 +107,7 @@ class Preflight:
         if not is_bourne(job):
             return None
         program = _PROGRAM.match(command)
-        return self._start(program[1], job) if program and not _SHELL_WORD.fullmatch(program[1]) else None
+        return self._start(program[1], job) if program and not SHELL_WORD.fullmatch(program[1]) else None
 
     def _start(self, program: str, job: Job) -> _Lack | None:
         if "/" not in program and job.env_file:  # which may set PATH

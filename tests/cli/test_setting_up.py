@@ -165,6 +165,25 @@ def test_a_crontab_is_imported_from_a_file_or_a_pipe(inline, monkeypatch):
     assert "absent: No such file" in inline("import", "crontab", "absent", status=1).err
 
 
+def test_a_folder_of_crontabs_is_imported(inline):
+    os.mkdir("cron.d")
+    write("cron.d/shop", "@daily root php artisan\n")
+    refused = inline("import", "crontab", "cron.d", status=1)
+    assert "--system" in refused.err and "nothing was imported" in refused.err
+    assert "shop-artisan:" in inline("import", "crontab", "cron.d", "--system", "--dialect", "cronie").out
+
+
+def test_a_timer_is_imported(inline):
+    write("tidy.timer", "[Timer]\nOnCalendar=daily\nWakeSystem=yes\n")
+    assert "there is no tidy.service" in inline("import", "systemd", "tidy.timer", status=1).err
+    write("tidy.service", "[Service]\nExecStart=/bin/true\n")
+    done = inline("import", "systemd", "tidy.timer")
+    assert "tidy.timer:3: WakeSystem= of a timer is dropped" in done.err
+    write("schedules.yaml", done.out)
+    assert "1 schedule" in inline("validate").out
+    assert "no timer 'absent-here'" in inline("import", "systemd", "absent-here", status=1).err
+
+
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_root_becomes_the_owner_of_a_state():
     with tempfile.TemporaryDirectory() as folder, Recur(folder) as recur:

@@ -20,7 +20,7 @@ SECTIONS: Mapping[str, Mapping[str, Command]] = {
         "sync": Command("sync:sync", "Merge the file into the state"),
         "run": Command("run:command", "Run the schedules"),
         "unit": Command("unit:command", "Print or install the systemd units"),
-        "import": Command("setup:import_", "Turn a crontab into a schedules file"),
+        "import": Command("importing:command", "Turn crontabs or timers into a schedules file"),
         "schema": Command("setup:schema", "Print the file's JSON Schema"),
         "doctor": Command("maintenance:doctor", "Check the state and its surroundings"),
         "backup": Command("maintenance:backup", "Copy the state to a file, safely"),

@@ -2,26 +2,22 @@
 
 import json
 import os
-import sys
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from functools import cache, partial
 from typing import Annotated
 
 import typer
 
 from recur.cli import schedules_file
-from recur.cli.entry import account_name
-from recur.cli.options import Json, choice
+from recur.cli.options import Json
 from recur.cli.terminal import print_json, say, warn
 from recur.config.load import load
 from recur.config.permissions import open_files, refused_files
 from recur.config.starter import host_zone, starter_text
-from recur.errors import Diagnostic, Invalid, InvalidFile, Refused
+from recur.errors import Diagnostic, InvalidFile, Refused
 from recur.model.definition import Config
 from recur.process.cgroup import why_runner_cannot_enforce
-from recur.render.output import Relay
 from recur.timing.grids import end_of
 from recur.timing.wallclock import clock_of
 from recur.units import plural
@@ -139,40 +135,3 @@ def schema() -> None:
     from recur.config.schema import json_schema
 
     print(json.dumps(json_schema(), indent=2))
-
-
-def import_(
-    source: Annotated[
-        str, typer.Argument(metavar="crontab", parser=choice(["crontab"]), help="The format to read.")
-    ],
-    path: Annotated[str, typer.Argument(metavar="FILE", help="The crontab; - is standard input.")] = "-",
-    system: Annotated[
-        bool, typer.Option("--system", help="It has a user column, as /etc/crontab and /etc/cron.d do.")
-    ] = False,
-) -> None:
-    """Print a schedules file that means what a crontab means.
-
-    Whatever can't be carried over is reported by line, on standard error.
-
-    Examples:
-      crontab -l | recur import crontab > schedules.yaml
-      recur import crontab /etc/cron.d/certbot --system
-    """
-    from recur.config.importers.crontab import MAX_CRONTAB_BYTES, import_crontab
-
-    if path == "-" and sys.stdin.isatty():
-        raise Invalid("no crontab was given", "name a file, or run: crontab -l | recur import crontab")
-    with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-        data = file.read(MAX_CRONTAB_BYTES + 1)
-    imported = import_crontab(
-        data,
-        name=source if path == "-" else path,
-        system=system,
-        zone=host_zone(),
-        home=os.path.expanduser("~"),
-        user=account_name(),
-    )
-    with Relay(sys.stdout) as relay:
-        relay.write(imported.yaml.encode())
-    for problem in imported.problems:
-        warn(str(problem))

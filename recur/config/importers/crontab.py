@@ -1,165 +1,252 @@
-"""Turns a crontab into a schedules file: a schedule for each entry, and a warning for each difference."""
+"""Turns crontabs into a schedules file: a schedule for each entry, and a warning for each difference."""
 
 import os
 import re
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from recur.config.entries import diagnostic
-from recur.config.importers import writing
-from recur.config.importers.crontab_lines import Note, Scope, Setting, Task, read_line
-from recur.config.importers.writing import Names, Written
+from recur.config.importers import crons, writing
+from recur.config.importers.crons import Dialect
+from recur.config.importers.crontab_commands import begins_with_user, command_keys, program_in_sbin
+from recur.config.importers.crontab_lines import (
+    NAME_THE_CRON,
+    Note,
+    Scope,
+    Setting,
+    Task,
+    is_setting,
+    read_line,
+)
+from recur.config.importers.oncalendar import TimingKeys
+from recur.config.importers.writing import Imported, Names, Written, name_of_command
 from recur.config.keys import read_key
 from recur.config.nodes import MAX_BYTES
-from recur.config.shell import BOURNE_SHELLS
 from recur.errors import Diagnostic, Invalid, InvalidFile
+from recur.model.keys import KeyValues
 from recur.model.timing import REBOOT, Timing
 from recur.timing.checks import check
 
 MAX_CRONTAB_BYTES = 1_000_000
 
 _HEADER = """\
-# Imported from a crontab. The x-cron settings make each job behave as it did under cron.
+# Imported from cron. The x-cron settings make each job behave as it did there.
 # Once it runs, these are safer:
 #   remove `shell`      so that a failure anywhere in a pipeline fails the run
 #   remove `overlap`    so that a slow run is never joined by a second copy
 #   remove `misfire`    so that slots missed during downtime get one catch-up run
 #   add `timeout: 1h`   so that a run that hangs is stopped
-#   add `notify: URL`   to hear of failures; recur keeps output (`recur logs`) and does not mail it
+#   set `notify: URL`   to hear of failures, wherever your mail goes
 """
+_USERS_FOLDER = re.compile(r".*/(?:cron/crontabs|spool/cron|cron/tabs|etc/crontabs)")
 
 
 @dataclass(frozen=True)
-class Imported:
-    yaml: str
-    problems: list[Diagnostic]
+class Crontab:
+    path: str
+    data: bytes
+
+    @property
+    def owner(self) -> str | None:
+        """In the folder where cron keeps users' crontabs, each is named after its user."""
+        folder, name = os.path.split(os.path.abspath(self.path))
+        return name if _USERS_FOLDER.fullmatch(folder) else None
+
+    @property
+    def is_in_etc(self) -> bool:
+        return bool(re.search(r"/etc/(?:crontab|cron\.d/[^/]+)$", os.path.abspath(self.path)))
 
 
-def import_crontab(data: bytes, *, name: str, system: bool, zone: str, home: str, user: str) -> Imported:
-    """`name` is the crontab's path. `home` and `user` are its owner's; a system crontab names its own."""
-    if len(data) > MAX_CRONTAB_BYTES:
-        raise InvalidFile(
-            [Diagnostic(name, 0, "the crontab is over the limit of 1 MB", "import it in parts")]
-        )
-    converter = _Converter(name, system, Scope(zone), {} if system else {"user": user, "cwd": home})
-    text = data.decode("utf-8-sig", errors="surrogateescape")
-    for number, line in enumerate(text.split("\n"), start=1):
-        converter.take(number, line.removesuffix("\r").lstrip(" \t"))
-    return Imported(converter.text(), converter.problems)
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    zone: str
+    user: str  # the owner of a crontab that names none
+    home: str
+    has_sendmail: bool
 
 
-class _Converter:
-    def __init__(self, path: str, system: bool, scope: Scope, owner: Written) -> None:
+def crontabs_in(folder: str, dialect: Dialect | None) -> tuple[list[str], list[Diagnostic]]:
+    """The files that cron would read, and a warning for each that it would not."""
+    paths, problems = [], []
+    for name in sorted(os.listdir(folder)):
+        path = os.path.join(folder, name)
+        if name.startswith("."):
+            continue
+        if os.path.isfile(path) and (crons.is_read(name, dialect) or Crontab(path, b"").owner):
+            paths.append(path)
+        else:
+            cause = "left out: cron passes over it" if dialect else "left out: Debian's cron passes over it"
+            problems.append(Diagnostic(path, 0, cause, "to import it, name it"))
+    return paths, problems
+
+
+def import_crontabs(
+    crontabs: Sequence[Crontab], host: Host, *, system: bool = False, dialect: Dialect | None = None
+) -> Imported:
+    """With `system` they have a user column, except those in the folder of users' crontabs."""
+    if system and dialect is Dialect.SUPERCRONIC:
+        raise Invalid("supercronic has no user column", "leave out --system")
+    document = _Document()
+    for crontab in crontabs:
+        if len(crontab.data) > MAX_CRONTAB_BYTES:
+            cause = "the crontab is over the limit of 1 MB"
+            raise InvalidFile([Diagnostic(crontab.path, 0, cause, "import it in parts")])
+        if len(crontabs) > 1:
+            document.add_gap()
+            document.add_comment(f"# --- {crontab.path}")
+        _Converter(document, crontab, host, system and not crontab.owner, dialect).convert()
+    return Imported(yaml=document.text(), schedules=len(document.names), problems=document.problems)
+
+
+class _Document:
+    def __init__(self) -> None:
+        self.names = Names()
         self.problems: list[Diagnostic] = []
-        self._path = path
-        self._system = system
-        self._scope = scope
-        self._owner = owner
-        # Files of /etc/cron.d may be included side by side, so their names must not meet.
-        self._names = Names(os.path.basename(path) if system and "cron.d" in os.path.abspath(path) else "")
-        self._settings: list[str] = []  # one anchored block for each state of the variables
-        self._settings_size = 0
-        self._anchor: str | None = None
+        self._anchors: dict[str, str] = {}  # by their text: one for each state of the variables
+        self._expanded_size = 0
         self._body: list[str] = []
 
-    def take(self, number: int, line: str) -> None:
-        if not line.strip():
-            self._gap()
-        elif line.startswith("#"):
-            self._body.append(f"  {writing.comment(line)}")
-        else:
-            try:
-                notes = list(self._convert(read_line(line, system=self._system)))
-            except Invalid as error:
-                notes = [(f"not imported: {error.cause}", error.fix)]
-                self._body.append(writing.comment(f"  # NOT IMPORTED (line {number}): {line}"))
-            self.problems += [diagnostic((self._path, number), *note) for note in notes]
-
-    def text(self) -> str:
-        return "\n".join([_HEADER, *self._settings, "schedules:", *self._body]).rstrip("\n") + "\n"
-
-    def _gap(self) -> None:
+    def add_gap(self) -> None:
         if self._body and self._body[-1]:
             self._body.append("")
 
-    def _convert(self, item: Setting | Task) -> Iterator[Note]:
-        if isinstance(item, Setting):
-            self._anchor = None
-            yield from self._scope.set(item.name, item.value)
-            return
-        if self._scope.zone is None:
-            raise Invalid("the CRON_TZ above it is not a zone", "correct that, and import again")
-        cron = _within_fields(item.timing)
-        check(Timing(cron=str(read_key("cron", cron))))
-        yield from _differences(item, cron)
+    def add_comment(self, line: str) -> None:
+        self._body.append(f"  {writing.comment(line)}")
 
-        keys: Written = {"cron": cron, "command": _with_stdin(item, self._scope.env["SHELL"])}
-        if item.user:
-            keys["user"] = item.user
-            if "HOME" not in self._scope.env:
-                keys["cwd"] = _home_of(item.user)
-        if cron.lower() == REBOOT:
-            keys["misfire"] = "once"  # however long after the boot the runner starts
-        self._body += [
-            f"  {writing.scalar(self._names.for_command(item.command))}:",
-            f"    <<: *{self._in_force()}",
-        ]
-        self._body += writing.block(keys, "    ")
-        self._gap()
-
-    def _in_force(self) -> str:
-        if self._anchor is None:
-            self._anchor = f"cron-{len(self._settings) + 1}" if self._settings else "cron"
-            lines = writing.block(self._scope.keys(self._owner), "  ")
-            self._settings.append("\n".join([f"x-{self._anchor}: &{self._anchor}", *lines, ""]))
-        self._settings_size += len(self._settings[-1])
-        if self._settings_size > MAX_BYTES // 4:  # a character takes up to four bytes
+    def add_schedule(self, stem: str, settings: str, keys: Written, path: str) -> None:
+        self._expanded_size += len(settings)
+        if self._expanded_size > MAX_BYTES // 4:  # a character takes up to four bytes
             cause = "with its variables repeated for each job, the crontab is too large for a schedules file"
-            raise InvalidFile([Diagnostic(self._path, 0, cause, "import it in parts")])
-        return self._anchor
+            raise InvalidFile([Diagnostic(path, 0, cause, "import it in parts")])
+        anchor = self._anchors.setdefault(settings, f"cron-{len(self._anchors) + 1}".removesuffix("-1"))
+        self._body += [f"  {writing.scalar(self.names.claim(stem))}:", f"    <<: *{anchor}"]
+        self._body += [*writing.block(keys, "    "), ""]
+
+    def text(self) -> str:
+        settings = [f"x-{anchor}: &{anchor}\n{text}\n" for text, anchor in self._anchors.items()]
+        return "\n".join([_HEADER, *settings, "schedules:", *self._body]).rstrip("\n") + "\n"
 
 
-def _within_fields(timing: str) -> str:
-    """To cron, a step past the end of the minutes or hours leaves only 0. recur would refuse it."""
-    fields = timing.split(" ")
-    for index, size in enumerate((60, 24)[: len(fields)]):
-        step = re.fullmatch(r"\*/([0-9]{1,9})", fields[index])
-        if step and int(step[1]) >= size:
-            fields[index] = "0"
-    return " ".join(fields)
+class _Converter:
+    """Adds one crontab to the document."""
+
+    def __init__(
+        self, document: _Document, crontab: Crontab, host: Host, system: bool, dialect: Dialect | None
+    ) -> None:
+        self._document = document
+        self._crontab = crontab
+        self._system = system
+        self._dialect = dialect
+        self._scope = Scope(host.zone, dialect, mails_owner=bool(dialect) and host.has_sendmail)
+        self._settings: str | None = None  # the scope's keys, as text
+        self._has_tasks = False
+        self._owner: Written = {} if system else {"user": host.user, "cwd": host.home}
+        if crontab.owner:
+            self._owner = {"user": crontab.owner, "cwd": _home_of(crontab.owner)}
+        # A server's crontabs may be imported one by one and included side by side, so names must not meet.
+        file_name = os.path.basename(crontab.path)
+        self._prefix = file_name if (system or crontab.owner) and file_name not in ("crontab", "-") else ""
+
+    def convert(self) -> None:
+        text = self._crontab.data.decode("utf-8-sig", errors="surrogateescape")
+        lines = list(enumerate((line.removesuffix("\r").lstrip(" \t") for line in text.split("\n")), start=1))
+        if self._dialect is Dialect.SUPERCRONIC:  # its variables hold for the whole file
+            lines.sort(key=lambda numbered: not is_setting(numbered[1]))
+        for number, line in lines:
+            if not line.strip():
+                self._document.add_gap()
+            elif line.startswith("#"):
+                self._document.add_comment(line)
+            else:
+                try:
+                    notes = self._convert(line)
+                except Invalid as error:
+                    notes = [(f"not imported: {error.cause}", error.fix)]
+                    self._document.add_comment(f"# NOT IMPORTED (line {number}): {line}")
+                self._document.problems += [diagnostic((self._crontab.path, number), *note) for note in notes]
+
+    def _convert(self, line: str) -> list[Note]:
+        item = read_line(line, system=self._system, dialect=self._dialect)
+        if isinstance(item, Setting):
+            self._settings = None
+            notes = list(self._scope.set(item.name, item.value))
+        else:
+            notes = self._add_task(item)
+        return notes if notes or self._dialect else list(self._where_crons_differ(line, item))
+
+    def _add_task(self, task: Task) -> list[Note]:
+        if self._scope.zone is None:
+            raise Invalid("the CRON_TZ in force is not a zone", "correct that, and import again")
+        if not self._system:
+            self._refuse_user_column(task)
+        timing = crons.timing_keys(task.timing, self._dialect, seed=task.command)
+        _checked(timing)
+
+        keys: Written = {**timing, **command_keys(task, self._scope.shell)}
+        if task.user:
+            keys["user"] = task.user
+            if "HOME" not in self._scope.env:
+                keys["cwd"] = _home_of(task.user)
+        if task.timing.lower() == REBOOT:
+            keys["misfire"] = "once"  # however long after the boot the runner starts
+        if task.mails_only_failures:
+            keys["notify_output"] = False
+        self._settings = self._settings or "\n".join(writing.block(self._scope.keys(self._owner), "  "))
+        name = name_of_command(task.command, self._prefix)
+        self._document.add_schedule(name, self._settings, keys, self._crontab.path)
+        self._has_tasks = True
+        return [] if self._dialect is Dialect.SUPERCRONIC else list(_surprises(task, str(timing["cron"])))
+
+    def _refuse_user_column(self, task: Task) -> None:
+        # In a container, supercronic is often given /etc/crontab.
+        if self._crontab.is_in_etc and self._dialect is not Dialect.SUPERCRONIC:
+            raise Invalid("the lines of this file have a user column", "add --system")
+        if begins_with_user(task.command, self._scope.env.get("PATH", os.environ.get("PATH", ""))):
+            raise Invalid(
+                f"{task.command.split()[0]!r} looks like a user column",
+                "for /etc/crontab and /etc/cron.d, add --system; for a program, give its full path",
+            )
+
+    def _where_crons_differ(self, line: str, item: Setting | Task) -> Iterator[Note]:
+        dialects = [dialect for dialect in Dialect if not self._system or dialect is not Dialect.SUPERCRONIC]
+        if isinstance(item, Setting):
+            if self._has_tasks and not self._system:
+                yield "supercronic would give this variable to the entries above it too", NAME_THE_CRON
+            return
+        meaning = self._meaning(line, None)
+        if others := [dialect for dialect in dialects if self._meaning(line, dialect) != meaning]:
+            yield f"this line means something else, or nothing, to: {', '.join(others)}", NAME_THE_CRON
+        elif self._scope.env["PATH"] == crons.DEBIAN_PATH and (program := program_in_sbin(item.command)):
+            yield f"{program} is on cronie's PATH, but not on Debian's, which was kept", NAME_THE_CRON
+
+    def _meaning(self, line: str, dialect: Dialect | None) -> tuple[Timing, str, str | None] | None:
+        try:
+            task = read_line(line, system=self._system, dialect=dialect)
+            assert isinstance(task, Task)
+            return _checked(crons.timing_keys(task.timing, dialect, seed="")), task.command, task.stdin
+        except Invalid:
+            return None
 
 
-def _differences(task: Task, cron: str) -> Iterator[Note]:
-    if cron != task.timing:
+def _checked(keys: TimingKeys) -> Timing:
+    return check(KeyValues({name: read_key(name, value) for name, value in keys.items()}).build(Timing))
+
+
+def _surprises(task: Task, cron: str) -> Iterator[Note]:
+    if "~" in task.timing:
+        yield f"{task.timing!r} became {cron!r}, where cronie draws again at each load", ""
+    elif cron != task.timing:
         yield (
             f"cron runs {task.timing!r} as {cron!r}, and so will recur",
             "for a longer interval, use `every`",
         )
-    for first, last in re.findall(r"([0-9]{1,4})-([0-9]{1,4})", cron):
-        if int(first) > int(last):
-            yield (
-                f"recur wraps the range {first}-{last} around, which most crons do not",
-                "check `recur next`",
-            )
+    if wrapped := crons.backward_range(cron):
+        yield f"recur wraps the range {wrapped} around, which most crons do not", "check `recur next`"
     if task.stdin is not None:
         yield (
             "as under cron, the command ends at its first % and the rest is its input",
             "if the % belongs to the command, as in `date +%F`, join them again: recur needs no escape",
         )
-
-
-def _with_stdin(task: Task, shell: str) -> str | list[str]:
-    if task.stdin is None:
-        return task.command
-    lines = set(task.stdin.split("\n"))
-    end = "INPUT"
-    while end in lines:
-        end += "_"
-    redirect = f"exec <<'{end}'\n{task.stdin}{end}\n"
-    if os.path.basename(shell) in BOURNE_SHELLS:
-        return redirect + task.command
-    return ["/bin/sh", "-c", f"{redirect}exec {shlex.join([shell, '-c', task.command])}"]
 
 
 def _home_of(user: str) -> str:

@@ -5,13 +5,19 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import yaml
 
-Written = dict[str, "str | list[str] | Written"]
+from recur.errors import Diagnostic
+
+Written = dict[str, "str | bool | list[str] | Written"]
 """Keys as they are to be written in the file."""
 
-_PLAIN = re.compile(r"[A-Za-z/][ -~]*")
+_LONGEST_INLINE_LIST = 90  # characters
+
+# Text that no YAML reader takes for anything but what it says: words, whole numbers, durations and sizes.
+_PLAIN = re.compile(r"[A-Za-z/][ -~]*|-[A-Za-z-][\w=./-]*(?<!-)|0|-?[1-9][0-9]*|[1-9][0-9]*[a-df-zA-DF-Z]\w*")
 _SPECIAL = re.compile(r"(?i): | #|[: ]$|^(?:y|n|yes|no|on|off|true|false|none|null)$")
 # Words that lead up to the program, and programs that only decide whether it runs.
 _LEADS = re.compile(
@@ -20,6 +26,13 @@ _LEADS = re.compile(
 )
 _GUARDS = re.compile(r"if|elif|fi|done|for|while|test|\[\[?|cd|command|sleep|source|\.|export|true|umask")
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Imported:
+    yaml: str
+    schedules: int
+    problems: list[Diagnostic]
 
 
 def comment(text: str) -> str:
@@ -34,10 +47,18 @@ def block(keys: Written, indent: str) -> Iterator[str]:
         if isinstance(value, Mapping):
             yield f"{indent}{scalar(key)}:"
             yield from block(value, indent + "  ")
+        elif isinstance(value, bool):
+            yield f"{indent}{key}: {str(value).lower()}"
         elif isinstance(value, list):
-            yield f"{indent}{key}:"
-            yield from (f"{indent}  - {scalar(word)}" for word in value)
-        elif "\n" in value and value.replace("\n", "").isprintable():
+            inline = ", ".join(
+                _quoted(word) if re.search(r"[][{},:?]", word) else scalar(word) for word in value
+            )
+            if len(inline) <= _LONGEST_INLINE_LIST:
+                yield f"{indent}{key}: [{inline}]"
+            else:
+                yield f"{indent}{key}:"
+                yield from (f"{indent}  - {scalar(word)}" for word in value)
+        elif "\n" in value and value == value.strip() and value.replace("\n", "").isprintable():
             yield f"{indent}{key}: |-"
             yield from (f"{indent}  {line}" if line else "" for line in value.split("\n"))
         else:
@@ -45,31 +66,38 @@ def block(keys: Written, indent: str) -> Iterator[str]:
 
 
 def scalar(text: str) -> str:
-    if _PLAIN.fullmatch(text) and not _SPECIAL.search(text):
-        return text
+    return text if text.isascii() and _PLAIN.fullmatch(text) and not _SPECIAL.search(text) else _quoted(text)
+
+
+def _quoted(text: str) -> str:
     if text.isprintable():
         return "'" + text.replace("'", "''") + "'"
     return yaml.safe_dump(text, default_style='"', width=sys.maxsize).rstrip("\n")
 
 
 class Names:
-    """Names entries after the programs that they run."""
+    """Gives each entry a name of its own."""
 
-    def __init__(self, prefix: str) -> None:
-        self._prefix = _slug(prefix)
+    def __init__(self) -> None:
         self._taken: set[str] = set()
         self._uses: Counter[str] = Counter()
 
-    def for_command(self, command: str) -> str:
-        stem = _slug(_main_program(command[:2000])) or "job"
-        if self._prefix not in stem:
-            stem = f"{self._prefix}-{stem}"
+    def __len__(self) -> int:
+        return len(self._taken)
+
+    def claim(self, stem: str) -> str:
         name = stem
         while name in self._taken:
             self._uses[stem] += 1
             name = f"{stem}-{self._uses[stem] + 1}"
         self._taken.add(name)
         return name
+
+
+def name_of_command(command: str, prefix: str) -> str:
+    """After the program that it runs."""
+    name, prefix = _slug(_main_program(command[:2000])) or "job", _slug(prefix)
+    return name if not prefix or f"{name}-".startswith(f"{prefix}-") else f"{prefix}-{name}"
 
 
 def _main_program(command: str) -> str:

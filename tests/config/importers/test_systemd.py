@@ -1,0 +1,298 @@
+import os
+import subprocess
+from datetime import date
+
+import pytest
+
+from recur.config.importers.systemd import import_systemd
+from recur.errors import Invalid
+from recur.model.codec import to_json
+from recur.model.timing import Timing
+
+LIB, ETC = "lib/systemd/system", "etc/systemd/system"
+DEFAULTS = {"user": "root", "stop_grace": 90}
+SHELL = ["bash", "-e", "-o", "pipefail", "-c"]
+
+
+@pytest.fixture
+def convert(tmp_path, read):
+    """Returns the file as recur loads it, and the problems."""
+
+    def convert(*paths):
+        paths = [str(tmp_path / path) for path in paths]
+        imported = import_systemd(paths, zone="Europe/Rome", home="/home/ops", today=date(2027, 1, 10))
+        return read(imported.yaml.encode()), imported
+
+    return convert
+
+
+@pytest.fixture
+def pair(write, convert):
+    """Imports a.timer. The given lines start at line 2 of each file."""
+
+    def pair(timer="OnCalendar=daily\nPersistent=true", service="ExecStart=/bin/true"):
+        write(f"[Timer]\n{timer}\n".encode(), "units/a.timer")
+        write(f"[Service]\n{service}\n".encode(), "units/a.service")
+        return convert("units")
+
+    return pair
+
+
+def lines_of(imported):
+    return [(os.path.basename(problem.path), problem.line) for problem in imported.problems]
+
+
+def timings(config):
+    return {name: schedule.timing for name, schedule in config.schedules.items()}
+
+
+def rome(**keys):
+    return Timing(timezone="Europe/Rome", **keys)
+
+
+def mondays(at):
+    return rome(every="week", days=("mon",), at=(at,))
+
+
+def test_a_timer_and_its_service_become_one_schedule(pair):
+    service = """\
+Type=oneshot
+User=backup
+Group=adm
+WorkingDirectory=/srv/app
+Environment=A=1 "B=two words" C=%%
+ExecStart=/srv/app/backup.sh \\
+# a comment
+   --full 'a b'
+TimeoutStartSec=1h 30min
+TimeoutStopSec=20
+Nice=-5
+IOSchedulingClass=idle
+UMask=0027
+MemoryMax=2G
+CPUQuota=150%
+TasksMax=10
+SuccessExitStatus=24 TEMPFAIL
+PrivateTmp=no
+[Unit]
+Description=Nightly %N
+Wants=network-online.target a.timer
+"""
+    config, imported = pair("OnCalendar=Mon..Fri 3:30\nRandomizedDelaySec=600\nFixedRandomDelay=yes", service)
+    assert timings(config) == {"a": rome(every="weekday", at=("03:30:00",), jitter=600)}
+    assert to_json(config.jobs["a"]) == {
+        "command": ["/srv/app/backup.sh", "--full", "a b"],
+        "user": "backup:adm",
+        "cwd": "/srv/app",
+        "env": {"A": "1", "B": "two words", "C": "%"},
+        "timeout": 5400,
+        "stop_grace": 20,
+        "umask": "027",
+        "limits": {"memory": 2 * 2**30, "cpu": 1.5, "processes": 10, "nice": -5, "io": "idle"},
+        "ok_exit": [0, 24, 75],
+        "misfire": "skip",
+    }
+    assert "  # Nightly a\n  a:\n" in imported.yaml
+    assert imported.problems == []
+
+
+@pytest.mark.parametrize(
+    ("service", "output", "status"),
+    [
+        (r"""ExecStart=printf <%%s> a"b c" '\t' \; *.gz > $$A a$A""", "<ab c><\t><;><*.gz><>><$A><a$A>", 0),
+        ("ExecStart=printf <%%s> $A ${A} x${A}`y` $UNSET ${UNSET}", "<1><2><1 2><x1 2`y`><>", 0),
+        ("ExecStart=:printf <%%s> $A ${A} $$", "<$A><${A}><$$>", 0),
+        ("ExecStart=sh -c 'echo $A; echo ${A}' none", "1 2\n1 2\n", 0),
+        ("ExecStartPost=echo c\nExecStop=echo d\nExecStart=echo b\nExecStartPre=echo a", "a\nb\nc\nd\n", 0),
+        ("ExecStart=echo a\nExecStart=\nExecStart=echo b ; +echo c", "b\nc\n", 0),
+        ("ExecStartPre=-false\nExecStart=echo a\nExecStart=false\nExecStart=echo b", "a\n", 1),
+        ("SuccessExitStatus=3\nExecStart=sh -c 'exit 3'\nExecStart=sh -c 'echo a; exit 4'", "a\n", 4),
+        ("ExecStart=echo a\n[Unit]\nAssertPathExists=!/", "", 1),
+    ],
+)
+def test_commands_do_what_they_did(pair, service, output, status):
+    job = pair(service=f'Type=oneshot\nEnvironment="A=1 2"\n{service}')[0].jobs["a"]
+    words = [*SHELL, job.command] if isinstance(job.command, str) else job.command
+    done = subprocess.run(words, env={"PATH": os.defpath, **job.env}, capture_output=True, text=True)
+    assert (done.stdout, done.returncode) == (output, status)
+
+
+@pytest.mark.parametrize(
+    ("lines", "status"),
+    [
+        ("[Unit]\nConditionPathExists=/\nConditionPathIsDirectory=!/absent", 0),
+        ("[Unit]\nConditionPathExists=/\nConditionFileNotEmpty=/absent file", 1),
+        ("[Unit]\nConditionPathExists=/absent\nConditionHost=\nConditionPathExists=/", 0),
+        ("ExecCondition=sh -c 'exit 7'", 1),
+        ("ExecCondition=-false", 0),
+    ],
+)
+def test_conditions_become_only_if(pair, lines, status):
+    job = pair(service=f"ExecStart=true\n{lines}")[0].jobs["a"]
+    assert subprocess.call([*SHELL, job.only_if.command]) == status
+
+
+def test_systemd_checks_the_other_conditions(pair):
+    timer = "OnCalendar=daily\n[Unit]\nConditionACPower=true"
+    job = pair(timer, "ExecStart=true\n[Unit]\nConditionPathExists=|/a\nConditionPathExists=|/b")[0].jobs["a"]
+    assert job.only_if.command == (
+        "systemd-analyze condition ConditionACPower=true && "
+        "systemd-analyze condition 'ConditionPathExists=|/a' 'ConditionPathExists=|/b'"
+    )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "PrivateTmp=yes",
+        "NotInventedYet=1",
+        "Type=forking",
+        "After=network.target postgresql.service",
+        "MemoryMax=10%",
+        "IOSchedulingClass=realtime",
+        "SuccessExitStatus=SIGKILL",
+        "TimeoutStopSec=infinity",
+        "ExecStartPre=+/bin/chown a b\nUser=nobody",
+        "ExecStartPre=@/bin/sh name",
+        "ExecStartPre=echo %m",
+        "ExecStartPre=echo ${INVOCATION_ID}",
+        "ExecStartPre=echo 'open",
+        "ExecStartPre=echo $A\nEnvironment=A=*",
+        "ExecStartPost=echo while it runs",
+        "EnvironmentFile=/etc/a/*.env",
+    ],
+)
+def test_what_recur_lacks_stays_with_systemd(pair, line):
+    config, imported = pair(service=f"{line}\nExecStart=true\nNice=5")
+    assert to_json(config.jobs["a"]) == {"command": ["systemctl", "start", "--wait", "a.service"], **DEFAULTS}
+    assert lines_of(imported) == [("a.service", 2)]
+    assert "# Keep a.service installed: " in imported.yaml
+
+
+def test_a_service_that_stays_active_is_not_waited_for(pair):
+    config, _ = pair(service="ExecStart=true\nRemainAfterExit=yes")
+    assert config.jobs["a"].command == ("systemctl", "start", "a.service")
+
+
+@pytest.mark.parametrize(
+    ("line", "keys"),
+    [
+        ("IOSchedulingPriority=6", {"limits": {"io": "low"}}),
+        ("SyslogIdentifier=a", {}),
+        ("TimeoutStartSec=5", {}),
+        ("TimeoutStartSec=5\nType=oneshot\nExecStartPre=true", {"timeout": 5, "command": "true\ntrue"}),
+        ("WorkingDirectory=-/srv", {"cwd": "/srv"}),
+        ("Environment=A=b s3cret", {"env": {"A": "b"}}),
+        ("EnvironmentFile=-/absent", {}),
+        ("EnvironmentFile=/absent", {"env_file": ["/absent"]}),
+        ("ExecStopPost=tidy", {"on_success": {"command": ["tidy"]}, "on_failure": {"command": ["tidy"]}}),
+    ],
+)
+def test_what_is_approximated_is_reported_by_line(pair, line, keys):
+    config, imported = pair(service=f"{line}\nExecStart=true")
+    assert to_json(config.jobs["a"]) == {"command": ["true"], **DEFAULTS, **keys}
+    assert lines_of(imported) == [("a.service", 2)]
+    assert "s3cret" not in str(imported.problems)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_same"),
+    [
+        ("PW='s3cret #def'", True),
+        ('PW = "s3cret \\" $x" ', True),
+        ("PW=s3cret#def", True),
+        ("PW=s3cret #def", False),
+        ("PW=s3cret\\x", False),
+        ('PW="s3cret\\n"', False),
+        ("export PW=s3cret", False),
+        ("; s3cret comment", False),
+    ],
+)
+def test_an_environment_file_keeps_its_meaning(pair, write, line, is_same):
+    path = write(f"# comment\nA=1\n\n{line}\n".encode(), "a.env")
+    config, imported = pair(service=f"Environment=A=0 B=0\nEnvironmentFile={path}\nExecStart=true")
+    job = config.jobs["a"]
+    if is_same:
+        assert (job.env_file, job.env, lines_of(imported)) == ((path,), {"B": "0"}, [("a.service", 2)])
+    else:
+        assert (job.command[0], lines_of(imported)) == ("systemctl", [("a.env", 4)])
+    assert "s3cret" not in f"{imported.problems}{imported.yaml}"
+
+
+@pytest.mark.parametrize(
+    ("timer", "expected", "reported"),
+    [
+        ("OnCalendar=6:00\nOnCalendar=18:30", [rome(every="day", at=("06:00:00", "18:30:00"))], []),
+        ("OnBootSec=5\nOnCalendar=\nOnCalendar=hourly UTC", [Timing(cron="0 * * * *")], []),
+        ("OnCalendar=2020-01-01\nOnCalendar=daily", [rome(every="day")], [2]),
+        ("OnCalendar=2:30", [rome(every="day", at=("02:30:00",))], [2]),
+        ("OnCalendar=*:0/20\nOnCalendar=Mon 6:05", [rome(cron="*/20 * * * *"), mondays("06:05:00")], []),
+        ("OnCalendar=*:0/20\nOnCalendar=Mon 6:20", [rome(cron="*/20 * * * *"), mondays("06:20:00")], [3]),
+        ("OnBootSec=15min\nOnUnitActiveSec=1h", [rome(every="1h", first_run="15m")], [2, 3]),
+        ("OnUnitInactiveSec=1.5h\nOnUnitActiveSec=2h", [rome(every="1h30m")], [2]),
+        ("OnBootSec=0", [rome(cron="@reboot")], [2]),
+        ("OnCalendar=daily\nRandomizedDelaySec=1m\nAccuracySec=1h", [rome(every="day", jitter=60)], [3]),
+        ("OnCalendar=often", [], [2]),
+        ("OnUnitActiveSec=0", [], [2]),
+        ("OnCalendar=daily\nUnit=a.target", [], [3]),
+        ("Persistent=true", [], [0]),
+    ],
+)
+def test_timings(pair, timer, expected, reported):
+    config, imported = pair(timer)
+    assert (list(timings(config).values()), imported.schedules) == (expected, len(expected))
+    assert lines_of(imported) == [("a.timer", line) for line in reported]
+
+
+def test_the_schedules_of_one_service_never_overlap(pair):
+    timer = "OnCalendar=*:0/20\nOnCalendar=Mon 6:05\nOnBootSec=0\nOnActiveSec=90"
+    config, _ = pair(timer, "ExecStart=echo 'a b'\nUser=nobody\nRuntimeMaxSec=10")
+    jobs = config.jobs_as_run()
+    assert {name: (config.schedules[name].job, job.lock, job.misfire) for name, job in jobs.items()} == {
+        "a": ("a", None, "skip"),
+        "a-2": ("a", None, "skip"),
+        "a-boot": ("a", None, "once"),
+        "a-boot-2": ("a-boot-2", "a", "once"),
+    }
+    assert {(job.user, job.overlap) for job in jobs.values()} == {("nobody", "skip")}
+    assert (jobs["a-boot-2"].command, jobs["a-boot-2"].timeout) == ("sleep 90\necho 'a b'", 100)
+
+
+def test_a_server_is_read_as_systemd_reads_it(tmp_path, write, convert):
+    for name in ("db-dump@", "idle", "masked", "mine", "unused@"):
+        write("[Timer]\nOnCalendar=daily\n", f"{LIB}/{name}.timer")
+        write("[Service]\nExecStart=echo %p %i %I %j\nNice=1\n", f"{LIB}/{name}.service")
+    write("[Timer]\nOnCalendar=hourly\n", f"{ETC}/mine.timer")
+    write("[Service]\nEnvironment=ALL=1\n", f"{LIB}/service.d/00.conf")
+    write("[Service]\nEnvironment=PREFIX=1\nNice=2\n", f"{ETC}/db-.service.d/10.conf")
+    write("[Service]\nEnvironment=SHADOWED=1\n", f"{LIB}/db-dump@.service.d/20.conf")
+    write("[Service]\nNice=3\n", f"{ETC}/db-dump@.service.d/20.conf")
+    (tmp_path / ETC / "masked.timer").symlink_to("/dev/null")
+    (tmp_path / ETC / "timers.target.wants").mkdir()
+    for name in ("db-dump@15-a\\x2db.timer", "mine.timer"):
+        (tmp_path / ETC / "timers.target.wants" / name).symlink_to(f"/{LIB}/absent")
+
+    config, imported = convert(ETC, f"{LIB}/idle.timer", f"{LIB}/mine.timer", f"{LIB}/unused@.timer")
+    enabled = {name: job.enabled for name, job in config.jobs.items()}
+    assert enabled == {"db-dump@15-a-x2db": True, "mine": True, "idle": False}
+    dump = config.jobs["db-dump@15-a-x2db"]
+    assert dump.command == ("echo", "db-dump", "15-a\\x2db", "15/a-b", "dump")
+    assert (dump.env, dump.limits.nice) == ({"ALL": "1", "PREFIX": "1"}, 3)
+    assert config.schedules["mine"].timing.cron == "0 * * * *"
+    assert sorted(name for name, _ in lines_of(imported)) == ["idle.timer", "masked.timer", "unused@.timer"]
+    assert "systemctl mask --now 'db-dump@15-a\\x2db.timer'\n" in imported.yaml
+    assert "systemctl disable --now mine.timer\n" in imported.yaml
+
+
+def test_a_users_own_timers(tmp_path, write, convert):
+    for name, line in {"plain": "", "boxed": "PrivateTmp=yes"}.items():
+        write("[Timer]\nOnCalendar=daily\n", f".config/systemd/user/{name}.timer")
+        write(f"[Service]\nExecStart=%h/job\n{line}\n", f".config/systemd/user/{name}.service")
+    jobs = convert(".config/systemd/user/plain.timer", ".config/systemd/user/boxed.timer")[0].jobs
+    assert (jobs["plain"].command, jobs["plain"].cwd) == ((f"{tmp_path}/job",), str(tmp_path))
+    assert (jobs["boxed"].command[:2], jobs["boxed"].user) == (("systemctl", "--user"), None)
+
+
+def test_a_service_is_not_a_timer(convert):
+    with pytest.raises(Invalid, match=r"give its timer: a\.timer"):
+        convert("a.service")
