@@ -82,7 +82,9 @@ def _make_followers(work: UnitOfWork, notes: Sequence[FlowNote]) -> list[Run]:
     followers = []
     for name, leader_id in dict.fromkeys((note.schedule, note.run or 0) for note in notes):
         schedule, leader = work.loaded(name), leaders.get(leader_id)
-        if schedule and leader and schedule.is_live and not _has_follower(work, schedule, leader):
+        if not (schedule and leader and schedule.is_live) or schedule.hold.is_disabled:
+            continue
+        if not _has_follower(work, schedule, leader):
             followers.append(_follower(work, schedule, leader))
     made = runs.TABLE.add(work.db, followers)
     claims.add(work.db, ((run, [run.slot]) for run in made if run.origin is not Origin.TRIGGER))

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, takewhile
+from graphlib import TopologicalSorter
+from itertools import chain, islice, takewhile
 
 from recur.errors import Invalid, ProviderFailed, Unreadable
 from recur.model.job import Job, Misfire
@@ -13,7 +14,7 @@ from recur.queries import details
 from recur.queries.selector import Scope, Selector, select
 from recur.queries.upcoming import slots_asking
 from recur.rules.contention import Conflict, ExpectedRun, conflicts
-from recur.rules.slots import MOST_COUNTED
+from recur.rules.slots import MOST_COUNTED, Count
 from recur.rules.starts import Turn, start_of, turns
 from recur.store import meta, schedules
 from recur.store.database import Database
@@ -35,7 +36,7 @@ class Subjects:
 
     now: Instant
     selected: Sequence[AnySchedule]
-    rivals: Sequence[AnySchedule]  # others that share a lock or a limited queue with those
+    rivals: Sequence[AnySchedule]  # others that share a lock or a limited queue with those, and upstreams
     jobs: Mapping[str, Job | None]
     queue_limits: Mapping[str, int]
     is_unsynced: bool = False
@@ -52,6 +53,11 @@ class Entry:
     @property
     def time(self) -> Instant:
         return self.turn.start.at or self.turn.start.slot
+
+    @property
+    def seconds(self) -> float:
+        """That its runs are expected to take."""
+        return max(self.typical_seconds or 0, _UNKNOWN_SECONDS) * self.turn.runs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,9 +104,29 @@ def subjects_of(snapshot: Snapshot, selector: Selector) -> Subjects:
     rivals = [
         each for each in others if each.name not in names and (each.lock in locks or queue_of(each) in queues)
     ]
+    by_name, waiting = {each.name: each for each in others}, [*selected, *rivals]
+    names |= {each.name for each in rivals}
+    while waiting:
+        upstreams = [
+            by_name[name] for name in _followed(waiting.pop()) if name in by_name and name not in names
+        ]
+        names |= {each.name for each in upstreams}
+        rivals += upstreams
+        waiting += upstreams
     return Subjects(
         now=snapshot.now, selected=selected, rivals=rivals, jobs=snapshot.jobs, queue_limits=limits
     )
+
+
+def _followed(schedule: AnySchedule) -> tuple[str, ...]:
+    """A follower's upstreams, its leader first."""
+    return schedule.timing.after if schedule.timing and schedule.timing.leader else ()
+
+
+def _upstreams_first(among: Sequence[AnySchedule]) -> list[AnySchedule]:
+    by_name = {schedule.name: schedule for schedule in among}
+    order = TopologicalSorter({name: _followed(each) for name, each in by_name.items()}).static_order()
+    return [by_name[name] for name in order if name in by_name]
 
 
 def stored_subjects(db: Database, selector: Selector) -> Subjects:
@@ -124,14 +150,19 @@ def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> O
     snapshot, everyone = Snapshot(db, subjects.now), [*subjects.selected, *subjects.rivals]
     snapshot.jobs = dict(subjects.jobs)
     most = min(max(_MOST_TURNS // max(len(everyone), 1), _LEAST_TURNS_EACH), MOST_COUNTED)
-    entries: list[Entry] = []
+    by_name: dict[str, list[Entry]] = {}
     cut, unlisted = [], {}
-    for schedule in everyone:
+    for schedule in _upstreams_first(everyone):
         if not (isinstance(schedule, Schedule) and _will_go_on(schedule, subjects.now)):
             unlisted[schedule.name] = str(schedule.state)
             continue
         try:
-            coming = list(islice(_turns_of(snapshot, schedule, start, end), most + 1))
+            policy = snapshot.job_of(schedule).misfire
+            if schedule.timing.leader:
+                coming = list(_turns_of_follower(schedule, by_name, snapshot.now))
+                cut += [schedule.name] if schedule.timing.leader in cut else []
+            else:
+                coming = list(islice(_turns_of(snapshot, schedule, start, end), most + 1))
         except (Invalid, Unreadable, ProviderFailed) as error:
             unlisted[schedule.name] = error.cause
             continue
@@ -139,11 +170,10 @@ def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> O
             cut.append(schedule.name)
             coming.pop()
         typical = details.typical_seconds(db, schedule) if coming else None
-        policy = snapshot.job_of(schedule).misfire
-        entries += [
+        by_name[schedule.name] = [
             Entry(schedule=schedule, turn=turn, misfire=policy, typical_seconds=typical) for turn in coming
         ]
-    entries.sort(key=lambda entry: (entry.time, entry.schedule.name))
+    entries = sorted(chain(*by_name.values()), key=lambda entry: (entry.time, entry.schedule.name))
     names = {schedule.name for schedule in subjects.selected}
     return Outlook(
         entries=[
@@ -184,6 +214,23 @@ def _turns_of(snapshot: Snapshot, schedule: Schedule, start: Instant, end: Insta
             return
 
 
+def _turns_of_follower(
+    schedule: Schedule, entries: Mapping[str, list[Entry]], now: Instant
+) -> Iterator[Turn]:
+    """One for each of its leader's, when the upstreams' runs of that slot would end."""
+    upstreams = _followed(schedule)
+    ends = [
+        {each.turn.start.slot: each.time + each.seconds for each in entries.get(name, ())}
+        for name in upstreams
+    ]
+    for turn in (entry.turn for entry in entries.get(upstreams[0], ()) if entry.turn.runs):
+        slot = turn.start.slot
+        start = start_of(schedule, slot, now=now, ready=max(by_slot.get(slot, 0) for by_slot in ends))
+        yield Turn(start=start, slots=Count(turn.runs), runs=turn.runs if start.at else 0)
+        if start.at is None:
+            return
+
+
 def _with_conflicts(snapshot: Snapshot, entries: Sequence[Entry], subjects: Subjects) -> list[Entry]:
     owners = {entry.schedule.name: entry.schedule for entry in entries}
     jobs = {name: snapshot.job_of(schedule) for name, schedule in owners.items()}
@@ -193,8 +240,8 @@ def _with_conflicts(snapshot: Snapshot, entries: Sequence[Entry], subjects: Subj
             job=jobs[entry.schedule.name],
             lock=entry.schedule.lock,
             start=entry.time,
-            seconds=max(entry.typical_seconds or 0, _UNKNOWN_SECONDS) * entry.turn.runs,
-            always_queue=entry.turn.start.pause is not None,
+            seconds=entry.seconds,
+            always_queue=bool(entry.turn.start.pause or entry.schedule.timing.leader),
         )
         for entry in entries
         if entry.turn.runs

@@ -57,6 +57,7 @@ def _entry_cells(entry: Entry) -> list[Text]:
     notes = [
         note for note in (_hold_text(entry), entry.conflict and _conflict_text(entry, entry.conflict)) if note
     ]
+    notes += [f"after {leader}"] if (leader := entry.schedule.timing.leader) else []
     style = Style.WARNING if entry.conflict else Style.DIM
     return [_when(entry), (entry.schedule.name, Style.BOLD), _takes(entry), ("; ".join(notes), style)]
 
@@ -100,7 +101,7 @@ def _hold_text(entry: Entry) -> str:
     held = start_note(turn.start, zone)
     if turn.start.at is None:
         return f"{held} from here until `recur resume`"
-    if turn.slots.size == turn.runs == 1:
+    if turn.slots.size == turn.runs == 1 or entry.schedule.timing.leader:
         return f"for the slot of {local(turn.start.slot, zone)}, {held}"
     outcome = "it halts" if turn.halts else plural(turn.runs, "run") if turn.runs else "no run"
     return f"{held}; {turn.slots.words()} due by then, {outcome} (misfire: {entry.misfire})"

@@ -33,9 +33,9 @@ class Turn:
     halts: bool = False
 
 
-def start_of(schedule: AnySchedule, slot: Slot, *, now: Instant) -> Start:
-    """After its jitter, and after any pauses."""
-    at: Instant | None = schedule.due_time(slot)
+def start_of(schedule: AnySchedule, slot: Slot, *, now: Instant, ready: Instant | None = None) -> Start:
+    """After its jitter, or for a follower once it is `ready`; and then after any pauses."""
+    at: Instant | None = schedule.due_time(slot) if ready is None else ready
     first = None
     while at is not None and (pause := pause_at(schedule, max(at, now))):
         at, first = pause.until, first or pause

@@ -91,3 +91,10 @@ def test_blackouts_are_listed_since_the_schedule_was_added(world):
     world.sync(file(a="every: hour, blackout: '22:00..23:00'"))
     periods = blackouts_of(world.schedule("a"), instant("2027-03-01T00:00Z"), instant("2027-03-11T22:30Z"))
     assert [short(start) for start, _ in periods] == ["2027-03-10T22:00Z", "2027-03-11T22:00Z"]
+
+
+def test_a_follower_comes_when_its_leader_ends_and_its_blackout_allows(world):
+    world.sync(file(a="every: 6h", b="after: a, blackout: '11:00..13:00'", c="after: b"))
+    world.at("2027-03-10T06:00Z").step()
+    world.at("2027-03-10T06:20Z").work_off()
+    assert starts(look(world, "18:00", "c")) == [("c", "10T13:00", 1), ("c", "10T18:20", 1)]

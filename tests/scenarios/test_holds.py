@@ -18,6 +18,7 @@ from recur.queries.selector import Selector
 from recur.queries.status import status
 from recur.render.explain import explanation_json
 from recur.render.gaps import gap_command, gap_text
+from tests.support import flows
 from tests.support.world import instant, short, told
 
 A, ALL = Selector(("a",)), Selector()
@@ -245,3 +246,20 @@ def test_no_mix_of_holds_starts_a_run_in_a_blackout_or_strands_one(world, seed):
     world.work_off()
     assert not any(run.is_unfinished for run in world.runs())
     assert world.schedule("a").next_run == world.schedule("b").next_run == world.now + 3600
+
+
+def test_a_follower_keeps_its_own_blackout_and_loses_no_run(world):
+    world.sync(flows.file({"a": "every: hour", "b": f"after: a, {NIGHTLY}"}))
+    for time in ("01:00", "02:00", "03:00"):
+        at(world, time).work_off()
+    assert (len(slots_run(world)), slots_run(world, "b")) == (3, [])
+    at(world, "03:30").work_off()
+    assert slots_run(world, "b") == ["01:00", "02:00", "03:00"]
+
+
+def test_a_disabled_follower_gets_no_runs(world):
+    world.sync(flows.file({"a": "every: hour", "b": "after: a, enabled: false"}))
+    at(world, "01:00").work_off()
+    world.sync(flows.file({"a": "every: hour", "b": "after: a"}))
+    at(world, "02:00").work_off()
+    assert world.fates("b") == [("2027-03-10T02:00Z", "succeeded")]
