@@ -163,7 +163,8 @@ def _report(work: UnitOfWork, episode: Episode, problem: Problem) -> None:
     title = f"{_subject(episode)} {_TELLINGS[episode.kind].begun}"
     body = f"{f'{schedule.name}: ' if schedule else ''}{cause}\n\nTo fix it: {problem_fix(problem)}"
     if episode.alerted_at is None:
-        work.emit(EventKind.TROUBLE_BEGAN, cause, episode.schedule, run, Level.ERROR, trouble=episode.kind)
+        message = cause if episode.schedule or episode.job else title  # the state's causes are logged already
+        work.emit(EventKind.TROUBLE_BEGAN, message, episode.schedule, run, Level.ERROR, trouble=episode.kind)
         _send(work, episode, AlertKind(episode.kind), run, title, body)
     else:
         _send(work, episode, AlertKind.REMINDER, run, f"{title}, after {_age(work, episode)}", body)

@@ -121,4 +121,4 @@ def test_the_command_shows_no_password(recur, postgres_server):
     done, again = recur("copy-state", url), recur("copy-state", url, status=1)
     assert done.stdout.startswith("Copied 1 schedule and 0 runs to postgresql://")
     assert "hunter22" not in done.stdout + again.stderr
-    assert recur.json("status", "--db", url) == recur.json("status")
+    assert recur.json("status", env={"RECUR_DB": url}) == recur.json("status")

@@ -5,8 +5,9 @@ import pytest
 from recur.actions.pause import pause
 from recur.actions.runs import trigger
 from recur.actions.schedules import add
+from recur.model.trouble import Episode, Failure
 from recur.queries.selector import Selector
-from recur.store import schedules, schema
+from recur.store import schedules, schema, trouble
 
 
 @pytest.fixture
@@ -33,6 +34,21 @@ def lived_in(world):
         schedules.mark_booted(world.db, "minutely", "test", "boot-1")
         world.db.execute("INSERT INTO tombstones VALUES ('tenant:0', 1, 2, '[]')")
         world.db.execute("INSERT INTO hooks (run, attempt, hook, queue) VALUES (1, 1, 'on_start', 'other')")
+        trouble.FAILURES.add(
+            world.db,
+            [
+                Failure(
+                    run=1,
+                    schedule=None,
+                    job="shared",
+                    lock="shared",
+                    hook=None,
+                    ending="exit 1",
+                    last_line="",
+                )
+            ],
+        )
+        trouble.EPISODES.add(world.db, [Episode(kind="late", schedule="minutely", job=None, since=1)])
     return world
 
 
