@@ -28,6 +28,7 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
+from recur.model.run import Attempt
 from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 from recur.model.trouble import Failure
@@ -116,6 +117,26 @@ def unrepairable_text(reason: Unrepairable, schedule: str) -> str:
 
 def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
     """For a schedule's problem, this follows its name."""
+    output = last_output(problem)
+    return problem_headline(problem, now, zone) + clauses(output and f"last output: {output}")
+
+
+def last_output(problem: Problem) -> str:
+    """The last line that a failure printed, unless it only repeats the exception."""
+    match problem:
+        case Failing(attempt=Attempt() as attempt, is_requeued=False):
+            line, how = problem.last_line, ending(attempt)
+        case HookFailing(failure=failure) | UnscheduledFailing(failure=failure, is_requeued=False):
+            line, how = failure.last_line, failure.ending
+        case JobProblem():
+            return last_output(problem.problem)
+        case _:
+            return ""
+    return "" if how and line.endswith(how) else line
+
+
+def problem_headline(problem: Problem, now: Instant, zone: str = "UTC") -> str:
+    """Its cause, less any output."""
     match problem:
         case NoRunner(has_temporary=True):
             return "only a temporary runner is up, so nothing will run after it ends"
@@ -147,15 +168,13 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             return f"halted {relative(problem.since, now)}: {owes}"
         case Failing():
             how = ending(problem.attempt) if problem.attempt else ""
-            return (
-                f"run {problem.run} {_failed(how, problem.failures, problem.last_line, problem.is_requeued)}"
-            )
+            return f"run {problem.run} {_failed(how, problem.failures, problem.is_requeued)}"
         case UnscheduledFailing(failure=failure):
             others = f" (and {plural(problem.others, 'other')})" if problem.others else ""
-            failed = _failed(failure.ending, failure.in_a_row, failure.last_line, problem.is_requeued)
+            failed = _failed(failure.ending, failure.in_a_row, problem.is_requeued)
             return f"run {failure.run}{others} {failed}"
         case HookFailing(failure=failure):
-            failed = _failed(failure.ending, failure.in_a_row, failure.last_line)
+            failed = _failed(failure.ending, failure.in_a_row)
             return f"the {failure.hook} hook of run {failure.run} {failed}"
         case Hung():
             return _hung(problem, now)
@@ -166,7 +185,7 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
                 return f"{waited} for the lock {problem.lock!r}, behind {holder}"
             return f"{waited} for room in the queue {problem.queue}"
         case JobProblem():
-            return f"{problem.job}: {problem_cause(problem.problem, now, zone)}"
+            return f"{problem.job}: {problem_headline(problem.problem, now, zone)}"
         case Overdue():
             since = f"since {local(problem.last_success, zone)}" if problem.last_success else "yet"
             cancelled = problem.is_cancelled and "it is cancelled, but still in the file"
@@ -186,13 +205,11 @@ def problem_cause(problem: Problem, now: Instant, zone: str = "UTC") -> str:
     assert_never(problem)
 
 
-def _failed(how: str, in_a_row: int, last_line: str, is_requeued: bool = False) -> str:
+def _failed(how: str, in_a_row: int, is_requeued: bool = False) -> str:
     streak = clauses(in_a_row > 1 and f"{in_a_row:,} in a row")
     if is_requeued:
         return f"failed{streak}, and is requeued"
-    is_repeat = how and last_line.endswith(how)  # as the end of a traceback is
-    output = clauses(last_line and not is_repeat and f"last output: {last_line}")
-    return f"failed{f' ({how})' if how else ''}{streak}{output}"
+    return f"failed{f' ({how})' if how else ''}{streak}"
 
 
 def _hung(problem: Hung, now: Instant) -> str:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
-from recur.model.problem import HookFailing, InternalFault, ProviderFailing, WrongClock
+from recur.model.problem import HookFailing, InternalFault, Problem, ProviderFailing, WrongClock
 from recur.model.run import RunState
 from recur.model.runner import RunnerState, is_older
 from recur.model.schedule import NoSlot, ScheduleState
@@ -13,7 +13,7 @@ from recur.queries.records import RunnerRecord
 from recur.queries.status import ChangedFile, ScheduleStatus, Status
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text, fix_line
 from recur.render.keys import brief_timing
-from recur.render.problems import problem_cause, problem_fix
+from recur.render.problems import last_output, problem_fix, problem_headline
 from recur.render.runs import RUN_STYLES
 from recur.render.words import ago, relative, short_time
 from recur.rules.waiting import AwaitingRetry
@@ -123,22 +123,23 @@ def check_blocks(screen: Screen, status: Status) -> Iterator[Block]:
     yield from (line for lines in problem_blocks(screen, status) for line in lines)
 
 
-def problem_blocks(screen: Screen, status: Status, *, named: bool = True) -> list[tuple[Line, Line]]:
-    """The cause and the fix of each problem, those of the state first."""
+def problem_blocks(screen: Screen, status: Status, *, named: bool = True) -> list[list[Line]]:
+    """The lines of each problem, those of the state first."""
     sign = ("✗ " if screen.has_symbols else "! ", Style.BAD)
-    entries = [("", problem_cause(problem, status.now), problem_fix(problem)) for problem in status.problems]
-    entries += [
-        (
-            f"{row.record.name}: " if named else "",
-            problem_cause(problem, status.now, row.record.timezone),
-            problem_fix(problem),
-        )
-        for row in status.schedules
-        for problem in row.record.problems
-    ]
+
+    def lines(problem: Problem, name: str = "", zone: str = "UTC") -> list[Line]:
+        headline = [(name, Style.BOLD), (problem_headline(problem, status.now, zone), Style.PLAIN)]
+        output = last_output(problem)
+        quoted = [Line(output, ("  last output: ", Style.DIM), is_verbatim=True)] if output else []
+        return [Line(headline, sign, is_verbatim=True), fix_line(problem_fix(problem)), *quoted]
+
     return [
-        (Line([(name, Style.BOLD), (cause, Style.PLAIN)], sign, is_verbatim=True), fix_line(fix))
-        for name, cause, fix in entries
+        *map(lines, status.problems),
+        *(
+            lines(problem, f"{row.record.name}: " if named else "", row.record.timezone)
+            for row in status.schedules
+            for problem in row.record.problems
+        ),
     ]
 
 

@@ -91,7 +91,7 @@ def test_the_command_replaces_a_file_only_when_forced_and_only_with_a_whole_one(
     assert (os.listdir(vault), file.read_text()) == (["recur.db"], "last night's")
 
     assert recur.json("backup", file, "--force") == {"path": str(file), "bytes": file.stat().st_size}
-    assert recur.json("status", "--db", file) == recur.json("status")
+    assert recur.json("status", env={"RECUR_DB": str(file)}) == recur.json("status")
 
 
 def test_a_runner_goes_on_from_a_backup_made_in_mid_run(recur, vault):

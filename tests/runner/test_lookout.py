@@ -192,6 +192,7 @@ def test_a_failure_gives_its_signal_and_its_last_line(world):
     world.sync("schedules: {a: {every: 1m, command: x}}")
     world.later("1m").work_off(ending="signal", output=b"noise\n" * 999 + b"disk full\n\n")
     assert trouble(world)[0][1] == "run 1 failed (killed by a signal); last output: disk full"
+    assert "  last output: disk full" in plain_lines(status_blocks(Screen(), status(world.db), None))
 
 
 @on_sqlite
