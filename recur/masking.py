@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, unquote
 
-from recur.model.job import CommandTarget, Hook, HookName, Job
+from recur.model.job import CommandTarget, Hook, Job
 from recur.model.keys import Syntax
 
 Value = TypeVar("Value")
@@ -134,8 +134,8 @@ def _variables_in_targets(job: Job) -> dict[str, int]:
 
 
 def _commands(job: Job) -> Iterator[str]:
-    for work in (job, *map(job.hook, HookName)):
-        if work and work.command:
+    for work in job.work.values():
+        if work.command:
             yield from [work.command] if isinstance(work.command, str) else work.command
 
 

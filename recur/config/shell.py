@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from itertools import pairwise
 
-from recur.model.job import HookName, Job
+from recur.model.job import Job
 from recur.timing.checks import Advice
 
 BOURNE_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "zsh"})
@@ -29,10 +29,10 @@ def is_bourne(job: Job) -> bool:
 
 
 def mistakes(job: Job) -> Iterator[Advice]:
-    """In its command and its hooks."""
+    """In its command, its hooks and its condition."""
     if is_bourne(job):
-        for key, work in [("command", job), *((name.value, job.hook(name)) for name in HookName)]:
-            if work and isinstance(work.command, str) and (mistake := _mistake(work.command, job.shell)):
+        for key, work in job.work.items():
+            if isinstance(work.command, str) and (mistake := _mistake(work.command, job.shell)):
                 yield Advice(key, *mistake)
 
 

@@ -237,6 +237,12 @@ class Job:
         """Those of `notify` and `ping`."""
         return [url for url in (*self.notify, self.ping) if isinstance(url, str)]
 
+    @property
+    def work(self) -> "dict[str, Job | Hook]":
+        """All that it runs, by key: its own command or call, its hooks and its condition."""
+        hooks = {str(name): hook for name in (*HookName, "only_if") if (hook := getattr(self, name))}
+        return {"call" if self.call else "command": self, **hooks}
+
     def hook(self, name: HookName) -> Hook | None:
         hook: Hook | None = getattr(self, name)
         return hook

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from recur.errors import Diagnostic
 from recur.model.definition import Config
-from recur.model.job import HookName, Job
+from recur.model.job import Job
 from recur.process import child
 from recur.process.environment import CannotStart
 from recur.process.oneshot import run_once
@@ -48,10 +48,11 @@ def _calls_of(job: Job, provider: str | None) -> Iterator[Job]:
         user=job.user,
         log_limit=_LARGEST_REPLY_BYTES,
     )
-    if job.call:
-        yield replace(interpreter, call=job.call, preload=job.preload)
-    hook_calls = (hook.call for hook in map(job.hook, HookName) if hook)
-    yield from (replace(interpreter, call=target) for target in (*hook_calls, provider) if target)
+    for work in job.work.values():
+        if work.call:
+            yield replace(interpreter, call=work.call, preload=job.preload if work is job else ())
+    if provider:
+        yield replace(interpreter, call=provider)
 
 
 def _fault(job: Job, limit: float) -> str | None:

@@ -39,7 +39,7 @@ _READ_AT_START = (
 def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -> JobSpec:
     """Raises CannotStart, or OSError when the machine is short of a resource."""
     identity, base_env = _account(job.user, inherited) if job.user else (None, inherited)
-    from_files = _read_env_files(job)
+    from_files, credentials = _read_env_files(job), state_credentials(job)
     job_env = _job_environment(job, from_files)
     # A hook's RECUR_OUTPUT can hold anything, but an environment can't.
     run_env = {name: value[-_LONGEST_VARIABLE_CHARS:].replace("\0", "") for name, value in variables.items()}
@@ -66,7 +66,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
     else:
         argv = _command_line(job)
         program = _find_program("shell" if in_shell else "program", argv[0], search_path, job.cwd)
-        env, call = base_env | state_credentials(job) | job_env | run_env, None
+        env, call = base_env | credentials | job_env | run_env, None
     return JobSpec(
         exec=ExecSpec(
             program=program,
@@ -81,7 +81,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
         call=call,
         in_shell=in_shell,
         ok_exit=job.ok_exit,
-        secrets=Secrets.of(job, inherited, from_files),
+        secrets=Secrets.of(job, inherited | credentials, from_files),
         timeout=job.timeout,
         stop_grace=job.stop_grace,
         log_limit=job.log_limit,

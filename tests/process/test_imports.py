@@ -19,7 +19,7 @@ def test_each_function_is_imported_and_none_is_called(recur):
           a: {{every: day, job: shared, args: [1]}}
           b: {{every: day, job: shared, args: [2]}}
           c: {{every: day, call: nope:run, python: {sys.executable}}}
-          d: {{every: day, command: "true", on_failure: {{call: tasks:rows}}}}
+          d: {{every: day, command: "true", only_if: {{call: tasks:rows}}}}
           e: {{provider: os:getcwd, command: "true", setup: leaks:f, env: {{PW: hunter2}}}}
     """)
     assert recur.json("validate")["valid"] and not (recur.folder / "imports").exists()

@@ -46,6 +46,7 @@ def test_plans_and_show_print_no_secret(recur):
             command: TOKEN=s3cr3t-inline-N true -ps3cr3t-N
             args: ["postgres://u:s3cr3t-url-N@h/d"]
             on_failure: true -ps3cr3t-N
+            only_if: DB_PASS=s3cr3t-check-N true
     """
     printed = recur.sync(file.replace("-N", "-1")).stdout + recur.sync(file.replace("-N", "-2")).stdout
     recur("trigger", "a", "--wait")
