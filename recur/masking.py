@@ -1,7 +1,6 @@
 """Which values are secret, and hiding them in a text or a stream."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -34,7 +33,7 @@ _ASSIGNMENT = re.compile(
 )
 
 _URL_USER = r"""://[^\s:/?#"<>]{0,128}+:"""
-_URL_PASSWORD = r"""(?!\$)[^\s/?#"<>]{1,256}"""  # not a variable, or a mask
+_URL_PASSWORD = r"""(?!\$\{|\$[A-Z_]+@)[^\s/?#"<>]{1,256}"""  # not a variable or a mask
 _URL = re.compile(f"({_URL_USER})({_URL_PASSWORD})@".encode())
 _UNFINISHED_URL = re.compile(rf"{_URL_USER}({_URL_PASSWORD})\Z".encode())
 _URL_CONTEXT_BYTES = 400  # more than those patterns can span
@@ -62,8 +61,8 @@ class Secrets:
         """Each secret becomes ${NAME}, and the password of any other URL becomes ***."""
         if not self.names and "://" not in text:
             return text
-        masked = MaskedStream(self).feed(text.encode(errors="surrogatepass"), is_last=True)
-        return masked.decode(errors="surrogatepass")
+        masked = MaskedStream(self).feed(text.encode(errors="backslashreplace"), is_last=True)
+        return masked.decode(errors="replace")
 
     def mask_value(self, value: Value) -> Value:
         """A key's value, with every text in it masked."""
@@ -100,7 +99,7 @@ def _shortest_by_name(name: str) -> int | None:
 def _secrets_in(name: str, value: str, shortest: int | None) -> tuple[str, ...]:
     """The value, if it is secret by its name or from `shortest` characters, and the passwords in it."""
     value = value.strip()
-    passwords = [os.fsdecode(match[2]) for match in _URL.finditer(os.fsencode(value))]
+    passwords = [match[2].decode(errors="surrogateescape") for match in _URL.finditer(_encode(value))]
     passwords += [*map(unquote, passwords), *_assigned_secrets(value)]
     secrets = [password for password in passwords if len(password) >= _SHORTEST_PASSWORD_CHARS]
     return (*secrets, *_secret_parts(name, value, shortest))
@@ -147,7 +146,7 @@ class MaskedStream:
 
     def __init__(self, secrets: Secrets) -> None:
         masks = {
-            spelling: os.fsencode(f"${{{name}}}")
+            spelling: _encode(f"${{{name}}}")
             for value, name in secrets.names.items()
             for spelling in _spellings(value)
         }
@@ -173,9 +172,14 @@ def _spellings(value: str) -> tuple[bytes, ...]:
         json.dumps(value, ensure_ascii=False)[1:-1],
         repr(value)[1:-1],
         value.replace("'", r"'\''"),
-        quote(os.fsencode(value), safe=""),
+        quote(_encode(value), safe=""),
     ]
-    return tuple(dict.fromkeys(map(os.fsencode, spellings)))
+    return tuple(dict.fromkeys(map(_encode, spellings)))
+
+
+def _encode(value: str) -> bytes:
+    """A variable may hold bytes that are not UTF-8."""
+    return value.encode(errors="surrogateescape")
 
 
 class _ValueFilter:

@@ -58,6 +58,7 @@ def test_what_is_secret(keys, environ, from_files, names):
         (json.dumps('it\'s "é"') + repr('it\'s "é"'), "\"${ODD}\"'${ODD}'"),
         ("first line second line", "${SSH_KEY} ${SSH_KEY}"),
         ("redis://:p@ss@h, ftp://me@x.org:pw@h", "redis://:***@h, ftp://me@x.org:***@h"),
+        ("x://u:$abc@h", "x://u:***@h"),
         ("http://h:80/a@b http://h:80?to=a@b ssh://git@h:22 x://u:$P@h", None),
     ],
 )
@@ -71,7 +72,7 @@ def test_a_stream_is_masked_alike_however_it_is_split():
     chance = random.Random(1)
     secrets = Secrets({"abab": "A", "aababb": "B", "}bba": "C", "u:ab@": "D"})
     for _ in range(1000):
-        text = "".join(chance.choices(["a", "b", "ab", "abab", "}", "://", "u:", "@", " "], k=30))
+        text = "".join(chance.choices(["a", "b", "ab", "abab", "}", "$", "://", "u:", "@", " "], k=30))
         stream, shown, rest = MaskedStream(secrets), b"", text.encode()
         while rest:
             size = chance.randint(1, 6)

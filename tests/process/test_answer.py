@@ -56,7 +56,7 @@ def test_an_exception_is_kept(call):
     for source, exception in [
         ("def f(): yield", f"TypeError: f {generator}"),
         ("async def f(): yield", f"TypeError: f {generator}"),
-        ("def f(): raise ValueError('no\\n  rows')", "ValueError: no rows"),
+        ("def f(): raise ValueError('no\\0\\n  rows')", "ValueError: no rows"),
         ("def f(): raise KeyError", "KeyError"),
         ("def f(): sys.exit('why')", "SystemExit: why"),
         ("import nope", "ModuleNotFoundError: No module named 'nope'"),

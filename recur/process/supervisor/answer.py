@@ -22,7 +22,8 @@ class Answer:
         """Once the process has ended: its result, and its exception on one line. Either may be empty."""
         self._channel.exchange()
         self._channel.close()
-        kind, text = self._data[:1], secrets.mask(self._data[1:].decode(errors="replace"))
+        kind, text = self._data[:1], self._data[1:].decode(errors="replace")
+        text = secrets.mask(text.replace("\0", ""))  # PostgreSQL can't store a NUL
         return (
             child.shortened(text, _LONGEST_RESULT_CHARS) if kind == RETURNED else "",
             child.one_line(text) if kind == RAISED else "",
