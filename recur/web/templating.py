@@ -62,6 +62,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         gap_command=gaps.gap_command,
         state_word=status.state_word,
         ending=runs.attempt_ending,
+        returned=runs.result_text,
         process=runs.attempt_process,
         seconds=runs.attempt_seconds,
         note=runs.run_note,

@@ -10,7 +10,7 @@ from recur.actions.runs import trigger
 from recur.actions.schedules import cancel_series
 from recur.actions.state import backup
 from recur.engine.boot import create_boot_runs
-from recur.model.outcome import Usage
+from recur.model.outcome import Ending, Outcome, Usage
 from recur.model.runner import Boot
 from recur.queries import invariants
 from recur.queries.details import schedule_details
@@ -275,3 +275,10 @@ def test_what_runs_used_is_plotted_by_when_they_started(small_world, serve):
     for plot in drawn:
         assert [(column.x, column.height) for column in plot.columns] == [(0, 25), (24.38, 50), (97.5, 100)]
     assert "Run 2 succeeded: 20MB" in serve(world).page("/schedules/backup").text
+
+
+def test_a_runs_result_is_shown_as_text(small_world, serve):
+    trigger(small_world.session, "backup")
+    [start] = small_world.step()
+    small_world.step([(start.ref, Outcome(start.ref.key, Ending.EXIT, exit_code=0, result='["<b>"]'))])
+    assert 'It returned ["<b>"]' in serve(small_world).page("/runs/1").text
