@@ -22,6 +22,7 @@ from recur.queries.status import Group, StatusPage, status_page
 from recur.queries.timeline import Window, activity_of
 from recur.queries.upcoming import known_slots
 from recur.render.explain import ExplanationText
+from recur.rules.starts import start_of
 from recur.units import DAY, HOUR
 from recur.web import plots
 from recur.web.context import RequestContext
@@ -91,7 +92,10 @@ def schedule(context: RequestContext, name: str) -> Response:
         definition=[*key_facts(timing), *shared_job, *key_facts(details.job_keys)],
         declared=KeyValues.of(stored.definition.timing) if stored.definition else NO_KEYS,
         events=list_events(db, EventFilter(schedule=name), limit=_EVENTS)[::-1],
-        slots=known_slots(context.session, stored, _SLOTS),
+        starts=[
+            start_of(stored, slot, now=details.status.now)
+            for slot in known_slots(context.session, stored, _SLOTS)
+        ],
         gaps=gaps_between(context, name, gaps_since),
         gaps_since=gaps_since,
         is_catching_up=bool(gaps.catching_up(db, name)),
