@@ -60,7 +60,7 @@ def read_line(line: str, *, system: bool, dialect: Dialect | None) -> Setting | 
 
     time_fields = _count_time_fields(_GAP.split(line, maxsplit=7), dialect)
     *words, rest = _GAP.split(line.rstrip(" \t"), maxsplit=time_fields + system)
-    if line[:1].isalpha() or len(words) < time_fields + system or rest.startswith("%"):
+    if line[:1].isalpha() or len(words) < time_fields + system or not rest.strip():
         needs = "five time fields, a user and a command" if system else "five time fields and a command"
         raise Invalid(f"expected NAME=value, or {needs}", "complete the line")
     after_fields = [word for word in words[time_fields:] if not word.isalpha()]  # Sun may be a user

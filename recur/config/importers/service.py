@@ -84,6 +84,8 @@ def convert_service(service: Unit, folders: UnitFolders, timer_name: str) -> Ser
 
 def has_no_effect(directive: Directive, partner: str) -> bool:
     """`partner` is the timer of a service, or the service of a timer."""
+    if directive.name in ("Wants", "Requires") and partner.endswith(".service"):
+        partner = ""  # a timer that pulls in its service also runs it at each boot
     if directive.name in ("After", "Before", "Wants", "Requires", "Conflicts"):
         return all(unit == partner or _MET_TARGETS.fullmatch(unit) for unit in directive.value.split())
     return bool(_NO_EFFECT.fullmatch(f"{directive.name}={directive.value}"))
@@ -97,10 +99,17 @@ def _started_by_systemd(service: Unit, folders: UnitFolders, why: Unsupported) -
     manager = ["--user"] if folders.home else []
     # --wait returns once the service is inactive, which this one never is.
     wait = [] if read_flag(service.value("RemainAfterExit")) else ["--wait"]
+    problems = [diagnostic(why.place, f"{why.cause}, so systemd still starts {service.name}", why.fix)]
+    for directive in service.all("Wants", "Requires", "BindsTo"):
+        if any(unit.endswith(".timer") for unit in directive.value.split()):
+            cause = f"{directive.name}= starts a timer again each time that recur starts {service.name}"
+            problems.append(
+                diagnostic(directive.place, cause, "if recur took over that timer, remove it here")
+            )
     return ServiceJob(
         command=["systemctl", *manager, "start", *wait, service.name],
         comment=f"Keep {service.name} installed: {why.cause}",
-        problems=[diagnostic(why.place, f"{why.cause}, so systemd still starts {service.name}", why.fix)],
+        problems=problems,
     )
 
 

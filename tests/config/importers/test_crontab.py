@@ -161,6 +161,7 @@ def test_slots_are_crons(read, timing):
         (b"0 0 31 2 * x", "never", False),
         (b"@sometimes x", "@sometimes", False),
         (b"0 3 * * *", "five time fields", False),
+        (b"0 3 * * * %input", "empty", False),
         (b"0 3 * * * -n x", "options", False),
         (b"export A=s3cret", "NAME=value", False),
         (b"export A=s3cret and then more words", "NAME=value", False),

@@ -169,6 +169,11 @@ def test_what_recur_lacks_stays_with_systemd(pair, line):
     assert "# Keep a.service installed: " in imported.yaml
 
 
+def test_a_service_that_would_restart_its_timer_is_reported(pair):
+    _, imported = pair(service="PrivateTmp=yes\nExecStart=true\n[Unit]\nWants=a.timer")
+    assert lines_of(imported) == [("a.service", 2), ("a.service", 5)]
+
+
 def test_a_service_that_stays_active_is_not_waited_for(pair):
     config, _ = pair(service="ExecStart=true\nRemainAfterExit=yes")
     assert config.jobs["a"].command == ("systemctl", "start", "a.service")
@@ -232,6 +237,7 @@ def test_an_environment_file_keeps_its_meaning(pair, write, line, is_same):
         ("OnUnitInactiveSec=1.5h\nOnUnitActiveSec=2h", [rome(every="1h30m")], [2]),
         ("OnBootSec=0", [rome(cron="@reboot")], [2]),
         ("OnCalendar=daily\nRandomizedDelaySec=1m\nAccuracySec=1h", [rome(every="day", jitter=60)], [3]),
+        ("OnCalendar=daily\n[Unit]\nAfter=a.service\nRequires=a.service", [rome(every="day")], [5]),
         ("OnCalendar=often", [], [2]),
         ("OnUnitActiveSec=0", [], [2]),
         ("OnCalendar=daily\nUnit=a.target", [], [3]),
