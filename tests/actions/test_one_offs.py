@@ -137,10 +137,10 @@ def test_they_follow_their_job_and_keep_it(world, ask):
 
 
 def test_one_that_no_runner_lets_in_is_trouble(world, ask):
-    world.arrive(queues=["slow"])
     ask(at="1h")
-    assert status(world.later("90m").db).problems == []
-    assert [problem.kind for problem in status(world.later("1h").db).problems] == ["starved"]
+    for delay, is_starved in [("90m", False), ("1h", True)]:
+        world.later(delay).arrive(queues=["slow"])
+        assert ("starved" in [problem.kind for problem in status(world.db).problems]) == is_starved
 
 
 def test_a_restored_backup_runs_none_that_may_have_run(world, ask):

@@ -31,6 +31,7 @@ def test_every_command_takes_names_globs_and_labels(listed, inline):
         ("status -l site=eu", "a1 a2"),
         ("status -l tenant=1 -l team=mail", "a1"),
         ("status digest -l tenant=2", "a2"),
+        ("next -l tenant=1", "a1 b1"),
         ("trigger a* -l tenant=1", "a1"),
         ("trigger a2 b1", "a2 b1"),
         ("history -l tenant=1", "a1 b1"),
