@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from recur.actions.revise import Action, change_facts, change_summary
 from recur.config.changes import KeyChange, key_changes
-from recur.engine import complete
+from recur.engine import complete, locks
 from recur.model.event import EventKind, Level
 from recur.model.job import JOB_KEYS, Job
-from recur.model.run import Reason, Run
+from recur.model.run import Reason
 from recur.rules.merge import differing
-from recur.store import jobs, one_offs
+from recur.store import jobs, one_offs, runs
 from recur.store.unit_of_work import UnitOfWork
 
 
@@ -30,12 +30,10 @@ def revise_jobs(
     *,
     kept: Collection[str],
     reported: Iterable[str],
-    unscheduled: Sequence[Run],
 ) -> list[JobRevision]:
     """Returns the revisions by name, less those of the jobs that their own schedules have `reported`.
 
-    Those in `kept` stay though the file lacks them. `unscheduled` are the unfinished runs that were
-    triggered by a job's name.
+    Those in `kept` stay though the file lacks them. Runs that have no schedule follow their jobs here.
     """
     edited = {name: job for name, job in new.items() if job != old.get(name)}
     unused = old.keys() - new.keys() - set(kept)
@@ -47,7 +45,8 @@ def revise_jobs(
         if name in old and job.queue != (old[name] or Job(queue="")).queue
     }
     one_offs.move_to_queues(work.db, rerouted)
-    orphans = (run for run in unscheduled if run.job in unused)
+    locks.realign(work, runs.unfinished_of_jobs(work.db, edited.keys() & old.keys()))
+    orphans = runs.unfinished_of_jobs(work.db, unused)
     for run in complete.cancel_pending(work, orphans, Reason.REMOVED):
         work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: the job {run.job} is removed", Level.WARNING)
 

@@ -181,7 +181,7 @@ def sync(
     ]
     rename.carry_runs(work, renames.old_names)
     unfinished: dict[str | None, list[Run]] = {}
-    for run in runs.unfinished(db):
+    for run in runs.unfinished_of_schedules(db):
         unfinished.setdefault(run.schedule, []).append(run)
     revisions += [remove(work, schedule, unfinished.get(schedule.name, []), "sync") for schedule in gone]
     for schedule in dynamic:
@@ -198,9 +198,8 @@ def sync(
         config.jobs,
         kept=kept_jobs,
         reported=_own_jobs(revisions, stored),
-        unscheduled=unfinished.get(None, []),
     )
-    locks.realign(work, runs.unfinished(db))
+    locks.realign(work, runs.unfinished_of_schedules(db))
     revised = {each.schedule.name for each in revisions if each.action is not Action.KEPT}
     dependencies.link(work, config, revised & config.schedules.keys(), renames.old_names)
     current = [revision.schedule for revision in revisions] + dynamic

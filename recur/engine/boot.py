@@ -100,7 +100,7 @@ def _create_run(work: UnitOfWork, schedule: Schedule, runner: Runner) -> bool:
 def _cancel_runs_of_lost_hosts(work: UnitOfWork) -> None:
     """A boot run that only a vanished host may start would hold its lock for ever."""
     hosts = {runner.host for runner in runners.up_since(work.db, work.now - HOUR)}
-    lost = [run for run in runs.unfinished(work.db) if run.host and run.host not in hosts]
+    lost = [run for run in runs.unfinished_of_schedules(work.db) if run.host and run.host not in hosts]
     for run in complete.cancel_pending(work, lost, Reason.CANCELLED):
         work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: {run.host} is gone", Level.WARNING)
 

@@ -95,7 +95,9 @@ def catching_up(db: Database, which: Selection = None) -> list[str]:
     selector = Selector.of(which)
     with db.reading():
         names = None if selector.is_empty else whose(db, selector).schedules
-        busy = health.owners_of(db, runs.unfinished(db) if names is None else runs.unfinished_of(db, names))
+        busy = health.owners_of(
+            db, runs.unfinished_of_schedules(db) if names is None else runs.unfinished_of(db, names)
+        )
         return [
             row.record.name
             for row in status_of(

@@ -98,7 +98,9 @@ def health_of(
         for run, output in attempts.output_ends(db, failing, _OUTPUT_END_BYTES).items()
     }
     unfinished: dict[str | None, list[Run]] = defaultdict(list)
-    for run in runs.unfinished_of(db, names) if len(names) <= _MOST_LOOKED_UP else runs.unfinished(db):
+    for run in (
+        runs.unfinished_of(db, names) if len(names) <= _MOST_LOOKED_UP else runs.unfinished_of_schedules(db)
+    ):
         unfinished[run.schedule].append(run)
 
     def judge(schedule: AnySchedule) -> ScheduleHealth:
@@ -174,7 +176,8 @@ def wait_reasons(
         return {}
     if owners is None:
         owners = owners_of(db, pending)
-    now, live, limits = db.now(), live_runners(db), meta.SETTINGS.get(db).queues
+    now, settings = db.now(), meta.SETTINGS.get(db)
+    live, limits = live_runners(db), settings.queues
     running = {queue: runs.running_in(db, queue) for queue in limits.keys() & {run.queue for run in pending}}
     lock_queues = runs.lock_queues(db, (run.lock for run in pending if run.lock_state is LockState.WAITING))
     firsts = {
@@ -188,6 +191,7 @@ def wait_reasons(
             first_in_line=firsts.get(run.lock),
             queue_limit=limits.get(run.queue),
             queue_running=running.get(run.queue, 0),
+            is_dedicated=run.queue in settings.dedicated,
             now=now,
         )
         for run in pending

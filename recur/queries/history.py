@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 
 from recur.errors import NotFound
 from recur.model.event import EventKind
@@ -13,9 +14,18 @@ from recur.process.spool import read_output
 from recur.queries import find
 from recur.queries.events import EventFeed, EventFilter
 from recur.queries.records import AttemptRecord, RunRecord, run_records
-from recur.queries.selector import Owner, Selection, Selector, owner_named, selected_runs, zone_of
+from recur.queries.selector import (
+    Owner,
+    Selection,
+    Selector,
+    owner_named,
+    run_conditions,
+    selected_runs,
+    zone_of,
+)
 from recur.store import attempts, runs
 from recur.store.database import Database
+from recur.store.whose import newest
 from recur.timing.moments import read_moment
 from recur.units import plural
 
@@ -80,9 +90,9 @@ def get_run(db: Database, run_id: int) -> RunRecord | None:
 
 def latest_run(db: Database, name: str, *, pending_too: bool = False) -> Run:
     """The newest that has started. With `pending_too`, one that is about to start comes first."""
-    owner = owner_named(db, name)
-    if run := runs.latest_begun(db, schedule=owner.schedule, job=owner.job, pending_too=pending_too):
-        return run
+    search = partial(runs.latest_begun, db, pending_too=pending_too)
+    if begun := newest(run_conditions(db, Selector((name,))), search, 1):
+        return begun[0]
     raise NotFound(f"no run of {name} has started", f"`recur trigger {name} --wait` runs it now")
 
 

@@ -57,7 +57,7 @@ def _violations(db: Database) -> Iterator[Violation]:
         yield Violation(breach=Breach[impossible.name], subject=run_id)
     yield from _overlaps(db)
     yield from _second_runs(db, stored)
-    for run in runs.unfinished(db):
+    for run in runs.unfinished_of_schedules(db):
         if run.state is RunState.PENDING and run.schedule in stored:
             yield from _of_pending(run, stored[run.schedule])
     due = schedules.due_times(db)

@@ -62,7 +62,7 @@ def _of_state(db: Database, runners: Sequence[RunnerStatus], now: Instant) -> It
     for kind, count in Counter(problem.kind for problem in problems).items():
         yield Sample(Metric.TROUBLE, {"kind": kind}, count)
     yield Sample(Metric.ALERTS_UNDELIVERED, {}, failed.count if (failed := alerts.undelivered(db)) else 0)
-    unfinished = Counter((run.queue, run.state) for run in runs.unfinished(db))
+    unfinished = Counter(runs.count_unfinished(db))
     unfinished += Counter(
         {(queue, RunState.PENDING): one_offs.count_due(db, queue, now) for queue in queue_names(db)}
     )

@@ -14,7 +14,7 @@ from recur.model.schedule import AnySchedule, PauseSource, ScheduleState, Source
 from recur.model.timing import Instant
 from recur.queries import find
 from recur.store import jobs, labels, meta, runs, schedules
-from recur.store.database import Database
+from recur.store.database import Condition, Database, one_of
 from recur.store.whose import Whose, newest
 from recur.timing.moments import read_moment
 
@@ -207,12 +207,17 @@ def selected_runs(
     before_id: int | None = None,
     limit: int | None = None,
 ) -> list[Run]:
-    """Newest first. One job's name stands for every run of it, whichever job their schedules have now."""
+    """Newest first."""
     search = partial(runs.history, db, state=state, since=since, before_id=before_id, limit=limit)
+    if selector.is_empty:
+        return search()
+    return newest(run_conditions(db, selector), lambda each: search(among=each), limit)
+
+
+def run_conditions(db: Database, selector: Selector) -> list[Condition]:
+    """One job's name stands for every run of it, whichever job their schedules have now."""
     job = owner_named(db, selector.name).job
-    if selector.is_empty or job:
-        return search(job=job)
-    return newest(whose(db, selector).run_conditions(), lambda each: search(among=each), limit)
+    return one_of("job", [job]) if job else whose(db, selector).run_conditions()
 
 
 def is_function(db: Database, job: str) -> bool:

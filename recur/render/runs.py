@@ -99,8 +99,8 @@ def run_outlook(run: RunRecord, now: Instant) -> str:
         case Paused():
             return f"It is held until `recur resume {run.schedule}`."
         case NoRunner(queue=queue):
-            serving = f" for the queue {queue}" if queue else ""
-            return f"No runner is up{serving}; it starts with the next `recur run`."
+            serving, flag = (f" for the queue {queue}", f" --queue {queue}") if queue else ("", "")
+            return f"No runner is up{serving}; it starts with the next `recur run{flag}`."
     return f"It {wait_phrase(run.waiting, run.timezone, now)}."
 
 

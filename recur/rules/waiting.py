@@ -1,7 +1,7 @@
 """Why a pending run has not started."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from recur.model.problem import NoRunner, Paused
@@ -100,6 +100,7 @@ def wait_reason(
     first_in_line: Run | None = None,
     queue_limit: int | None = None,
     queue_running: int = 0,
+    is_dedicated: bool = False,
     now: Instant,
 ) -> WaitReason:
     """The first thing that a pending run waits for. `runners` are the live ones."""
@@ -120,7 +121,7 @@ def wait_reason(
             return AwaitingJitter(run.ready_at)
         return Deferred(run.ready_at)
     if absent := missing_runner(runners, run.queue, run.host):
-        return absent
+        return replace(absent, queue=run.queue) if is_dedicated else absent
     if queue_limit is not None and queue_running >= queue_limit:
         return QueueFull(queue=run.queue, limit=queue_limit)
     return Ready()

@@ -74,9 +74,10 @@ def history(
     return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or NO_LIMIT])
 
 
-def latest_begun(db: Database, *, schedule: str | None, job: str | None, pending_too: bool) -> Run | None:
-    begun = Condition("(attempts > 0 OR lock_state = 'holding')" if pending_too else "attempts > 0")
-    return next(iter(history(db, schedule=schedule, job=job, among=begun, limit=1)), None)
+def latest_begun(db: Database, among: Condition, *, pending_too: bool) -> list[Run]:
+    """One, or none."""
+    begun = "(attempts > 0 OR lock_state = 'holding')" if pending_too else "attempts > 0"
+    return TABLE.select(db, f"WHERE {among.sql} AND {begun} ORDER BY id DESC LIMIT 1", among.values)
 
 
 def count_failed(db: Database, schedule: str, created_since: Instant) -> int:
@@ -181,6 +182,24 @@ class OwnRuns:
 
 def unfinished(db: Database) -> list[Run]:
     return sorted(TABLE.select(db, f"WHERE {UNFINISHED}"), key=lambda run: run.id)
+
+
+def unfinished_of_schedules(db: Database) -> list[Run]:
+    """Less those of no schedule, of which any number may wait for one lock."""
+    # A range makes both databases seek past the nulls in the index.
+    return sorted(TABLE.select(db, f"WHERE schedule > '' AND {UNFINISHED}"), key=lambda run: run.id)
+
+
+def unfinished_of_jobs(db: Database, jobs: Iterable[str]) -> list[Run]:
+    """Those of no schedule."""
+    runs = TABLE.among(db, f"WHERE schedule IS NULL AND job || '' IN (…) AND {UNFINISHED}", jobs)
+    return sorted(runs, key=lambda run: run.id)
+
+
+def count_unfinished(db: Database) -> dict[tuple[str, RunState], int]:
+    """By queue and state."""
+    rows = db.rows(f"SELECT queue, state, COUNT(*) FROM runs WHERE {UNFINISHED} GROUP BY queue, state")
+    return {(queue, RunState(state)): count for queue, state, count in rows}
 
 
 def unfinished_of(db: Database, schedules: Iterable[str]) -> list[Run]:

@@ -1,7 +1,7 @@
 import pytest
 
 from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
-from recur.actions.runs import requeue
+from recur.actions.runs import requeue, trigger
 from recur.engine import retention
 from recur.errors import Invalid, NotFound, Refused
 from recur.model.restoration import Restoration
@@ -129,11 +129,12 @@ def test_a_backlog_is_let_in_as_there_is_room_and_a_slot_does_not_wait_for_it(wo
 
 def test_they_follow_their_job_and_keep_it(world, ask):
     ask(at="1h")
+    trigger(world.session, "mail")
     world.sync(FILE.replace("labels: {team: post}", "queue: slow"))
-    assert world.run(1).queue == "slow"
+    assert [run.queue for run in world.runs()] == ["slow", "slow"]
     world.sync(FILE.replace("mail: ", "other: "), force=True)
     assert any("pending one-offs use it" in warning for warning in world.warnings)
-    assert [start.job.call for start in world.later("1h").work_off()] == ["app:mail"]
+    assert [start.job.call for start in world.later("1h").work_off()] == ["app:mail"] * 2
 
 
 def test_one_that_no_runner_lets_in_is_trouble(world, ask):
@@ -150,6 +151,13 @@ def test_a_restored_backup_runs_none_that_may_have_run(world, ask):
     assert world.later("2h").step() == []
     assert world.run(passed.id).reason == "restored"
     assert [start.ref.run for start in world.later("1h").work_off()] == [to_come.id]
+
+
+def test_a_schedule_with_its_own_job_lists_that_jobs_one_offs(world, ask):
+    world.sync(FILE + "    schedules: {own: {every: day, command: 'true'}}")
+    run = ask("own", args=[1])
+    world.work_off()
+    assert history.latest_run(world.db, "own").id == history.history(world.db, "own").runs[0].id == run.id
 
 
 def test_labels_select_them(world, ask):

@@ -69,3 +69,13 @@ def test_the_index_follows_edits_and_renames(listed, inline, tmp_path):
     assert listed("status -l team=post") == "a1 a2"
     assert listed("status -l tenant=1") == "a1 c1"
     inline("status", "-l", "team=mail", status=1)
+
+
+def test_a_one_off_from_the_command_line(listed, inline):
+    inline("trigger", "digest", "--arg", "007", "--at", "2h", "--key", "k", "--label", "tenant=9")
+    [moved] = inline(
+        "trigger", "digest", "--args-json", "[8]", "--at", "3h", "--key", "k", "--replace", "--json"
+    ).json
+    assert (moved["id"], moved["args"], moved["waiting"]) == (1, ["8"], "time")
+    assert "name its job: digest" in inline("trigger", "a1", "--at", "1h", status=1).err
+    assert inline("cancel", "--key", "k", "--json").json[0]["state"] == "cancelled"

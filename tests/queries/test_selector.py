@@ -56,5 +56,7 @@ def test_only_a_runner_that_names_a_dedicated_queue_serves_it(world):
     """)
     assert [start.variables["RECUR_JOB"] for start in world.later("1m").step()] == ["tidy"]
     assert [problem.kind for problem in get_schedule(world.db, "train").problems] == ["unserved"]
+    world.stop_runner()
+    assert get_schedule(world.db, "train").last_run.waiting.queue == "gpu"
     world.arrive(queues=["gpu"])
     assert [start.variables["RECUR_JOB"] for start in world.step()] == ["train"]
