@@ -168,8 +168,9 @@ def run_again(work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False) -
         if not (force and (run.awaits or run.state is RunState.BLOCKED)):
             again = locks.behind_upstreams(again, schedule)
         again = locks.enqueue(work, again, work.next_job_of(run), schedule)
-        is_early = run.schedule is None and run.slot > work.now
-        pending.append(replace(again, lock_state=None) if is_early else again)  # a one-off is booked again
+        if run.schedule is None and run.slot > work.now:
+            again = replace(again, lock_state=None, in_backlog=False)  # the one-off is booked again
+        pending.append(again)
         work.flow.changed.append(again)
         if run.is_overlap_skip:
             work.flow.add_new([again])

@@ -3,7 +3,7 @@
 Until then one holds no lock and no place in line, so neither a distant one nor a great many delay other runs.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from recur.alerts import notices
@@ -18,6 +18,9 @@ from recur.store import one_offs, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.units import format_duration, plural
 
+LONGEST_LINE = 100
+"""With this many waiting for one lock, further one-offs are set aside until the line shortens."""
+
 
 def admit(
     work: UnitOfWork, runner: Runner, queues: Sequence[str], settings: Settings, places: int, lock: str | None
@@ -26,33 +29,42 @@ def admit(
     db, now = work.db, work.now
     has_more = is_contended = False
     for queue in queues:
+        crowded = one_offs.locks_set_aside(db, queue)
+        waiting = one_offs.count_waiting(db, crowded)
+        for name in (name for name in crowded if waiting[name] <= LONGEST_LINE // 2):
+            if aside := one_offs.take_set_aside(db, queue, name, LONGEST_LINE // 2):
+                has_more = True
+                is_contended |= _let_in(work, aside, crowded=()) < len(aside)
         if not one_offs.first_due(db, queue, now):
             continue
         room = min(places, settings.queues.get(queue, places))
         # A runner for one lock starts no other run, so those are not in its way.
         wanted = room if lock else room - one_offs.count_awaiting_room(db, queue, runner.host, now)
         if wanted > 0 and (due := one_offs.take_due(db, queue, now, wanted, lock)):
-            is_contended |= _let_in(work, due) < len(due)
+            is_contended |= _let_in(work, due, crowded) < len(due)
             has_more |= (
                 len(due) == wanted and one_offs.count_awaiting_room(db, queue, runner.host, now) < room
             )
     return has_more, is_contended
 
 
-def _let_in(work: UnitOfWork, due: Sequence[Run]) -> int:
-    """Returns how many it dealt with."""
+def _let_in(work: UnitOfWork, due: Sequence[Run], crowded: Collection[str]) -> int:
+    """Returns how many it dealt with. Those under a `crowded` lock go behind the ones that are set aside."""
     jobs = {name: work.job_or_default(name, None) for name in {run.job for run in due}}
     lock_names = {run.id: lock_of(run.job, jobs[run.job], None, run.args) for run in due}
     locked = work.db.try_advisory_lock(set(lock_names.values()))
+    waiting = one_offs.count_waiting(work.db, locked)
     changed, expired = [], dict[str, list[Run]]()
     for run in (run for run in due if lock_names[run.id] in locked):
-        job = jobs[run.job]
+        job, lock = jobs[run.job], lock_names[run.id]
         if job.max_age is not None and work.now - run.ready_at > job.max_age:
             changed.append(complete.finish_run(work, run, RunState.SKIPPED, Reason.EXPIRED))
             expired.setdefault(run.job, []).append(run)
+        elif lock in crowded or waiting[lock] >= LONGEST_LINE:
+            changed.append(replace(run, lock=lock, in_backlog=True))
         else:
             # It joins the line at the back, or a backlog of one-offs would keep every schedule waiting.
-            changed.append(locks.enqueue(work, replace(run, ready_at=work.now), job, None))
+            changed.append(locks.enqueue(work, replace(run, ready_at=work.now, in_backlog=False), job, None))
     runs.save(work.db, changed)
     for name, late in expired.items():
         _report_expired(work, name, late)

@@ -78,7 +78,7 @@ class Run:
     queue: str = DEFAULT_QUEUE
     host: str | None = None  # the only host that may run it
     always_queue: bool = False  # it waits for its lock, and is never skipped or replaced
-    in_backlog: bool = False  # fresh slots get room before it
+    in_backlog: bool = False  # fresh slots get room before it; if booked, it is set aside for its lock
     ready_at: Instant = 0  # it starts no sooner; this also orders the runs that wait
     attempts: int = 0
     attempts_before_requeue: int = 0

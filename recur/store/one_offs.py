@@ -3,6 +3,7 @@
 A booked run is in no index of unfinished runs, so only the queries here ever meet a great many.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from recur.model.run import Run
@@ -11,6 +12,8 @@ from recur.store import labels, runs
 from recur.store.database import Condition, Database
 
 BOOKED = "state = 'pending' AND lock_state IS NULL"  # spelt as in its index
+_IN_QUEUE = f"{BOOKED} AND queue = ? AND in_backlog = FALSE"
+_SET_ASIDE = f"{BOOKED} AND in_backlog AND queue = ?"
 _NEWEST_COUNTED = 1000
 
 
@@ -38,27 +41,44 @@ def unended(db: Database, among: Condition) -> list[Run]:
 
 
 def next_due(db: Database, queue: str, after: Instant) -> Instant | None:
-    sql = f"SELECT ready_at FROM runs WHERE {BOOKED} AND queue = ? AND ready_at > ? ORDER BY ready_at LIMIT 1"
+    sql = f"SELECT ready_at FROM runs WHERE {_IN_QUEUE} AND ready_at > ? ORDER BY ready_at LIMIT 1"
     ready_at: Instant | None = db.value(sql, [queue, after])
     return ready_at
 
 
 def first_due(db: Database, queue: str, now: Instant) -> Run | None:
-    return runs.TABLE.first(
-        db, f"WHERE {BOOKED} AND queue = ? AND ready_at <= ? ORDER BY ready_at", [queue, now]
-    )
+    return runs.TABLE.first(db, f"WHERE {_IN_QUEUE} AND ready_at <= ? ORDER BY ready_at", [queue, now])
 
 
 def take_due(db: Database, queue: str, now: Instant, limit: int, lock: str | None) -> list[Run]:
     only, values = ("AND lock = ?", [lock]) if lock else ("", [])
-    clauses = f"WHERE {BOOKED} AND queue = ? AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?"
+    clauses = f"WHERE {_IN_QUEUE} AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?"
     return runs.TABLE.select(db, clauses + db.skip_locked, [queue, now, *values, limit])
 
 
 def count_due(db: Database, queue: str, now: Instant) -> int:
-    return int(
-        db.value(f"SELECT COUNT(*) FROM runs WHERE {BOOKED} AND queue = ? AND ready_at <= ?", [queue, now])
-    )
+    due = f"{BOOKED} AND queue = ? AND in_backlog IN (FALSE, TRUE) AND ready_at <= ?"
+    return int(db.value(f"SELECT COUNT(*) FROM runs WHERE {due}", [queue, now]))
+
+
+def locks_set_aside(db: Database, queue: str) -> list[str]:
+    """The locks that booked runs are set aside for. It seeks from each to the next."""
+    sql, locks = f"SELECT lock FROM runs WHERE {_SET_ASIDE} AND lock > ? ORDER BY lock LIMIT 1", [""]
+    while lock := db.value(sql, [queue, locks[-1]]):
+        locks.append(lock)
+    return locks[1:]
+
+
+def take_set_aside(db: Database, queue: str, lock: str, limit: int) -> list[Run]:
+    clauses = f"WHERE {_SET_ASIDE} AND lock = ? ORDER BY ready_at, id LIMIT ?{db.skip_locked}"
+    return runs.TABLE.select(db, clauses, [queue, lock, limit])
+
+
+def count_waiting(db: Database, locks: Iterable[str]) -> Counter[str]:
+    """By lock, the runs of no schedule in its line."""
+    waiting = "lock IN (…) AND lock_state = 'waiting'"
+    rows = db.among(f"SELECT lock, COUNT(*) - COUNT(schedule) FROM runs WHERE {waiting} GROUP BY lock", locks)
+    return Counter(dict(rows))
 
 
 def due_of_backup(db: Database, backed_up_at: Instant, now: Instant) -> list[Run]:

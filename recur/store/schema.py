@@ -142,8 +142,11 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX runs_of_job ON runs (job, id) WHERE schedule IS NULL",
             "INDEX runs_prunable ON runs (schedule, ended) WHERE schedule IS NULL AND ended IS NOT NULL",
             "UNIQUE INDEX runs_one_per_key ON runs (key, job) WHERE key IS NOT NULL",
-            "INDEX runs_booked ON runs (queue, ready_at, id) WHERE state = 'pending' AND lock_state IS NULL",
-            "INDEX runs_created ON runs (created)",
+            "INDEX runs_booked ON runs (queue, in_backlog, ready_at, id)"
+            " WHERE state = 'pending' AND lock_state IS NULL",
+            "INDEX runs_set_aside ON runs (queue, lock, ready_at, id)"
+            " WHERE state = 'pending' AND lock_state IS NULL AND in_backlog",
+            "INDEX runs_created ON runs (created, id)",
             "INDEX runs_of_lock ON runs (lock, lock_state, ready_at, id) WHERE lock_state IS NOT NULL",
             "INDEX runs_startable ON runs (queue, ready_at, id)"
             " WHERE state = 'pending' AND lock_state = 'holding'",

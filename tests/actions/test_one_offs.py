@@ -1,8 +1,8 @@
 import pytest
 
 from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
-from recur.actions.runs import requeue, trigger
-from recur.engine import retention
+from recur.actions.runs import end_runs, requeue, trigger
+from recur.engine import admission, retention
 from recur.errors import Invalid, NotFound, Refused
 from recur.model.restoration import Restoration
 from recur.queries import history, invariants
@@ -10,6 +10,7 @@ from recur.queries.events import EventFilter, list_events
 from recur.queries.selector import Selector
 from recur.queries.status import status
 from recur.store import meta, runs
+from recur.store.unit_of_work import unit_of_work
 from tests.support.world import short, told
 
 FILE = """
@@ -125,6 +126,19 @@ def test_a_backlog_is_let_in_as_there_is_room_and_a_slot_does_not_wait_for_it(wo
     assert world.later("1s").end()[0].variables["RECUR_SCHEDULE"] == "hourly"
     world.work_off()
     assert {run.state for run in world.runs()} == {"succeeded"}
+
+
+def test_a_long_line_for_one_lock_stays_booked_and_in_order_and_delays_no_other(world, ask):
+    world.sync(FILE.replace("concurrency: 3", "concurrency: 20"))
+    line = book(world.session, [OneOff(job="locked")] * (admission.LONGEST_LINE + 50)).runs
+    other = ask(args=[1])
+    assert [start.ref.run for start in world.step()] == [line[0].id, other.id]
+    assert len(runs.unfinished(world.db)) <= admission.LONGEST_LINE + 20
+    in_line = [run.id for run in line[1:95]]
+    with unit_of_work(world.db, world.session.actor) as work:
+        end_runs(work, list(runs.by_id(world.db, in_line).values()))
+    last = ask("locked")
+    assert [start.ref.run for start in world.work_off()] == [run.id for run in (*line[95:], last)]
 
 
 def test_they_follow_their_job_and_keep_it(world, ask):
