@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from recur.model.alert import Alert, AlertKind
 from recur.model.timing import Instant
 from recur.units import MINUTE
-from recur.wording import local, printable
+from recur.wording import local, printable, program
 
 LONGEST_BODY = 3500
 """Characters, of a group. With its title, it then fits the 4,096 that several chat services allow."""
@@ -56,7 +56,7 @@ class Message:
         if self.size > 1:
             body += "".join(f"{alert.title}\n" for alert in self.alerts[:MOST_LISTED]) + "\n"
         run = self.alerts[0].run if self.size == 1 else None
-        body += f"To see the output: recur logs {run}" if run else "To see more: recur status"
+        body += f"To see the output: {program()} logs {run}" if run else f"To see more: {program()} status"
         return replace(self, body=body, alerts=[replace(alert, body="") for alert in self.alerts])
 
 
@@ -78,7 +78,7 @@ def compose(alerts: Sequence[Alert], counts: Mapping[AlertKind, int], now: Insta
             body += f"{alert.title}\n"
             listed += 1
         body += f"… and {size - listed:,} more.\n" if size > listed else ""
-        body += "\nTo see them all: recur status"
+        body += f"\nTo see them all: {program()} status"
     return Message(title, body, counts, alerts)
 
 

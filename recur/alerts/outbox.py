@@ -161,7 +161,7 @@ def _give_up(work: UnitOfWork, notifier: str, result: DeliveryResult) -> None:
             work.emit(EventKind.PING_DROPPED, message, refused.schedule, level=Level.WARNING, count=1)
         return
     only = None if batch.is_one_message else refused.id
-    fix = "recur notify-test, then recur notify-test --discard"
+    fix = "`recur notify-test`, then `recur notify-test --discard`"
     alerts.mark_refused(work.db, batch.channel, notifier, f"refused by {result.error}", fix, only)
     count = sum(batch.counts.values()) if batch.is_one_message else 1
     what = f'"{refused.title}"' + (f" and {count - 1:,} more" if count > 1 else "")

@@ -17,6 +17,7 @@ from recur.rules.overlap import lock_of
 from recur.store import one_offs, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.units import format_duration, plural
+from recur.wording import program
 
 LONGEST_LINE = 100
 """With this many waiting for one lock, further one-offs are set aside until the line shortens."""
@@ -78,5 +79,6 @@ def _report_expired(work: UnitOfWork, name: str, late: Sequence[Run]) -> None:
     for run in late:
         work.emit_for(run, EventKind.RUN_SKIPPED, f"of {name} skipped: it is {why}", Level.WARNING, job=name)
     ids = " ".join(str(run.id) for run in late)
-    body = f"{plural(len(late), 'one-off')} would have started {why}.\n\nTo run anyway: recur requeue {ids}"
+    body = f"{plural(len(late), 'one-off')} would have started {why}."
+    body += f"\n\nTo run anyway: {program()} requeue {ids}"
     notices.send_alert(work, job, AlertKind.MISSED, None, late[0].id, f"{name} missed a one-off", body)

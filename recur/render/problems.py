@@ -63,7 +63,7 @@ from recur.rules.waiting import (
     WaitReason,
 )
 from recur.units import format_duration, format_elapsed, plural
-from recur.wording import clauses, ending, exact_time, program
+from recur.wording import addressed, clauses, ending, exact_time, program
 
 
 def command(repair: Repair, zone: str = "UTC") -> str:
@@ -235,7 +235,7 @@ def problem_fix(problem: Problem) -> str:
         case FileDiffers():
             return "deploy the file there, and reload its runner"
         case UndeliveredAlerts():
-            return problem.fix or f"{program()} notify-test"
+            return addressed(problem.fix) if problem.fix else f"{program()} notify-test"
         case Unkillable():
             return f"on {problem.host}: sudo kill -KILL -- -{problem.group}"
         case Failing(run=run) | UnscheduledFailing(failure=Failure(run=run)):

@@ -6,6 +6,7 @@ from email.utils import formatdate
 
 import pytest
 
+from recur.actions.dismiss import dismiss
 from recur.actions.runs import trigger
 from recur.actions.state import discard_undelivered
 from recur.queries.status import status
@@ -29,6 +30,7 @@ def fail(world, receiver, other_receiver):
         for name in names:
             trigger(world.session, name)
             world.work_off(code=1)
+            dismiss(world.session, name)  # so that its next failure is news too
         return world
 
     return fail
