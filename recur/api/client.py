@@ -129,6 +129,7 @@ class Recur:
         key: str | int | None = None,
         labels: LabelValues | None = None,
         replace: bool = False,
+        only: bool = False,
         if_version: int | None = None,
     ) -> Run:
         """Ask for a run of a schedule, or of a job, now. It is pending until a runner starts it.
@@ -142,7 +143,7 @@ class Recur:
                 raise Invalid("a one-off has no version", "leave `if_version` out")
             return self.trigger_many([{"job": name, **one_off}], replace=replace)[0]
         with self._connection.session() as session:
-            result = trigger(session, as_name(name), if_version=if_version)
+            result = trigger(session, as_name(name), only=only, if_version=if_version)
             return _run_of(session, result)
 
     def trigger_many(self, one_offs: Iterable[Mapping[str, object]], *, replace: bool = False) -> list[Run]:

@@ -2,16 +2,20 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
 from recur.cli.temporary_runner import TemporaryRunner, signals_as_exits
 from recur.cli.terminal import note
-from recur.model.run import Run, RunState
+from recur.model.run import LockState, Run, RunState
 from recur.queries import find, history
+from recur.queries.health import live_runners
 from recur.render.output import Relay
 from recur.render.runs import attempt_ending, state_counts
 from recur.session import Session
+from recur.units import plural
 
 Counts = Mapping[RunState, int]
 
@@ -76,25 +80,54 @@ def wait_for_run(session: Session, run_id: int, relay: Relay) -> None:
     runner.wait()
 
 
-def wait_for_runs(session: Session, ids: range) -> Counts:
-    """A temporary runner ends with the last run. If an earlier one outlasts that, another is started."""
+def wait_for_followers(session: Session, ids: Sequence[int], stream: TextIO) -> None:
+    """Each in turn, with its output, once it no longer awaits another."""
+    left, passed_over = deque(ids), 0
+    while left:
+        run = find.run(session.db, left.popleft())
+        if run.lock_state is LockState.UPSTREAM:
+            left.append(run.id)
+            if (passed_over := passed_over + 1) >= len(left):
+                time.sleep(_SLOWEST_POLL_SECONDS)
+            continue
+        passed_over = 0
+        if run.is_unfinished or run.attempts:
+            note(f"run {run.id} of {run.name} follows")
+            wait_for_run(session, run.id, Relay(stream))
+
+
+def wait_for_runs(session: Session, ids: Sequence[int]) -> Counts:
+    """A temporary runner ends with the last run that can start. If others are left, another is started.
+
+    Runs that wait for something else stay pending, unless a runner is up that could bring it about.
+    """
     db = session.db
-    runner = TemporaryRunner(session)
+    runner, has_told = TemporaryRunner(session), False
     with signals_as_exits(), _progress_bar(len(ids)) as show:
         try:
-            while last := history.last_unfinished(db, ids):
-                runner = TemporaryRunner(session)
-                while run := history.last_unfinished(db, range(last.id, last.id + 1)):
+            while True:
+                last, runner = history.last_in_line(db, ids), TemporaryRunner(session)
+                while last and (run := history.last_in_line(db, [last.id])):
                     began = time.monotonic()
                     runner.start_if_needed(run)
                     show(history.count_states(db, ids))
                     time.sleep(max(_BACKFILL_POLL_SECONDS, 10 * (time.monotonic() - began)))
                 runner.wait()
+                if last:
+                    continue
+                with db.reading():
+                    counts, is_moving = history.count_states(db, ids), history.last_in_line(db, ids)
+                if not is_moving and not (RunState.PENDING in counts and live_runners(db)):
+                    break
+                if not (is_moving or has_told):
+                    note(f"{plural(counts[RunState.PENDING], 'run')} must wait for an upstream or a pause")
+                    has_told = True
+                time.sleep(_SLOWEST_POLL_SECONDS)
         except (KeyboardInterrupt, SystemExit):
             runner.stop()
             note("the runs that have not started stay pending, for a runner to take")
             raise
-        show(counts := history.count_states(db, ids))
+        show(counts)
         return counts
 
 

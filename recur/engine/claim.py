@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from recur.alerts import notices
 from recur.engine import holds, locks, skips
 from recur.engine.room import Room, RunPicker
+from recur.engine.upstream import Upstreams
 from recur.errors import Unreadable
 from recur.masking import Secrets
 from recur.model.alert import PingSignal
@@ -29,6 +30,7 @@ class StartRequest:
     ref: ProcessRef
     job: Job
     variables: Mapping[str, str] = field(default_factory=dict)
+    upstream: str | None = None  # as a JSON object, the results of the schedules that it is after
     error: str | None = None  # why it can't be started
 
 
@@ -70,7 +72,8 @@ def start_runs(
         replace(run, state=RunState.RUNNING, reason=None, blocker=None, attempts=run.attempts + 1)
         for run in starting
     ]
-    begun = [_begin_attempt(work, runner, run, new_key(), is_checked) for run in started]
+    upstreams = Upstreams(work)
+    begun = [_begin_attempt(work, runner, run, new_key(), is_checked, upstreams) for run in started]
     runs.TABLE.update(work.db, started, "state", "reason", "blocker", "attempts")
     attempts.TABLE.insert(work.db, [attempt for attempt, _ in begun])
     return [request for _, request in begun]
@@ -91,7 +94,7 @@ def _one_per_lock(work: UnitOfWork, ready: list[Run]) -> list[Run]:
 
 
 def _begin_attempt(
-    work: UnitOfWork, runner: Runner, run: Run, key: str, is_checked: bool
+    work: UnitOfWork, runner: Runner, run: Run, key: str, is_checked: bool, upstreams: Upstreams
 ) -> tuple[Attempt, StartRequest]:
     ref, zone = ProcessRef(key, run.id, run.attempts), work.zone_of(run)
     try:
@@ -105,7 +108,9 @@ def _begin_attempt(
         job = _with_keys_of(job, check)
     else:
         _report_start(work, run, job, zone)
-    request = StartRequest(ref=ref, job=job, variables=_variables(run, zone), error=error)
+    request = StartRequest(
+        ref=ref, job=job, variables=_variables(run, zone), upstream=upstreams.results(run), error=error
+    )
     attempt = Attempt(
         run=run.id,
         number=run.attempts,

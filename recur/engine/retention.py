@@ -1,14 +1,20 @@
 """Pruning history past `keep`, a small batch at a time."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from recur.engine.upstream import to_be_covered
+from recur.errors import Invalid
 from recur.model.event import Actor
 from recur.model.run import Origin
+from recur.model.schedule import AnySchedule, Schedule
 from recur.model.timing import Instant, Seconds, Slot
-from recur.store import meta, pruning
+from recur.store import dependencies, dependents, meta, missed_slots, pruning, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
+from recur.timing import search
+from recur.timing.timeline import timeline
 from recur.units import DAY, HOUR
 
 RUNS_SPARED = 20
@@ -44,6 +50,7 @@ def _prune(db: Database, actor: Actor, batch_rows: int) -> Iterator[None]:
     before = _begin_pass(db)
     if before is None:
         return
+    _give_up_blocked(db, before)
     last_id, after = pruning.last_run_made(db, before), ""
     while last := pruning.end_of_page(db, after, _SCHEDULES_PER_PAGE):
         names = pruning.candidates(db, after, last, before, RUNS_SPARED)
@@ -75,23 +82,39 @@ def _begin_pass(db: Database) -> Instant | None:
         return now - meta.SETTINGS.get(db).keep if now >= resume else None
 
 
+def _give_up_blocked(db: Database, before: Instant) -> None:
+    """Or each would keep its upstreams' history for ever. One that a dependent still needs is spared."""
+    if names := dependents.long_blocked(db, before):
+        with db.writing():
+            needed = _needed_from(db, names)
+            for name in names:
+                dependents.give_up(db, name, before, needed.get(name))
+
+
 def _prune_group(
     db: Database, actor: Actor, names: Sequence[str | None], before: Instant, last_id: int, batch_rows: int
 ) -> Iterator[None]:
     """None names the runs of jobs that were triggered without a schedule."""
     while names:
         share = batch_rows // len(names)
-        runs = {name: pruning.old_runs(db, name, before, last_id, RUNS_SPARED, share) for name in names}
-        missed = {name: pruning.old_missed_slots(db, name, before, share) if name else [] for name in names}
-        if names := [name for name in names if runs[name] or missed[name]]:
+        needed = _needed_from(db, names)
+        old = {
+            name: pruning.old_runs(db, name, before, last_id, RUNS_SPARED, share, needed.get(name))
+            for name in names
+        }
+        missed = {
+            name: pruning.old_missed_slots(db, name, before, share, needed.get(name)) if name else []
+            for name in names
+        }
+        if names := [name for name in names if old[name] or missed[name]]:
             with unit_of_work(db, actor, exclusive=False) as work:
                 work.load(names, db.for_update)
-                pruning.delete_runs(db, [run_id for name in names for run_id, _, _ in runs[name]], before)
+                pruning.delete_runs(db, [run_id for name in names for run_id, _, _ in old[name]], before)
                 pruning.delete_missed_slots(
                     db, [record_id for name in names for record_id, _ in missed[name]]
                 )
                 for name in names:
-                    slots = [slot for _, slot, origin in runs[name] if origin != Origin.TRIGGER]
+                    slots = [slot for _, slot, origin in old[name] if origin != Origin.TRIGGER]
                     _note_pruned(work, name, slots + [last for _, last in missed[name]])
         yield
 
@@ -100,3 +123,47 @@ def _note_pruned(work: UnitOfWork, name: str | None, slots: list[Slot]) -> None:
     if slots and (schedule := work.loaded(name)):
         through = max(*slots, schedule.cursor.pruned_through or slots[0])
         work.save_bookkeeping(replace(schedule, cursor=replace(schedule.cursor, pruned_through=through)))
+
+
+def _needed_from(db: Database, names: Sequence[str | None]) -> dict[str | None, Slot]:
+    """For those that are upstreams, the earliest slot that a dependent's run may yet be judged by."""
+    readers = dependencies.readers_of(db, filter(None, names))
+    dependent = schedules.named(db, (name for some in readers.values() for name in some))
+    by_name = {schedule.name: schedule for schedule in dependent}
+    by_name |= {
+        root.name: root for root in schedules.named(db, filter(None, (each.root for each in dependent)))
+    }
+    begins = {
+        each.name: (
+            dependents.earliest_window(db, each.name),
+            _next_window(db, by_name.get(each.root or each.name)),
+        )
+        for each in dependent
+        if each.is_live
+    }
+    needed: dict[str | None, Slot] = {}
+    for upstream in schedules.named(db, readers):
+        known = [
+            since for name in readers[upstream.name] for since in begins.get(name, ()) if since is not None
+        ]
+        if known:
+            since = min(known)
+            # A window with no slot of the upstream goes by the latest before it.
+            run = runs.at_or_before(db, upstream.name, upstream.series.number, since)
+            missed = missed_slots.ended_before(db, upstream.name, since)
+            needed[upstream.name] = max(run.slot if run else 0, missed.last if missed else 0) or since
+    return needed
+
+
+def _next_window(db: Database, schedule: AnySchedule | None) -> Slot | None:
+    """Where that of its next run will begin, at the earliest."""
+    if not isinstance(schedule, Schedule) or (coming := schedule.next_run or schedule.ask_after) is None:
+        return schedule.cursor.accounted_through if schedule and schedule.next_run else None
+    begins = [
+        int(coming),
+        schedule.cursor.accounted_through,
+        *(run.since for run in to_be_covered(db, schedule)),
+    ]
+    with suppress(Invalid):
+        begins.append(search.previous(timeline(schedule.timing), int(coming)))
+    return min(filter(None, begins))

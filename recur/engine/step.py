@@ -63,6 +63,7 @@ class StepResult:
     next_wake: NextWake
     has_peers: bool
     has_more: bool  # to do at once
+    has_flow_notes: bool  # a dependent has yet to hear of a change upstream
     is_contended: bool  # something was left because another runner had it locked
 
 
@@ -103,7 +104,8 @@ def step(
             has_more |= more_due or len(claimed) == BATCH
             is_contended |= left_due or left_some
             work.flush()
-        has_more |= work.has_dependencies and bool(dependencies.next_notes(db, 1))
+        has_flow_notes = work.has_dependencies and bool(dependencies.next_notes(db, 1))
+        has_more |= has_flow_notes
         is_contended |= settled.is_contended
         hooks = claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks else []
         stops = attempts.to_stop(db, me.id) if running else []
@@ -120,6 +122,7 @@ def step(
         next_wake=next_wake,
         has_peers=has_peers,
         has_more=(has_more and not is_contended) or len(hooks) == BATCH,
+        has_flow_notes=has_flow_notes,
         is_contended=is_contended,
     )
 

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
 
+import msgspec
+
 from recur.model.run import Origin, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Slot, Timing
@@ -43,17 +45,23 @@ class Upstreams:
         names = chain(after[start:], after[:start])
         return dependencies.holdup(self._standings(run, timing, names), is_thorough=is_thorough)
 
-    def results(self, run: Run, timing: Timing) -> dict[str, str | None]:
-        """By upstream, the JSON result of the run that stands for its latest slot, if that succeeded."""
+    def results(self, run: Run) -> str | None:
+        """A JSON object with each upstream's result for its latest slot. None if the run has no upstream."""
+        schedule = self._snapshot.loaded(run.schedule)
+        if not (schedule and schedule.timing and schedule.timing.after):
+            return None
         latest = {
             name: self._in_flow(run, name) or self._of_window(name, None, run.slot).run
-            for name in timing.after
+            for name in schedule.timing.after
         }
-        ids = {name: each.id for name, each in latest.items() if each and each.state is RunState.SUCCEEDED}
-        tried = attempts.of_runs(self._db, ids.values())
-        return {name: tried[ids[name]][-1].result if ids.get(name) in tried else None for name in latest}
+        names = {each.id: name for name, each in latest.items() if each and each.state is RunState.SUCCEEDED}
+        results = {
+            names[run_id]: msgspec.Raw(tried[-1].result or "null")
+            for run_id, tried in attempts.of_runs(self._db, names).items()
+        }
+        return msgspec.json.encode(dict.fromkeys(latest) | results).decode()
 
-    def schedule(self, name: str) -> AnySchedule | None:
+    def _schedule(self, name: str) -> AnySchedule | None:
         if name not in self._schedules:
             self._schedules[name] = self._snapshot.peek(name)
         return self._schedules[name]
@@ -73,8 +81,8 @@ class Upstreams:
         return self._in_flows[run.head, name]
 
     def _of_window(self, name: str, since: Slot | None, slot: Slot) -> Standing:
-        upstream = self.schedule(name)
-        root = self.schedule(upstream.root) if upstream and upstream.root else upstream
+        upstream = self._schedule(name)
+        root = self._schedule(upstream.root) if upstream and upstream.root else upstream
         if not (upstream and root):
             return Standing(progress=Progress.UNMET, upstream=name)
         if (name, since, slot) not in self._windows:

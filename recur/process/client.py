@@ -104,12 +104,12 @@ class SupervisorClient:
         with suppress(OSError):  # the first start tries again, and reports it
             self._lock = spool.lock_folder(self._folder)
 
-    def start(self, key: str, job: Job, variables: Mapping[str, str]) -> None:
+    def start(self, key: str, job: Job, variables: Mapping[str, str], upstream: str | None = None) -> None:
         """Queue a start; `flush` sends it. Whatever becomes of it, `collect` will give one outcome."""
         if key in self._folders:
             return
         try:
-            spec = prepare(job, variables, self._inherited)
+            spec = prepare(job, variables, self._inherited, upstream)
             connection = self._connect()
         except (CannotStart, ValueError) as error:
             self._fail(key, Ending.START, str(error))

@@ -36,7 +36,9 @@ _READ_AT_START = (
 )
 
 
-def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -> JobSpec:
+def prepare(
+    job: Job, variables: Mapping[str, str], inherited: dict[str, str], upstream: str | None = None
+) -> JobSpec:
     """Raises CannotStart, or OSError when the machine is short of a resource."""
     identity, base_env = _account(job.user, inherited) if job.user else (None, inherited)
     from_files, credentials = _read_env_files(job), state_credentials(job)
@@ -86,6 +88,7 @@ def prepare(job: Job, variables: Mapping[str, str], inherited: dict[str, str]) -
         stop_grace=job.stop_grace,
         log_limit=job.log_limit,
         limits=job.limits,
+        upstream=upstream,
     )
 
 

@@ -76,6 +76,7 @@ class JobSpec:
     stop_grace: float
     log_limit: int
     limits: Limits
+    upstream: str | None = None  # for the file that RECUR_UPSTREAM names
 
 
 @dataclass(frozen=True)

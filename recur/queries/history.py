@@ -1,7 +1,7 @@
 """Runs: lists of them, one in full, and their output."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -179,15 +179,15 @@ def _output_of(db: Database, attempt: Attempt) -> Output:
     return live or attempts.output(db, attempt.run, attempt.number)
 
 
-def runs_in(db: Database, ids: range) -> list[RunRecord]:
+def runs_in(db: Database, ids: Sequence[int]) -> list[RunRecord]:
     """Oldest first."""
     with db.reading():
         return run_records(db, [run for _, run in sorted(runs.by_id(db, ids).items())])
 
 
-def count_states(db: Database, ids: range) -> Mapping[RunState, int]:
-    return runs.states_between(db, ids[0], ids[-1])
+def count_states(db: Database, ids: Sequence[int]) -> Mapping[RunState, int]:
+    return runs.count_states(db, ids)
 
 
-def last_unfinished(db: Database, ids: range) -> Run | None:
-    return runs.last_unfinished_between(db, ids[0], ids[-1])
+def last_in_line(db: Database, ids: Sequence[int]) -> Run | None:
+    return runs.last_in_line(db, ids)

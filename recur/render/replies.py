@@ -64,7 +64,8 @@ def reply_text(result: Result, runs: Sequence[RunRecord]) -> str:
         case ResumedSchedules():
             return _resumed(result)
         case Triggered():
-            return f"Run {runs[0].id} of {runs[0].name} is triggered. {run_outlook(runs[0], now)}"
+            then = f" Its followers have {run_ids(result.followers)}." if result.followers else ""
+            return f"Run {runs[0].id} of {runs[0].name} is triggered. {run_outlook(runs[0], now)}{then}"
         case Booked():
             return _booked(result, runs[0])
         case OneOffsCancelled():

@@ -58,7 +58,7 @@ class InFlight:
                 self.ended.append((ref, Outcome(ref.key, Ending.START, detail=request.error)))
             else:
                 self._running[ref.key] = ref
-                self.supervisor.start(ref.key, request.job, request.variables)
+                self.supervisor.start(ref.key, request.job, request.variables, request.upstream)
         self.supervisor.flush()
 
     def give_back(self, ref: ProcessRef) -> None:

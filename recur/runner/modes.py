@@ -88,7 +88,7 @@ class OneRun(Mode):
     def is_done(self, step: StepResult) -> bool:
         run = runs.get(self._db, self._run_id)
         if not (run and run.is_unfinished):
-            return True
+            return not step.has_flow_notes  # its followers are to be let go first
         self.scope = replace(self.scope, lock=run.lock)  # a sync may have changed it
         return False
 

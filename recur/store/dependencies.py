@@ -46,10 +46,15 @@ def on(db: Database, upstream: str) -> list[Dependency]:
     return TABLE.select(db, "WHERE upstream = ? ORDER BY schedule", [upstream])
 
 
-def reading(db: Database, name: str) -> list[str]:
-    """The schedules whose runs are judged by this one's history: as their upstream, or as its root."""
-    sql = "SELECT DISTINCT schedule FROM dependencies WHERE upstream = ? OR root = ?"
-    return [schedule for (schedule,) in db.rows(sql, [name, name])]
+def readers_of(db: Database, names: Iterable[str]) -> dict[str, set[str]]:
+    """For those that have any, the schedules whose runs are judged by their history."""
+    wanted, readers = list(names), dict[str, set[str]]()
+    for column in ("upstream", "root"):
+        for name, reader in db.among(
+            f"SELECT {column}, schedule FROM dependencies WHERE {column} IN (…)", wanted
+        ):
+            readers.setdefault(name, set()).add(reader)
+    return readers
 
 
 def followers_of(db: Database, name: str) -> list[str]:

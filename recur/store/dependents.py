@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from recur.model.run import Run
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant, Slot
-from recur.store.database import Database
+from recur.store.database import NO_LIMIT, Database
 from recur.store.runs import SLOTTED, TABLE
 
 # Spelt as in the partial indexes.
@@ -42,10 +42,16 @@ def earliest_window(db: Database, schedule: str) -> Slot | None:
     return slot
 
 
-def give_up(db: Database, before: Instant) -> None:
-    """Runs that have been blocked since before then no longer go on by themselves."""
-    ended = f"SELECT id FROM runs WHERE awaits IS NOT NULL AND ended < ?{db.skip_locked}"
-    db.execute(f"UPDATE runs SET awaits = NULL WHERE id IN ({ended})", [before])
+def long_blocked(db: Database, before: Instant) -> list[str]:
+    """The schedules with runs that ended before then, and would still go on."""
+    sql = "SELECT DISTINCT schedule FROM runs WHERE awaits IS NOT NULL AND ended < ?"
+    return [name for (name,) in db.rows(sql, [before])]
+
+
+def give_up(db: Database, schedule: str, before: Instant, needed_from: Slot | None) -> None:
+    """Those runs no longer go on by themselves."""
+    sql = f"UPDATE runs SET awaits = NULL WHERE {_UNDECIDED} AND ended < ? AND slot < ?"
+    db.execute(sql, [schedule, before, needed_from or NO_LIMIT])
 
 
 def in_flow(db: Database, head: int, schedule: str) -> Run | None:

@@ -1,7 +1,7 @@
 """Finding and deleting history that is past keeping."""
 
 from recur.model.timing import Instant, Slot
-from recur.store.database import Database, marks
+from recur.store.database import NO_LIMIT, Database, marks
 from recur.store.runs import UNFINISHED
 
 
@@ -45,11 +45,17 @@ def last_run_made(db: Database, before: Instant) -> int:
 
 
 def old_runs(
-    db: Database, schedule: str | None, before: Instant, last_id: int, spared: int, limit: int
+    db: Database,
+    schedule: str | None,
+    before: Instant,
+    last_id: int,
+    spared: int,
+    limit: int,
+    needed_from: Slot | None,
 ) -> list[tuple[int, Slot, str]]:
     """The id, slot and origin of runs that ended before then, less the schedule's newest `spared`.
 
-    `last_id` keeps the search from going on through all its later runs.
+    `last_id` keeps the search from going on through all its later runs. Slots from `needed_from` on stay.
     """
     whose, values = ("schedule = ?", [schedule]) if schedule else ("schedule IS NULL", [])
     oldest_spared = f"SELECT id FROM runs WHERE {whose} ORDER BY id DESC LIMIT 1 OFFSET {spared - 1}"
@@ -62,9 +68,9 @@ def old_runs(
         return db.rows(sql, [before, limit])
     sql = (
         f"SELECT id, slot, origin FROM runs WHERE {whose} AND id <= ? AND id < ({oldest_spared})"
-        " AND ended < ? ORDER BY id LIMIT ?"
+        " AND ended < ? AND slot + 0 < ? ORDER BY id LIMIT ?"
     )
-    return db.rows(sql, [*values, last_id, *values, before, limit])
+    return db.rows(sql, [*values, last_id, *values, before, needed_from or NO_LIMIT, limit])
 
 
 def delete_runs(db: Database, ids: list[int], before: Instant) -> None:
@@ -73,13 +79,15 @@ def delete_runs(db: Database, ids: list[int], before: Instant) -> None:
         db.execute(f"DELETE FROM runs WHERE id IN ({marks(ids)}) AND ended < ?", [*ids, before])
 
 
-def old_missed_slots(db: Database, schedule: str, before: Instant, limit: int) -> list[tuple[int, Slot]]:
+def old_missed_slots(
+    db: Database, schedule: str, before: Instant, limit: int, needed_from: Slot | None
+) -> list[tuple[int, Slot]]:
     """The id and last slot of the missed slots that no run stands for, recorded before then."""
     sql = (
         "SELECT id, last FROM missed_slots"
         " WHERE schedule = ? AND last < ? AND recorded < ? AND run IS NULL LIMIT ?"
     )
-    return db.rows(sql, [schedule, before, before, limit])
+    return db.rows(sql, [schedule, min(before, needed_from or before), before, limit])
 
 
 def delete_missed_slots(db: Database, ids: list[int]) -> None:

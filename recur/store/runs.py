@@ -1,5 +1,6 @@
 """Runs: their history, their slots, and the queues in which they wait for their locks."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from math import ceil, floor
@@ -85,13 +86,17 @@ def count_failed(db: Database, schedule: str, created_since: Instant) -> int:
     return int(db.value(sql, [schedule, created_since]))
 
 
-def states_between(db: Database, first_id: int, last_id: int) -> dict[RunState, int]:
-    sql = "SELECT state, COUNT(*) FROM runs WHERE id BETWEEN ? AND ? GROUP BY state"
-    return {RunState(state): count for state, count in db.rows(sql, [first_id, last_id])}
+def count_states(db: Database, ids: Iterable[int]) -> Counter[RunState]:
+    counts = Counter[RunState]()
+    for state, count in db.among("SELECT state, COUNT(*) FROM runs WHERE id IN (…) GROUP BY state", ids):
+        counts[RunState(state)] += count
+    return counts
 
 
-def last_unfinished_between(db: Database, first_id: int, last_id: int) -> Run | None:
-    return TABLE.first(db, "WHERE id BETWEEN ? AND ? AND ended IS NULL ORDER BY id DESC", [first_id, last_id])
+def last_in_line(db: Database, ids: Iterable[int]) -> Run | None:
+    """The newest of these that is running, or that no upstream and no pause keeps from starting."""
+    rows = db.among(f"SELECT MAX(id) FROM runs WHERE id IN (…) AND {_IN_LINE}", ids)
+    return get(db, max((run_id or 0 for (run_id,) in rows), default=0))
 
 
 # By slot

@@ -7,7 +7,10 @@ from recur.actions.pause import pause, resume
 from recur.actions.reschedule import reschedule, skip
 from recur.actions.runs import cancel_run, requeue, trigger
 from recur.actions.schedules import cancel_series
+from recur.engine import retention
+from recur.engine.retention import RUNS_SPARED
 from recur.errors import Refused
+from recur.model.event import Actor
 from recur.queries.invariants import violations
 from recur.queries.selector import Selector
 from tests.support.flows import end, file, going, last, states, step_once
@@ -22,6 +25,10 @@ REPORT = CHAIN | {"report": "cron: '0 */3 * * *', after: load"}
 def promises_hold(world):
     yield
     assert violations(world.db) == []
+
+
+def prune(world):
+    list(retention.prune(world.db, Actor.runner("test")))
 
 
 def hours(world, count):
@@ -263,3 +270,50 @@ def test_a_condition_that_says_no_skips_followers_and_satisfies_the_others(world
     requeue(world.session, [last(world, "extract").id])
     world.work_off()
     assert states(world, "load") == ["succeeded"]
+
+
+def test_a_followers_backfill_makes_up_for_only(world):
+    world.sync(file(CHAIN))
+    backfill(world.session, "extract", "2027-03-09T22:00Z", "2027-03-10T00:00Z", only=True)
+    assert [start.job.command for start in world.work_off()] == ["extract"] * 2
+    backfill(world.session, "transform", "2027-03-09T00:00Z", "2027-03-10T00:00Z")
+    world.work_off()
+    assert [(run.since, run.slot, run.state) for run in world.runs("load")] == [
+        (run.since, run.slot, "succeeded") for run in world.runs("extract")
+    ]
+
+
+def test_a_rerun_repeats_each_step_in_order(world):
+    world.sync(file(CHAIN))
+    hours(world, 2)
+    result = backfill(world.session, "extract", "01:00", "01:30", rerun=True)
+    assert (result.repeated, result.downstream) == (1, [2, 3])
+    assert [start.ref.run for start in world.step()] == [1]
+    world.end(code=1)
+    assert states(world) == ["failed", "blocked", "blocked", *["succeeded"] * 3]
+    backfill(world.session, "transform", "02:00", "02:00:01", rerun=True, only=True)
+    assert [start.ref.run for start in world.work_off()] == [5]
+
+
+def test_a_rerun_is_refused_under_a_follower_that_is_running(world):
+    world.sync(file(CHAIN))
+    world.later("1h").step()
+    world.end()
+    with pytest.raises(Refused, match="run 2 of transform is still running"):
+        backfill(world.session, "extract", "01:00", "01:00:01", rerun=True)
+
+
+def test_history_outlasts_keep_while_a_window_needs_it(world):
+    world.sync("keep: 2h\n" + file(CHAIN | {"report": "cron: '0 6 11 * *', after: load"}))
+    world.later("1h").step()
+    world.end(code=1)
+    hours(world, 27)
+    prune(world)
+    hours(world, 2)
+    assert (len(world.runs("extract")), last(world, "report").state) == (30, "blocked")
+    requeue(world.session, [1])
+    world.work_off()
+    assert states(world, "report") == ["succeeded"]
+    hours(world, 3)
+    prune(world)
+    assert len(world.runs("extract")) == RUNS_SPARED

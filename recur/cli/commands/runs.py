@@ -11,7 +11,7 @@ from recur.actions.backfill import Backfilled, NothingToBackfill
 from recur.actions.backfill import backfill as backfill_slots
 from recur.actions.common import Result
 from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
-from recur.actions.runs import cancel_run, requeue_failed
+from recur.actions.runs import Triggered, cancel_run, requeue_failed
 from recur.actions.runs import requeue as requeue_runs
 from recur.actions.runs import trigger as trigger_run
 from recur.actions.selection import for_each
@@ -37,11 +37,11 @@ from recur.errors import Invalid, Refused
 from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.queries import find, history
-from recur.queries.records import run_records
+from recur.queries.records import RunRecord, run_records
 from recur.queries.selector import Scope, Selector, is_dedicated, is_function, read_time
 from recur.queries.unsynced import unsynced_edit
 from recur.render.output import Relay
-from recur.render.problems import wait_phrase
+from recur.render.problems import other_run, wait_phrase
 from recur.render.replies import backfill_summary
 from recur.render.runs import attempt_ending, state_counts, unsynced_text
 from recur.rules.waiting import AwaitingTime, BehindLock
@@ -49,6 +49,8 @@ from recur.session import Session
 from recur.units import plural
 
 _MOST_WITHOUT_ASKING = 100
+
+Only = Annotated[bool, typer.Option("--only", help="Leave out its followers.")]
 
 
 def trigger(
@@ -71,13 +73,14 @@ def trigger(
         bool, typer.Option("--replace", help="Give the run with that key this time and these arguments.")
     ] = False,
     label: Label = None,
+    only: Only = False,
     wait: Annotated[
         bool, typer.Option("--wait", help="Show its output, and exit with the job's status.")
     ] = False,
     if_version: IfVersion = None,
     as_json: Json = False,
 ) -> None:
-    """Run a schedule or a job now. Its next run stays where it is.
+    """Run a schedule or a job now, and then its followers. Its next run stays where it is.
 
     With arguments, a time, a key or a label, it is a one-off of a job, and belongs to no schedule.
     With --wait and no runner up, this command runs the job itself.
@@ -98,7 +101,9 @@ def trigger(
             asked = OneOff(job=job, args=args, at=at, key=key, labels=read_label_flags(label))
             results = [book(session, [asked], replacing=replace)]
         else:
-            results = for_each(session, selector, Scope.LIVE, partial(trigger_run, if_version=if_version))
+            results = for_each(
+                session, selector, Scope.LIVE, partial(trigger_run, only=only, if_version=if_version)
+            )
         if wait:
             _wait_for_trigger(session, results[0], as_json=as_json)
         else:
@@ -114,7 +119,7 @@ def _one_job(selector: Selector, if_version: int | None) -> str:
 
 
 def _wait_for_trigger(session: Session, result: Result, *, as_json: bool) -> None:
-    from recur.cli.waiting import wait_for_run
+    from recur.cli.waiting import wait_for_followers, wait_for_run
 
     db = session.db
     [run] = run_records(db, result.runs)
@@ -122,23 +127,29 @@ def _wait_for_trigger(session: Session, result: Result, *, as_json: bool) -> Non
         warn(unsynced_text(edit))
     if isinstance(run.waiting, BehindLock | AwaitingTime) or (run.waiting and is_dedicated(db, run.queue)):
         note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
-    wait_for_run(session, run.id, Relay(sys.stderr if as_json else sys.stdout))
-    [run] = run_records(db, [find.run(db, run.id)])
+    stream = sys.stderr if as_json else sys.stdout
+    followers = result.followers if isinstance(result, Triggered) else ()
+    wait_for_run(session, run.id, Relay(stream))
+    wait_for_followers(session, followers, stream)
+    flow = history.runs_in(db, [run.id, *followers])
     if as_json:
-        print_json([run])
+        print_json(flow)
+    statuses = [_tell_end(each, is_follower=each.id != run.id) for each in flow]
+    if any(statuses):
+        raise typer.Exit(next(filter(None, statuses)))
+
+
+def _tell_end(run: RunRecord, *, is_follower: bool) -> int:
+    """Unless it succeeded. Returns the exit status that stands for it."""
+    subject, last = other_run(run.id, run.name if is_follower else None), run.last_attempt
     if run.is_condition_skip:
-        note(f"run {run.id} was skipped: its condition was not met")
-    elif run.state is not RunState.SUCCEEDED:
-        last = run.last_attempt
-        note(
-            f"run {run.id} "
-            + (
-                f"failed ({attempt_ending(last)})"
-                if last and run.state is RunState.FAILED
-                else f"was {run.state}"
-            )
-        )
-        raise typer.Exit((last and last.exit_code) or 1)
+        whose = "an upstream's" if run.blocker else "its"
+        note(f"{subject} was skipped: {whose} condition was not met")
+    if run.is_condition_skip or run.state is RunState.SUCCEEDED:
+        return 0
+    has_failed = last and run.state is RunState.FAILED
+    note(f"{subject} " + (f"failed ({attempt_ending(last)})" if last and has_failed else f"was {run.state}"))
+    return (last and last.exit_code) or 1
 
 
 def requeue(
@@ -153,7 +164,9 @@ def requeue(
     having: Having = None,
     failed: Annotated[bool, typer.Option("--failed", help="Every failed run, oldest first.")] = False,
     since: Since = None,
-    force: Annotated[bool, typer.Option("--force", help="Even a run whose work is done.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Even if its work is done, or an upstream holds it up.")
+    ] = False,
     if_version: IfVersion = None,
     as_json: Json = False,
 ) -> None:
@@ -207,6 +220,8 @@ def backfill(
     end: Annotated[str, typer.Option("--to", metavar="T", help="The end, which is left out; or now.")],
     dry_run: DryRun = False,
     force: Annotated[bool, typer.Option("--force", help="Include slots that may already have run.")] = False,
+    rerun: Annotated[bool, typer.Option("--rerun", help="Also repeat slots that succeeded.")] = False,
+    only: Only = False,
     wait: Annotated[
         bool, typer.Option("--wait", help="Wait for the runs; exit 1 unless all succeed.")
     ] = False,
@@ -228,7 +243,14 @@ def backfill(
 
         def act(*, dry_run: bool) -> list[Backfilled | NothingToBackfill]:
             action = partial(
-                backfill_slots, start=start, end=end, force=force, dry_run=dry_run, if_version=if_version
+                backfill_slots,
+                start=start,
+                end=end,
+                force=force,
+                rerun=rerun,
+                only=only,
+                dry_run=dry_run,
+                if_version=if_version,
             )
             return for_each(session, selector, Scope.LIVE, action, dry_run=dry_run)
 
@@ -240,7 +262,9 @@ def backfill(
         ids = [run.id for result in results for run in result.runs]
         if wait and not dry_run and ids:
             note(_backfill_summaries(results))
-            _wait_for_backfill(session, selector, range(ids[0], ids[-1] + 1), as_json=as_json)
+            downstream = [run for each in results if isinstance(each, Backfilled) for run in each.downstream]
+            of_gaps = Selector() if downstream else selector
+            _wait_for_backfill(session, of_gaps, sorted({*ids, *downstream}), as_json=as_json)
         else:
             replies.of_runs(session, *results, as_json=as_json)
 
@@ -249,16 +273,21 @@ def _backfill_summaries(results: list[Backfilled | NothingToBackfill]) -> str:
     return "\n".join(backfill_summary(result) for result in results if isinstance(result, Backfilled))
 
 
-def _wait_for_backfill(session: Session, selector: Selector, ids: range, *, as_json: bool) -> None:
+def _wait_for_backfill(session: Session, selector: Selector, ids: Sequence[int], *, as_json: bool) -> None:
     from recur.cli.waiting import wait_for_runs
 
     counts = wait_for_runs(session, ids)
     if as_json:
         print_json(history.runs_in(session.db, ids))
     else:
-        say(f"{plural(len(ids), 'run')}: {state_counts(counts)}.")
+        say(f"{plural(len(ids), 'run')}: {state_counts(counts) or 'none has started'}.")
+    if RunState.PENDING in counts:
+        left = plural(counts[RunState.PENDING], "run")
+        note(f"{left} must wait for an upstream or a pause, and no runner is up")
+        raise typer.Exit(1)
     if counts.keys() - {RunState.SUCCEEDED, RunState.SKIPPED}:
-        note(f"`recur gaps {selector}` lists those that did not succeed")
+        command = f"recur gaps {selector}".strip()
+        note(f"`{command}` lists those that did not succeed")
         raise typer.Exit(1)
 
 

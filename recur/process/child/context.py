@@ -11,6 +11,13 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def _read_json(path: str) -> Any:
+    import json
+
+    with open(path, encoding="utf-8") as file:
+        return json.load(file)
+
+
 class RunContext:
     """The `run` argument of a job's function. A test gives only what it needs: `RunContext(attempt=2)`."""
 
@@ -26,6 +33,7 @@ class RunContext:
         missed: int = 0,
         attempt: int = 1,
         run_count: int = 1,
+        upstream: dict[str, Any] | None = None,
         exit_code: int | None = None,
         reason: str | None = None,
         output: str | None = None,
@@ -39,6 +47,7 @@ class RunContext:
         self.missed = missed
         self.attempt = attempt
         self.run_count = run_count
+        self.upstream = upstream or {}
         self.exit_code = exit_code
         self.reason = reason
         self.output = output
@@ -61,6 +70,7 @@ class RunContext:
             missed=read("MISSED", int),
             attempt=read("ATTEMPT", int),
             run_count=read("RUN_COUNT", int),
+            upstream=read("UPSTREAM", _read_json),
             exit_code=read("EXIT_CODE", int),
             reason=read("REASON"),
             output=os.environ.get("RECUR_OUTPUT"),

@@ -21,6 +21,7 @@ from recur.process.spec import JobSpec, explain_failure, is_shortage
 from recur.process.supervisor.answer import Answer
 from recur.process.supervisor.children import Children, Drains
 from recur.process.supervisor.containment import Containment
+from recur.process.supervisor.upstream import write_upstream_file
 from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
 from recur.units import format_size
 
@@ -71,6 +72,7 @@ class JobProcess:
         self._stopped_pids: list[int] = []
         self._killed_at: float | None = None
         self._cgroup: Cgroup | None = None
+        self._upstream_file: str | None = None
         path, boot = f"{context.folder}/{key}", system.boot_id()
         fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
         context.children.reserve_descriptors(fd)
@@ -85,6 +87,8 @@ class JobProcess:
         try:
             if spec.call:  # a command's record is saved at once, by `spawn`
                 self.record.save()
+            if spec.upstream:
+                self.spec, self._upstream_file = write_upstream_file(spec, spec.upstream)
         except OSError:
             os.close(fd)
             os.unlink(path)
@@ -219,6 +223,8 @@ class JobProcess:
             self._pipe = None
         if self._cgroup:
             self._cgroup.remove()
+        if self._upstream_file:
+            spool.remove(self._upstream_file)
         record = self.record
         record.stage, record.ended = ending, time.time()
         if ending in (Ending.START, Ending.UNBEGUN):
