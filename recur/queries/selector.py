@@ -126,7 +126,7 @@ def select(
 
 def nothing_selected(selector: Selector, scope: Scope) -> NotFound:
     return NotFound(
-        f"`{selector}` stands for no schedule{_QUALIFIERS.get(scope, '')}", "`recur status` lists them"
+        f"{selector} stands for no schedule{_QUALIFIERS.get(scope, '')}", "`recur status` lists them"
     )
 
 
