@@ -103,8 +103,7 @@ def requeue_failed(
 def _why_not_again(
     work: UnitOfWork, run: Run, schedule: AnySchedule | None, *, force: bool
 ) -> Refused | None:
-    is_held_up = run.state is RunState.BLOCKED or (run.is_unfinished and run.awaits is not None)
-    if run.is_unfinished and not is_held_up:
+    if run.is_unfinished and not run.is_held_up:
         return wrong_state(
             f"run {run.id} is still {run.state}", f"wait for it, or end it with `recur cancel {run.id}`"
         )
@@ -116,7 +115,7 @@ def _why_not_again(
             f"run {run.id} belongs to a cancelled series of {schedule.name}",
             f"{first}`recur trigger {schedule.name}`",
         )
-    if is_held_up and not force:
+    if run.is_held_up and not force:
         how = "waits for" if run.is_unfinished else "is blocked by"
         return Refused(
             f"run {run.id} {how} {run.awaits or 'an upstream'}",
@@ -165,7 +164,7 @@ def run_again(work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False) -
             ready_at=max(work.now, run.slot),
             attempts_before_requeue=run.attempts,
         )
-        if not (force and (run.awaits or run.state is RunState.BLOCKED)):
+        if not (force and run.is_held_up):
             again = locks.behind_upstreams(again, schedule)
         again = locks.enqueue(work, again, work.next_job_of(run), schedule)
         if run.schedule is None and run.slot > work.now:

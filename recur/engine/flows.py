@@ -192,7 +192,7 @@ def _judged(work: UnitOfWork, run: Run, holdup: Standing | None) -> Run:
     zone = work.zone_of(run)
     work.emit(
         EventKind.RUN_BLOCKED if is_blocked else EventKind.RUN_SKIPPED,
-        f"run {run.id}, for {local(run.slot, zone)}, {state}: {holdup_text(holdup, zone)}",
+        f"run {run.id}, for {local(run.slot, zone)}, {state}: {_holdup_text(holdup, zone)}",
         run.schedule,
         run.id,
         Level.WARNING if is_blocked else Level.INFO,
@@ -203,17 +203,10 @@ def _judged(work: UnitOfWork, run: Run, holdup: Standing | None) -> Run:
     return replace(ended, awaits=holdup.upstream)
 
 
-def holdup_text(holdup: Standing, zone: str) -> str:
+def _holdup_text(holdup: Standing, zone: str) -> str:
     if run := holdup.run:
-        how = {
-            RunState.FAILED: "failed",
-            RunState.SKIPPED: "was skipped",
-            RunState.CANCELLED: "was cancelled",
-        }
-        return f"run {run.id} of {holdup.upstream} {how.get(run.state, f'is {run.state}')}"
+        how = "failed" if run.state is RunState.FAILED else f"was {run.state}"
+        return f"run {run.id} of {holdup.upstream} {how}"
     if holdup.slot is None:
-        is_unmet = holdup.progress is Progress.UNMET
-        return (
-            f"{holdup.upstream} {'has no more slots, after a cancellation' if is_unmet else 'has yet to run'}"
-        )
+        return f"{holdup.cancelled or holdup.upstream} is cancelled"
     return f"{holdup.upstream} has no run for {local(holdup.slot, zone)}"

@@ -110,6 +110,11 @@ class Run:
         return self.head or self.id
 
     @property
+    def is_held_up(self) -> bool:
+        """It waits for an upstream, or is blocked by one."""
+        return self.state is RunState.BLOCKED or self.lock_state is LockState.UPSTREAM
+
+    @property
     def is_overlap_skip(self) -> bool:
         return self.state is RunState.SKIPPED and self.reason is Reason.OVERLAP
 

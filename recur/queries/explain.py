@@ -10,10 +10,14 @@ from recur.model.timing import Instant, Slot
 from recur.queries import find
 from recur.queries.outcomes import Fate, Outcomes, SlotOutcome
 from recur.queries.upcoming import known_timeline, owed_slots
+from recur.queries.upstream import Holdups
+from recur.rules.dependencies import Progress, Standing
 from recur.rules.health import stall_of
+from recur.rules.repairs import Repair, Unrepairable
 from recur.rules.slots import SlotRange
 from recur.store import missed_slots, runs
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
 from recur.timing import search
 from recur.timing.describe import exclusion_reason
 from recur.timing.moments import read_moment
@@ -64,6 +68,8 @@ class Explanation:
     outcome: SlotOutcome  # of the slot at or before that time
     next_slot: Slot | None
     not_a_slot: NotASlot | None
+    cause: "Explanation | None" = None  # of the upstream slot at which its holdup begins, or of its root's
+    cancelled_upstream: str | None = None  # that blocks its run
 
 
 def explain(db: Database, name: str, when: str | Instant | None = None) -> Explanation:
@@ -71,19 +77,60 @@ def explain(db: Database, name: str, when: str | Instant | None = None) -> Expla
     with db.reading():
         schedule, now = find.schedule(db, name), db.now()
         instant = read_moment(when, schedule.zone, now=now) if isinstance(when, str) else when
-        time = floor(now if instant is None else instant)
-        slots = _SlotSearch(db, schedule, time)
-        outcome = slots.outcome(Outcomes(db, schedule, now))
-        may_be_a_slot = outcome.slot == time or (outcome.slot is None and outcome.fate is Fate.PRUNED)
-        return Explanation(
-            now=now,
-            schedule=schedule,
-            time=time,
-            is_time_given=when is not None,
-            outcome=outcome,
-            next_slot=slots.following(),
-            not_a_slot=None if may_be_a_slot else slots.not_a_slot(outcome.slot),
-        )
+        explanation = _explain(db, schedule, floor(now if instant is None else instant), now)
+        return replace(_with_holdup(db, explanation), is_time_given=when is not None)
+
+
+def _explain(db: Database, schedule: AnySchedule, time: Slot, now: Instant) -> Explanation:
+    slots, outcomes = _SlotSearch(db, schedule, time), Outcomes(db, schedule, now)
+    outcome, next_slot, cause = slots.outcome(outcomes), slots.following(), None
+    if schedule.root and schedule.is_live:
+        of_root = _explain(db, find.schedule(db, schedule.root), time, now)
+        next_slot, slot = of_root.next_slot or next_slot, of_root.outcome.slot
+        is_later = slot is not None and slot > max(schedule.cursor.timing_since, outcome.slot or 0)
+        if slot is not None and is_later and slot <= (schedule.cursor.pruned_through or 0):
+            outcome = outcomes.of_pruned(slot, schedule.cursor.pruned_through or 0)
+        elif is_later:
+            outcome, cause = outcomes.of_unfollowed(of_root.schedule, of_root.outcome), of_root
+    may_be_a_slot = outcome.slot == time or (outcome.slot is None and outcome.fate is Fate.PRUNED)
+    return Explanation(
+        now=now,
+        schedule=schedule,
+        time=time,
+        is_time_given=True,
+        outcome=outcome,
+        next_slot=next_slot,
+        not_a_slot=None if may_be_a_slot else slots.not_a_slot(outcome.slot),
+        cause=cause,
+    )
+
+
+def _with_holdup(db: Database, explanation: Explanation) -> Explanation:
+    """If an upstream holds its run up, the repair is that of the slot at which this begins."""
+    outcome, now = explanation.outcome, explanation.now
+    run = outcome.report and (outcome.report.cover or outcome.report).run
+    origin = Holdups(Snapshot(db, now)).origin(find.run(db, run.id)) if run and run.awaits else None
+    if origin is None:
+        return explanation
+    cause, repair = cause_of(db, origin, now)
+    if origin.progress is Progress.UNMET and isinstance(repair, Unrepairable | None):
+        repair = outcome.repair
+    return replace(
+        explanation, outcome=replace(outcome, repair=repair), cause=cause, cancelled_upstream=origin.cancelled
+    )
+
+
+def cause_of(
+    db: Database, origin: Standing, now: Instant
+) -> tuple[Explanation | None, Repair | Unrepairable | None]:
+    """What became of the slot at which a holdup begins, and what repairs that."""
+    upstream, run = find.schedule(db, origin.upstream), origin.run
+    if origin.slot is None:
+        return None, None
+    cause = _explain(db, upstream, run.slot if run else origin.slot, now)
+    if run and run.origin is Origin.TRIGGER:
+        cause = replace(cause, outcome=Outcomes(db, upstream, now).of_run(run), not_a_slot=None, cause=None)
+    return cause, cause.outcome.repair
 
 
 class _SlotSearch:

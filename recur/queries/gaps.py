@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 from math import ceil, floor
 from typing import TypeVar
 
@@ -10,17 +11,20 @@ from recur.model.problem import Blocker
 from recur.model.run import Attempt, MissedSlots, MissReason, Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant, Slot
-from recur.queries import health
+from recur.queries import find, health
+from recur.queries.explain import cause_of
 from recur.queries.outcomes import awaits_cover, is_behind_unfinished
 from recur.queries.selector import Scope, Selection, Selector, owner_named, select, whose
 from recur.queries.status import status_of
 from recur.queries.upcoming import known_timeline, owed_slots
+from recur.queries.upstream import Holdups
 from recur.rules import repairs
 from recur.rules.health import blocker_of
 from recur.rules.repairs import Backfill, Repair, Requeue, RequeueFailed, Unrepairable
 from recur.rules.slots import SlotRange
-from recur.store import activity, attempts, missed_slots, runs
+from recur.store import activity, attempts, dependents, missed_slots, runs, schedules
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
 
 Record = TypeVar("Record", Run, MissedSlots)
 
@@ -39,6 +43,7 @@ class EndedRuns:
     blocker: int | None  # if they all have the same
     failure: Attempt | None  # the last, if they failed
     stood_for_others: bool
+    upstream: str | None = None  # at which their holdup begins, if they are blocked
     awaits_cover: bool  # they were skipped, and the next run will stand for them
 
 
@@ -46,6 +51,13 @@ class EndedRuns:
 class SlotsNotRun:
     reason: MissReason
     cause: Cause | None
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A follower has no run for slots for which its leader has."""
+
+    leader: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,7 +70,7 @@ class Gap:
     last: Slot
     count: int
     exact: bool  # otherwise `count` is a lower bound
-    cause: EndedRuns | SlotsNotRun | Blocker  # slots with a blocker are still owed
+    cause: EndedRuns | SlotsNotRun | LeftOut | Blocker  # slots with a blocker are still owed
     repair: Repair | Unrepairable | None
 
     @property
@@ -69,6 +81,8 @@ class Gap:
                 return state
             case SlotsNotRun(reason=reason):
                 return reason
+            case LeftOut():
+                return MissReason.DISCARDED
         return str(self.cause.kind)
 
 
@@ -77,15 +91,22 @@ def gaps(db: Database, which: Selection = None, since: Instant | None = None) ->
     selector = Selector.of(which)
     with db.reading():
         name = owner_named(db, selector.name).schedule
-        return gaps_of(db, select(db, selector, Scope.ALL), name, since)
+        selected = select(db, selector, Scope.ALL)
+        # A follower has no record of the slots that its root did not run.
+        unlisted = {each.root for each in selected if each.root and each.is_live} - {
+            each.name for each in selected
+        }
+        of_roots = (_GapSearch(db, [root], root.name, since) for root in schedules.named(db, unlisted))
+        inherited = [gap for search in of_roots for gap in (*search.of_missed(), *search.owed())]
+        return inherited + gaps_of(db, selected, name, since)
 
 
 def gaps_of(
     db: Database, selected: Sequence[AnySchedule], name: str | None = None, since: Instant | None = None
 ) -> list[Gap]:
-    search = _GapSearch(db, selected, name, None if since is None else ceil(since))
+    search = _GapSearch(db, selected, name, since)
     return sorted(
-        [*search.of_runs(), *search.of_missed(), *search.owed()],
+        [*search.of_runs(), *search.of_missed(), *search.left_out(), *search.owed()],
         key=lambda gap: (gap.schedule, gap.first, gap.last),
     )
 
@@ -116,13 +137,14 @@ def recent_start(db: Database, name: str, earliest: Instant) -> Instant:
 
 class _GapSearch:
     def __init__(
-        self, db: Database, selected: Sequence[AnySchedule], name: str | None, since: Slot | None
+        self, db: Database, selected: Sequence[AnySchedule], name: str | None, since: Instant | None
     ) -> None:
         self._db = db
         self._now = db.now()
         self._schedules: dict[str | None, AnySchedule] = {schedule.name: schedule for schedule in selected}
         self._name = name
-        self._since = since
+        self._since = None if since is None else ceil(since)
+        self._holdups = Holdups(Snapshot(db, self._now))
 
     def of_runs(self) -> Iterator[Gap]:
         db = self._db
@@ -136,6 +158,9 @@ class _GapSearch:
         tried = attempts.of_runs(db, (group[-1].id for group in groups if group[-1].state is RunState.FAILED))
         for group in groups:
             schedule = self._schedules[group[0].schedule]
+            if group[0].state is RunState.BLOCKED:
+                yield from self._of_blocked(schedule, group)
+                continue
             for part, requeue in self._requeues(schedule, group):
                 first, last = part[0], part[-1]
                 skipped = [each for run in part for each in covered.get(run.id, ())]
@@ -165,6 +190,58 @@ class _GapSearch:
                     repair=None
                     if is_for_next_run and is_behind_unfinished(db, last)
                     else repairs.rerun(schedule, first.series, requeue),
+                )
+
+    def _of_blocked(self, schedule: AnySchedule, group: list[Run]) -> Iterator[Gap]:
+        """One for each cause. If that has its own gap in this list, the repair is given only there."""
+        for origin, alike in groupby(group, lambda run: self._holdups.origin(run) if run.awaits else None):
+            part = list(alike)
+            cause, repair = cause_of(self._db, origin, self._now) if origin else (None, None)
+            at_fault = (cause.cause or cause).schedule.name if cause else origin and origin.cancelled
+            ids = tuple(run.id for run in part)
+            if isinstance(repair, Unrepairable | None):
+                repair = repairs.rerun(schedule, part[0].series, Requeue(ids[:_MOST_IDS], force=True))
+            elif at_fault in self._schedules:
+                repair = None
+            yield Gap(
+                schedule=schedule.name,
+                zone=schedule.zone,
+                first=part[0].slot,
+                last=part[-1].slot,
+                count=len(part),
+                exact=True,
+                cause=EndedRuns(
+                    ids=ids,
+                    state=RunState.BLOCKED,
+                    reason=Reason.UPSTREAM,
+                    blocker=origin.run.id if origin and origin.run else None,
+                    failure=None,
+                    stood_for_others=False,
+                    upstream=at_fault,
+                    awaits_cover=False,
+                ),
+                repair=repair,
+            )
+
+    def left_out(self) -> Iterator[Gap]:
+        for schedule in self._schedules.values():
+            leader = schedule.timing.leader if schedule.timing else None
+            if not (leader and schedule.is_live) or schedule.hold.is_disabled:
+                continue
+            cursor = schedule.cursor
+            after = max(floor(cursor.timing_since), cursor.pruned_through or 0, (self._since or 0) - 1)
+            unfollowed = dependents.unfollowed(self._db, find.schedule(self._db, leader), schedule, after)
+            for group in _grouped(unfollowed, lambda earlier, later: later.since == earlier.slot):
+                first, last = group[0].slot, group[-1].slot
+                yield Gap(
+                    schedule=schedule.name,
+                    zone=schedule.zone,
+                    first=first,
+                    last=last,
+                    count=len(group),
+                    exact=True,
+                    cause=LeftOut(leader),
+                    repair=Backfill(schedule=schedule.name, first=first, last=last),
                 )
 
     def _requeues(

@@ -86,7 +86,8 @@ class RunSurvey:
         if len(replaced) < HUNG_AFTER_SLOTS:
             replaced = []
         since = replaced[-1].created if replaced else since
-        later_slots = self._slots_since(schedule, since) if isinstance(schedule, Schedule) else 0
+        timed = self._snapshot.peek(schedule.root) if schedule and schedule.root else schedule
+        later_slots = self._slots_since(timed, since) if isinstance(timed, Schedule) else 0
         running = partial(Running, run=run, since=since, later_slots=later_slots, replaced=len(replaced))
         if not outlasts_its_slots(running(), self._snapshot.now):
             return running()  # so its history need not be read

@@ -18,7 +18,7 @@ from recur.rules import repairs
 from recur.rules.health import LATE_SECONDS, blocker_of, missing_runner
 from recur.rules.repairs import Backfill, Repair, Requeue, RunDoctor, Unrepairable
 from recur.rules.waiting import BehindLock
-from recur.store import attempts, events, meta, missed_slots, runners, runs
+from recur.store import attempts, dependents, events, meta, missed_slots, runners, runs
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 
@@ -116,7 +116,17 @@ class BeforeAdded:
     may_be_pruned: bool  # a backfill of it may have left no record
 
 
-Detail = HasRun | NotRun | Upcoming | InJitter | Blocked | InBacklog | Due | Pruned | BeforeAdded
+@dataclass(frozen=True, kw_only=True)
+class NotFollowed:
+    """A follower has no run for a slot of its root."""
+
+    root: str
+    is_left_out: bool  # though the root has one
+
+
+Detail = (
+    HasRun | NotFollowed | NotRun | Upcoming | InJitter | Blocked | InBacklog | Due | Pruned | BeforeAdded
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +153,16 @@ def is_behind_unfinished(db: Database, skipped: Run) -> bool:
     """A requeue would then only wait for the run that it was skipped behind."""
     blocker = runs.get(db, skipped.blocker or 0)
     return blocker is not None and blocker.is_unfinished
+
+
+def first_left_out(db: Database, follower: AnySchedule, slot: Slot) -> AnySchedule:
+    """Up its line of leaders, the last that has no run for a slot which their root has."""
+    while follower.timing and follower.timing.leader:
+        leader = find.schedule(db, follower.timing.leader)
+        if dependents.in_window(db, leader, slot - 1, slot):
+            break
+        follower = leader
+    return follower
 
 
 class Outcomes:
@@ -219,6 +239,40 @@ class Outcomes:
             repair=RunDoctor() if is_late else None,
         )
 
+    def of_unfollowed(self, root: AnySchedule, its: SlotOutcome) -> SlotOutcome:
+        """`its` is what became of the slot in the root."""
+        assert its.slot is not None
+        standing = its.report and (its.report.cover or its.report).run if its.run else None
+        schedule, detail = self._schedule, NotFollowed(root=root.name, is_left_out=False)
+        slot = int(standing.slot.timestamp()) if standing else its.slot
+        for own in dependents.in_window(self._db, schedule, slot - 1, slot):
+            report = self._report(own)
+            return SlotOutcome(
+                fate=Fate.COALESCED,
+                slot=its.slot,
+                detail=detail,
+                report=report,
+                repair=self._repair_of(report),
+            )
+        if its.fate in (Fate.UPCOMING, Fate.OWED, Fate.PRUNED):
+            return SlotOutcome(fate=its.fate, slot=its.slot, detail=detail, repair=its.repair)
+        has_cover_coming = its.report is not None and its.report.awaits_cover
+        if has_cover_coming or (
+            standing and standing.is_unfinished and standing.blocker and not standing.awaits
+        ):
+            return SlotOutcome(fate=Fate.OWED, slot=its.slot, detail=detail)
+        if standing is None or standing.reason is Reason.OVERLAP:
+            return SlotOutcome(fate=Fate.BLOCKED, slot=its.slot, detail=detail, repair=its.repair)
+        first = first_left_out(self._db, schedule, slot)
+        return SlotOutcome(
+            fate=Fate.DISCARDED,
+            slot=its.slot,
+            detail=NotFollowed(root=root.name, is_left_out=True),
+            repair=repairs.rerun(
+                first, first.series.number, Backfill(schedule=first.name, first=slot, last=slot)
+            ),
+        )
+
     def of_pruned(self, slot: Slot | None, through: Slot) -> SlotOutcome:
         detail = Pruned(keep=meta.SETTINGS.get(self._db).keep, through=through)
         return SlotOutcome(fate=Fate.PRUNED, slot=slot, detail=detail)
@@ -283,6 +337,8 @@ class Outcomes:
             return repairs.repair_for(run.waiting)
         if report.absent:
             return repairs.repair_for(report.absent)
+        if run.state is RunState.BLOCKED:
+            return repairs.rerun(self._schedule, run.series, Requeue((run.id,), force=True))
         if run.is_unfinished or run.state is RunState.SUCCEEDED or run.is_condition_skip:
             return None
         return repairs.rerun(self._schedule, run.series, Requeue((run.id,)))

@@ -11,10 +11,12 @@ from recur.engine.cursor import ProviderNotAsked, RemainingSlots
 from recur.errors import Invalid, ProviderFailed, Unreadable
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule
 from recur.model.timing import Instant, Slot, Timing
+from recur.queries import find
 from recur.queries.selector import EVERY_SCHEDULE, Selector, select
 from recur.rules.slots import SlotRange
 from recur.rules.starts import Start, start_of
 from recur.session import Session, ask_providers
+from recur.store import schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 from recur.timing import search
@@ -77,6 +79,8 @@ def slots_of(session: Session, schedule: AnySchedule, count: int, after: Instant
     """From its cursor, which may be past, or else later than `after`. Skipped slots are left out."""
     if isinstance(schedule, BrokenSchedule) or not schedule.is_live:
         return []
+    if schedule.root:
+        return slots_of(session, find.schedule(session.db, schedule.root), count, after)
     next_run, left = schedule.next_run, schedule.runs_left
     start = after if after is not None else next_run if next_run is not None else schedule.ask_after
     if start is None:
@@ -107,6 +111,8 @@ def slots_asking(
 
 def known_slots(session: Session, schedule: AnySchedule, count: int) -> list[Slot]:
     """The slots later than now, as far as they are known without running a provider."""
+    if schedule.root and schedule.is_live:
+        schedule = find.schedule(session.db, schedule.root)
     now, next_run = session.db.now(), schedule.next_run
     if known_timeline(schedule) is None:
         return (
@@ -120,10 +126,15 @@ def agenda(
 ) -> list[UpcomingSlot]:
     """The next slots of the active schedules together. A failing provider's are left out."""
     now = session.db.now()
+    selected = select(session.db, selector)
+    named = schedules.named(session.db, (schedule.root for schedule in selected if schedule.root))
+    roots = {root.name: root for root in named}
     active = [
-        (schedule.next_run, schedule)
-        for schedule in select(session.db, selector)
-        if schedule.state.is_on_schedule and schedule.next_run is not None
+        (root.next_run, schedule)
+        for schedule in selected
+        if (root := roots.get(schedule.root or "", schedule)).next_run is not None
+        and root.state.is_on_schedule
+        and schedule.state.is_on_schedule
     ]
     if after is None:
         # No later cursor can be among the first `count`. Slots that are owed are not to come.

@@ -18,6 +18,7 @@ from recur.queries.outcomes import (
     HasRun,
     InBacklog,
     InJitter,
+    NotFollowed,
     NotRun,
     Pruned,
     RunReport,
@@ -49,9 +50,14 @@ class ExplanationText:
         self._zone = explanation.schedule.zone
         self._now = explanation.now
         self.preface = list(self._preface(explanation.not_a_slot)) if explanation.not_a_slot else []
-        self.body = list(self._body())
+        self.body: list[str] = list(self._body())
         self.outlook = list(self._outlook())
-        self.output = outcome.report.output if outcome.report and outcome.run else ""
+        self.output: str = outcome.report.output if outcome.report and outcome.run else ""
+        if explanation.cause:
+            cause = ExplanationText(explanation.cause)
+            first, *rest = cause.body
+            self.body += [f"In {explanation.cause.schedule.name}, {first[0].lower()}{first[1:]}", *rest]
+            self.output = self.output or cause.output
         self.command = command_if_any(outcome.repair, self._zone)
 
     def __str__(self) -> str:
@@ -149,6 +155,8 @@ class ExplanationText:
                 )
                 yield f"{the_slot} {verdict}."
                 yield from self._not_run(detail)
+            case NotFollowed():
+                yield from self._not_followed(the_slot, detail)
             case Upcoming():
                 yield f"{the_slot} is still to come, {relative(slot, now)}."
                 yield from self._as_things_stand(detail.blocker)
@@ -179,6 +187,18 @@ class ExplanationText:
                 yield from self._before_added(detail)
             case _:
                 assert_never(detail)
+
+    def _not_followed(self, the_slot: str, detail: NotFollowed) -> Iterator[str]:
+        outcome = self._outcome
+        if run := outcome.run:
+            yield f"{the_slot} had no run of its own."
+            yield f"Run {run.id}, for {self._local(run.slot)}, stands for it."
+        elif detail.is_left_out:
+            yield f"{the_slot} did not run."
+            yield "It was left out, by `--only` or while a follower was cancelled or disabled."
+        else:
+            yield f"{the_slot} has no run{'' if outcome.fate in (Fate.BLOCKED, Fate.PRUNED) else ' yet'}."
+            yield f"Its runs follow those of {detail.root}."
 
     def _as_things_stand(self, blocker: Blocker | None) -> Iterator[str]:
         if blocker:
@@ -232,6 +252,11 @@ class ExplanationText:
                 yield f"Its true end is unknown: check on {last.host} before a requeue."
         elif last and run.reason is Reason.CONDITION:
             yield f"Run {run.id} was skipped at {self._local(last.started)}: its `only_if` said no."
+        elif run.reason is Reason.CONDITION:
+            leader = other_run(run.blocker, report.blocker_owner)
+            yield f"Run {run.id} was skipped along with {leader}: an `only_if` said no."
+        elif run.state is RunState.BLOCKED:
+            yield self._blocked(run)
         elif run.state is RunState.SKIPPED:
             yield f"Run {run.id} was skipped: {other_run(run.blocker, report.blocker_owner)} had not ended."
             if report.cover:
@@ -248,6 +273,14 @@ class ExplanationText:
             how += ", along with its series," if report.cancelled_with_series else ""
             stage = "" if last else ", before it started"
             yield f"Run {run.id} was {how} at {self._local(run.ended or 0)}{stage}."
+
+    def _blocked(self, run: RunRecord) -> str:
+        if cancelled := self._explanation.cancelled_upstream:
+            return f"Run {run.id} is blocked, since {cancelled} is cancelled."
+        if run.awaits is None:
+            return f"Run {run.id} was blocked for longer than `keep`, and no longer goes on by itself."
+        by = other_run(run.blocker, run.awaits) if run.blocker else run.awaits
+        return f"Run {run.id} is blocked by {by}, and goes on once that is repaired."
 
     def _pending(self, report: RunReport) -> Iterator[str]:
         run = report.run
@@ -286,6 +319,7 @@ def _verdict(run: RunRecord) -> str:
         RunState.SUCCEEDED: "ran",
         RunState.FAILED: "ran, and failed",
         RunState.RUNNING: "is running",
+        RunState.BLOCKED: "is blocked",
         RunState.PENDING: "is to run again" if run.attempts else "has not run yet",
     }.get(run.state, "ran, and was stopped" if run.attempts else "did not run")
 

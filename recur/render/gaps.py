@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from recur.model.cause import ByCommand, Cause
 from recur.model.run import MissReason, Reason, RunState
 from recur.model.timing import Instant
-from recur.queries.gaps import EndedRuns, Gap, SlotsNotRun
+from recur.queries.gaps import EndedRuns, Gap, LeftOut, SlotsNotRun
 from recur.render.blocks import Block, Line, Style, fix_line
 from recur.render.json import JsonObject
-from recur.render.problems import blocker_text, command_if_any, unrepairable_text
+from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text
 from recur.render.words import counted, local, some_of
 from recur.rules.repairs import Unrepairable
 from recur.units import format_utc, plural
@@ -51,6 +51,8 @@ def gap_text(gap: Gap, now: Instant) -> str:
         text = not_run_text(cause.reason, cause.cause, circumstances(cause.cause, gap.zone))
         if isinstance(cause.cause, ByCommand) and (during := cause.cause.during):
             text += f"; owed {circumstances(during, gap.zone)}"
+    elif isinstance(cause, LeftOut):
+        text = f"left out when {cause.leader} ran"
     else:
         text = f"still owed: {blocker_text(cause, gap.zone, now)}"
     if isinstance(gap.repair, Unrepairable):
@@ -69,6 +71,9 @@ def _runs_text(runs: EndedRuns) -> str:
     if runs.state is RunState.FAILED:
         which = "the last with " if are_several and runs.reason is Reason.EXIT else ""
         return f"{subject} failed" + (f" ({which}{ending(runs.failure)})" if runs.failure else "")
+    if runs.state is RunState.BLOCKED:
+        by = other_run(runs.blocker, runs.upstream) if runs.blocker else runs.upstream or "an upstream"
+        return f"{subject} {'are' if are_several else 'is'} blocked by {by}"
     if runs.state is RunState.SKIPPED:
         how = f"skipped behind {f'run {runs.blocker}' if runs.blocker else 'earlier ones'}"
     elif are_several and runs.reason is Reason.REPLACED:

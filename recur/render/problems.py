@@ -72,8 +72,8 @@ def command(repair: Repair, zone: str = "UTC") -> str:
 
 def _arguments(repair: Repair, zone: str) -> str:
     match repair:
-        case Requeue(runs):
-            return f"requeue {' '.join(map(str, runs))}"
+        case Requeue(runs, force):
+            return f"requeue {' '.join(map(str, runs))}" + (" --force" if force else "")
         case RequeueFailed():
             return f"requeue --failed {repair.schedule} --since {exact_time(repair.since, zone)}"
         case Backfill():

@@ -176,6 +176,8 @@ def _next_run_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> tuple[
     if record.state is ScheduleState.PAUSED and record.paused_until:
         return ("resumes", Style.DIM), (relative(record.paused_until, now), Style.DIM)
     if not record.state.is_on_schedule or start is None:
+        if record.state.is_on_schedule and row.stored.root:
+            return (f"with {row.stored.root}", Style.DIM), ""
         at_boot = record.state.is_on_schedule and row.stored.cursor.position is NoSlot.BOOT
         return ("at boot" if at_boot else "-", Style.DIM), ""
     if row.is_catching_up:

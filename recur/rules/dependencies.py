@@ -27,8 +27,9 @@ class Standing:
 
     progress: Progress
     upstream: str
-    slot: Slot | None = None  # the one that decides; None if none counts, or the upstream is cancelled
+    slot: Slot | None = None  # the one that decides; None if none counts, or is known
     run: Run | None = None  # the upstream's, which stands for that slot
+    cancelled: str | None = None  # the upstream, or its root, if that has ended its slots
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +67,7 @@ def standing_ahead(upstream: AnySchedule, root: AnySchedule, slot: Slot) -> Stan
     """Set if an upstream's records are not complete up to a slot, as they must be for `standing`."""
     for schedule in (upstream, root):
         if schedule.series.cancellations.get(schedule.series.number, slot) < slot:
-            return Standing(progress=Progress.UNMET, upstream=upstream.name)
+            return Standing(progress=Progress.UNMET, upstream=upstream.name, cancelled=schedule.name)
     is_unasked = root.ask_after is not None and root.ask_after < slot
     if is_unasked or (root.next_run is not None and root.next_run <= slot):
         return Standing(progress=Progress.AWAITED, upstream=upstream.name, slot=root.next_run)

@@ -30,6 +30,7 @@ from recur.model.timing import Instant, Slot
 @dataclass(frozen=True)
 class Requeue:
     runs: tuple[int, ...]
+    force: bool = False  # without their upstreams
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,3 +73,14 @@ def in_window(db: Database, schedule: AnySchedule, since: Slot, last: Slot) -> l
         for series in range(1, schedule.series.number + 1)
         for run in TABLE.select(db, clauses, [schedule.name, series, since, last])
     ]
+
+
+def unfollowed(db: Database, leader: AnySchedule, follower: AnySchedule, after: Slot) -> list[Run]:
+    """The leader's ended runs, of later slots than that, for which the follower has none."""
+    followed = "SELECT 1 FROM claims WHERE claims.schedule = ? AND claims.series = ? AND identity = runs.slot"
+    clauses = (
+        f"WHERE schedule = ? AND series = ? AND {SLOTTED} AND slot > ? AND ended IS NOT NULL"
+        f" AND COALESCE(reason, '') NOT IN ('overlap', 'condition') AND NOT EXISTS ({followed}) ORDER BY slot"
+    )
+    values = [leader.name, leader.series.number, after, follower.name, follower.series.number]
+    return TABLE.select(db, clauses, values)
