@@ -197,7 +197,8 @@ class _GapSearch:
         for origin, alike in groupby(group, lambda run: self._holdups.origin(run) if run.awaits else None):
             part = list(alike)
             cause, repair = cause_of(self._db, origin, self._now) if origin else (None, None)
-            at_fault = (cause.cause or cause).schedule.name if cause else origin and origin.cancelled
+            cancelled = origin.cancelled if origin else None
+            at_fault = (cause.cause or cause).schedule.name if cause else cancelled
             ids = tuple(run.id for run in part)
             if isinstance(repair, Unrepairable | None):
                 repair = repairs.rerun(schedule, part[0].series, Requeue(ids[:_MOST_IDS], force=True))

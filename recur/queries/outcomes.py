@@ -242,7 +242,7 @@ class Outcomes:
     def of_unfollowed(self, root: AnySchedule, its: SlotOutcome) -> SlotOutcome:
         """`its` is what became of the slot in the root."""
         assert its.slot is not None
-        standing = its.report and (its.report.cover or its.report).run if its.run else None
+        standing = (its.report.cover or its.report).run if its.report and its.run else None
         schedule, detail = self._schedule, NotFollowed(root=root.name, is_left_out=False)
         slot = int(standing.slot.timestamp()) if standing else its.slot
         for own in dependents.in_window(self._db, schedule, slot - 1, slot):

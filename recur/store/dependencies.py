@@ -1,6 +1,6 @@
 """Which schedules depend on which, and the notes that wait for them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from recur.model.flow import Change, Dependency, FlowNote
@@ -44,6 +44,14 @@ def every(db: Database) -> list[Dependency]:
 
 def on(db: Database, upstream: str) -> list[Dependency]:
     return TABLE.select(db, "WHERE upstream = ? ORDER BY schedule", [upstream])
+
+
+def touching(db: Database, names: Collection[str]) -> list[Dependency]:
+    """Those of these schedules, and then those on them."""
+    return [
+        *TABLE.among(db, "WHERE schedule IN (…) ORDER BY schedule, upstream", names),
+        *TABLE.among(db, "WHERE upstream IN (…) ORDER BY upstream, schedule", names),
+    ]
 
 
 def readers_of(db: Database, names: Iterable[str]) -> dict[str, set[str]]:

@@ -1,11 +1,11 @@
 """The runs of schedules that have `after`: those that are undecided, and those of one flow."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from recur.model.run import Run
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant, Slot
-from recur.store.database import NO_LIMIT, Database
+from recur.store.database import NO_LIMIT, Database, marks
 from recur.store.runs import SLOTTED, TABLE
 
 # Spelt as in the partial indexes.
@@ -63,6 +63,17 @@ def in_flow(db: Database, head: int, schedule: str) -> Run | None:
 
 def of_heads(db: Database, heads: Iterable[int]) -> list[Run]:
     return TABLE.among(db, "WHERE head IN (…)", heads)
+
+
+def in_flows(db: Database, schedule: str, heads: Collection[int]) -> list[Run]:
+    """A follower's runs in a few flows."""
+    return TABLE.select(db, f"WHERE head IN ({marks(heads)}) AND schedule = ?", [*heads, schedule])
+
+
+def latest(db: Database, schedule: AnySchedule, before: Slot | None, limit: int) -> list[Run]:
+    """The runs of its latest slots, newest first."""
+    clauses = f"WHERE schedule = ? AND series = ? AND {SLOTTED} AND slot < ? ORDER BY slot DESC LIMIT ?"
+    return TABLE.select(db, clauses, [schedule.name, schedule.series.number, before or NO_LIMIT, limit])
 
 
 def in_window(db: Database, schedule: AnySchedule, since: Slot, last: Slot) -> list[Run]:
