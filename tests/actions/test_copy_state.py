@@ -23,8 +23,9 @@ def target(tmp_path):
 def test_the_round_trip_changes_no_row(lived_in, postgres_server, target, contents):
     for _ in range(transfer.BATCH_ROWS):
         trigger(lived_in.session, "shared")
+    lived_in.db.execute("INSERT INTO flow_notes (schedule, lock, change) VALUES ('Zoned', 'z', 'own-run')")
     before, url = contents(lived_in.db), postgres_server.new_database()
-    assert all(before.values())
+    assert [table for table, rows in before.items() if not rows] == []
     counts = copy_state(lived_in.db, url).rows
     assert counts["runs"] == len(before["runs"])
     with open_state(url) as there:

@@ -28,6 +28,8 @@ def test_nothing_starts_before_its_slot(world):
         "RECUR_RUN_ID": "1",
         "RECUR_ORIGIN": "schedule",
         "RECUR_SLOT": "2027-03-10T01:00:00+00:00",
+        "RECUR_DATE": "2027-03-10",
+        "RECUR_STAMP": "20270310T010000",
         "RECUR_SINCE": "2027-03-10T00:00:00+00:00",
         "RECUR_MISSED": "0",
         "RECUR_ATTEMPT": "1",

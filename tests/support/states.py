@@ -1,4 +1,4 @@
-"""A state with rows in every table, and a way to compare states."""
+"""A state with rows in its tables, and a way to compare states."""
 
 import pytest
 
@@ -12,7 +12,7 @@ from recur.store import schedules, schema, trouble
 
 @pytest.fixture
 def lived_in(world):
-    """A world with rows in every table, and no runner up."""
+    """A world with rows in every table but `flow_notes`, which any command empties, and no runner up."""
     world.sync("""
         calendars:
           long:
@@ -34,6 +34,8 @@ def lived_in(world):
         schedules.mark_booted(world.db, "minutely", "test", "boot-1")
         world.db.execute("INSERT INTO tombstones VALUES ('tenant:0', 1, 2, '[]')")
         world.db.execute("INSERT INTO hooks (run, attempt, hook, queue) VALUES (1, 1, 'on_start', 'other')")
+        world.db.execute("INSERT INTO dependencies VALUES ('Zoned', 'minutely', 'minutely', FALSE)")
+        world.db.execute("INSERT INTO run_labels VALUES ('team=ops', 1)")
         trouble.FAILURES.add(
             world.db,
             [
