@@ -9,13 +9,17 @@ from pathlib import Path
 
 from benchmarks import peers, processes, report
 from benchmarks.bench import Bench
-from benchmarks.cases import bursts, cluster, growth, idle, reading
+from benchmarks.cases import bursts, cluster, growth, idle, reading, runs
 from benchmarks.report import Row
 
 CASES = {
     "shell": bursts.shell,
     "python": bursts.python,
     "preload": bursts.preload,
+    "chain": runs.chain,
+    "fan": runs.fan,
+    "calls": runs.calls,
+    "written": runs.written,
     "sync": idle.sync,
     "startup": idle.startup,
     "ticking": idle.ticking,

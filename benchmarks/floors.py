@@ -4,6 +4,7 @@ import os
 import sqlite3
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import chdir, closing
 from statistics import median
 
@@ -41,6 +42,28 @@ def ticking_loop(job: Job, count: int) -> float:
             os.waitpid(os.posix_spawn(argv[0], argv, scratch.env), 0)
             _commit(db, number)
         return time.process_time() - began
+
+
+def pipeline_loop(stages: Sequence[int]) -> list[float]:
+    """When each step began. A row is committed before each start, and a stage waits for the one before."""
+    with Scratch() as scratch, chdir(scratch.folder), closing(_durable(scratch)) as db:
+        argv = Job("step", "").argv
+        for width in stages:
+            pids = []
+            for number in range(width):
+                _commit(db, number)
+                pids.append(os.posix_spawn(argv[0], argv, scratch.env))
+            for pid in pids:
+                os.waitpid(pid, 0)
+        return scratch.starts(sum(stages))
+
+
+def fork_loop(count: int) -> float:
+    """For each Python job, from an interpreter that has imported nothing."""
+    with Scratch() as scratch:
+        scratch.timed(sys.executable, PROGRAMS / "fork_loop.py", str(count))
+        starts = scratch.starts(count)
+        return (starts[-1] - starts[0]) / (count - 1)
 
 
 def empty_command(scratch: Scratch) -> float:
