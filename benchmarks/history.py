@@ -1,7 +1,5 @@
 """States with a past, written straight into the tables, since to live a million runs would take too long."""
 
-from dataclasses import replace
-
 from benchmarks.contenders.recur import Recur
 from benchmarks.scratch import Scratch
 from recur.model.run import Run
@@ -9,6 +7,7 @@ from recur.model.schedule import Schedule
 from recur.store import runs, schedules
 from recur.store.database import Database
 from recur.store.location import open_state
+from recur.structs import replace
 
 FAILING_EVERY = 53  # a prime, so that failures fall on every schedule in turn
 

@@ -5,8 +5,9 @@ own way: the command line as `--force`.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class ErrorCode(StrEnum):
@@ -106,8 +107,7 @@ class Invalid(RecurError):
         self.key = key
 
 
-@dataclass(frozen=True, order=True)
-class Diagnostic:
+class Diagnostic(Struct, frozen=True, order=True):
     """One error or warning about a place in a file."""
 
     path: str

@@ -3,13 +3,14 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, unquote
 
 from recur.model.job import CommandTarget, Hook, Job
 from recur.model.keys import Syntax
+from recur.structs import replace
 
 Value = TypeVar("Value")
 

@@ -4,9 +4,10 @@ import os
 import pwd
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from msgspec import Struct
 
 from recur.errors import ErrorCode, ProviderFailed, RecurError, Refused
 from recur.model.event import Actor
@@ -24,8 +25,7 @@ _MOST_ROUNDS = 5
 _PROVIDERS_AT_ONCE = 8
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(Struct, frozen=True):
     db: Database
     actor: Actor
     confirm: Callable[[Any], None] | None = None  # sees each action's result, and raises to roll it back

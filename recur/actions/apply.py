@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from recur.actions import revise
 from recur.actions.common import load_schedule
@@ -18,6 +17,7 @@ from recur.queries.selector import Scope, Selector, matching
 from recur.session import transaction
 from recur.store import runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 
 
 @transaction

@@ -1,12 +1,13 @@
 """Running past slots that were not run, and repeating those that succeeded."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
 from heapq import merge
 from itertools import groupby, islice
 from math import ceil, floor
 from operator import attrgetter
+
+from msgspec import Struct
 
 from recur.actions.common import Result, load_runnable, load_schedule, wrong_state
 from recur.actions.runs import reloaded, run_again
@@ -21,6 +22,7 @@ from recur.rules.slots import SlotRange, slot_range
 from recur.session import transaction
 from recur.store import claims, dependencies, dependents, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing import identity, search
 from recur.timing.days import merged
 from recur.timing.moments import read_moment
@@ -40,8 +42,7 @@ class Doubt(Enum):
     RESTORED = auto()
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     slot: Slot
     since: Slot | None
     series: int  # that its run belongs to
@@ -51,8 +52,7 @@ class Candidate:
     leader: Run | None = None  # of a follower's slot
 
 
-@dataclass(frozen=True, kw_only=True)
-class Backfilled(Result):
+class Backfilled(Result, frozen=True, kw_only=True):
     """In a dry run, its new runs have the id 0."""
 
     repeated: int  # of its runs, which had succeeded
@@ -62,8 +62,7 @@ class Backfilled(Result):
     dry_run: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class NothingToBackfill(Result):
+class NothingToBackfill(Result, frozen=True, kw_only=True):
     window: Span
     runs_in_window: int
 

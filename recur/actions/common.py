@@ -1,7 +1,8 @@
 """What every action shares: the shape of its result, and the checks on the schedule that it acts on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.errors import ErrorCode, Invalid, Refused, Unreadable
 from recur.model.run import Run
@@ -13,8 +14,7 @@ from recur.timing.timeline import timeline
 from recur.units import plural
 
 
-@dataclass(frozen=True, kw_only=True)
-class Result:
+class Result(Struct, frozen=True, kw_only=True):
     """The schedules and runs that an action changed, as it left them. Each action adds its own facts."""
 
     now: Instant

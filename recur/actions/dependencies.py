@@ -1,7 +1,6 @@
 """Merging a file's `after` keys into the state."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from recur.actions.common import load_schedule
 from recur.engine import flows
@@ -9,6 +8,7 @@ from recur.model.definition import Config
 from recur.model.flow import Change, FlowNote
 from recur.store import dependencies
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing import graph
 
 

@@ -1,7 +1,5 @@
 """The pauses that a schedule gets without being named: from its keys, and from `pause --all`."""
 
-from dataclasses import replace
-
 from recur.alerts import notices
 from recur.engine import holds, locks, retime
 from recur.model.schedule import Pause, PauseRequest, PauseSource, Schedule
@@ -10,6 +8,7 @@ from recur.rules.slots import Count
 from recur.rules.starts import next_start
 from recur.store import meta, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing.checks import Advice
 from recur.timing.moments import read_moment, read_moment_after
 

@@ -1,7 +1,8 @@
 """Merging a file's jobs into the state."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.actions.revise import Action, change_facts, change_summary
 from recur.config.changes import KeyChange, key_changes
@@ -14,8 +15,7 @@ from recur.store import jobs, one_offs, runs
 from recur.store.unit_of_work import UnitOfWork
 
 
-@dataclass(frozen=True)
-class JobRevision:
+class JobRevision(Struct, frozen=True):
     """What became of a job that was added, updated or removed."""
 
     action: Action

@@ -1,7 +1,8 @@
 """Sending a test alert, or a test ping, to each target."""
 
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.alerts import addresses, deliver
 from recur.alerts.message import compose
@@ -14,8 +15,7 @@ from recur.session import Session, this_host
 _TESTS_AT_ONCE = 16
 
 
-@dataclass(frozen=True, kw_only=True)
-class Delivery:
+class Delivery(Struct, frozen=True, kw_only=True):
     target: str  # masked
     used_by: list[str]
     delivered: bool

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
 from math import floor
+
+from msgspec import Struct
 
 from recur.actions.common import Result, wrong_state
 from recur.actions.runs import RunCancelled, cancel_run, end_runs
@@ -25,13 +26,13 @@ from recur.rules.overlap import lock_of
 from recur.session import transaction
 from recur.store import meta, one_offs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing.moments import read_moment
 from recur.timing.wallclock import END
 from recur.units import format_utc, plural
 
 
-@dataclass(frozen=True, kw_only=True)
-class OneOff:
+class OneOff(Struct, frozen=True, kw_only=True):
     """As it was asked for. Nothing in it has been checked."""
 
     job: str
@@ -41,16 +42,14 @@ class OneOff:
     labels: Mapping[str, object] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Booked(Result):
+class Booked(Result, frozen=True, kw_only=True):
     """`runs` has one for each that was asked for, in order."""
 
     new: int
     replaced: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class OneOffsCancelled(Result):
+class OneOffsCancelled(Result, frozen=True, kw_only=True):
     """Its runs are cancelled or, if they were running, asked to stop."""
 
 

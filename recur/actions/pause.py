@@ -1,7 +1,8 @@
 """Pausing schedules, and releasing pauses and halts."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from recur.actions.common import Result, load_live, load_schedule, wrong_state
 from recur.actions.holds import discard_backlog, pause_for
@@ -19,12 +20,12 @@ from recur.rules.slots import Count
 from recur.session import transaction
 from recur.store import meta, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.units import plural
 from recur.wording import clauses, local
 
 
-@dataclass(frozen=True, kw_only=True)
-class PausedSchedules(Result):
+class PausedSchedules(Result, frozen=True, kw_only=True):
     of_all: bool
     pauses: Mapping[str, Pause]  # by schedule
     has_end: bool
@@ -32,8 +33,7 @@ class PausedSchedules(Result):
     still_running: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class BacklogOutlook:
+class BacklogOutlook(Struct, frozen=True, kw_only=True):
     """The slots that came due during a hold, and what the misfire policy will make of them."""
 
     due: Count
@@ -43,8 +43,7 @@ class BacklogOutlook:
     runs: Count  # under `misfire: all`
 
 
-@dataclass(frozen=True, kw_only=True)
-class Resumption:
+class Resumption(Struct, frozen=True, kw_only=True):
     schedule: AnySchedule
     held_cancelled: int = 0
     held_released: int = 0
@@ -76,8 +75,7 @@ class Resumption:
         return f"{came_due}, and one run follows, for {local(backlog.first_run, self.schedule.zone)}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ResumedSchedules(Result):
+class ResumedSchedules(Result, frozen=True, kw_only=True):
     resumptions: Sequence[Resumption]
     withdrew_plans: bool  # none was paused yet
 

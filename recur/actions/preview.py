@@ -1,13 +1,12 @@
 """Looking at schedules as a sync would leave them."""
 
-from dataclasses import replace
-
 from recur.actions.revise import Action
 from recur.actions.sync import FileCopy, sync
 from recur.queries.outlook import Subjects, subjects_of
 from recur.queries.selector import Selector
 from recur.session import transaction
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 
 
 @transaction

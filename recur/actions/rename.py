@@ -1,8 +1,9 @@
 """Moving what the state holds of a schedule to the new name that a sync gives it."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from itertools import count
+
+from msgspec import Struct
 
 from recur.config.values import LONGEST_NAME
 from recur.model.definition import Config
@@ -10,10 +11,10 @@ from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.store import names, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 
 
-@dataclass(frozen=True)
-class SetAside:
+class SetAside(Struct, frozen=True):
     """A removed schedule had its new name, and goes by this one now."""
 
     name: str

@@ -1,6 +1,5 @@
 """Changing when a live schedule fires."""
 
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from itertools import islice
 
@@ -24,6 +23,7 @@ from recur.rules.surprises import DaySurprise, day_surprise
 from recur.session import transaction
 from recur.store import meta, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing import identity, search
 from recur.timing.days import merged
 from recur.timing.timeline import anchored
@@ -37,8 +37,7 @@ class Move(StrEnum):
     REEVALUATED = "reevaluated"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rescheduled(Result):
+class Rescheduled(Result, frozen=True, kw_only=True):
     move: Move
     old: Schedule
     new: Schedule
@@ -75,8 +74,7 @@ class Rescheduled(Result):
         }
 
 
-@dataclass(frozen=True, kw_only=True)
-class Skipped(Result):
+class Skipped(Result, frozen=True, kw_only=True):
     first: Slot
     last: Slot
     count: int

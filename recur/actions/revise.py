@@ -1,9 +1,11 @@
 """Merging one definition into the state, for both `sync` and `add`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from operator import attrgetter
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from recur.actions.common import has_usable_timing, load_schedule, why_no_slots
 from recur.actions.holds import blackout_advice, discard_if_enabled, fit_hold
@@ -38,6 +40,7 @@ from recur.rules.slots import Count
 from recur.rules.surprises import DaySurprise, day_surprise
 from recur.store import schedules
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing.checks import Advice, warnings
 from recur.timing.timeline import anchored, timeline
 from recur.wording import clauses, utc_or_none
@@ -57,23 +60,19 @@ class Action(StrEnum):
     RESTARTED = "restarted"  # by `add --restart`
 
 
-@dataclass(frozen=True)
-class OverridesDropped:
+class OverridesDropped(Struct, frozen=True):
     keys: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Repaired:
+class Repaired(Struct, frozen=True):
     """Its stored definition could not be read."""
 
 
-@dataclass(frozen=True)
-class RebaseRefused:
+class RebaseRefused(Struct, frozen=True):
     cause: str
 
 
-@dataclass(frozen=True)
-class PendingCancelled:
+class PendingCancelled(Struct, frozen=True):
     count: int
 
 
@@ -92,8 +91,7 @@ Note = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Revision:
+class Revision(Struct, frozen=True, kw_only=True):
     """What became of one schedule."""
 
     action: Action
@@ -181,7 +179,7 @@ def with_definition(
     old: AnySchedule, definition: Definition, overrides: KeyValues, timing: Timing
 ) -> Schedule:
     """It keeps its progress, and is no longer broken."""
-    progress = {field.name: getattr(old, field.name) for field in fields(BaseSchedule)}
+    progress = {name: getattr(old, name) for name in BaseSchedule.__struct_fields__}
     progress["health"] = (
         replace(old.health, fault_reported=False) if old.health.fault_reported else old.health
     )
@@ -216,7 +214,7 @@ def change_summary(changes: Sequence[KeyChange]) -> str:
 
 def change_facts(changes: Sequence[KeyChange]) -> list[dict[str, str]]:
     """For an event's data, and for `--json`."""
-    return [vars(change) for change in changes]
+    return [asdict(change) for change in changes]
 
 
 def _create(

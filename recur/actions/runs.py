@@ -1,7 +1,6 @@
 """Starting, repeating and cancelling single runs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from recur.actions.common import Result, load_runnable, load_schedule, way_back, wrong_state
 from recur.engine import complete, flows, heartbeats, locks
@@ -15,20 +14,18 @@ from recur.queries.selector import Selection, Selector, owner_named, selected_ru
 from recur.session import transaction
 from recur.store import jobs, one_offs, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 
 
-@dataclass(frozen=True, kw_only=True)
-class Triggered(Result):
+class Triggered(Result, frozen=True, kw_only=True):
     followers: Sequence[int] = ()  # the ids of the runs that follow from it
 
 
-@dataclass(frozen=True, kw_only=True)
-class Requeued(Result):
+class Requeued(Result, frozen=True, kw_only=True):
     left: int = 0  # failed runs of cancelled or removed schedules
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunCancelled(Result):
+class RunCancelled(Result, frozen=True, kw_only=True):
     """Its run is cancelled or, if it was running, asked to stop."""
 
     has_runner: bool

@@ -1,7 +1,8 @@
 """Adding and removing dynamic schedules, and ending and beginning the series of any schedule."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from recur.actions import revise
 from recur.actions.common import (
@@ -48,6 +49,7 @@ from recur.rules.surprises import LockClash
 from recur.session import transaction
 from recur.store import meta, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing.checks import check, warnings
 from recur.timing.timeline import anchored
 from recur.units import plural
@@ -56,8 +58,7 @@ from recur.wording import clauses, program, utc_or_none
 _COMPARED_FOR_CLASHES = 20
 
 
-@dataclass(frozen=True, kw_only=True)
-class Registration:
+class Registration(Struct, frozen=True, kw_only=True):
     """A dynamic schedule as it was asked for. Nothing in it has been checked."""
 
     name: str
@@ -68,20 +69,17 @@ class Registration:
     labels: Mapping[str, object] | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Added(Result):
+class Added(Result, frozen=True, kw_only=True):
     action: Action
     discarded: Count
     notes: Sequence[Note | LockClash]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Removed(Result):
+class Removed(Result, frozen=True, kw_only=True):
     notes: Sequence[Note]
 
 
-@dataclass(frozen=True, kw_only=True)
-class SeriesCancelled(Result):
+class SeriesCancelled(Result, frozen=True, kw_only=True):
     """`runs` are those that were cancelled, and those asked to stop."""
 
     pending_cancelled: int
@@ -99,8 +97,7 @@ class SeriesCancelled(Result):
         )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Restarted(Result):
+class Restarted(Result, frozen=True, kw_only=True):
     pass
 
 

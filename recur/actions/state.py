@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from tempfile import TemporaryDirectory
+
+from msgspec import Struct
 
 from recur.actions.common import wrong_state
 from recur.engine import heartbeats
@@ -15,14 +16,14 @@ from recur.store import alerts, attempts, hooks, meta, runners, transfer
 from recur.store.database import Database
 from recur.store.location import is_url, locate, open_state
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.units import plural
 from recur.wording import program
 
 _SIDE_FILES = ("-wal", "-shm", "-journal")
 
 
-@dataclass(frozen=True)
-class Copied:
+class Copied(Struct, frozen=True):
     label: str  # of the copy
     rows: Mapping[str, int]  # by table
 

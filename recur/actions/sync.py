@@ -4,7 +4,8 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from recur.actions import dependencies, rename
 from recur.actions.jobs import JobRevision, revise_jobs
@@ -26,6 +27,7 @@ from recur.rules.surprises import LockClash, first_clash
 from recur.session import Session, transaction
 from recur.store import calendars, jobs, meta, one_offs, runs, schedules
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
+from recur.structs import replace
 from recur.timing.calendar import holidays_version
 from recur.timing.timeline import timeline
 from recur.timing.wallclock import zone_data_version
@@ -34,24 +36,21 @@ _FILE_TIME_LAG_SECONDS = 0.02  # a file's times lag the clock by up to this
 _MOST_SUPERSEDED = 50
 
 
-@dataclass(frozen=True)
-class FileCopy:
+class FileCopy(Struct, frozen=True):
     """A file as it was read."""
 
     config: Config
     stamp: SyncedFile  # tells this copy from others
 
 
-@dataclass(frozen=True)
-class JobKept:
+class JobKept(Struct, frozen=True):
     """It is gone from the file, but dynamic schedules or booked one-offs use it."""
 
     name: str
     for_one_offs: bool = False
 
 
-@dataclass(frozen=True)
-class OlderCopy:
+class OlderCopy(Struct, frozen=True):
     """This host's file is older than the copy last synced, which stays in force."""
 
     path: str
@@ -60,16 +59,14 @@ class OlderCopy:
 SyncWarning = Diagnostic | JobKept | LockClash | OlderCopy
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plan:
+class Plan(Struct, frozen=True, kw_only=True):
     now: Instant
     revisions: Sequence[Revision]  # by name
     jobs: Sequence[JobRevision]  # by name; a schedule's own job is part of its revision
     warnings: Sequence[SyncWarning]
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunnerSync:
+class RunnerSync(Struct, frozen=True, kw_only=True):
     fingerprint: str | None  # of this host's copy
     plan: Plan | None = None  # None when there was nothing to do, or it was refused
     warnings: Sequence[SyncWarning] = ()

@@ -6,7 +6,7 @@ this module watches the answers that `requests` and `smtplib` give it.
 
 import smtplib
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial, wraps
 from typing import Any
 
@@ -17,6 +17,7 @@ from apprise.conversion import convert_between
 from recur.alerts.message import Message, utf16_length, without_mentions
 from recur.alerts.undelivered import HttpFailure, Undelivered
 from recur.model.alert import AlertKind
+from recur.structs import replace
 
 _TYPES: dict[str, str] = {
     AlertKind.RECOVERED: "success",

@@ -9,7 +9,6 @@ import uuid
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 from urllib import request
@@ -27,6 +26,7 @@ from recur.model.job import CommandTarget, Job
 from recur.process.environment import read_env_file_if_possible
 from recur.process.oneshot import run_once
 from recur.process.system import describe_exit
+from recur.structs import replace
 
 TIME_LIMIT_SECONDS = 15
 

@@ -1,7 +1,5 @@
 """Failed hooks, and failed runs with no schedule. Each is told once, and is trouble until a success."""
 
-from dataclasses import replace
-
 from recur.alerts import notices
 from recur.model.alert import AlertKind
 from recur.model.event import EventKind, Level
@@ -11,6 +9,7 @@ from recur.model.run import Attempt, Run, RunState
 from recur.model.trouble import Failure
 from recur.store import trouble
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.units import plural
 from recur.wording import ending, last_line, program
 

@@ -3,10 +3,12 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from recur.model.alert import Alert, AlertKind
 from recur.model.timing import Instant
+from recur.structs import replace
 from recur.units import MINUTE
 from recur.wording import local, printable, program
 
@@ -20,8 +22,7 @@ _MENTION = re.compile(r"@(?=(?:everyone|here|channel|all)\b)|<(?=@|users/|at>)",
 _LATE_SECONDS = MINUTE
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(Struct, frozen=True):
     title: str
     body: str
     counts: Mapping[AlertKind, int]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from recur.alerts import addresses
 from recur.alerts.outbox import GATHER_SECONDS
@@ -17,6 +16,7 @@ from recur.rules.misfire import Decision
 from recur.rules.slots import SlotRange
 from recur.store import jobs, schedules
 from recur.store.unit_of_work import ScheduleT, UnitOfWork
+from recur.structs import replace
 from recur.units import DAY, format_duration, format_utc, plural
 from recur.wording import addressed, circumstances, ending, local, program
 

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.model.alert import Address, Alert, AlertKind, PingSignal
 from recur.model.event import EventKind, Level
@@ -29,8 +30,7 @@ _MOST_READ = 100  # of one channel's alerts at a time
 _NOTIFIERS_LOCK = " notifiers"  # no job's lock can have this name
 
 
-@dataclass(frozen=True, kw_only=True)
-class Batch:
+class Batch(Struct, frozen=True, kw_only=True):
     """A leased channel: its first alerts, and how many it holds of each kind."""
 
     alerts: Sequence[Alert]
@@ -55,8 +55,7 @@ class Batch:
         return not self.of_pings and AlertKind.OUTPUT not in self.counts
 
 
-@dataclass(frozen=True, kw_only=True)
-class DeliveryResult:
+class DeliveryResult(Struct, frozen=True, kw_only=True):
     batch: Batch
     sent: int  # of its first alerts
     error: str | None = None

@@ -1,7 +1,6 @@
 """Python values, turned into the text that a user would write. One reader then checks both."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import fields
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
 from typing import Any
@@ -28,7 +27,7 @@ Scalar = str | int | date | time | timedelta | tzinfo
 KeyValue = Scalar | Collection[Scalar] | Mapping[str, Json | timedelta] | None
 """The value of a key: as the file has it, a Python value, or one from `Schedule.timing`."""
 
-_ONE_OFF_FIELDS = {field.name for field in fields(OneOff)}
+_ONE_OFF_FIELDS = set(OneOff.__struct_fields__)
 
 
 def as_flags(session: Session, keys: Mapping[str, object]) -> Flags:

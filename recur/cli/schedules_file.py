@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from recur.actions.sync import FileCopy, Plan, sync
 from recur.cli import state
@@ -11,6 +10,7 @@ from recur.errors import Invalid
 from recur.model.timing import Timing
 from recur.queries.location import last_synced
 from recur.session import Session
+from recur.structs import replace
 
 NAMES = ("schedules.yaml", "schedules.yml")
 

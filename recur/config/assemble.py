@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 
 from recur.config import shell
 from recur.config.dialects import day_left_open
@@ -15,6 +14,7 @@ from recur.model.definition import Definition
 from recur.model.job import DEFAULT_QUEUE, JOB_KEYS, Arguments, Job
 from recur.model.keys import KeyValues
 from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Timing
+from recur.structs import replace
 from recur.timing import checks
 
 _WORK = ("command", "call")

@@ -1,9 +1,10 @@
 """The old and the new value of an edited key, as text that may be shown and stored: it has no secret."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Struct
 
 from recur.config.display import excluded_days, value_text
 from recur.config.targets import HIDDEN, mask, mask_urls
@@ -17,8 +18,7 @@ _NONE = "none"
 _MOST_ITEMS = 10
 
 
-@dataclass(frozen=True)
-class KeyChange:
+class KeyChange(Struct, frozen=True):
     key: str
     old: str
     new: str

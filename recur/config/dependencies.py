@@ -1,11 +1,11 @@
 """The rules for `after` that span several keys, or several schedules."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from recur.config.entries import Entry, Report
 from recur.config.values import unknown
 from recur.model.definition import Definition
+from recur.structs import replace
 from recur.timing import graph
 
 _MOST_NAMED = 8

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.timing import Timing
@@ -32,8 +33,7 @@ _SYSTEMD_PERIODS = {
 }
 
 
-@dataclass(frozen=True)
-class Translation:
+class Translation(Struct, frozen=True):
     dialect: str
     keys: Keys
 

@@ -5,6 +5,8 @@ import shlex
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from msgspec.structs import asdict
+
 from recur.model.definition import KEYS
 from recur.model.job import JOB_KEYS, Command, Condition, Hook, Labels, Retry
 from recur.model.keys import Syntax
@@ -54,7 +56,7 @@ def _retry(retry: Retry) -> str:
 
 
 def _limits(limits: Limits) -> str:
-    texts = vars(limits) | {
+    texts = asdict(limits) | {
         "memory": limits.memory and format_size(limits.memory),
         "cpu": limits.cpu and f"{limits.cpu:g}",
     }
@@ -62,7 +64,7 @@ def _limits(limits: Limits) -> str:
 
 
 def _hook(hook: Hook) -> str:
-    parts = key_facts({name: value for name, value in vars(hook).items() if value and name in JOB_KEYS})
+    parts = key_facts({name: value for name, value in asdict(hook).items() if value and name in JOB_KEYS})
     return ", ".join(f"{name} {text}" for name, text in parts)
 
 

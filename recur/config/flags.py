@@ -1,7 +1,6 @@
 """Keys given on the command line or through the Python API, read as the file's are."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 
 from recur.config.keys import Context, exclusion_words, read_key
 from recur.config.nodes import Entries
@@ -11,6 +10,7 @@ from recur.model.definition import KEYS
 from recur.model.job import JOB_KEYS, MISFIRE_KEYS
 from recur.model.keys import KeyValues, Syntax
 from recur.model.timing import CLOCK_KEYS, Calendar
+from recur.structs import replace
 
 __all__ = ["Flag", "Flags", "read_env", "read_flags", "read_name", "under_calendars"]
 

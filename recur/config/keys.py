@@ -5,13 +5,13 @@ in the JSON Schema.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import partial
 from typing import get_args
 
 import msgspec
+from msgspec import Struct
 
 from recur.config import values
 from recur.config.dialects import read_own
@@ -79,8 +79,7 @@ class Context:
         raise values.unknown("calendar or weekday", word, known, fix)
 
 
-@dataclass(frozen=True)
-class Form:
+class Form(Struct, frozen=True):
     """One way of writing a value."""
 
     read: Callable[[Context, object], object]
@@ -88,8 +87,7 @@ class Form:
     takes_text: bool = False  # "none" in quotes is then that text
 
 
-@dataclass(frozen=True)
-class Field:
+class Field(Struct, frozen=True):
     """A key of one of the file's mappings."""
 
     form: Form
@@ -257,8 +255,7 @@ def _read_days_of(kind: str, word: str) -> Calendar:
     return days
 
 
-@dataclass(frozen=True, kw_only=True)
-class Queue:
+class Queue(Struct, frozen=True, kw_only=True):
     limit: int
     dedicated: bool = False
 
@@ -404,13 +401,13 @@ DEFAULT_FIELDS: Fields = {name: SCHEDULE_FIELDS[name] for name, key in KEYS.item
 
 RETRY_FIELDS: Fields = {
     "times": Field(_form(partial(values.read_count, least=0), _INTEGER), "Further attempts."),
-    "delay": Field(FORMS[Syntax.DURATION], "The wait before the first retry.", Retry.delay),
+    "delay": Field(FORMS[Syntax.DURATION], "The wait before the first retry.", Retry().delay),
     "backoff": Field(
         _form(values.read_backoff, {"type": ["number", "string"]}),
         "What each wait is multiplied by.",
-        Retry.backoff,
+        Retry().backoff,
     ),
-    "max_delay": Field(FORMS[Syntax.DURATION], "The longest wait.", Retry.max_delay),
+    "max_delay": Field(FORMS[Syntax.DURATION], "The longest wait.", Retry().max_delay),
 }
 LIMIT_FIELDS: Fields = {
     "memory": Field(_form(values.read_memory), "The most memory, such as 2GB. It needs a cgroup."),
@@ -436,7 +433,7 @@ HOOK_FIELDS: Fields = {
 CONDITION_FIELDS: Fields = {
     **HOOK_FIELDS,
     "wait": Field(FORMS[Syntax.DURATION], "Ask again for this long, and then fail the run."),
-    "poll": Field(FORMS[Syntax.PERIOD], "The time between checks.", Condition.poll),
+    "poll": Field(FORMS[Syntax.PERIOD], "The time between checks.", Condition().poll),
 }
 TARGET_FIELDS: Fields = {
     "command": Field(FORMS[Syntax.COMMAND], "A command that gets the alert on its input.")
@@ -457,12 +454,12 @@ CALENDAR_FIELDS: Fields = {
 }
 
 SETTING_FIELDS: Fields = {
-    "concurrency": Field(FORMS[Syntax.COUNT], "Runs at once on one runner.", Settings.concurrency),
+    "concurrency": Field(FORMS[Syntax.COUNT], "Runs at once on one runner.", Settings().concurrency),
     "queues": Field(
         _form(_read_queues, _by_name({"anyOf": [_INTEGER, _ref("QueueKeys")]})),
         "Runs at once in each named queue, over all runners; or {limit: N, dedicated: true}.",
     ),
-    "keep": Field(FORMS[Syntax.PERIOD], "How long history is kept.", Settings.keep),
+    "keep": Field(FORMS[Syntax.PERIOD], "How long history is kept.", Settings().keep),
 }
 INCLUDED_FIELDS: Fields = {
     "include": Field(

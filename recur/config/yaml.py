@@ -6,10 +6,12 @@ Any line may hold a secret, so a message repeats no value but a timing.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from msgspec import Struct
 from yaml.reader import Reader, ReaderError
 
 from recur.config.entries import Place, Report
@@ -67,8 +69,7 @@ def parse(data: bytes, path: str, report: Report, size: Size) -> Node | None:
     return None
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Anchored:
+class _Anchored(Struct, frozen=True, kw_only=True):
     node: Node
     characters: int
     values: int
@@ -102,7 +103,7 @@ class _Builder:
         if event.anchor is None:
             is_plain = event.tag is None and type(event) is yaml.ScalarEvent
             return self.scalar(event) if is_plain else self.content(event, depth)
-        before, outer_deepest, self.deepest = replace(self.size), self.deepest, depth
+        before, outer_deepest, self.deepest = copy(self.size), self.deepest, depth
         node = self.content(event, depth)
         self.anchors[event.anchor] = _Anchored(
             node=node,
@@ -220,8 +221,7 @@ class _Builder:
         return self.path, event.start_mark.line + 1
 
 
-@dataclass(frozen=True)
-class _Fault:
+class _Fault(Struct, frozen=True):
     line: int
     cause: str
     fix: str

@@ -4,7 +4,6 @@ Until then one holds no lock and no place in line, so neither a distant one nor 
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from recur.alerts import notices
 from recur.engine import complete, locks
@@ -16,6 +15,7 @@ from recur.model.runner import Runner
 from recur.rules.overlap import lock_of
 from recur.store import one_offs, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.units import format_duration, plural
 from recur.wording import program
 

@@ -1,7 +1,5 @@
 """The runs that @reboot schedules owe to each start of process 1 on each host."""
 
-from dataclasses import replace
-
 from recur.engine import complete, cursor, locks, restore
 from recur.errors import Invalid
 from recur.model.event import Actor, EventKind, Level
@@ -12,6 +10,7 @@ from recur.model.timing import Slot
 from recur.store import claims, meta, runners, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
+from recur.structs import replace
 from recur.timing.timeline import timeline
 from recur.units import HOUR
 

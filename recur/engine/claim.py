@@ -1,7 +1,8 @@
 """Putting attempts and hooks on disk, so that their processes may start."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from recur.alerts import notices
 from recur.engine import holds, locks, skips
@@ -17,14 +18,14 @@ from recur.model.run import Attempt, HookCall, Invocation, LockState, ProcessRef
 from recur.model.runner import Runner
 from recur.store import attempts, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.wording import in_zone, local
 
 HOOK_TIMEOUT_SECONDS = 300
 _HOOK_OUTPUT_BYTES = 30_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class StartRequest:
+class StartRequest(Struct, frozen=True, kw_only=True):
     """A process to start, once the transaction has committed."""
 
     ref: ProcessRef

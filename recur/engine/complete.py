@@ -1,7 +1,6 @@
 """The ends of attempts, hooks and runs. Every run, however it ends, goes through `finish_run`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 import msgspec
 
@@ -14,6 +13,7 @@ from recur.model.run import Attempt, HookCall, LockState, ProcessRef, Reason, Ru
 from recur.rules.conditions import Answer, answer_of, as_last_check
 from recur.store import attempts, events, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.units import format_duration, format_elapsed, format_utc
 from recur.wording import ending, ending_of, local
 

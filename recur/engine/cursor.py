@@ -1,8 +1,9 @@
 """A schedule's slots from some instant on: moving its cursor along them, and recording those passed over."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from itertools import islice
+
+from msgspec import Struct
 
 from recur.alerts import notices
 from recur.errors import ProviderFailed
@@ -14,6 +15,7 @@ from recur.model.timing import Instant, Slot, Timing
 from recur.rules.slots import Count, SlotRange, Without, slot_range
 from recur.store import missed_slots, runs
 from recur.store.unit_of_work import Snapshot, UnitOfWork
+from recur.structs import replace
 from recur.timing import identity
 from recur.timing.days import merged, without
 from recur.timing.timeline import Timeline, timeline
@@ -26,8 +28,7 @@ class ProviderNotAsked(ProviderFailed):
     """The request is noted in the snapshot. The caller has it answered, and tries again."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class RemainingSlots:
+class RemainingSlots(Struct, frozen=True, kw_only=True):
     timeline: Timeline  # without the slots that already have a record
     timing: Timing  # with a provider's answers in it
     through: Instant  # it is complete up to here
@@ -195,8 +196,7 @@ def total(records: Iterable[MissedSlots]) -> Count:
     return sum((Count(record.size, record.exact) for record in records), Count())
 
 
-@dataclass(frozen=True)
-class Owed:
+class Owed(Struct, frozen=True):
     slots: SlotRange
     timing: Timing  # that gives them
     through: Instant

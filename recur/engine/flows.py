@@ -5,7 +5,7 @@ locks. So of two upstreams that end side by side, the one whose note is taken la
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from recur.engine import complete, locks
 from recur.engine.upstream import Upstreams
@@ -16,6 +16,7 @@ from recur.model.schedule import AnySchedule
 from recur.rules.dependencies import Progress, Standing
 from recur.store import claims, dependencies, dependents, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.wording import local
 
 NOTES_PER_STEP = 500

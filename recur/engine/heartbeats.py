@@ -1,7 +1,8 @@
 """Which runners are up, and what becomes of the work of those that are not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from recur.alerts import notices
 from recur.engine import complete, restore
@@ -15,6 +16,7 @@ from recur.model.timing import Instant
 from recur.store import attempts, hooks, runners, runs, wakeup
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.units import HOUR, plural
 from recur.wording import local, program
 
@@ -25,8 +27,7 @@ SURELY_OVER_SECONDS = 60
 """This long after a job's timeout its supervisor has killed it, on any host that still runs."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class OpenProcess:
+class OpenProcess(Struct, frozen=True, kw_only=True):
     """A process whose end is not yet recorded."""
 
     ref: ProcessRef
@@ -34,8 +35,7 @@ class OpenProcess:
     deadline: Instant | None
 
 
-@dataclass(frozen=True)
-class StaleRunner:
+class StaleRunner(Struct, frozen=True):
     """A runner of another host that has gone silent, with the attempts that may still be alive there."""
 
     runner: Runner

@@ -1,7 +1,6 @@
 """Putting pauses in force and lifting them, as commands ask and as their times come."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from recur.engine import locks
 from recur.model.event import EventKind
@@ -10,6 +9,7 @@ from recur.model.schedule import AnySchedule, Pause
 from recur.rules.holds import hold_at
 from recur.store import runs
 from recur.store.unit_of_work import ScheduleT, UnitOfWork
+from recur.structs import replace
 from recur.wording import local, utc_or_none
 
 

@@ -1,7 +1,6 @@
 """Runs joining, and moving in, the queues for their locks."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from recur.errors import Unreadable
 from recur.model.job import Job, Overlap
@@ -10,6 +9,7 @@ from recur.model.schedule import AnySchedule
 from recur.rules.overlap import lock_of
 from recur.store import attempts, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 
 
 def enqueue(

@@ -1,7 +1,6 @@
 """Bringing a restored backup up to the present. Whatever came due since it was made may have run already."""
 
 from contextlib import suppress
-from dataclasses import replace
 
 from recur.alerts import notices
 from recur.engine import complete, cursor
@@ -13,6 +12,7 @@ from recur.model.run import ProcessRef, Reason, Run, RunState
 from recur.model.schedule import Schedule
 from recur.store import attempts, hooks, meta, one_offs, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 
 _ID_JUMP = 1_000_000
 _IDS_PER_SECOND = 1000  # more than a state keeps up, so each restore of one backup gets ids of its own

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 from recur.engine.upstream import to_be_covered
 from recur.errors import Invalid
@@ -13,6 +12,7 @@ from recur.model.timing import Instant, Seconds, Slot
 from recur.store import dependencies, dependents, meta, missed_slots, pruning, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
+from recur.structs import replace
 from recur.timing import search
 from recur.timing.timeline import timeline
 from recur.units import DAY, HOUR

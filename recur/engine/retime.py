@@ -1,6 +1,6 @@
 """Giving a schedule a new timing: asking `rules/reposition.py` where it stands, and writing what follows."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
 
 from recur.alerts import notices
 from recur.engine import cursor
@@ -16,14 +16,14 @@ from recur.rules.reposition import Mode, Placement
 from recur.rules.slots import Count, SlotRange, Without, slot_range
 from recur.store import claims, meta, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing import identity, search
 from recur.timing.days import common, merged
 from recur.timing.timeline import jitter_offset, timeline
 from recur.wording import local
 
 
-@dataclass(frozen=True, kw_only=True)
-class KeptSkip:
+class KeptSkip(Struct, frozen=True, kw_only=True):
     """The slots of the new timing that earlier skips still cover."""
 
     count: Count
@@ -32,8 +32,7 @@ class KeptSkip:
     zone: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Retimed:
+class Retimed(Struct, frozen=True, kw_only=True):
     schedule: Schedule
     discarded: Count = Count()
     kept_skip: KeptSkip | None = None

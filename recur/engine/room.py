@@ -5,7 +5,8 @@ hangs, or has a long backlog, can't keep all others out.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.model.definition import Settings
 from recur.model.run import Run
@@ -14,8 +15,7 @@ from recur.store import runs
 from recur.store.unit_of_work import Snapshot
 
 
-@dataclass(frozen=True, kw_only=True)
-class Room:
+class Room(Struct, frozen=True, kw_only=True):
     places: int  # to fill in this step
     includes_last: bool  # the runner has no other free
 

@@ -2,7 +2,8 @@
 
 import traceback
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from recur.alerts import notices
 from recur.engine import complete, cursor, holds, locks, skips
@@ -30,6 +31,7 @@ from recur.rules.slots import SlotRange
 from recur.store import claims, missed_slots, runs
 from recur.store.runs import LockQueue, OwnRuns
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.timing import identity, search
 from recur.units import HOUR
 
@@ -37,8 +39,7 @@ PROVIDER_LEASE_SECONDS = 30
 """For how long other runners leave a schedule to the one that is asking its provider."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class PlanInput:
+class PlanInput(Struct, frozen=True, kw_only=True):
     job: Job
     lock_queue: LockQueue | None
     own_runs: OwnRuns | None
@@ -47,8 +48,7 @@ class PlanInput:
     spreads_catch_ups: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunPlan:
+class RunPlan(Struct, frozen=True, kw_only=True):
     """What one schedule owes, not yet written: at most one run, and records for the slots that get none."""
 
     schedule: AnySchedule  # with its cursor past them

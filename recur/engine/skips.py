@@ -1,7 +1,6 @@
 """Runs that are skipped for overlap, and the later run that stands for them."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from recur.engine import complete
 from recur.model.event import EventKind, Level
@@ -9,6 +8,7 @@ from recur.model.run import Reason, Run, RunState
 from recur.rules import overlap
 from recur.store import runs
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.wording import local
 
 

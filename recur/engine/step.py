@@ -5,7 +5,8 @@ It reads the state's clock once and starts no process, so a test can drive it by
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from recur.engine import admission, claim, complete, flows, restore, retention, scheduler
 from recur.engine.claim import StartRequest
@@ -23,14 +24,14 @@ from recur.model.timing import Instant
 from recur.store import alerts, attempts, dependencies, meta, migrations, one_offs, runners, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import ProviderResults, Snapshot, UnitOfWork, unit_of_work
+from recur.structs import replace
 from recur.timing.timeline import timeline
 
 BATCH = 100
 """Schedules planned, and runs started, in one transaction."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scope:
+class Scope(Struct, frozen=True, kw_only=True):
     """What a runner is taking on. The default is everything."""
 
     schedules: bool = True  # it plans those that are due
@@ -43,8 +44,7 @@ class Scope:
 EVERYTHING = Scope()
 
 
-@dataclass(frozen=True, kw_only=True)
-class NextWake:
+class NextWake(Struct, frozen=True, kw_only=True):
     """When there is next something to do, of each kind."""
 
     slot: Instant | None
@@ -53,8 +53,7 @@ class NextWake:
     pruning: Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class StepResult:
+class StepResult(Struct, frozen=True, kw_only=True):
     now: Instant
     starts: Sequence[StartRequest]
     stops: Sequence[str]  # the keys of processes to stop

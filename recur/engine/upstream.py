@@ -4,7 +4,6 @@ It locks nothing. Whatever changes them meanwhile leaves a note, and the run is 
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 
 import msgspec
@@ -17,6 +16,7 @@ from recur.rules.dependencies import History, Progress, Standing
 from recur.store import attempts, dependents, missed_slots, runs
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
+from recur.structs import replace
 
 
 def to_be_covered(db: Database, schedule: AnySchedule) -> list[Run]:

@@ -1,8 +1,9 @@
 """What people and monitors are to be told, and where."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct, field
 
 from recur.model.job import Target
 from recur.model.timing import Instant
@@ -44,8 +45,7 @@ class PingSignal(StrEnum):
     FAIL = "fail"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Address:
+class Address(Struct, frozen=True, kw_only=True):
     """A target, with the job keys that say where and as whom to send to it."""
 
     target: Target
@@ -56,8 +56,7 @@ class Address:
     user: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Alert:
+class Alert(Struct, frozen=True, kw_only=True):
     """One thing to tell one target, kept until it is delivered."""
 
     id: int = 0

@@ -1,13 +1,13 @@
 """Why slots did not run on time."""
 
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from recur.model.timing import Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class Interruption:
+class Interruption(Struct, frozen=True, kw_only=True):
     """A time in which a schedule's slots could not run. An end that is unknown is None."""
 
     kind: ClassVar[str]
@@ -18,77 +18,73 @@ class Interruption:
         return self.end is not None and instant <= self.end
 
 
-class Downtime(Interruption):
+class Downtime(Interruption, frozen=True):
     """No runner was up."""
 
     kind = "downtime"
 
 
-class ClockJump(Interruption):
+class ClockJump(Interruption, frozen=True):
     """The machine was suspended, or its clock was set forward."""
 
     kind = "clock"
 
 
-class Outage(Interruption):
+class Outage(Interruption, frozen=True):
     """The state could not be written."""
 
     kind = "outage"
 
 
-@dataclass(frozen=True, kw_only=True)
-class PausePeriod(Interruption):
+class PausePeriod(Interruption, frozen=True, kw_only=True):
     kind = "pause"
     by: str
     reason: str | None = None
 
 
-class BlackoutPeriod(Interruption):
+class BlackoutPeriod(Interruption, frozen=True):
     kind = "blackout"
 
 
-class DisabledPeriod(Interruption):
+class DisabledPeriod(Interruption, frozen=True):
     """It had `enabled: false`."""
 
     kind = "disabled"
 
 
-class HaltPeriod(Interruption):
+class HaltPeriod(Interruption, frozen=True):
     kind = "halt"
 
 
-class ProviderDown(Interruption):
+class ProviderDown(Interruption, frozen=True):
     kind = "provider"
 
 
-class LostHistory(Interruption):
+class LostHistory(Interruption, frozen=True):
     """From a backup to its restore."""
 
     kind = "restore"
 
 
-class InternalError(Interruption):
+class InternalError(Interruption, frozen=True):
     """A bug in recur kept the schedule from being planned."""
 
     kind = "internal"
 
 
-@dataclass(frozen=True)
-class Backlog:
+class Backlog(Struct, frozen=True):
     """Earlier runs of the schedule were still going."""
 
     kind: ClassVar[str] = "backlog"
 
 
-@dataclass(frozen=True)
-class RunnerBusy:
+class RunnerBusy(Struct, frozen=True):
     """The runner was busy, or stopped by a signal."""
 
     kind: ClassVar[str] = "late"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ByCommand:
+class ByCommand(Struct, frozen=True, kw_only=True):
     """An operator's command discarded the slots."""
 
     kind: ClassVar[str] = "command"

@@ -1,16 +1,16 @@
 """Records as JSON values, and back. The state and `--json` share this form."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, fields, is_dataclass, replace
 from enum import Enum
-from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from recur.model.cause import Backlog, ByCommand, Cause, Interruption, RunnerBusy
 from recur.model.definition import KEYS
 from recur.model.keys import KeyValues
+from recur.structs import defaults_of, replace
 
 Json = None | bool | int | float | str | list["Json"] | dict[str, "Json"]
 Value = TypeVar("Value")
@@ -33,6 +33,7 @@ def to_json(value: object) -> Json:
         return [to_json(item) for item in value]
     if isinstance(value, Mapping):
         return {str(name): to_json(item) for name, item in value.items()}
+    assert isinstance(value, Struct)
     tag: dict[str, Json] = {"kind": value.kind} if isinstance(value, Cause) else {}
     return tag | {
         name: to_json(item)
@@ -73,22 +74,9 @@ def cause_from_json(data: object) -> Cause:
     return cause
 
 
-def defaults_of(record_type: type) -> Mapping[str, object]:
-    """By field. One that has no default is MISSING."""
-    return _defaults(record_type)
-
-
-@cache
-def _defaults(record_type: Any) -> Mapping[str, object]:
-    return {
-        field.name: field.default if field.default_factory is MISSING else field.default_factory()
-        for field in fields(record_type)
-    }
-
-
 def _require_known(value: object, data: object) -> None:
-    """msgspec ignores the keys that a dataclass lacks."""
-    if is_dataclass(value) and isinstance(data, dict):
+    """msgspec ignores the keys that a struct lacks."""
+    if isinstance(value, Struct) and isinstance(data, dict):
         known = defaults_of(type(value))
         for name, item in data.items():
             if name not in known:

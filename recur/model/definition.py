@@ -1,19 +1,20 @@
 """What a schedules file declares, and what the state remembers of that file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from recur.errors import Diagnostic
 from recur.model.job import JOB_KEYS, Job
 from recur.model.keys import NO_KEYS, Key, KeyValues
 from recur.model.timing import TIMING_KEYS, Calendar, Instant, Seconds, Timing
+from recur.structs import replace
 
 KEYS: Mapping[str, Key] = {**TIMING_KEYS, **JOB_KEYS}
 """Every key of a schedule."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Definition:
+class Definition(Struct, frozen=True, kw_only=True):
     """A schedule as the file, or `recur add`, gives it."""
 
     job: str
@@ -35,16 +36,14 @@ class Definition:
         return job.lock or (f"{self.job} for {schedule}" if is_own_work else self.job)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Struct, frozen=True, kw_only=True):
     concurrency: int = 64
     queues: Mapping[str, int] = field(default_factory=dict)
     dedicated: tuple[str, ...] = ()  # the queues that only runners which name them serve
     keep: Seconds = 30 * 86400
 
 
-@dataclass(frozen=True, kw_only=True)
-class Config:
+class Config(Struct, frozen=True, kw_only=True):
     """A schedules file, with all that it includes and with `defaults` applied."""
 
     path: str
@@ -67,8 +66,7 @@ class Config:
         return unused | {name: each.job_from(self.jobs[each.job]) for name, each in self.schedules.items()}
 
 
-@dataclass(frozen=True, kw_only=True)
-class SyncedFile:
+class SyncedFile(Struct, frozen=True, kw_only=True):
     """The copy of the file that was last synced."""
 
     path: str
@@ -82,8 +80,7 @@ class SyncedFile:
     superseded: tuple[str, ...] = ()  # the fingerprints of earlier copies
 
 
-@dataclass(frozen=True, kw_only=True)
-class SyncRefusal:
+class SyncRefusal(Struct, frozen=True, kw_only=True):
     """Why a runner's sync was refused. It stands until a sync succeeds."""
 
     path: str

@@ -1,8 +1,9 @@
 """What happened, and who did it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from recur.model.timing import Instant
 
@@ -75,8 +76,7 @@ class ActorKind(StrEnum):
     RUNNER = "runner"
 
 
-@dataclass(frozen=True)
-class Actor:
+class Actor(Struct, frozen=True):
     kind: ActorKind
     name: str
 
@@ -89,8 +89,7 @@ class Actor:
         return cls(ActorKind.RUNNER, f"runner@{host}")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Event:
+class Event(Struct, frozen=True, kw_only=True):
     id: int = 0
     time: Instant
     kind: EventKind

@@ -1,13 +1,13 @@
 """Dependencies between schedules, and the notes by which a change upstream reaches what depends on it."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from recur.model.timing import Slot
 
 
-@dataclass(frozen=True, kw_only=True)
-class Dependency:
+class Dependency(Struct, frozen=True, kw_only=True):
     """One name in a schedule's `after`."""
 
     schedule: str
@@ -23,8 +23,7 @@ class Change(StrEnum):
     UPSTREAM_SLOTS = "upstream-slots"  # an upstream has dealt with more slots
 
 
-@dataclass(frozen=True, kw_only=True)
-class FlowNote:
+class FlowNote(Struct, frozen=True, kw_only=True):
     """It is written with the change, and deleted by whoever acts on it under the schedule's locks."""
 
     id: int = 0

@@ -2,8 +2,10 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Struct
 
 from recur.model.keys import Group, Syntax, key, keys_of, names_in
 from recur.model.limits import STOP_GRACE_SECONDS, Limits
@@ -47,8 +49,7 @@ class HookName(StrEnum):
     ON_FAILURE = "on_failure"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Retry:
+class Retry(Struct, frozen=True, kw_only=True):
     times: int = 0
     delay: Seconds = 30
     backoff: float = 2
@@ -64,8 +65,7 @@ class Retry:
             return self.max_delay if self.delay else 0
 
 
-@dataclass(frozen=True, kw_only=True)
-class Hook:
+class Hook(Struct, frozen=True, kw_only=True):
     """Exactly one of `command` and `call` is set."""
 
     command: Command | None = None
@@ -73,8 +73,7 @@ class Hook:
     args: Arguments | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Condition(Hook):
+class Condition(Hook, frozen=True, kw_only=True):
     """A check before each attempt. With `wait`, a no is asked again at every `poll` for that long."""
 
     wait: Seconds = 0
@@ -86,8 +85,7 @@ def is_entry_point(call: str) -> bool:
     return call.endswith((":main", ".main"))
 
 
-@dataclass(frozen=True)
-class CommandTarget:
+class CommandTarget(Struct, frozen=True):
     """A command that gets an alert on its input."""
 
     command: Command
@@ -97,131 +95,169 @@ Target = str | CommandTarget
 """Where alerts go. Text is a URL, with each ${VAR} not yet filled in."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Job:
+class Job(Struct, frozen=True, kw_only=True):
     """Exactly one of `command` and `call` is set."""
 
-    command: Command | None = key(
-        None,
-        Syntax.COMMAND,
-        "Text runs in `shell`; a list of words runs with no shell.",
-        unsettable=False,
-        aliases=("cmd", "run", "script", "exec"),
+    command: Annotated[
+        Command | None,
+        key(
+            Syntax.COMMAND,
+            "Text runs in `shell`; a list of words runs with no shell.",
+            unsettable=False,
+            aliases=("cmd", "run", "script", "exec"),
+        ),
+    ] = None
+    call: Annotated[
+        str | None,
+        key(
+            Syntax.FUNCTION,
+            "A Python function, plain or async, as module:function.",
+            unsettable=False,
+            aliases=("function", "func"),
+        ),
+    ] = None
+    args: Annotated[
+        Arguments | None, key(Syntax.ARGUMENTS, "For `call`, a list or a mapping. For `command`, a list.")
+    ] = None
+    shell: Annotated[
+        tuple[str, ...] | None, key(Syntax.SHELL, "The words before -c. Default: bash -e -o pipefail.")
+    ] = None
+    python: Annotated[
+        str | None, key(Syntax.INTERPRETER, "The interpreter for `call`. Default: recur's own.")
+    ] = None
+    setup: Annotated[
+        str | None,
+        key(
+            Syntax.FUNCTION,
+            "A function to call before any `call` or `preload` is imported, such as django:setup.",
+        ),
+    ] = None
+    preload: Annotated[tuple[str, ...], key(Syntax.MODULES, "Modules to import once, ahead of runs.")] = ()
+    cwd: Annotated[
+        str,
+        key(
+            Syntax.PATH,
+            "The working folder. Default: this file's folder.",
+            unsettable=False,
+            aliases=("dir", "workdir", "directory", "working_directory"),
+        ),
+    ] = "/"
+    env: Annotated[
+        Mapping[str, str],
+        key(Syntax.ENV, "Variables added to the runner's environment.", aliases=("environment",)),
+    ] = {}
+    env_file: Annotated[
+        tuple[str, ...], key(Syntax.PATHS, "Files of NAME=value lines, read at each start.")
+    ] = ()
+    user: Annotated[
+        str | None, key(Syntax.ACCOUNT, "Run as this user, or user:group, with a clean environment.")
+    ] = None
+    umask: Annotated[str | None, key(Syntax.UMASK, "In octal, such as 027. Default: the runner's.")] = None
+    limits: Annotated[
+        Limits, key(Syntax.LIMITS, "What an attempt may use: memory, cpu, processes, nice and io.")
+    ] = Limits()
+    timeout: Annotated[
+        Seconds | None, key(Syntax.PERIOD, "Stop an attempt after this long, such as 1h30m.")
+    ] = None
+    stop_grace: Annotated[
+        Seconds, key(Syntax.DURATION, "The time from SIGTERM to SIGKILL in a stop.", unsettable=False)
+    ] = STOP_GRACE_SECONDS
+    ok_exit: Annotated[
+        tuple[int, ...],
+        key(
+            Syntax.STATUSES,
+            "The exit statuses that are success. Default: 0.",
+            aliases=("success_exit_status",),
+        ),
+    ] = ()
+    only_if: Annotated[
+        Condition | None,
+        key(
+            Syntax.CONDITION,
+            "A command or {call: …} to check before each attempt. On exit 1, or False, the run is skipped.",
+            aliases=("condition", "if", "when"),
+        ),
+    ] = None
+    retry: Annotated[Retry, key(Syntax.RETRY, "Further attempts after a failure.", aliases=("retries",))] = (
+        Retry()
     )
-    call: str | None = key(
-        None,
-        Syntax.FUNCTION,
-        "A Python function, plain or async, as module:function.",
-        unsettable=False,
-        aliases=("function", "func"),
+    overlap: Annotated[
+        Overlap | None,
+        key(
+            Syntax.CHOICE,
+            "If the last run is unfinished: skip-own (the default), skip, queue, concurrent or replace.",
+        ),
+    ] = None
+    lock: Annotated[
+        str | None, key(Syntax.NAME, "The name that overlap is judged under. Default: the job's.")
+    ] = None
+    misfire: Annotated[
+        Misfire,
+        key(
+            Syntax.CHOICE,
+            "Missed slots: run once for them all, run all, or skip them.",
+            group=Group.MISFIRE,
+            unsettable=False,
+        ),
+    ] = Misfire.ONCE
+    grace: Annotated[
+        Seconds,
+        key(
+            Syntax.DURATION,
+            "How late a slot may be before it is missed.",
+            group=Group.MISFIRE,
+            unsettable=False,
+        ),
+    ] = 60
+    max_age: Annotated[
+        Seconds | None, key(Syntax.PERIOD, "Missed slots older than this never run.", group=Group.MISFIRE)
+    ] = None
+    max_backlog: Annotated[
+        int, key(Syntax.COUNT, "The most runs to owe.", group=Group.MISFIRE, unsettable=False)
+    ] = 1000
+    overflow: Annotated[
+        Overflow,
+        key(Syntax.CHOICE, "Past `max_backlog`: halt or drop-oldest.", group=Group.MISFIRE, unsettable=False),
+    ] = Overflow.HALT
+    blackout: Annotated[
+        tuple[str, ...],
+        key(Syntax.BLACKOUT, "Times of the week in which nothing scheduled starts: sun 01:00..04:00."),
+    ] = ()
+    enabled: Annotated[
+        bool, key(Syntax.BOOLEAN, "With false, it stays in the file, but is not scheduled.", unsettable=False)
+    ] = True
+    queue: Annotated[str, key(Syntax.NAME, "One of `queues`, or default.", unsettable=False)] = DEFAULT_QUEUE
+    labels: Annotated[
+        Labels, key(Syntax.LABELS, "Keys and values to select by, as in {tenant: 42}.", aliases=("tags",))
+    ] = {}
+    log_limit: Annotated[int, key(Syntax.SIZE, "Output kept per attempt.", unsettable=False)] = 1_000_000
+    on_start: Annotated[
+        Hook | None, key(Syntax.HOOK, "A command or {call: …} to run as an attempt starts.")
+    ] = None
+    on_success: Annotated[Hook | None, key(Syntax.HOOK, "A command or {call: …} to run after a success.")] = (
+        None
     )
-    args: Arguments | None = key(
-        None, Syntax.ARGUMENTS, "For `call`, a list or a mapping. For `command`, a list."
-    )
-    shell: tuple[str, ...] | None = key(
-        None, Syntax.SHELL, "The words before -c. Default: bash -e -o pipefail."
-    )
-    python: str | None = key(None, Syntax.INTERPRETER, "The interpreter for `call`. Default: recur's own.")
-    setup: str | None = key(
-        None,
-        Syntax.FUNCTION,
-        "A function to call before any `call` or `preload` is imported, such as django:setup.",
-    )
-    preload: tuple[str, ...] = key((), Syntax.MODULES, "Modules to import once, ahead of runs.")
-    cwd: str = key(
-        "/",
-        Syntax.PATH,
-        "The working folder. Default: this file's folder.",
-        unsettable=False,
-        aliases=("dir", "workdir", "directory", "working_directory"),
-    )
-    env: Mapping[str, str] = key(
-        {}, Syntax.ENV, "Variables added to the runner's environment.", aliases=("environment",)
-    )
-    env_file: tuple[str, ...] = key((), Syntax.PATHS, "Files of NAME=value lines, read at each start.")
-    user: str | None = key(None, Syntax.ACCOUNT, "Run as this user, or user:group, with a clean environment.")
-    umask: str | None = key(None, Syntax.UMASK, "In octal, such as 027. Default: the runner's.")
-    limits: Limits = key(
-        Limits(), Syntax.LIMITS, "What an attempt may use: memory, cpu, processes, nice and io."
-    )
-    timeout: Seconds | None = key(None, Syntax.PERIOD, "Stop an attempt after this long, such as 1h30m.")
-    stop_grace: Seconds = key(
-        STOP_GRACE_SECONDS, Syntax.DURATION, "The time from SIGTERM to SIGKILL in a stop.", unsettable=False
-    )
-    ok_exit: tuple[int, ...] = key(
-        (),
-        Syntax.STATUSES,
-        "The exit statuses that are success. Default: 0.",
-        aliases=("success_exit_status",),
-    )
-    only_if: Condition | None = key(
-        None,
-        Syntax.CONDITION,
-        "A command or {call: …} to check before each attempt. On exit 1, or False, the run is skipped.",
-        aliases=("condition", "if", "when"),
-    )
-    retry: Retry = key(Retry(), Syntax.RETRY, "Further attempts after a failure.", aliases=("retries",))
-    overlap: Overlap | None = key(
-        None,
-        Syntax.CHOICE,
-        "If the last run is unfinished: skip-own (the default), skip, queue, concurrent or replace.",
-    )
-    lock: str | None = key(None, Syntax.NAME, "The name that overlap is judged under. Default: the job's.")
-    misfire: Misfire = key(
-        Misfire.ONCE,
-        Syntax.CHOICE,
-        "Missed slots: run once for them all, run all, or skip them.",
-        group=Group.MISFIRE,
-        unsettable=False,
-    )
-    grace: Seconds = key(
-        60,
-        Syntax.DURATION,
-        "How late a slot may be before it is missed.",
-        group=Group.MISFIRE,
-        unsettable=False,
-    )
-    max_age: Seconds | None = key(
-        None, Syntax.PERIOD, "Missed slots older than this never run.", group=Group.MISFIRE
-    )
-    max_backlog: int = key(1000, Syntax.COUNT, "The most runs to owe.", group=Group.MISFIRE, unsettable=False)
-    overflow: Overflow = key(
-        Overflow.HALT,
-        Syntax.CHOICE,
-        "Past `max_backlog`: halt or drop-oldest.",
-        group=Group.MISFIRE,
-        unsettable=False,
-    )
-    blackout: tuple[str, ...] = key(
-        (), Syntax.BLACKOUT, "Times of the week in which nothing scheduled starts: sun 01:00..04:00."
-    )
-    enabled: bool = key(
-        True, Syntax.BOOLEAN, "With false, it stays in the file, but is not scheduled.", unsettable=False
-    )
-    queue: str = key(DEFAULT_QUEUE, Syntax.NAME, "One of `queues`, or default.", unsettable=False)
-    labels: Labels = key(
-        {}, Syntax.LABELS, "Keys and values to select by, as in {tenant: 42}.", aliases=("tags",)
-    )
-    log_limit: int = key(1_000_000, Syntax.SIZE, "Output kept per attempt.", unsettable=False)
-    on_start: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run as an attempt starts.")
-    on_success: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run after a success.")
-    on_retry: Hook | None = key(None, Syntax.HOOK, "A command or {call: …} to run when a retry is to come.")
-    on_failure: Hook | None = key(
-        None, Syntax.HOOK, "A command or {call: …} to run after the last attempt fails."
-    )
-    notify: tuple[Target, ...] = key(
-        (), Syntax.TARGETS, "Where alerts go: webhooks, Apprise URLs, {command: …}."
-    )
-    notify_after: int = key(1, Syntax.COUNT, "Alert after this many failures in a row.", unsettable=False)
-    notify_output: bool = key(
-        False, Syntax.BOOLEAN, "Also send each run's output, if it has any.", unsettable=False
-    )
-    ping: str | None = key(
-        None, Syntax.PING, "A Healthchecks-style URL, told of each start, success and failure."
-    )
-    expect_success_every: Seconds | None = key(
-        None, Syntax.PERIOD, "Alert when no run has succeeded for this long."
-    )
+    on_retry: Annotated[
+        Hook | None, key(Syntax.HOOK, "A command or {call: …} to run when a retry is to come.")
+    ] = None
+    on_failure: Annotated[
+        Hook | None, key(Syntax.HOOK, "A command or {call: …} to run after the last attempt fails.")
+    ] = None
+    notify: Annotated[
+        tuple[Target, ...], key(Syntax.TARGETS, "Where alerts go: webhooks, Apprise URLs, {command: …}.")
+    ] = ()
+    notify_after: Annotated[
+        int, key(Syntax.COUNT, "Alert after this many failures in a row.", unsettable=False)
+    ] = 1
+    notify_output: Annotated[
+        bool, key(Syntax.BOOLEAN, "Also send each run's output, if it has any.", unsettable=False)
+    ] = False
+    ping: Annotated[
+        str | None, key(Syntax.PING, "A Healthchecks-style URL, told of each start, success and failure.")
+    ] = None
+    expect_success_every: Annotated[
+        Seconds | None, key(Syntax.PERIOD, "Alert when no run has succeeded for this long.")
+    ] = None
 
     @property
     def overlap_policy(self) -> Overlap:

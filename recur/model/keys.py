@@ -1,20 +1,20 @@
 """The table of keys.
 
-A key is a field of `Timing` or `Job` that is declared with `key(...)`. That one declaration gives the key
+A key is a field of `Timing` or `Job` that is annotated with `key(...)`. That one declaration gives the key
 its place in the file's schema, the flags, the Python API, the display and the rules for merging edits.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, fields, replace
 from enum import Enum, auto
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar, get_type_hints
+from typing import TypeVar, get_args
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
+from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-Value = TypeVar("Value")
-Record = TypeVar("Record", bound="DataclassInstance")
+from recur.structs import defaults_of
+
+Record = TypeVar("Record", bound=Struct)
 
 
 class Syntax(Enum):
@@ -82,8 +82,7 @@ class Group(Enum):
     JOB = auto()  # the next attempt uses the new value
 
 
-@dataclass(frozen=True, kw_only=True)
-class Key:
+class Key(Struct, frozen=True, kw_only=True):
     name: str
     type: object  # of its value
     default: object
@@ -95,40 +94,31 @@ class Key:
     aliases: tuple[str, ...]  # what other schedulers call it, to suggest ours
 
 
-def key(
-    default: Value,
-    syntax: Syntax,
-    doc: str,
-    *,
-    group: Group = Group.JOB,
-    in_defaults: bool | None = None,
-    unsettable: bool = True,
-    aliases: tuple[str, ...] = (),
-) -> Value:
-    """Declare a field as a key. Job keys may be set under `defaults`; timing keys, only if they say so."""
-    metadata = {
-        "default": default,
-        "syntax": syntax,
-        "group": group,
-        "doc": doc,
-        "in_defaults": group in (Group.JOB, Group.MISFIRE) if in_defaults is None else in_defaults,
-        "unsettable": unsettable,
-        "aliases": aliases,
-    }
-    if isinstance(default, dict):
-        return field(default_factory=lambda: default, metadata=metadata)
-    return field(default=default, metadata=metadata)
+class Declaration(Struct, frozen=True):
+    syntax: Syntax
+    doc: str
+    group: Group = Group.JOB
+    in_defaults: bool | None = None  # job keys may be set under `defaults`; timing keys, only if they say so
+    unsettable: bool = True
+    aliases: tuple[str, ...] = ()
+
+
+key = Declaration
+"""Makes a key of the field that it annotates."""
 
 
 @cache
-def keys_of(record_type: "type[DataclassInstance]") -> Mapping[str, Key]:
+def keys_of(record_type: type[Struct]) -> Mapping[str, Key]:
     """By name, in the order of declaration."""
-    types = get_type_hints(record_type)
-    return {
-        each.name: Key(name=each.name, type=types[each.name], **each.metadata)
-        for each in fields(record_type)
-        if each.metadata
-    }
+    keys, defaults = {}, defaults_of(record_type)
+    for name, annotation in record_type.__annotations__.items():
+        match get_args(annotation):
+            case value_type, Declaration() as declaration:
+                declared = asdict(declaration)
+                if declaration.in_defaults is None:
+                    declared["in_defaults"] = declaration.group in (Group.JOB, Group.MISFIRE)
+                keys[name] = Key(name=name, type=value_type, default=defaults[name], **declared)
+    return keys
 
 
 def names_in(keys: Mapping[str, Key], *groups: Group) -> tuple[str, ...]:
@@ -144,7 +134,7 @@ class KeyValues(Mapping[str, object]):
         self._values = dict(values)
 
     @classmethod
-    def of(cls, record: "DataclassInstance") -> "KeyValues":
+    def of(cls, record: Struct) -> "KeyValues":
         """The keys of a timing or a job that differ from their defaults."""
         keys = keys_of(type(record)).items()
         return cls((name, value) for name, each in keys if (value := getattr(record, name)) != each.default)

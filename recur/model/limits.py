@@ -1,7 +1,8 @@
 """What a job may use of the machine."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 STOP_GRACE_SECONDS = 10
 
@@ -13,8 +14,7 @@ class IoPriority(StrEnum):
     HIGH = "high"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Limits:
+class Limits(Struct, frozen=True, kw_only=True):
     """What the processes of one attempt may use. The first three need a cgroup."""
 
     memory: int | None = None  # bytes

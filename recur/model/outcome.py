@@ -1,7 +1,8 @@
 """How a process ended, and what it printed."""
 
-from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 PATH_NOTE = "; PATH was "
 """What follows it in an outcome's `detail` is long, so only `show` gives it."""
@@ -19,8 +20,7 @@ class Ending(StrEnum):
     UNBEGUN = "unbegun"  # it provably never began, so it may be started again
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Struct, frozen=True):
     """The start and the end of `size` bytes of output. What lay between them was cut."""
 
     head: bytes = b""
@@ -35,8 +35,7 @@ class Output:
         return self.head[offset:] + notice + self.tail[max(offset - tail_start, 0) :]
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """Of some processes."""
 
     cpu_seconds: float
@@ -46,11 +45,9 @@ class Usage:
         return Usage(round(self.cpu_seconds + other.cpu_seconds, 6), max(self.peak_memory, other.peak_memory))
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     key: str  # names the process; letters, digits and dashes
     ending: Ending
-    _: KW_ONLY
     started: float | None = None
     ended: float | None = None
     exit_code: int | None = None  # 128 + N after signal N, as shells report it

@@ -1,8 +1,9 @@
 """What can be wrong with a schedule, or with the state as a whole. `rules/health.py` decides which apply."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from typing import ClassVar
+
+from msgspec import Struct
 
 from recur.model.job import HookName
 from recur.model.run import Attempt
@@ -35,16 +36,14 @@ class ProblemKind(StrEnum):
     HOOK = "hook"
 
 
-@dataclass(frozen=True, kw_only=True)
-class NoRunner:
+class NoRunner(Struct, frozen=True, kw_only=True):
     kind: ClassVar = ProblemKind.NO_RUNNER
     queue: str | None = None  # set when runners are up, but none serves this queue
     host: str | None = None  # set when only a runner on this host will do
     has_temporary: bool = False  # one is up that ends with its own run
 
 
-@dataclass(frozen=True, kw_only=True)
-class SilentRunner:
+class SilentRunner(Struct, frozen=True, kw_only=True):
     kind: ClassVar = ProblemKind.SILENT
     runner: str
     host: str
@@ -52,31 +51,27 @@ class SilentRunner:
     running: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class FileDiffers:
+class FileDiffers(Struct, frozen=True, kw_only=True):
     """A runner's copy of the file is not the one last synced."""
 
     kind: ClassVar = ProblemKind.FILE_DIFFERS
     host: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class SyncRefused:
+class SyncRefused(Struct, frozen=True, kw_only=True):
     kind: ClassVar = ProblemKind.SYNC_REFUSED
     time: Instant
     cause: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class UndeliveredAlerts:
+class UndeliveredAlerts(Struct, frozen=True, kw_only=True):
     kind: ClassVar = ProblemKind.ALERTS
     count: int
     error: str  # of one of them
     fix: str | None = None  # of that error
 
 
-@dataclass(frozen=True, kw_only=True)
-class Unkillable:
+class Unkillable(Struct, frozen=True, kw_only=True):
     """A process group has outlived SIGKILL. This is of the state, since a run need not have a schedule."""
 
     kind: ClassVar = ProblemKind.UNKILLABLE
@@ -88,15 +83,13 @@ class Unkillable:
     group: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Broken:
+class Broken(Struct, frozen=True, kw_only=True):
     kind: ClassVar = ProblemKind.BROKEN
     schedule: str
     cause: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Halted:
+class Halted(Struct, frozen=True, kw_only=True):
     """It owes more than `max_backlog` runs."""
 
     kind: ClassVar = ProblemKind.HALTED
@@ -104,8 +97,7 @@ class Halted:
     since: Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class Failing:
+class Failing(Struct, frozen=True, kw_only=True):
     """A run has failed, and none has succeeded since."""
 
     kind: ClassVar = ProblemKind.FAILING
@@ -117,8 +109,7 @@ class Failing:
     is_requeued: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Overdue:
+class Overdue(Struct, frozen=True, kw_only=True):
     """No success within `expect_success_every`."""
 
     kind: ClassVar = ProblemKind.OVERDUE
@@ -127,16 +118,14 @@ class Overdue:
     is_cancelled: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class ProviderFailing:
+class ProviderFailing(Struct, frozen=True, kw_only=True):
     kind: ClassVar = ProblemKind.PROVIDER
     schedule: str
     error: str
     retry_at: Instant | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class InternalFault:
+class InternalFault(Struct, frozen=True, kw_only=True):
     """A bug in recur keeps its slots from being planned."""
 
     kind: ClassVar = ProblemKind.INTERNAL
@@ -145,8 +134,7 @@ class InternalFault:
     retry_at: Instant | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class WrongClock:
+class WrongClock(Struct, frozen=True, kw_only=True):
     """It was last written at a time that is still to come."""
 
     kind: ClassVar = ProblemKind.CLOCK
@@ -154,8 +142,7 @@ class WrongClock:
     written_at: Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class HolidaysRunOut:
+class HolidaysRunOut(Struct, frozen=True, kw_only=True):
     """Its slots reach, or soon will, a year whose holidays the installed package lacks."""
 
     kind: ClassVar = ProblemKind.HOLIDAYS
@@ -164,8 +151,7 @@ class HolidaysRunOut:
     last_year: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Late:
+class Late(Struct, frozen=True, kw_only=True):
     """Runners are up, and none has taken its due slot."""
 
     kind: ClassVar = ProblemKind.LATE
@@ -173,8 +159,7 @@ class Late:
     due: Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class Unserved:
+class Unserved(Struct, frozen=True, kw_only=True):
     """It has a pending run in a queue that no runner serves."""
 
     kind: ClassVar = ProblemKind.UNSERVED
@@ -182,8 +167,7 @@ class Unserved:
     queue: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Hung:
+class Hung(Struct, frozen=True, kw_only=True):
     """A run with no `timeout` has gone on far longer than its schedule and its history allow."""
 
     kind: ClassVar = ProblemKind.HUNG
@@ -194,8 +178,7 @@ class Hung:
     others: int  # hung runs
 
 
-@dataclass(frozen=True, kw_only=True)
-class Starved:
+class Starved(Struct, frozen=True, kw_only=True):
     """A run is first in line, and has waited an hour for room or for a lock."""
 
     kind: ClassVar = ProblemKind.STARVED
@@ -207,8 +190,7 @@ class Starved:
     behind_name: str | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class HookFailing:
+class HookFailing(Struct, frozen=True, kw_only=True):
     """A hook has failed, and has not succeeded since."""
 
     kind: ClassVar = ProblemKind.HOOK
@@ -216,8 +198,7 @@ class HookFailing:
     failure: Failure
 
 
-@dataclass(frozen=True, kw_only=True)
-class UnscheduledFailing:
+class UnscheduledFailing(Struct, frozen=True, kw_only=True):
     """A run with no schedule has failed, and the same work has not succeeded since."""
 
     kind: ClassVar = ProblemKind.FAILING
@@ -229,8 +210,7 @@ class UnscheduledFailing:
 RunProblem = Hung | Starved | HookFailing | UnscheduledFailing
 
 
-@dataclass(frozen=True)
-class JobProblem:
+class JobProblem(Struct, frozen=True):
     """A problem of a job's runs that have no schedule. It is listed with those of the state."""
 
     job: str
@@ -265,8 +245,7 @@ ScheduleProblem = (
 Problem = StateProblem | ScheduleProblem
 
 
-@dataclass(frozen=True, kw_only=True)
-class Paused:
+class Paused(Struct, frozen=True, kw_only=True):
     """Not a problem, since someone asked for it, but it blocks slots and runs as some problems do."""
 
     kind: ClassVar = "paused"

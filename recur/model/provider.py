@@ -1,14 +1,13 @@
 """Requests to timing providers. A provider is users' code, so it runs between transactions."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from recur.errors import ProviderFailed
 from recur.model.job import Job
 from recur.model.timing import Instant, Slot, Timing
 
 
-@dataclass(frozen=True)
-class RequestKey:
+class RequestKey(Struct, frozen=True):
     """A result is filed under this, so it is not found once the schedule or its cursor has changed."""
 
     schedule: str
@@ -16,8 +15,7 @@ class RequestKey:
     after: Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class ProviderRequest:
+class ProviderRequest(Struct, frozen=True, kw_only=True):
     """For the slots later than `after`: all up to `through`, and then `at_least` more."""
 
     job: Job
@@ -27,8 +25,7 @@ class ProviderRequest:
     at_least: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class ProviderResult:
+class ProviderResult(Struct, frozen=True, kw_only=True):
     through: Instant  # the slots are complete up to here
     slots: tuple[Slot, ...] = ()
     is_partial: bool = False  # it ran out of time or room, so `through` is its last slot

@@ -1,7 +1,8 @@
 """What becomes of slots: runs with their attempts and hooks, and records of the slots that got no run."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from recur.model.cause import ByCommand, Cause
 from recur.model.job import DEFAULT_QUEUE, Arguments, Command, HookName, Labels
@@ -55,8 +56,7 @@ class LockState(StrEnum):
     UPSTREAM = "upstream"  # it is out of the queue until its upstreams have succeeded
 
 
-@dataclass(frozen=True, kw_only=True)
-class Run:
+class Run(Struct, frozen=True, kw_only=True):
     id: int = 0  # until it is stored
     schedule: str | None  # None when a job was triggered by its own name
     series: int
@@ -88,8 +88,8 @@ class Run:
 
     # Of a one-off:
     key: str | None = None  # no other run of its job has it
-    args: Arguments | None = field(default=None, hash=False)  # in place of its job's
-    labels: Labels | None = field(default=None, hash=False)
+    args: Arguments | None = None  # in place of its job's
+    labels: Labels | None = None
 
     @property
     def name(self) -> str:
@@ -129,8 +129,7 @@ class Run:
         return self.origin in (Origin.SCHEDULE, Origin.CATCH_UP)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Invocation:
+class Invocation(Struct, frozen=True, kw_only=True):
     """What an attempt ran. The job may have been edited since."""
 
     command: Command | None = None
@@ -140,8 +139,7 @@ class Invocation:
     user: str | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Attempt:
+class Attempt(Struct, frozen=True, kw_only=True):
     run: int
     number: int
     key: str  # names its process in the spool
@@ -165,8 +163,7 @@ class Attempt:
     exception: str | None = None  # what its call raised: the type and the message
 
 
-@dataclass(frozen=True, kw_only=True)
-class HookCall:
+class HookCall(Struct, frozen=True, kw_only=True):
     """A hook that is owed or, once it has a key, running."""
 
     id: int = 0
@@ -180,8 +177,7 @@ class HookCall:
     survivor: int | None = None  # a process group of it that has outlived SIGKILL
 
 
-@dataclass(frozen=True)
-class ProcessRef:
+class ProcessRef(Struct, frozen=True):
     """Ties a process to the attempt, or the hook, that it is."""
 
     key: str
@@ -210,8 +206,7 @@ class MissReason(StrEnum):
     UNKNOWN = "unknown"  # owed when a backup was restored, so they may have run
 
 
-@dataclass(frozen=True, kw_only=True)
-class MissedSlots:
+class MissedSlots(Struct, frozen=True, kw_only=True):
     """Slots that have no run of their own: `first`, and every slot of `timing` from there to `last`."""
 
     id: int = 0

@@ -1,10 +1,12 @@
 """A `recur run` process, as the state knows it."""
 
 import re
-from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from msgspec import Struct
+
 from recur.model.timing import Instant
+from recur.structs import replace
 
 
 class RunnerState(StrEnum):
@@ -24,8 +26,7 @@ def _rank(version: str) -> tuple[list[int], bool]:
     return [int(number) for number in numbers.split(".") if number], numbers == version
 
 
-@dataclass(frozen=True, kw_only=True)
-class Serves:
+class Serves(Struct, frozen=True, kw_only=True):
     """The work that a runner takes on. The default is all of it."""
 
     queues: tuple[str, ...] | None = None
@@ -33,8 +34,7 @@ class Serves:
     dedicated: tuple[str, ...] = ()  # the queues that it serves only by name; they follow the file
 
 
-@dataclass(frozen=True, kw_only=True)
-class Runner:
+class Runner(Struct, frozen=True, kw_only=True):
     id: str
     host: str
     pid: int
@@ -65,8 +65,7 @@ class Runner:
         return replace(self, serves=replace(self.serves, dedicated=dedicated))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Boot:
+class Boot(Struct, frozen=True, kw_only=True):
     """One start of process 1: that of a machine, or of a container."""
 
     kernel: str  # the kernel's boot id, which its containers share

@@ -1,9 +1,11 @@
 """A schedule as the state holds it: its definition, its place in time, what holds it, and its health."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from recur.model.cause import BlackoutPeriod, DisabledPeriod, HaltPeriod, Interruption, PausePeriod
 from recur.model.definition import Definition
@@ -11,6 +13,7 @@ from recur.model.job import Labels
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import RunState
 from recur.model.timing import Instant, Slot, Spans, Timing
+from recur.structs import replace
 
 
 class Source(StrEnum):
@@ -38,8 +41,7 @@ class ScheduleState(StrEnum):
 PAUSED_STATES = (ScheduleState.PAUSED, ScheduleState.BLACKOUT, ScheduleState.DISABLED)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Series:
+class Series(Struct, frozen=True, kw_only=True):
     """One life of a schedule. `recur restart` begins the next."""
 
     number: int = 1
@@ -48,8 +50,7 @@ class Series:
     cancellations: Mapping[int, Instant] = field(default_factory=dict)  # of this series and earlier ones
 
 
-@dataclass(frozen=True)
-class AskProvider:
+class AskProvider(Struct, frozen=True):
     """The next slot is not known yet: it is the provider's first after this instant."""
 
     after: Instant
@@ -72,8 +73,7 @@ class StallKind(StrEnum):
     INTERNAL = "internal"  # a bug in recur
 
 
-@dataclass(frozen=True)
-class Stall:
+class Stall(Struct, frozen=True):
     """A failure that keeps the cursor from moving. It is tried again, less and less often."""
 
     kind: StallKind
@@ -81,8 +81,7 @@ class Stall:
     failures: int = 1
 
 
-@dataclass(frozen=True, kw_only=True)
-class Skip:
+class Skip(Struct, frozen=True, kw_only=True):
     """An operator's `recur skip`. It outlasts edits of the timing."""
 
     slots: Spans  # their identities
@@ -91,8 +90,7 @@ class Skip:
     at: Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class Cursor:
+class Cursor(Struct, frozen=True, kw_only=True):
     """How far a schedule has come along its slots."""
 
     position: Position  # the oldest slot that it has yet to deal with
@@ -123,8 +121,7 @@ class PauseSource(StrEnum):
     BLACKOUT = "blackout"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pause:
+class Pause(Struct, frozen=True, kw_only=True):
     source: PauseSource = PauseSource.COMMAND
     by: str
     since: Instant  # in the future, while it is only planned
@@ -147,8 +144,7 @@ class Pause:
         return period(start=self.since, end=end)
 
 
-@dataclass(frozen=True, kw_only=True)
-class PauseRequest:
+class PauseRequest(Struct, frozen=True, kw_only=True):
     """A pause with its times as they were typed, since each schedule reads them in its own zone."""
 
     pause: Pause  # in a stored request, from the earliest of those starts to the latest of those ends
@@ -157,8 +153,7 @@ class PauseRequest:
     end: str | Instant | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Hold:
+class Hold(Struct, frozen=True, kw_only=True):
     """What keeps a schedule's due slots from running. `rules/holds.py` says which pause is in force."""
 
     pause: Pause | None = None  # the one in force
@@ -206,8 +201,7 @@ class Hold:
         return self.pause.as_cause(now) if self.pause else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Health:
+class Health(Struct, frozen=True, kw_only=True):
     """How a schedule's runs have gone, and what people have been told of it."""
 
     last_run: int | None = None
@@ -222,8 +216,7 @@ class Health:
     fault_reported: bool = False  # that it is broken
 
 
-@dataclass(frozen=True, kw_only=True)
-class BaseSchedule:
+class BaseSchedule(Struct, frozen=True, kw_only=True):
     """What the state knows of a schedule even when its definition can't be used."""
 
     name: str
@@ -305,8 +298,7 @@ class BaseSchedule:
         return ScheduleState.CANCELLED if self.is_cancelled else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Schedule(BaseSchedule):
+class Schedule(BaseSchedule, frozen=True, kw_only=True):
     definition: Definition
     overrides: KeyValues = NO_KEYS  # set by `recur reschedule`
     timing: Timing  # the definition's, with the overrides, as it was saved
@@ -357,8 +349,7 @@ class Schedule(BaseSchedule):
         return min((time for time in times if time is not None), default=None)
 
 
-@dataclass(frozen=True, kw_only=True)
-class BrokenSchedule(BaseSchedule):
+class BrokenSchedule(BaseSchedule, frozen=True, kw_only=True):
     """It can't run until a sync repairs it. The parts of its definition that can't be read are None."""
 
     fault: str
@@ -369,7 +360,7 @@ class BrokenSchedule(BaseSchedule):
 
     @classmethod
     def of(cls, schedule: Schedule, fault: str) -> Self:
-        return cls(**vars(schedule), job=schedule.job, fault=fault)
+        return cls(**asdict(schedule), job=schedule.job, fault=fault)
 
     @property
     def zone(self) -> str:

@@ -4,9 +4,11 @@ Values are canonical, so two spellings of one meaning compare equal. Instants ar
 epoch, which leaves no zone to compare wrongly. Slots and durations are whole seconds.
 """
 
-from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from typing import Annotated
+
+from msgspec import Struct
 
 from recur.model.keys import Group, Syntax, key, keys_of, names_in
 
@@ -27,8 +29,7 @@ class Shift(StrEnum):
     PREVIOUS = "previous"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Calendar:
+class Calendar(Struct, frozen=True, kw_only=True):
     """The days on which there is no slot, with named calendars already folded in."""
 
     weekdays: tuple[int, ...] = ()  # Monday is 0
@@ -39,97 +40,120 @@ class Calendar:
     written: tuple[str, ...] = ()  # outside the file: the words given, so that their calendars are followed
 
 
-@dataclass(frozen=True, kw_only=True)
-class Timing:
+class Timing(Struct, frozen=True, kw_only=True, dict=True):
     """Exactly one key of the group KIND is set, except in a follower's, which has none."""
 
-    cron: str | None = key(
-        None,
-        Syntax.CRON,
-        "A cron expression: five fields, six with seconds first, or a macro such as @daily.",
-        group=Group.KIND,
-        unsettable=False,
-        aliases=("schedule", "crontab"),
+    cron: Annotated[
+        str | None,
+        key(
+            Syntax.CRON,
+            "A cron expression: five fields, six with seconds first, or a macro such as @daily.",
+            group=Group.KIND,
+            unsettable=False,
+            aliases=("schedule", "crontab"),
+        ),
+    ] = None
+    rrule: Annotated[
+        str | None,
+        key(
+            Syntax.RRULE,
+            "An RFC 5545 rule, such as FREQ=MONTHLY;BYDAY=1MO.",
+            group=Group.KIND,
+            unsettable=False,
+        ),
+    ] = None
+    every: Annotated[
+        str | None,
+        key(
+            Syntax.CADENCE,
+            "A cadence: 15m, hour, day, weekday, 2 weeks, month, year.",
+            group=Group.KIND,
+            unsettable=False,
+            aliases=("interval",),
+        ),
+    ] = None
+    provider: Annotated[
+        str | None,
+        key(
+            Syntax.FUNCTION,
+            "A module:function that gives the slot after a time.",
+            group=Group.KIND,
+            unsettable=False,
+        ),
+    ] = None
+    # 09:00:00, or :05:00 for an elapsed cadence
+    at: Annotated[
+        tuple[str, ...],
+        key(
+            Syntax.TIMES,
+            "With `every`: times of day, or an offset like :05.",
+            group=Group.CADENCE,
+            aliases=("time",),
+        ),
+    ] = ()
+    days: Annotated[
+        tuple[str, ...],
+        key(Syntax.DAYS, "With `every`: mon-fri, 15, last, 1st mon, 3rd workday.", group=Group.CADENCE),
+    ] = ()
+    months: Annotated[
+        tuple[int, ...], key(Syntax.MONTHS, "With `every`: only in these months.", group=Group.CADENCE)
+    ] = ()
+    timezone: Annotated[
+        str,
+        key(
+            Syntax.ZONE,
+            "An IANA zone, such as Europe/Rome.",
+            group=Group.PHASE,
+            in_defaults=True,
+            unsettable=False,
+            aliases=("tz", "zone"),
+        ),
+    ] = "UTC"
+    start: Annotated[
+        str | None, key(Syntax.START, "No slot before this local date or time.", group=Group.PHASE)
+    ] = None
+    until: Annotated[
+        str | None, key(Syntax.END, "No slot from this local time, or after this date.", group=Group.BOUND)
+    ] = None
+    max_runs: Annotated[int | None, key(Syntax.COUNT, "Finish after this many runs.", group=Group.BOUND)] = (
+        None
     )
-    rrule: str | None = key(
-        None,
-        Syntax.RRULE,
-        "An RFC 5545 rule, such as FREQ=MONTHLY;BYDAY=1MO.",
-        group=Group.KIND,
-        unsettable=False,
-    )
-    every: str | None = key(
-        None,
-        Syntax.CADENCE,
-        "A cadence: 15m, hour, day, weekday, 2 weeks, month, year.",
-        group=Group.KIND,
-        unsettable=False,
-        aliases=("interval",),
-    )
-    provider: str | None = key(
-        None,
-        Syntax.FUNCTION,
-        "A module:function that gives the slot after a time.",
-        group=Group.KIND,
-        unsettable=False,
-    )
-    at: tuple[str, ...] = key(  # 09:00:00, or :05:00 for an elapsed cadence
-        (),
-        Syntax.TIMES,
-        "With `every`: times of day, or an offset like :05.",
-        group=Group.CADENCE,
-        aliases=("time",),
-    )
-    days: tuple[str, ...] = key(
-        (), Syntax.DAYS, "With `every`: mon-fri, 15, last, 1st mon, 3rd workday.", group=Group.CADENCE
-    )
-    months: tuple[int, ...] = key(
-        (), Syntax.MONTHS, "With `every`: only in these months.", group=Group.CADENCE
-    )
-    timezone: str = key(
-        "UTC",
-        Syntax.ZONE,
-        "An IANA zone, such as Europe/Rome.",
-        group=Group.PHASE,
-        in_defaults=True,
-        unsettable=False,
-        aliases=("tz", "zone"),
-    )
-    start: str | None = key(None, Syntax.START, "No slot before this local date or time.", group=Group.PHASE)
-    until: str | None = key(
-        None, Syntax.END, "No slot from this local time, or after this date.", group=Group.BOUND
-    )
-    max_runs: int | None = key(None, Syntax.COUNT, "Finish after this many runs.", group=Group.BOUND)
-    first_run: str | None = key(
-        None, Syntax.FIRST_RUN, "One earlier slot: now, a delay or a time.", group=Group.FIRST_RUN
-    )
-    exclude: Calendar | None = key(
-        None,
-        Syntax.CALENDAR,
-        "Weekdays, dates, a..b ranges and calendars on which there is no slot.",
-        group=Group.CALENDAR,
-        in_defaults=True,
-    )
-    shift: Shift | None = key(
-        None,
-        Syntax.CHOICE,
-        "Move an excluded slot to the next or the previous open day.",
-        group=Group.CALENDAR,
-    )
-    jitter: Seconds = key(
-        0,
-        Syntax.DURATION,
-        "Start up to this much later, by a fixed offset.",
-        group=Group.BOUND,
-        in_defaults=True,
-    )
-    after: tuple[str, ...] = key(
-        (),
-        Syntax.NAMES,
-        "Schedules that must succeed first. With no timing, it follows the first of them.",
-        group=Group.UPSTREAM,
-        aliases=("depends_on", "needs", "requires", "upstream"),
-    )
+    first_run: Annotated[
+        str | None, key(Syntax.FIRST_RUN, "One earlier slot: now, a delay or a time.", group=Group.FIRST_RUN)
+    ] = None
+    exclude: Annotated[
+        Calendar | None,
+        key(
+            Syntax.CALENDAR,
+            "Weekdays, dates, a..b ranges and calendars on which there is no slot.",
+            group=Group.CALENDAR,
+            in_defaults=True,
+        ),
+    ] = None
+    shift: Annotated[
+        Shift | None,
+        key(
+            Syntax.CHOICE, "Move an excluded slot to the next or the previous open day.", group=Group.CALENDAR
+        ),
+    ] = None
+    jitter: Annotated[
+        Seconds,
+        key(
+            Syntax.DURATION,
+            "Start up to this much later, by a fixed offset.",
+            group=Group.BOUND,
+            in_defaults=True,
+        ),
+    ] = 0
+    after: Annotated[
+        tuple[str, ...],
+        key(
+            Syntax.NAMES,
+            "Schedules that must succeed first. With no timing, it follows the first of them.",
+            group=Group.UPSTREAM,
+            aliases=("depends_on", "needs", "requires", "upstream"),
+        ),
+    ] = ()
 
     # The rest are not keys. They are fixed when a timing is saved.
     anchor: Slot = 0  # the moment of saving; `start` takes its place when set

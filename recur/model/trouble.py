@@ -1,13 +1,12 @@
 """What the state remembers of trouble, beyond each schedule's `Health`."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from recur.model.job import HookName
 from recur.model.timing import Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class Failure:
+class Failure(Struct, frozen=True, kw_only=True):
     """The latest failure of a hook, or of a run with no schedule. The next success deletes it."""
 
     id: int = 0
@@ -21,8 +20,7 @@ class Failure:
     last_line: str  # of its output
 
 
-@dataclass(frozen=True, kw_only=True)
-class Episode:
+class Episode(Struct, frozen=True, kw_only=True):
     """A problem that a runner has noticed, until it is over."""
 
     id: int = 0

@@ -12,9 +12,10 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from glob import glob
 from subprocess import PIPE
+
+from msgspec import Struct
 
 from recur.model.limits import Limits
 from recur.process import system
@@ -30,8 +31,7 @@ _LEAST_QUOTA_MICROSECONDS = 1000  # the kernel takes no less
 _MOST_PROCESSES = 4_194_304  # nor more
 
 
-@dataclass(frozen=True)
-class Cgroup:
+class Cgroup(Struct, frozen=True):
     path: str
 
     def add(self, pid: int = 0) -> None:

@@ -7,10 +7,11 @@ import socket
 import time
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import astuple
 from functools import partial
 from io import FileIO
 from subprocess import DEVNULL
+
+from msgspec.structs import astuple
 
 from recur.model.job import Job
 from recur.model.outcome import Ending, Outcome

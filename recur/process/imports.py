@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 from recur.errors import Diagnostic
 from recur.model.definition import Config
@@ -12,6 +11,7 @@ from recur.process import child
 from recur.process.environment import CannotStart
 from recur.process.oneshot import run_once
 from recur.process.system import describe_exit
+from recur.structs import replace
 
 TIME_LIMIT_SECONDS = 60
 _LARGEST_REPLY_BYTES = 1_000_000

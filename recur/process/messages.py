@@ -3,7 +3,8 @@
 import pickle
 import signal
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.model.outcome import Outcome
 from recur.process.spec import JobSpec
@@ -15,60 +16,51 @@ SHUTDOWN_SIGNAL = signal.SIGUSR1
 _LENGTH_BYTES = 8
 
 
-@dataclass(frozen=True, kw_only=True)
-class Timeouts:
+class Timeouts(Struct, frozen=True, kw_only=True):
     kill_seconds: float = 5  # from SIGKILL until what is left counts as unkillable
     idle_seconds: float = 60  # until an unused supervisor or fork server exits
     preload_seconds: float = 300
 
 
-@dataclass(frozen=True)
-class Start:
+class Start(Struct, frozen=True):
     key: str
     spec: JobSpec
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(Struct, frozen=True):
     key: str
 
 
-@dataclass(frozen=True)
-class Warm:
+class Warm(Struct, frozen=True):
     """The job is due soon: stay up, and get its fork server ready if it has one."""
 
     spec: JobSpec
 
 
-@dataclass(frozen=True)
-class Ended:
+class Ended(Struct, frozen=True):
     outcome: Outcome
 
 
-@dataclass(frozen=True)
-class Survived:
+class Survived(Struct, frozen=True):
     """A process group of the job has outlived SIGKILL."""
 
     key: str
     group: int
 
 
-@dataclass(frozen=True)
-class AlreadyClaimed:
+class AlreadyClaimed(Struct, frozen=True):
     """The key has a record in the spool, so it was not started again."""
 
     key: str
 
 
-@dataclass(frozen=True)
-class Idle:
+class Idle(Struct, frozen=True):
     """An offer to exit. The count tells the runner whether a request is still on its way."""
 
     requests_received: int
 
 
-@dataclass(frozen=True)
-class Crashed:
+class Crashed(Struct, frozen=True):
     traceback: str
 
 

@@ -6,9 +6,10 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from subprocess import PIPE
 from typing import IO
+
+from msgspec import Struct
 
 from recur.masking import Secrets
 from recur.model.job import Job
@@ -17,12 +18,12 @@ from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture
 from recur.process.prepare import prepare
 from recur.process.spec import Child, explain_failure, spawn
 from recur.process.tree import ProcessTree
+from recur.structs import replace
 
 _EXIT_POLL_SECONDS = 0.05  # matters only while a background process holds its output open
 
 
-@dataclass(frozen=True, kw_only=True)
-class Finished:
+class Finished(Struct, frozen=True, kw_only=True):
     status: int | None  # negative after a signal; None if it was killed at the time limit
     stdout: bytes
     stderr: bytes

@@ -7,7 +7,6 @@ import resource
 import stat
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import cache
 from typing import TypeVar
 
@@ -24,6 +23,7 @@ from recur.process.environment import (
     state_credentials,
 )
 from recur.process.spec import Call, ExecSpec, Identity, JobSpec, is_shortage, script_interpreter
+from recur.structs import replace
 
 Entry = TypeVar("Entry")
 

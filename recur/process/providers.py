@@ -2,7 +2,6 @@
 
 import os
 import time
-from dataclasses import replace
 
 import tzdata  # type: ignore[import-untyped, unused-ignore]
 
@@ -12,6 +11,7 @@ from recur.process import child
 from recur.process.environment import CannotStart
 from recur.process.oneshot import run_once
 from recur.process.system import describe_exit
+from recur.structs import replace
 from recur.timing.wallclock import zone_data_version
 
 TIME_LIMIT_SECONDS = 10

@@ -13,6 +13,9 @@ from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Self
 
+from msgspec import Struct
+from msgspec.structs import asdict
+
 from recur.model.limits import STOP_GRACE_SECONDS
 from recur.model.outcome import Ending, Outcome, Output, Usage
 from recur.process.pipes import Capture
@@ -42,8 +45,7 @@ class DamagedRecord(Exception):
     """The header is being written at this moment, or did not survive a power cut."""
 
 
-@dataclass(frozen=True)
-class Texts:
+class Texts(Struct, frozen=True):
     """Of a process that has ended. In the file, NULs separate them; layout 1 has only the first."""
 
     detail: str = ""
@@ -141,7 +143,7 @@ class Record:
         self.saved = capture.size
 
     def save_texts(self, texts: Texts) -> None:
-        data = "\0".join(text.replace("\0", "") for text in vars(texts).values()).rstrip("\0").encode()
+        data = "\0".join(text.replace("\0", "") for text in asdict(texts).values()).rstrip("\0").encode()
         self._write(min(self.saved, self.limit), data)
         self.texts_size = len(data)
 

@@ -7,9 +7,10 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from recur.masking import Secrets
 from recur.model.limits import IoPriority, Limits
@@ -20,15 +21,13 @@ Child = subprocess.Popen[bytes]
 _SHORTAGES = {errno.EAGAIN, errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.ENOBUFS, errno.ENOSPC}
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Struct, frozen=True):
     user: int
     group: int
     extra_groups: tuple[int, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExecSpec:
+class ExecSpec(Struct, frozen=True, kw_only=True):
     """A program, and everything that it starts with except its descriptors."""
 
     program: str
@@ -46,8 +45,7 @@ class ExecSpec:
         return hash((self.program, self.cwd))  # `argv` and `env` can't be hashed, but are compared
 
 
-@dataclass(frozen=True, kw_only=True)
-class Call:
+class Call(Struct, frozen=True, kw_only=True):
     """A Python function to call in a process that a fork server makes."""
 
     target: str  # module:function
@@ -63,8 +61,7 @@ class Call:
         return self.setup if self.preload else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class JobSpec:
+class JobSpec(Struct, frozen=True, kw_only=True):
     """One attempt or hook, as the supervisor needs it."""
 
     exec: ExecSpec  # for a call, the interpreter of its fork server
@@ -79,8 +76,7 @@ class JobSpec:
     upstream: str | None = None  # for the file that RECUR_UPSTREAM names
 
 
-@dataclass(frozen=True)
-class _Step:
+class _Step(Struct, frozen=True):
     purpose: str  # follows "can't"
     take: Callable[[], object]
 

@@ -1,8 +1,9 @@
 """One schedule in full: its job without the secrets, its next slots, and how its runs have gone."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from statistics import median
+
+from msgspec import Struct
 
 from recur.config.targets import mask
 from recur.masking import FREE_TEXT, Secrets
@@ -18,14 +19,14 @@ from recur.session import Session
 from recur.store import meta, runs
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
+from recur.structs import replace
 from recur.timing.calendar import merge_calendars
 
 _RECENT_RUNS = 100
 _NEXT_SLOTS = 3
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrackRecord:
+class TrackRecord(Struct, frozen=True, kw_only=True):
     succeeded: int
     failed: int
     typical_seconds: float | None  # the median of the successful attempts
@@ -38,8 +39,7 @@ class TrackRecord:
         return self.succeeded / judged if judged else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScheduleDetails:
+class ScheduleDetails(Struct, frozen=True, kw_only=True):
     status: Status  # of this schedule alone
     job_keys: KeyValues  # as this schedule runs its job, masked
     policies: KeyValues  # `misfire` and `overlap`, even at their defaults

@@ -5,8 +5,9 @@ import shutil
 import stat
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+
+from msgspec import Struct
 
 from recur.config import permissions
 from recur.config.preflight import Preflight
@@ -22,6 +23,7 @@ from recur.queries.status import ChangedFile, changed_file
 from recur.rules.health import CLOCK_TOLERANCE_SECONDS
 from recur.store import audit, meta, schedules
 from recur.store.database import Database
+from recur.structs import replace
 from recur.timing.timeline import timeline
 from recur.timing.wallclock import zone_data_version
 
@@ -68,30 +70,26 @@ class Defect(StrEnum):
     LOW_DISK = auto()  # a folder, and the free bytes
 
 
-@dataclass(frozen=True)
-class Symptom:
+class Symptom(Struct, frozen=True):
     defect: Defect
     subject: str = ""
     amount: float = 0
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """An error of a lower layer, in its own words."""
 
     cause: str
     fix: str
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     severity: Severity
     what: Symptom | Failure | Violation | ChangedFile | Problem
     names: tuple[str, ...] = ()  # the schedules or jobs that it is about
 
 
-@dataclass(frozen=True)
-class Checkup:
+class Checkup(Struct, frozen=True):
     now: float
     findings: Mapping[Check, list[Finding]]
 

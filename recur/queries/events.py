@@ -1,7 +1,8 @@
 """Events: those on record, and new ones as they are committed."""
 
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from recur.model.event import Event
 from recur.model.timing import Instant
@@ -15,8 +16,7 @@ _LONGEST_TRANSACTION_SECONDS = 300
 _MOST_IN_FLIGHT = 10_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class EventFilter:
+class EventFilter(Struct, frozen=True, kw_only=True):
     schedule: Selection = None
     kind: str | None = None  # `run` matches `run.failed`, and every other kind under it
 

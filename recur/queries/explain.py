@@ -1,7 +1,8 @@
 """Finds the slot at or before a time, and what became of it."""
 
-from dataclasses import dataclass, replace
 from math import floor
+
+from msgspec import Struct
 
 from recur.model.problem import InternalFault, ProviderFailing
 from recur.model.run import MissedSlots, Origin, Run
@@ -18,6 +19,7 @@ from recur.rules.slots import SlotRange
 from recur.store import missed_slots, runs
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
+from recur.structs import replace
 from recur.timing import search
 from recur.timing.describe import exclusion_reason
 from recur.timing.moments import read_moment
@@ -26,21 +28,18 @@ from recur.timing.timeline import timeline
 _NEVER = -(2**62)
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(Struct, frozen=True):
     """A time that would be a slot but for the calendar."""
 
     time: Slot
     reason: str  # the holiday, date or weekday
 
 
-@dataclass(frozen=True)
-class Removed:
+class Removed(Struct, frozen=True):
     at: Instant | None
 
 
-@dataclass(frozen=True)
-class Cancelled:
+class Cancelled(Struct, frozen=True):
     at: Instant
 
 
@@ -48,8 +47,7 @@ Stoppage = Removed | Cancelled | ProviderFailing | InternalFault
 """Why no slot has come since the last one."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class NotASlot:
+class NotASlot(Struct, frozen=True, kw_only=True):
     """Facts about a time that is not itself a slot."""
 
     is_unknown: bool  # it may yet be one: only a provider, or a readable timing, could tell
@@ -59,8 +57,7 @@ class NotASlot:
     stopped: Stoppage | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Explanation:
+class Explanation(Struct, frozen=True, kw_only=True):
     now: Instant
     schedule: AnySchedule
     time: Slot

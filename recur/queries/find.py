@@ -1,6 +1,6 @@
 """Finding the one schedule, job or run that a name or an id stands for."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from recur.errors import NotFound, nearest
 from recur.model.job import Job
@@ -64,8 +64,7 @@ def no_such(what: str, name: str, known: list[str], otherwise: str) -> NotFound:
     return NotFound(f"there is no {what} named {name!r}", f"did you mean {close}?" if close else otherwise)
 
 
-@dataclass(frozen=True)
-class Runnable:
+class Runnable(Struct, frozen=True):
     """A live schedule, or a job that none uses."""
 
     name: str

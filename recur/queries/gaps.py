@@ -1,10 +1,11 @@
 """The slots that no successful run stands for, and how to repair each."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from itertools import groupby
 from math import ceil, floor
 from typing import TypeVar
+
+from msgspec import Struct
 
 from recur.model.cause import ByCommand, Cause, Interruption
 from recur.model.problem import Blocker
@@ -25,6 +26,7 @@ from recur.rules.slots import SlotRange
 from recur.store import activity, attempts, dependents, missed_slots, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
+from recur.structs import replace
 
 Record = TypeVar("Record", Run, MissedSlots)
 
@@ -33,8 +35,7 @@ _MOST_IDS = 1000  # a longer command could not be pasted
 _MOST_RECENT_RUNS = 1500
 
 
-@dataclass(frozen=True, kw_only=True)
-class EndedRuns:
+class EndedRuns(Struct, frozen=True, kw_only=True):
     """Runs that ended in one state, for one reason."""
 
     ids: tuple[int, ...]
@@ -47,21 +48,18 @@ class EndedRuns:
     awaits_cover: bool  # they were skipped, and the next run will stand for them
 
 
-@dataclass(frozen=True, kw_only=True)
-class SlotsNotRun:
+class SlotsNotRun(Struct, frozen=True, kw_only=True):
     reason: MissReason
     cause: Cause | None
 
 
-@dataclass(frozen=True)
-class LeftOut:
+class LeftOut(Struct, frozen=True):
     """A follower has no run for slots for which its leader has."""
 
     leader: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Gap:
+class Gap(Struct, frozen=True, kw_only=True):
     """Consecutive slots with one fate."""
 
     schedule: str

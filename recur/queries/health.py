@@ -2,7 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.alerts.notices import tail_of
 from recur.engine import heartbeats
@@ -32,8 +33,7 @@ _MOST_LOOKED_UP = 500  # for more schedules than this, it is quicker to read eve
 _OUTPUT_END_BYTES = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScheduleHealth:
+class ScheduleHealth(Struct, frozen=True, kw_only=True):
     schedule: AnySchedule
     problems: tuple[ScheduleProblem, ...]
     unfinished: Sequence[Run]

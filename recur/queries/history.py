@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
+
+from msgspec import Struct
 
 from recur.errors import NotFound
 from recur.model.event import EventKind
@@ -30,8 +31,7 @@ from recur.timing.moments import read_moment
 from recur.units import plural
 
 
-@dataclass(frozen=True, kw_only=True)
-class History:
+class History(Struct, frozen=True, kw_only=True):
     now: Instant
     owner: Owner
     since: Instant | None
@@ -39,23 +39,20 @@ class History:
     runs: list[RunRecord]  # newest first
 
 
-@dataclass(frozen=True, kw_only=True)
-class AttemptOutput:
+class AttemptOutput(Struct, frozen=True, kw_only=True):
     number: int
     has_ended: bool
     ran: Invocation
     output: Output
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunDetails:
+class RunDetails(Struct, frozen=True, kw_only=True):
     now: Instant
     run: RunRecord
     shown: AttemptOutput | None  # None if it has not started
 
 
-@dataclass(frozen=True, kw_only=True)
-class Progress:
+class Progress(Struct, frozen=True, kw_only=True):
     """A run as someone who follows one of its attempts sees it."""
 
     run: Run
@@ -131,8 +128,7 @@ def progress(db: Database, run_id: int, number: int) -> Progress:
         return Progress(run=run, ended=ended, output=_output_of(db, attempt))
 
 
-@dataclass(frozen=True, kw_only=True)
-class LiveAttempt:
+class LiveAttempt(Struct, frozen=True, kw_only=True):
     run: Run
     attempt: Attempt
     output: Output

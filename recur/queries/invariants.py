@@ -3,9 +3,10 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from itertools import islice
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.run import LockState, Run, RunState
@@ -14,6 +15,7 @@ from recur.model.timing import Instant, Slot
 from recur.rules.slots import MOST_COUNTED, SlotRange
 from recur.store import audit, claims, missed_slots, runs, schedules
 from recur.store.database import Database
+from recur.structs import replace
 from recur.timing import identity
 from recur.timing.days import holding, merged
 from recur.timing.timeline import timeline
@@ -36,8 +38,7 @@ class Breach(StrEnum):
     SLOT_UNACCOUNTED = auto()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Violation:
+class Violation(Struct, frozen=True, kw_only=True):
     breach: Breach
     subject: int | str  # a run's id, or a schedule's name
     time: Instant = 0  # a slot, or the start of an overlap

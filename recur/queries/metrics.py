@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from recur.model.job import DEFAULT_QUEUE
 from recur.model.run import RunState
@@ -36,8 +37,7 @@ class Metric(StrEnum):
     EXPECT_SUCCESS_EVERY = "recur_schedule_expect_success_every_seconds"
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     metric: Metric
     labels: Mapping[str, str]
     value: float

@@ -1,7 +1,8 @@
 """What became of one slot, once `explain.py` has found it."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from recur.alerts.notices import tail_of
 from recur.engine.upstream import to_be_covered
@@ -47,8 +48,7 @@ class Fate(StrEnum):
     BEFORE = "before"
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunReport:
+class RunReport(Struct, frozen=True, kw_only=True):
     """How a run has gone, whichever slot it is reported for."""
 
     run: RunRecord
@@ -63,61 +63,51 @@ class RunReport:
     output: str = ""  # the end of a failure's, masked
 
 
-@dataclass(frozen=True, kw_only=True)
-class HasRun:
+class HasRun(Struct, frozen=True, kw_only=True):
     is_missed_exact: bool  # otherwise `run.missed` is a lower bound
 
 
-@dataclass(frozen=True, kw_only=True)
-class NotRun:
+class NotRun(Struct, frozen=True, kw_only=True):
     recorded: MissedSlots
     delay: Cause | None  # what kept this slot from running when it came due, where that is known
 
 
-@dataclass(frozen=True, kw_only=True)
-class Upcoming:
+class Upcoming(Struct, frozen=True, kw_only=True):
     blocker: Blocker | None
     runs_left: int | None  # set if `max_runs` may end the series first
 
 
-@dataclass(frozen=True, kw_only=True)
-class InJitter:
+class InJitter(Struct, frozen=True, kw_only=True):
     until: Instant
     blocker: Blocker | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Blocked:
+class Blocked(Struct, frozen=True, kw_only=True):
     blocker: Blocker
     misfire: Misfire | None  # the policy that will meet it; None while it is within its grace
     is_expired: bool  # older than `max_age`
 
 
-@dataclass(frozen=True)
-class InBacklog:
+class InBacklog(Struct, frozen=True):
     """It follows the reported run."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class Due:
+class Due(Struct, frozen=True, kw_only=True):
     since: Instant
     is_late: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pruned:
+class Pruned(Struct, frozen=True, kw_only=True):
     keep: Seconds
     through: Slot
 
 
-@dataclass(frozen=True, kw_only=True)
-class BeforeAdded:
+class BeforeAdded(Struct, frozen=True, kw_only=True):
     added: Instant
     may_be_pruned: bool  # a backfill of it may have left no record
 
 
-@dataclass(frozen=True, kw_only=True)
-class NotFollowed:
+class NotFollowed(Struct, frozen=True, kw_only=True):
     """A follower has no run for a slot of its root."""
 
     root: str
@@ -129,8 +119,7 @@ Detail = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class SlotOutcome:
+class SlotOutcome(Struct, frozen=True, kw_only=True):
     fate: Fate
     slot: Slot | None  # None where there is none, or it is no longer known
     detail: Detail

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from graphlib import TopologicalSorter
 from itertools import chain, islice, takewhile
+
+from msgspec import Struct
 
 from recur.errors import Invalid, ProviderFailed, Unreadable
 from recur.model.job import Job, Misfire
@@ -19,6 +20,7 @@ from recur.rules.starts import Turn, start_of, turns
 from recur.store import meta, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
+from recur.structs import replace
 from recur.timing import blackout, search
 from recur.timing.moments import read_moment, read_moment_after
 from recur.units import DAY
@@ -30,8 +32,7 @@ _MOST_UNFOLDED = 12
 _UNKNOWN_SECONDS = 0.5  # for a schedule with no success yet: enough to meet one that starts with it
 
 
-@dataclass(frozen=True, kw_only=True)
-class Subjects:
+class Subjects(Struct, frozen=True, kw_only=True):
     """The schedules that an outlook is about, as they are or as a sync would leave them."""
 
     now: Instant
@@ -42,8 +43,7 @@ class Subjects:
     is_unsynced: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Entry:
+class Entry(Struct, frozen=True, kw_only=True):
     schedule: Schedule
     turn: Turn
     misfire: Misfire
@@ -60,8 +60,7 @@ class Entry:
         return max(self.typical_seconds or 0, _UNKNOWN_SECONDS) * self.turn.runs
 
 
-@dataclass(frozen=True, kw_only=True)
-class Fold:
+class Fold(Struct, frozen=True, kw_only=True):
     """All the entries of a schedule that runs too often to list."""
 
     entries: Sequence[Entry]
@@ -72,8 +71,7 @@ class Fold:
         return sum(entry.turn.runs for entry in self.entries)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Outlook:
+class Outlook(Struct, frozen=True, kw_only=True):
     entries: Sequence[Entry]  # in order of time
     cut: Sequence[str]  # the schedules that have too many slots to follow to the end
     unlisted: Mapping[str, str]  # why nothing is known, or will run, of some that were selected

@@ -1,8 +1,9 @@
 """The schedules that `after` joins to one: as a graph, and as a grid of their runs by slot."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from graphlib import TopologicalSorter
+
+from msgspec import Struct
 
 from recur.model.run import Run, RunState
 from recur.model.schedule import AnySchedule
@@ -14,8 +15,7 @@ from recur.store.database import Database
 MOST_STEPS = 50
 
 
-@dataclass(frozen=True, kw_only=True)
-class Step:
+class Step(Struct, frozen=True, kw_only=True):
     schedule: AnySchedule
     after: tuple[str, ...]  # its upstreams that are in the graph, in the order written
     depth: int  # of the longest path to it; 0 if it has no upstream there
@@ -29,14 +29,12 @@ class Step:
         return self.schedule.timing.leader if self.schedule.timing else None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Graph:
+class Graph(Struct, frozen=True, kw_only=True):
     steps: list[Step]  # by depth, so each is after its upstreams
     is_cut: bool  # more are joined to it, further away
 
 
-@dataclass(frozen=True, kw_only=True)
-class SlotRuns:
+class SlotRuns(Struct, frozen=True, kw_only=True):
     """One column of a grid."""
 
     slot: Slot
@@ -44,8 +42,7 @@ class SlotRuns:
     stopped_at: Run | None  # the first that has not succeeded; it may still be going
 
 
-@dataclass(frozen=True, kw_only=True)
-class Grid:
+class Grid(Struct, frozen=True, kw_only=True):
     root: AnySchedule  # whose slots they are
     steps: list[Step]  # the root and its followers, as far as they are in the graph
     slots: list[SlotRuns]  # oldest first. Only those for which the root has a run

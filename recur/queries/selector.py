@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from fnmatch import fnmatchcase
 from functools import partial
+
+from msgspec import Struct, field
 
 from recur.errors import NotFound
 from recur.model.job import DEFAULT_QUEUE, Labels
@@ -65,12 +66,11 @@ _QUALIFIERS = {
 }
 
 
-@dataclass(frozen=True)
-class Selector:
+class Selector(Struct, frozen=True):
     """What any of the patterns names and has all the labels. With neither, it selects every schedule."""
 
     patterns: tuple[str, ...] = ()  # names of schedules, names of jobs, and globs
-    labels: Labels = field(default_factory=dict, hash=False)
+    labels: Labels = field(default_factory=dict)
 
     @classmethod
     def of(cls, which: "Selection") -> "Selector":
@@ -101,8 +101,7 @@ Selection = Selector | str | None
 EVERY_SCHEDULE = Selector()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Owner:
+class Owner(Struct, frozen=True, kw_only=True):
     """Whose runs are meant: one schedule's, one job's, or with neither, everyone's."""
 
     schedule: str | None = None

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
 from math import ceil
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.problem import StateProblem
@@ -22,8 +23,7 @@ from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 
 
-@dataclass(frozen=True, kw_only=True)
-class ScheduleStatus:
+class ScheduleStatus(Struct, frozen=True, kw_only=True):
     record: ScheduleRecord
     stored: AnySchedule
     unfinished: Sequence[Run]
@@ -40,8 +40,7 @@ class ScheduleStatus:
         return [run for run in self.unfinished if run.state is RunState.PENDING]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Status:
+class Status(Struct, frozen=True, kw_only=True):
     now: Instant
     runners: list[RunnerRecord]
     schedules: list[ScheduleStatus]  # those with a problem first
@@ -61,16 +60,14 @@ class Group(StrEnum):
     REMOVED = "removed"
 
 
-@dataclass(frozen=True, kw_only=True)
-class StatusPage:
+class StatusPage(Struct, frozen=True, kw_only=True):
     status: Status
     counts: Mapping[Group, int]  # of the schedules that match the search
     number: int  # from 1
     pages: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class ChangedFile:
+class ChangedFile(Struct, frozen=True, kw_only=True):
     path: str
     has_includes: bool  # the change may be in one of those
 

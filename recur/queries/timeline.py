@@ -2,8 +2,9 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from dataclasses import dataclass
 from math import floor
+
+from msgspec import Struct
 
 from recur.engine import cursor, heartbeats
 from recur.model.run import MissedSlots
@@ -27,8 +28,7 @@ _STEPS = 72  # on each side of now
 Period = tuple[Instant, Instant]
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     now: Instant
     reach: Seconds  # each way
 
@@ -46,8 +46,7 @@ class Window:
         return self.reach // _STEPS
 
 
-@dataclass(frozen=True, kw_only=True)
-class LaneLimits:
+class LaneLimits(Struct, frozen=True, kw_only=True):
     single_runs: int = 100  # a lane with this many has its runs grouped
     grouped_runs: int = 12_000  # shared by those lanes: a day of eight every-minute schedules
     ranges: int = 50
@@ -56,8 +55,7 @@ class LaneLimits:
 _LIMITS = LaneLimits()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Lane:
+class Lane(Struct, frozen=True, kw_only=True):
     row: ScheduleStatus
     runs: list[RunGroup]
     cut: Instant | None  # runs or ranges before this are left out, because there are too many
@@ -66,8 +64,7 @@ class Lane:
     coming: list[Period]  # single slots, and stretches of slots closer than the resolution
 
 
-@dataclass(frozen=True, kw_only=True)
-class Activity:
+class Activity(Struct, frozen=True, kw_only=True):
     window: Window
     lanes: list[Lane]
     outages: list[Period]  # when no runner was up

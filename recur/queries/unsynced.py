@@ -1,8 +1,9 @@
 """Whether the file now says something else of a job than the state does."""
 
 import os
-from dataclasses import dataclass
 from enum import StrEnum, auto
+
+from msgspec import Struct
 
 from recur.errors import InvalidFile, Unreadable
 from recur.model.definition import Config
@@ -21,8 +22,7 @@ class Difference(StrEnum):
     UNKNOWN = auto()  # the file is invalid
 
 
-@dataclass(frozen=True, kw_only=True)
-class UnsyncedEdit:
+class UnsyncedEdit(Struct, frozen=True, kw_only=True):
     path: str
     name: str
     difference: Difference

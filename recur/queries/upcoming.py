@@ -1,10 +1,11 @@
 """The slots to come: of a schedule, of all together, or of a timing that no schedule has."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from datetime import MAXYEAR, date, datetime, time
 from heapq import merge
 from itertools import chain, islice
+
+from msgspec import Struct
 
 from recur.engine import cursor
 from recur.engine.cursor import ProviderNotAsked, RemainingSlots
@@ -30,8 +31,7 @@ SlotSource = Callable[[int, Instant | None], list[Slot]]
 _BATCH_SIZE = 32
 
 
-@dataclass(frozen=True, kw_only=True)
-class UpcomingSlot:
+class UpcomingSlot(Struct, frozen=True, kw_only=True):
     schedule: str | None
     start: Start
     zone: str
@@ -47,8 +47,7 @@ class UpcomingSlot:
         return self.start.slot
 
 
-@dataclass(frozen=True, kw_only=True)
-class Trial:
+class Trial(Struct, frozen=True, kw_only=True):
     """A timing as if it were saved at `after`, so that its slots don't depend on the day of asking."""
 
     timing: Timing

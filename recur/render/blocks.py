@@ -6,10 +6,12 @@ Both spell out control characters, so that users' text can't steer a terminal or
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Self, TextIO
 
+from msgspec import Struct
+
+from recur.structs import replace
 from recur.wording import addressed, printable
 
 COLUMN_GAP = 2
@@ -32,8 +34,7 @@ Span = tuple[str, Style]
 Text = str | Span | list[Span]
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     text: Text
     lead: Text = ""  # opens the first line; if the text wraps, the rest are indented as far
     indent: int = 0  # of wrapped lines, where there is no lead
@@ -41,15 +42,13 @@ class Line:
     is_verbatim: bool = False  # it may hold users' text, so commands in it are left as they are
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     title: str = ""
     is_optional: bool = False  # it is left out on a narrow terminal
     wraps: bool = False
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     columns: Sequence[Column]
     rows: Sequence[Sequence[Text]]
 
@@ -61,8 +60,7 @@ class Table:
 Block = str | Line | Table
 
 
-@dataclass(frozen=True, kw_only=True)
-class Screen:
+class Screen(Struct, frozen=True, kw_only=True):
     """What a stream can show."""
 
     width: int | None = None  # None if it is not a terminal

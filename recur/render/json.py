@@ -6,6 +6,9 @@ from dataclasses import is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
+from msgspec import Struct
+from msgspec.structs import asdict
+
 from recur.model.problem import Problem
 from recur.model.timing import Instant
 from recur.queries.records import PauseRecord, RunRecord, ScheduleRecord
@@ -29,6 +32,8 @@ def _encode(value: object) -> object:
         return run_json(value)
     if isinstance(value, PauseRecord):
         return {"from" if name == "since" else name: item for name, item in vars(value).items()}
+    if isinstance(value, Struct):
+        return asdict(value)
     if is_dataclass(value):
         return vars(value)
     raise TypeError(f"{type(value).__name__} has no JSON form")

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import asdict
+
 from recur.config.display import key_facts, value_text
 from recur.errors import Invalid
 from recur.model.keys import KeyValues
@@ -40,4 +42,4 @@ def overrides_text(overrides: KeyValues) -> str:
 
 
 def invocation_facts(ran: Invocation) -> Iterator[tuple[str, str]]:
-    return key_facts({name: value for name, value in vars(ran).items() if value})
+    return key_facts({name: value for name, value in asdict(ran).items() if value})

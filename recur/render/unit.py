@@ -6,7 +6,8 @@ children, and stops nothing at a shutdown that a unit has left behind.
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.process.cgroup import JOBS_UNIT, VARIABLE
 
@@ -19,8 +20,7 @@ _NEEDED_BY_JOBS = (
 )
 
 
-@dataclass(frozen=True, kw_only=True)
-class Service:
+class Service(Struct, frozen=True, kw_only=True):
     run: Sequence[str]  # the runner's command
     check: Sequence[str]  # a command that fails if the file would be refused
     keeper: Sequence[str]  # the command of the jobs' unit

@@ -1,11 +1,11 @@
 """What the check of an `only_if` has answered."""
 
 import json
-from dataclasses import replace
 from enum import Enum, auto
 
 from recur.model.job import is_entry_point
 from recur.model.run import Attempt, Reason, Run
+from recur.structs import replace
 from recur.wording import clauses
 
 _NO_STATUS = 1

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from enum import StrEnum
 from heapq import heappop, heappush
+
+from msgspec import Struct
 
 from recur.model.job import Job, Overlap
 from recur.model.timing import Instant
@@ -17,8 +18,7 @@ class Effect(StrEnum):
     REPLACES = "replaces"
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExpectedRun:
+class ExpectedRun(Struct, frozen=True, kw_only=True):
     schedule: str
     job: Job
     lock: str
@@ -27,15 +27,13 @@ class ExpectedRun:
     always_queue: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Conflict:
+class Conflict(Struct, frozen=True, kw_only=True):
     effect: Effect
     other: str  # the schedule whose run is in the way
     seconds: float = 0  # of waiting
 
 
-@dataclass(frozen=True, order=True)
-class _End:
+class _End(Struct, frozen=True, order=True):
     time: Instant
     schedule: str
 

@@ -5,13 +5,15 @@ has none there, for its latest earlier slot.
 """
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from recur.model.run import MissedSlots, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Slot
 from recur.rules.slots import SlotRange
+from recur.structs import replace
 
 
 class Progress(Enum):
@@ -21,8 +23,7 @@ class Progress(Enum):
     CALLED_OFF = auto()  # the leader's condition said no
 
 
-@dataclass(frozen=True, kw_only=True)
-class Standing:
+class Standing(Struct, frozen=True, kw_only=True):
     """How far one upstream has come with what a run needs of it."""
 
     progress: Progress
@@ -32,8 +33,7 @@ class Standing:
     cancelled: str | None = None  # the upstream, or its root, if that has ended its slots
 
 
-@dataclass(frozen=True, kw_only=True)
-class History:
+class History(Struct, frozen=True, kw_only=True):
     """An upstream's records: those of a window, the latest before it, and the runs that stand for those."""
 
     upstream: AnySchedule

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.problem import (
@@ -49,16 +50,14 @@ CLOCK_TOLERANCE_SECONDS = 60
 """A record from further in the future than this was written under a wrong clock."""
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunnerStatus:
+class RunnerStatus(Struct, frozen=True, kw_only=True):
     runner: Runner
     state: RunnerState
     running: int = 0
     file_differs: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class Running:
+class Running(Struct, frozen=True, kw_only=True):
     """A run whose attempt has no timeout. Runs that replaced each other, time after time, count as one."""
 
     run: Run
@@ -68,23 +67,20 @@ class Running:
     longest_success: float | None = None  # in seconds, of recent ones
 
 
-@dataclass(frozen=True, kw_only=True)
-class Waiting:
+class Waiting(Struct, frozen=True, kw_only=True):
     """A pending run that is first in line, and is no backfill."""
 
     run: Run
     behind: Run | None = None  # the holder of its lock; None if it waits for room
 
 
-@dataclass(frozen=True, kw_only=True)
-class Failed:
+class Failed(Struct, frozen=True, kw_only=True):
     failure: Failure
     count: int = 1  # of the job's failures, of which this is the newest
     is_requeued: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunFacts:
+class RunFacts(Struct, frozen=True, kw_only=True):
     """Of the runs of one schedule, or of a job's runs that have none."""
 
     running: Sequence[Running] = ()

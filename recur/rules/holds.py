@@ -4,10 +4,10 @@ An operator's pause, `pause --all`, `enabled: false` and each period of a blacko
 """
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from recur.model.schedule import AnySchedule, Hold, Pause, PauseSource
 from recur.model.timing import Instant
+from recur.structs import replace
 from recur.timing import blackout
 
 _PRECEDENCE = list(PauseSource)

@@ -1,19 +1,19 @@
 """What becomes of the slots that are due."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
 
 from recur.model.job import Job, Misfire, Overflow
 from recur.model.run import MissReason
 from recur.model.schedule import Schedule
 from recur.model.timing import Instant, Slot
 from recur.rules.slots import SlotRange
+from recur.structs import replace
 from recur.timing import search
 
 CATCH_UP_SPREAD_SECONDS = 60
 
 
-@dataclass(frozen=True, kw_only=True)
-class Decision:
+class Decision(Struct, frozen=True, kw_only=True):
     run: Slot | None = None
     is_catch_up: bool = False
     passed: tuple[tuple[MissReason, SlotRange], ...] = ()  # slots that get no run of their own

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from hashlib import blake2b
+
+from msgspec import Struct
 
 from recur.model.job import Arguments, Job, Overlap
 from recur.model.run import Run, RunState
@@ -30,8 +31,7 @@ def lock_of(job_name: str, job: Job, schedule: AnySchedule | None, args: Argumen
     return job.lock or job_name
 
 
-@dataclass(frozen=True, kw_only=True)
-class Ahead:
+class Ahead(Struct, frozen=True, kw_only=True):
     """The unfinished runs under a new run's lock."""
 
     waiting: int = 0  # how many of them wait for the lock

@@ -3,7 +3,8 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.model.codec import to_json
 from recur.model.definition import Config, Definition
@@ -13,30 +14,26 @@ from recur.model.schedule import PAUSED_STATES, AnySchedule, PauseSource, Schedu
 _MOST_SUGGESTED = 3  # among more that are alike, a likeness says nothing
 
 
-@dataclass(frozen=True)
-class MaybeRenamed:
+class MaybeRenamed(Struct, frozen=True):
     """It is added, and is like these, which are removed."""
 
     candidates: Sequence[str]
 
 
-@dataclass(frozen=True)
-class RenameIgnored:
+class RenameIgnored(Struct, frozen=True):
     """It is added, though it has `renamed_from`: that schedule is still in the file."""
 
     old_name: str
 
 
-@dataclass(frozen=True)
-class Renames:
+class Renames(Struct, frozen=True):
     """Both are by the name in the file."""
 
     old_names: Mapping[str, str]
     doubts: Mapping[str, MaybeRenamed | RenameIgnored]
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     name: str
     definition: Definition
     job: Job  # as this schedule runs it

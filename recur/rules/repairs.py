@@ -1,8 +1,9 @@
 """What an operator can do about a problem or a gap. `render/` spells each as a command."""
 
-from dataclasses import dataclass
 from enum import StrEnum
 from math import floor
+
+from msgspec import Struct
 
 from recur.model.problem import (
     Broken,
@@ -27,70 +28,58 @@ from recur.model.schedule import AnySchedule, BrokenSchedule, PauseSource
 from recur.model.timing import Instant, Slot
 
 
-@dataclass(frozen=True)
-class Requeue:
+class Requeue(Struct, frozen=True):
     runs: tuple[int, ...]
     force: bool = False  # without their upstreams
 
 
-@dataclass(frozen=True, kw_only=True)
-class RequeueFailed:
+class RequeueFailed(Struct, frozen=True, kw_only=True):
     """Every failed run of a schedule that was created since a time."""
 
     schedule: str
     since: Slot
 
 
-@dataclass(frozen=True, kw_only=True)
-class Backfill:
+class Backfill(Struct, frozen=True, kw_only=True):
     schedule: str
     first: Slot
     last: Slot
     force: bool = False  # they may have run
 
 
-@dataclass(frozen=True)
-class Resume:
+class Resume(Struct, frozen=True):
     schedule: str
 
 
-@dataclass(frozen=True)
-class Restart:
+class Restart(Struct, frozen=True):
     schedule: str
 
 
-@dataclass(frozen=True)
-class Cancel:
+class Cancel(Struct, frozen=True):
     run: int
 
 
-@dataclass(frozen=True)
-class Dismiss:
+class Dismiss(Struct, frozen=True):
     name: str
 
 
-@dataclass(frozen=True)
-class Reevaluate:
+class Reevaluate(Struct, frozen=True):
     schedule: str
 
 
-@dataclass(frozen=True)
-class Sync:
+class Sync(Struct, frozen=True):
     then: "Repair | None" = None
 
 
-@dataclass(frozen=True)
-class StartRunner:
+class StartRunner(Struct, frozen=True):
     queue: str | None = None
 
 
-@dataclass(frozen=True)
-class ReleaseRunner:
+class ReleaseRunner(Struct, frozen=True):
     runner: str
 
 
-@dataclass(frozen=True)
-class RunDoctor:
+class RunDoctor(Struct, frozen=True):
     pass
 
 

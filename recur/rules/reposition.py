@@ -5,14 +5,16 @@ first slot that has any other, so nothing that was handled runs again and nothin
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from enum import Enum, auto
+
+from msgspec import Struct
 
 from recur.model.schedule import Schedule, Skip
 from recur.model.timing import Instant, Shift, Slot, Span, Spans, Timing
 from recur.rules import rebase
 from recur.rules.merge import keys_that_move_dates
 from recur.rules.slots import SlotRange, slot_range
+from recur.structs import replace
 from recur.timing import identity, search
 from recur.timing.days import common, holding, merged, without
 from recur.timing.timeline import Timeline, grid_of, timeline
@@ -28,8 +30,7 @@ class Mode(Enum):
     ZONE_DATA = auto()  # the timing is the same, but its local times now fall at other instants
 
 
-@dataclass(frozen=True, kw_only=True)
-class Placement:
+class Placement(Struct, frozen=True, kw_only=True):
     """The next run is the first slot after `after` that is not `closed` or skipped, unless it is `fixed`."""
 
     after: Slot

@@ -6,8 +6,9 @@ stays where it is through a rebase, or a change of the zone data.
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import takewhile
+
+from msgspec import Struct
 
 from recur.model.run import MissedSlots
 from recur.model.timing import Instant, Slot
@@ -18,8 +19,7 @@ from recur.units import plural
 MOST_COUNTED = 10_000
 
 
-@dataclass(frozen=True)
-class Count:
+class Count(Struct, frozen=True):
     size: int = 0
     exact: bool = True  # otherwise there are at least `size`
 
@@ -31,8 +31,7 @@ class Count:
         return ("" if self.exact else "at least ") + plural(self.size, noun)
 
 
-@dataclass(frozen=True)
-class SlotRange:
+class SlotRange(Struct, frozen=True):
     timeline: Timeline
     first: Slot
     last: Slot

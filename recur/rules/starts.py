@@ -1,8 +1,9 @@
 """When the runs to come will start, given jitter, pauses and the misfire policy. Every view asks here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import islice
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.job import Job, Misfire
@@ -11,20 +12,19 @@ from recur.model.timing import Instant, Slot
 from recur.rules import misfire
 from recur.rules.holds import pause_at
 from recur.rules.slots import Count, SlotRange, slot_range
+from recur.structs import replace
 from recur.timing.timeline import Timeline, timeline
 
 _MOST_PAUSES = 400  # to look past for a run: over a year of nightly blackouts
 
 
-@dataclass(frozen=True, kw_only=True)
-class Start:
+class Start(Struct, frozen=True, kw_only=True):
     slot: Slot
     at: Instant | None  # None if it waits for a `resume`, or an edit; past if it only waits for a runner
     pause: Pause | None = None  # the first that delays it
 
 
-@dataclass(frozen=True, kw_only=True)
-class Turn:
+class Turn(Struct, frozen=True, kw_only=True):
     """A slot that comes due by itself, or all those that the misfire policy meets at the end of a pause."""
 
     start: Start  # of the first

@@ -1,9 +1,10 @@
 """What is allowed, but seldom what was meant."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from itertools import islice
+
+from msgspec import Struct
 
 from recur.model.schedule import Schedule
 from recur.model.timing import Instant, Slot
@@ -14,16 +15,14 @@ from recur.timing.wallclock import from_local, to_local
 _SLOTS_COMPARED = 30
 
 
-@dataclass(frozen=True, kw_only=True)
-class DaySurprise:
+class DaySurprise(Struct, frozen=True, kw_only=True):
     """A new timing makes a job that runs once a day run twice today, or not at all."""
 
     runs_twice: bool
     can_rebase: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class LockClash:
+class LockClash(Struct, frozen=True, kw_only=True):
     """Two schedules share a lock and fire together, so one will be skipped."""
 
     names: tuple[str, str]

@@ -1,8 +1,9 @@
 """Why a pending run has not started."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import ClassVar
+
+from msgspec import Struct
 
 from recur.model.problem import NoRunner, Paused
 from recur.model.run import LockState, Origin, Run
@@ -11,67 +12,59 @@ from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.rules.health import missing_runner, pause_of
 from recur.rules.misfire import CATCH_UP_SPREAD_SECONDS
+from recur.structs import replace
 
 
-@dataclass(frozen=True, kw_only=True)
-class BehindLock:
+class BehindLock(Struct, frozen=True, kw_only=True):
     kind: ClassVar = "lock"
     lock: str
     run: int | None  # the first in line
     owner: str | None = None  # that run's schedule or job, if it is another
 
 
-@dataclass(frozen=True, kw_only=True)
-class AwaitingUpstream:
+class AwaitingUpstream(Struct, frozen=True, kw_only=True):
     kind: ClassVar = "upstream"
     schedule: str
     run: int | None  # None while the slot that it needs has no run
 
 
-@dataclass(frozen=True)
-class AwaitingRetry:
+class AwaitingRetry(Struct, frozen=True):
     kind: ClassVar = "retry"
     until: Instant
 
 
-@dataclass(frozen=True)
-class AwaitingCondition:
+class AwaitingCondition(Struct, frozen=True):
     kind: ClassVar = "condition"
     until: Instant  # the next check
     deadline: Instant
 
 
-@dataclass(frozen=True)
-class AwaitingJitter:
+class AwaitingJitter(Struct, frozen=True):
     kind: ClassVar = "jitter"
     until: Instant
 
 
-@dataclass(frozen=True)
-class AwaitingTime:
+class AwaitingTime(Struct, frozen=True):
     """It is a one-off whose time is to come."""
 
     kind: ClassVar = "time"
     until: Instant
 
 
-@dataclass(frozen=True)
-class Deferred:
+class Deferred(Struct, frozen=True):
     """Its start was put off, as when the machine is short of memory or processes."""
 
     kind: ClassVar = "deferred"
     until: Instant
 
 
-@dataclass(frozen=True, kw_only=True)
-class QueueFull:
+class QueueFull(Struct, frozen=True, kw_only=True):
     kind: ClassVar = "queue"
     queue: str
     limit: int
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(Struct, frozen=True):
     """It starts as soon as a runner has room."""
 
     kind: ClassVar = "ready"

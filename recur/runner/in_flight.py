@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from itertools import count
 
 from recur.engine.claim import StartRequest
@@ -14,6 +13,7 @@ from recur.process.messages import Timeouts
 from recur.process.spool import read_output, read_pid
 from recur.runner.clock import Clock
 from recur.runner.log import Log
+from recur.structs import replace
 
 _FIRST_BACKOFF_SECONDS = 0.1
 _LONGEST_BACKOFF_SECONDS = 5

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from recur.alerts.notices import tail_of
 from recur.model.event import Event, EventKind
@@ -73,8 +74,7 @@ class FailureCopier(OutputCopier):
             self._unsuccessful = []
 
 
-@dataclass(frozen=True)
-class _Followed:
+class _Followed(Struct, frozen=True):
     ref: ProcessRef
     run: Run
     reader: LineReader = field(default_factory=LineReader)

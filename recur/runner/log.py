@@ -7,9 +7,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import count
 from typing import Self
+
+from msgspec import Struct, field
+from msgspec.structs import asdict
 
 from recur.model.event import Event, Level
 from recur.model.run import Run
@@ -29,8 +32,7 @@ _LINE_OVERHEAD_BYTES = 60  # what a line that waits takes in memory, besides its
 _MOST_WRITES_AT_ONCE = 16
 
 
-@dataclass(frozen=True, kw_only=True)
-class LogLine:
+class LogLine(Struct, frozen=True, kw_only=True):
     """The fields of a line in JSON."""
 
     id: int | None = None  # of the stored event, if it is one
@@ -190,7 +192,7 @@ class Log:
 
     def _format_line(self, line: LogLine, text: str | None = None) -> str:
         if self._format is LogFormat.JSON:
-            return json.dumps(vars(line) | {"time": format_utc(line.time)})
+            return json.dumps(asdict(line) | {"time": format_utc(line.time)})
         text = text or printable(f"{line.schedule}: {line.message}" if line.schedule else line.message)
         if self._to_journal:
             return f"<{_SYSLOG_PRIORITIES[line.level]}>{text}"

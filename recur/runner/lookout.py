@@ -3,7 +3,8 @@
 import math
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
 
 from recur.alerts import notices
 from recur.model.alert import AlertKind
@@ -16,6 +17,7 @@ from recur.render.problems import problem_cause, problem_fix
 from recur.store import alerts, trouble
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
+from recur.structs import replace
 from recur.units import DAY, HOUR, MINUTE, format_duration
 
 _SHORTEST_PAUSE_SECONDS = 5  # between looks
@@ -25,8 +27,7 @@ _THOROUGH_PAUSE_SECONDS = HOUR
 _MOST_CPU_SHARE = 0.002  # a large state is looked at less often
 
 
-@dataclass(frozen=True)
-class _Telling:
+class _Telling(Struct, frozen=True):
     """How a kind of problem is told. The phrases follow the name of its schedule or job, or "the state"."""
 
     begun: str
@@ -49,14 +50,12 @@ _TELLINGS: Mapping[str, _Telling] = {
 }
 
 
-@dataclass(frozen=True)
-class _Change:
+class _Change(Struct, frozen=True):
     episode: Episode  # with no id if it has just begun
     problem: Problem | None  # None if it is over
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sighting:
+class Sighting(Struct, frozen=True, kw_only=True):
     events: list[Event]
     has_problems: bool
 

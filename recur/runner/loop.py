@@ -4,7 +4,6 @@ import math
 import signal
 import traceback
 from contextlib import suppress
-from dataclasses import replace
 
 from recur.engine import boot, step
 from recur.engine.step import Scope, StepResult
@@ -25,6 +24,7 @@ from recur.runner.provider_pool import ProviderPool
 from recur.runner.startup import STATE_RECOVERED, STATE_RETRY_SECONDS, Registration, this_boot
 from recur.runner.systemd import Systemd
 from recur.runner.wakeup import Readable, Signals, Sleeper
+from recur.structs import replace
 from recur.units import plural
 
 _MOST_ENDS_PER_STEP = 10 * step.BATCH

@@ -1,7 +1,5 @@
 """What a runner was started for: to run until stopped, to do what is due once, or to finish one run."""
 
-from dataclasses import replace
-
 from recur.engine.step import Scope, StepResult
 from recur.model.event import EventKind
 from recur.model.run import LockState, RunState
@@ -11,6 +9,7 @@ from recur.runner.in_flight import InFlight
 from recur.runner.options import Options
 from recur.store import runs
 from recur.store.database import Database
+from recur.structs import replace
 
 _NEAR_RETRY_SECONDS = 60  # --once waits for such a retry, and leaves a later one to the next runner
 

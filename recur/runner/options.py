@@ -2,10 +2,11 @@
 
 import json
 import os
-from dataclasses import asdict, dataclass
 from enum import StrEnum
 
 import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from recur.engine.heartbeats import SILENT_AFTER_SECONDS
 from recur.process.spec import ExecSpec, module_spec
@@ -31,16 +32,14 @@ class JobOutput(StrEnum):
     NONE = "none"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Intervals:
+class Intervals(Struct, frozen=True, kw_only=True):
     heartbeat_seconds: float = 3  # on a shared state
     peer_check_seconds: float = 1  # between looks at other runners, and copies of live output
     silent_after_seconds: float = SILENT_AFTER_SECONDS
     frozen_after_seconds: float = FROZEN_AFTER_SECONDS
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Struct, frozen=True, kw_only=True):
     """The state is not here: it is RECUR_DB, which keeps a password out of the process's arguments."""
 
     file: str | None = None  # to sync on SIGHUP

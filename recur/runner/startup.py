@@ -5,8 +5,9 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from recur.engine import boot, heartbeats
 from recur.errors import Unavailable
@@ -31,8 +32,7 @@ STATE_RETRY_SECONDS = 0.5
 STATE_RECOVERED = "the state is working again"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Registration:
+class Registration(Struct, frozen=True, kw_only=True):
     db: Database
     runner: Runner
     clock: Clock

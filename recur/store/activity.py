@@ -1,6 +1,6 @@
 """A schedule's recent runs, in a bulk that is bounded however often it fires."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from recur.model.run import RunState
 from recur.model.timing import Instant
@@ -8,8 +8,7 @@ from recur.store.database import NO_LIMIT, Database, Row
 from recur.store.runs import SLOTTED
 
 
-@dataclass(frozen=True, kw_only=True)
-class RunGroup:
+class RunGroup(Struct, frozen=True, kw_only=True):
     """One run, or several that were created close together and are in one state."""
 
     run: int  # the newest

@@ -1,7 +1,8 @@
 """The outbox. Alerts wait in channels, and a notifier leases a whole channel at a time."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.model.alert import Address, Alert, AlertKind
 from recur.model.timing import Instant
@@ -22,8 +23,7 @@ def _decode_address(text: str) -> Address:
 TABLE = Table("alerts", Alert, {"address": Codec(_ADDRESS.encode, _decode_address)})
 
 
-@dataclass(frozen=True)
-class Channel:
+class Channel(Struct, frozen=True):
     """The alerts, or the pings, that wait for one receiver."""
 
     name: str
@@ -40,8 +40,7 @@ class Channel:
         return self.kind is AlertKind.PING
 
 
-@dataclass(frozen=True)
-class Undelivered:
+class Undelivered(Struct, frozen=True):
     """The alerts that have failed to go out, with one of their errors."""
 
     count: int

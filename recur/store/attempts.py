@@ -1,7 +1,8 @@
 """Attempts, with their output."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.model.outcome import Output
 from recur.model.run import Attempt, Invocation
@@ -11,8 +12,7 @@ from recur.store.table import Table, json_codec
 TABLE = Table("attempts", Attempt, {"ran": json_codec(Invocation)}, key_width=2)
 
 
-@dataclass(frozen=True)
-class Cost:
+class Cost(Struct, frozen=True):
     seconds: float | None = None
     cpu_seconds: float | None = None
     peak_memory: int | None = None

@@ -1,7 +1,8 @@
 """Queries for what should not be there: impossible records, corruption, unsafe settings."""
 
-from dataclasses import dataclass
 from enum import Enum
+
+from msgspec import Struct
 
 from recur.model.timing import Instant, Slot
 from recur.store.database import NO_LIMIT, Database
@@ -28,8 +29,7 @@ class Impossible(Enum):
     )
 
 
-@dataclass(frozen=True)
-class Overlap:
+class Overlap(Struct, frozen=True):
     """An attempt that began before an earlier one under its lock had ended."""
 
     run: int

@@ -2,12 +2,12 @@
 
 import hashlib
 import re
-from dataclasses import replace
 from functools import lru_cache
 
 from recur.model.timing import Dates, Timing
 from recur.store.database import Database
 from recur.store.table import json_codec, upsert_sql
+from recur.structs import replace
 
 _MOST_INLINE_DATES = 8
 _DATES = json_codec(Dates)

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
+
+from msgspec import Struct
 
 from recur.model.timing import Instant
 
@@ -169,8 +170,7 @@ def marks(values: Collection[Any]) -> str:
     return ",".join("?" * len(values))
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Struct, frozen=True):
     sql: str
     values: Sequence[Any] = ()
 

@@ -7,7 +7,6 @@ schema.py, and its last step uses the store's queries; copy what it needs here b
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Any
 
 from recur.errors import Invalid
@@ -16,6 +15,7 @@ from recur.model.schedule import Schedule
 from recur.store import claims, missed_slots, runs, schedules, schema
 from recur.store.database import Database
 from recur.store.table import insert_sql
+from recur.structs import replace
 from recur.timing import identity, search
 from recur.timing.days import merged
 from recur.timing.timeline import timeline

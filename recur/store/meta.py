@@ -1,8 +1,9 @@
 """Facts about the state as a whole, each a JSON value under a key."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
 
 from recur.errors import Unreadable
 from recur.model.definition import Settings, SyncedFile, SyncRefusal
@@ -33,8 +34,7 @@ class Fact(Generic[Value]):
         db.execute(upsert_sql("meta", ["key", "value"], ["key"]), [self._key, self._codec.encode(value)])
 
 
-@dataclass(frozen=True, kw_only=True)
-class Pruning:
+class Pruning(Struct, frozen=True, kw_only=True):
     last: Instant | None = None  # when the latest pass began
     resume: Instant = 0  # nothing is pruned before this
 

@@ -1,7 +1,6 @@
 """The records of slots that have no run of their own."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from recur.model.cause import Interruption
 from recur.model.codec import cause_from_json
@@ -10,6 +9,7 @@ from recur.model.timing import Instant, Slot, Timing
 from recur.store.calendars import DateLists
 from recur.store.database import Database, Row, where
 from recur.store.table import Table, json_codec
+from recur.structs import replace
 
 
 class _MissedSlotsTable(Table[MissedSlots]):

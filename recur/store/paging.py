@@ -1,8 +1,9 @@
 """Runs and events a page at a time, from any id and in either direction."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
+
+from msgspec import Struct
 
 from recur.model.event import Event, Level
 from recur.model.run import Run, RunState
@@ -14,8 +15,7 @@ from recur.store.table import Record, Table
 Item = TypeVar("Item")
 
 
-@dataclass(frozen=True, kw_only=True)
-class PageRequest:
+class PageRequest(Struct, frozen=True, kw_only=True):
     schedule: str | None = None
     start: Instant | None = None
     end: Instant | None = None  # left out
@@ -24,8 +24,7 @@ class PageRequest:
     size: int
 
 
-@dataclass(frozen=True, kw_only=True)
-class Page(Generic[Item]):
+class Page(Struct, Generic[Item], frozen=True, kw_only=True):
     items: Sequence[Item]  # newest first
     has_newer: bool
     has_older: bool

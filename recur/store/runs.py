@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
 from math import ceil, floor
+
+from msgspec import Struct, field
 
 from recur.model.job import Arguments
 from recur.model.run import Run, RunState
@@ -166,8 +167,7 @@ def ended_without_success(
 # Unfinished runs
 
 
-@dataclass(frozen=True, kw_only=True)
-class LockQueue:
+class LockQueue(Struct, frozen=True, kw_only=True):
     """The unfinished runs under one lock, less those that a pause holds."""
 
     first: int
@@ -177,8 +177,7 @@ class LockQueue:
     triggered: Mapping[str, int] = field(default_factory=dict)  # the first such run of each job
 
 
-@dataclass(frozen=True, kw_only=True)
-class OwnRuns:
+class OwnRuns(Struct, frozen=True, kw_only=True):
     """A schedule's runs in the queue of a lock, backfills aside."""
 
     first: int

@@ -1,10 +1,11 @@
 """Schedules. A row that can't be read comes back as a BrokenSchedule, and affects no other."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
+
+from msgspec import Struct
 
 from recur.model.cause import Interruption
 from recur.model.codec import cause_from_json, key_values_from_json
@@ -47,8 +48,7 @@ _LETTERS = {
 _STATES = {letter: state for state, letter in _LETTERS.items()}
 
 
-@dataclass(frozen=True, kw_only=True)
-class _StoredPosition:
+class _StoredPosition(Struct, frozen=True, kw_only=True):
     """Exactly one is set."""
 
     next_run: Slot | None = None
@@ -56,8 +56,7 @@ class _StoredPosition:
     no_slot: NoSlot | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
-class _StoredDefinition:
+class _StoredDefinition(Struct, frozen=True, kw_only=True):
     fault: str | None = None
     job: str
     declared: Timing
@@ -254,8 +253,7 @@ def _served(queues: Sequence[str] | None) -> str:
     return f"AND (provider_queue IS NULL OR provider_queue IN ({marks(queues)}))" if queues else ""
 
 
-@dataclass(frozen=True)
-class Tombstone:
+class Tombstone(Struct, frozen=True):
     """What is left of a dynamic schedule that was removed, once its history is pruned."""
 
     created: Instant

@@ -1,14 +1,14 @@
 """The tables of the current format. A change here needs a migration; see migrations.py."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from string import Template
+
+from msgspec import Struct
 
 from recur.store.database import Database
 
 
-@dataclass(frozen=True)
-class TableSchema:
+class TableSchema(Struct, frozen=True):
     columns: str  # with $ID and $BYTES for the types whose names differ between the databases
     indexes: Sequence[str] = ()
 

@@ -1,28 +1,25 @@
 """Records to rows, and back. This is the one place where stored values are decoded and checked."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
 from functools import cached_property, lru_cache
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from recur.errors import NewerFormat, Unreadable
-from recur.model.codec import UnknownKey, defaults_of, from_json, to_json
+from recur.model.codec import UnknownKey, from_json, to_json
 from recur.store.database import Database, Row, marks
+from recur.structs import defaults_of
 
-if TYPE_CHECKING:
-    from _typeshed import DataclassInstance
-
-Record = TypeVar("Record", bound="DataclassInstance")
+Record = TypeVar("Record", bound=Struct)
 Value = TypeVar("Value")
 
 _CACHED_VALUES = 256  # many rows hold the same JSON, and decoded values are frozen
 
 
-@dataclass(frozen=True)
-class Codec(Generic[Value]):
+class Codec(Struct, Generic[Value], frozen=True):
     """For a value that is stored as text. `decode` raises ValueError if the text is damaged."""
 
     encode: Callable[[Value], str]
@@ -54,7 +51,9 @@ class Columns(Generic[Record]):
         omit: Collection[str] = (),
     ) -> None:
         self.record_type = record_type
-        self._types = {field.name: field.type for field in fields(record_type) if field.name not in omit}
+        self._types = {
+            field.name: field.type for field in msgspec.structs.fields(record_type) if field.name not in omit
+        }
         self._codecs = codecs
         self.names = list(self._types)
 
@@ -76,7 +75,7 @@ class Columns(Generic[Record]):
                     self._codecs[name].decode(value) if name in self._codecs and stored is not None else value
                 )
             except ValueError:
-                values[name] = blanks[name] if defaults[name] is MISSING else defaults[name]
+                values[name] = blanks[name] if defaults[name] is msgspec.NODEFAULT else defaults[name]
         return values
 
     def encode(self, record: Record, names: Sequence[str] | None = None) -> list[object]:
@@ -141,7 +140,9 @@ class Table(Generic[Record]):
         columns = self._written[1:]
         rows = [self._columns.encode(record, columns) for record in records]
         ids = db.insert_many(insert_sql(self.name, columns), rows)
-        return [replace(record, id=new_id) for record, new_id in zip(records, ids, strict=True)]
+        return [
+            msgspec.structs.replace(record, id=new_id) for record, new_id in zip(records, ids, strict=True)
+        ]
 
     def update(self, db: Database, records: Iterable[Record], *columns: str) -> None:
         """Write the named fields only, which spares the indexes on the others."""

@@ -3,9 +3,10 @@
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
 from itertools import accumulate
 from string import Template
+
+from msgspec import Struct
 
 from recur.errors import Refused
 from recur.model.restoration import Restoration
@@ -19,8 +20,7 @@ BATCH_ROWS = 500
 BATCH_BYTES = 4_000_000
 
 
-@dataclass(frozen=True)
-class TableInfo:
+class TableInfo(Struct, frozen=True):
     name: str
     types: dict[str, str]  # by column
     key: list[str]

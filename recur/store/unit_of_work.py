@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
 from typing import TypeVar
 
@@ -19,6 +18,7 @@ from recur.model.timing import Instant
 from recur.store import alerts, dependencies, events, hooks, jobs, labels, meta, missed_slots, runs, schedules
 from recur.store.database import Database
 from recur.store.dependencies import FlowChanges
+from recur.structs import replace
 
 ScheduleT = TypeVar("ScheduleT", bound=AnySchedule)
 ProviderResults = Mapping[RequestKey, ProviderResult]

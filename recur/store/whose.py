@@ -1,9 +1,10 @@
 """The runs and events of several schedules, jobs and labels together."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from recur.model.event import Event
 from recur.model.job import Labels
@@ -14,8 +15,7 @@ from recur.store.database import Condition, one_of
 Record = TypeVar("Record", Run, Event)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Whose:
+class Whose(Struct, frozen=True, kw_only=True):
     """Some schedules; and of the runs that have no schedule, those of `jobs` that have `labels`."""
 
     schedules: Sequence[str] = ()

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.timing import Instant, Seconds, Slot, Spans
@@ -20,8 +21,7 @@ _TIME = r"\d[\d:]*(?: ?[ap]m)?|noon|midnight"
 _TIMED = re.compile(rf"(?:({_DAYS}) )?({_TIME}) ?(?:\.\.|-| to ) ?(?:([a-z]+) )?({_TIME})", re.ASCII)
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Weekly:
+class _Weekly(Struct, frozen=True, kw_only=True):
     """One item of the key."""
 
     days: tuple[int, ...]  # on which it begins; Monday is 0

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.timing import Calendar, Seconds, Slot, Span, Timing
@@ -65,14 +66,12 @@ _WORKDAY_WORDS = ("workday", "work day", "working day", "business day")
 _WEEKEND = Calendar(weekdays=(5, 6))
 
 
-@dataclass(frozen=True)
-class Cadence:
+class Cadence(Struct, frozen=True):
     interval: int
     unit: Unit | None  # None for seconds of elapsed time
 
 
-@dataclass(frozen=True, order=True)
-class MonthDay:
+class MonthDay(Struct, frozen=True, order=True):
     """The `nth` or LAST of a month's days, of its workdays or of one weekday."""
 
     nth: int
@@ -278,8 +277,7 @@ def _pick(day: MonthDay, candidates: Sequence[int]) -> Sequence[int]:
     return candidates[-1:] if day.nth == LAST else candidates[day.nth - 1 : day.nth]
 
 
-@dataclass(frozen=True)
-class WorkdaySlot:
+class WorkdaySlot(Struct, frozen=True):
     """A slot, and the mark that stands for it in `Timing.spent` whatever its date.
 
     The mark of the nth workday is the same time on the nth day, negated to tell it from an instant.

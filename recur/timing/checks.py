@@ -1,13 +1,15 @@
 """Whether a timing's keys make sense together, and warnings of those that are legal but rarely meant."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from datetime import date, datetime
 from functools import lru_cache
+
+from msgspec import Struct
 
 from recur.errors import ErrorCode, Invalid
 from recur.model.keys import KeyValues
 from recur.model.timing import REBOOT, Calendar, Shift, Timing
+from recur.structs import replace
 from recur.timing import cron
 from recur.timing.cadence import check_cadence, has_workdays, parse_every
 from recur.timing.days import Unit, date_of, datetime_of, day_of, wall_of
@@ -25,8 +27,7 @@ _SAMPLE_ANCHORS = [day_of(date(2024, 1, day)) * DAY for day in range(1, 8)]
 _FIXED_ZONES = {"EST": "America/New_York", "MST": "America/Denver", "GMT": "Europe/London"}
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(Struct, frozen=True):
     """A warning about the value of one key."""
 
     key: str

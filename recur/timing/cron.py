@@ -5,10 +5,11 @@ croniter expands ranges and finds days such as `15W` in a sample month. It never
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cache, lru_cache
 from itertools import pairwise
+
+from msgspec import Struct
 
 from recur.errors import Invalid, nearest
 from recur.model.timing import REBOOT
@@ -38,8 +39,7 @@ MACROS = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class Field:
+class Field(Struct, frozen=True, eq=False):
     name: str
     position: int  # among croniter's five
     lowest: int
@@ -61,8 +61,7 @@ _SPECIAL_DAY = re.compile(r"L(?:-([0-9]{1,2}))?(W?)|([0-9]{1,2})W")
 _SPECIAL_WEEKDAY = re.compile(rf"({_VALUE})(L|#[1-5])")
 
 
-@dataclass(frozen=True)
-class Fields:
+class Fields(Struct, frozen=True):
     second: str
     minute: str
     hour: str

@@ -6,11 +6,12 @@ reads, in seconds from 1970-01-01 00:00.
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from enum import StrEnum
 from functools import partial
 from operator import itemgetter
+
+from msgspec import Struct
 
 from recur.model.timing import Span, Spans
 from recur.units import DAY
@@ -118,8 +119,7 @@ def first_shared(left: Seek, right: Seek, begin: int, *, horizon: int = SEARCH_D
     return None
 
 
-@dataclass(frozen=True)
-class Periods:
+class Periods(Struct, frozen=True):
     """Days, weeks, months or years, numbered in order."""
 
     unit: Unit

@@ -1,10 +1,10 @@
 """Timings in plain words."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from math import floor
 
 from recur.model.timing import REBOOT, Calendar, Instant, Seconds, Shift, Timing
+from recur.structs import replace
 from recur.timing import cron
 from recur.timing.cadence import filled_days, filled_months, has_workdays, parse_every, parse_month_day
 from recur.timing.calendar import DIRECTIONS, open_days

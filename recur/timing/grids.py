@@ -6,9 +6,10 @@ A timing's anchor gives its grid a phase, and its bounds cut the grid short.
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
+
+from msgspec import Struct
 
 from recur.errors import Invalid
 from recur.model.timing import Seconds, Slot, Timing
@@ -19,8 +20,7 @@ from recur.units import DAY, HOUR, MINUTE
 _YEAR_SECONDS = 367 * DAY
 
 
-@dataclass(frozen=True)
-class Times:
+class Times(Struct, frozen=True):
     """Sorted seconds of a day: each of `offsets` after each of `starts`, never multiplied out."""
 
     starts: Sequence[Seconds]
@@ -222,8 +222,7 @@ class Either(Slots):
         return self._left.tally(slot, last if other is None else min(last, other - 1))
 
 
-@dataclass(frozen=True)
-class Anchor:
+class Anchor(Struct, frozen=True):
     instant: Slot
     wall: Wall
     clock: Clock

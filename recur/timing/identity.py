@@ -6,7 +6,6 @@ instants that are no slot.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from itertools import takewhile
 from math import floor
 
@@ -14,6 +13,7 @@ from recur.model.cause import ByCommand
 from recur.model.run import MissedSlots
 from recur.model.schedule import Skip
 from recur.model.timing import Instant, Shift, Slot, Span, Spans, Timing
+from recur.structs import replace
 from recur.timing import search
 from recur.timing.cadence import Workdays, has_workdays, marks_before, parse_every
 from recur.timing.calendar import LONGEST_SHIFT_DAYS, open_days

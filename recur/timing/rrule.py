@@ -8,12 +8,14 @@ import re
 from bisect import bisect_left
 from calendar import isleap
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from functools import lru_cache, partial
 from typing import Any
 
+from msgspec import Struct
+
 from recur.errors import Invalid, nearest
+from recur.structs import replace
 from recur.timing.days import (
     END_DAY,
     SEARCH_YEARS,
@@ -66,8 +68,7 @@ _NUMBER = re.compile(r"[+-]?[0-9]{1,9}")
 _DAY = re.compile(rf"([+-]?[0-9]{{1,2}})?({'|'.join(DAY_CODES)})")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rule:
+class Rule(Struct, frozen=True, kw_only=True):
     """The parts of a rule, in the order in which they are spelled."""
 
     freq: str
@@ -102,7 +103,7 @@ class Rule:
         return ";".join(parts)
 
 
-_PARTS = tuple(field.name.upper() for field in fields(Rule))
+_PARTS = tuple(name.upper() for name in Rule.__struct_fields__)
 _BY_PARTS = tuple(name for name in _PARTS if name.startswith("BY"))
 
 

@@ -4,7 +4,6 @@ Also the fields that are fixed when a timing is saved.
 """
 
 from collections.abc import Hashable
-from dataclasses import replace
 from functools import lru_cache
 from math import floor
 from typing import Protocol
@@ -13,6 +12,7 @@ from zlib import crc32
 from recur.errors import Invalid
 from recur.model.keys import Group, names_in
 from recur.model.timing import CLOCK_KEYS, REBOOT, TIMING_KEYS, TIMING_KINDS, Instant, Seconds, Slot, Timing
+from recur.structs import replace
 from recur.timing.cadence import Workdays, cadence_grid, has_workdays
 from recur.timing.calendar import DIRECTIONS, Shifted, Unspent, open_days
 from recur.timing.cron import cron_grid

@@ -6,13 +6,13 @@ Zone data comes from the system or from the tzdata package, whichever is newer.
 import os
 from bisect import bisect_left
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
 from functools import cache, lru_cache, partial
 from zoneinfo import TZPATH, ZoneInfo, available_timezones
 
 import tzdata
+from msgspec import Struct
 
 from recur.errors import Invalid, nearest
 from recur.model.timing import Instant, Seconds, Slot
@@ -90,15 +90,13 @@ class Policy(Enum):
     OLD_OFFSET = auto()  # skipped: by the offset before the gap; repeated: the first pass
 
 
-@dataclass(frozen=True)
-class Transition:
+class Transition(Struct, frozen=True):
     at: Slot
     offset: Seconds  # from `at` on
     jump: Seconds  # positive when the clock goes forward
 
 
-@dataclass(frozen=True)
-class Era:
+class Era(Struct, frozen=True):
     """A time with one UTC offset, from `begin` to before `end`. The clock entered it by `jump`."""
 
     begin: Slot

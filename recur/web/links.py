@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode
+
+from msgspec import Struct, field
 
 from recur.model.schedule import AnySchedule
 from recur.rules.repairs import Backfill, Cancel, Repair, Requeue, RequeueFailed, Resume, Unrepairable
@@ -32,8 +33,7 @@ def own_page(address: str) -> str:
     return address if _OWN_PAGE.fullmatch(address) else "/"
 
 
-@dataclass(frozen=True, kw_only=True)
-class RepairButton:
+class RepairButton(Struct, frozen=True, kw_only=True):
     words: str
     address: str
     fields: Mapping[str, object] = field(default_factory=dict)

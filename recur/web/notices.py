@@ -3,8 +3,9 @@
 import secrets
 import threading
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field
 from typing import TypeVar
+
+from msgspec import Struct, field
 
 from recur.model.timing import Instant
 
@@ -16,24 +17,21 @@ REFUSED_SECONDS = 120
 _MOST_KEPT = 1000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Refusal:
+class Refusal(Struct, frozen=True, kw_only=True):
     fix: str
     verb: str  # of the action
     form: Mapping[str, str]  # as it was typed
     field: str | None  # the one at fault
 
 
-@dataclass(frozen=True, kw_only=True)
-class Notice:
+class Notice(Struct, frozen=True, kw_only=True):
     text: str
     run: int | None = None
     versions: Mapping[str, int] = field(default_factory=dict)  # at which it left its schedules
     refusal: Refusal | None = None
 
 
-@dataclass
-class _Submission:
+class _Submission(Struct):
     lock: threading.Lock = field(default_factory=threading.Lock)
     notice: Notice | None = None
 

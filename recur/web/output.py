@@ -1,8 +1,9 @@
 """A job's output for a page: as a terminal would leave each line, in pieces that a script can follow."""
 
 import codecs
-from dataclasses import dataclass
 
+from msgspec import Struct
+from msgspec.structs import asdict
 from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from recur.model.outcome import Output
@@ -13,8 +14,7 @@ from recur.wording import as_displayed
 EXCERPT_BYTES = 200_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Excerpt:
+class Excerpt(Struct, frozen=True, kw_only=True):
     text: str  # lines that won't change
     last_line: str  # unfinished, so the next excerpt gives it again
     offset: int  # the byte at which to go on
@@ -41,7 +41,7 @@ def more(context: RequestContext, run_id: int) -> Response:
     """What a page that follows the run has yet to show."""
     attempt = history.attempt_output(context.db, run_id, context.number("attempt"))
     unseen = excerpt(attempt.output, context.number("offset") or 0, ended=attempt.has_ended)
-    return JSONResponse(vars(unseen) | {"ended": attempt.has_ended})
+    return JSONResponse(asdict(unseen) | {"ended": attempt.has_ended})
 
 
 def whole(context: RequestContext, run_id: int) -> Response:

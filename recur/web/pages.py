@@ -1,9 +1,9 @@
 """The pages of all schedules, of one, of one slot and of one run."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from math import inf
 
+from msgspec import Struct
 from starlette.responses import Response
 
 from recur.config.display import key_facts
@@ -30,8 +30,7 @@ from recur.web.output import excerpt
 from recur.web.timeline import Chart
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Struct, frozen=True):
     words: str
     reach: Seconds
 

@@ -1,9 +1,10 @@
 """The geometry of the strip of results and of the plots of what runs used."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from math import ceil
+
+from msgspec import Struct
 
 from recur.alerts.notices import RECENT_RESULTS
 from recur.model.run import RunState
@@ -36,16 +37,14 @@ def strip(results: Sequence[RunState]) -> dict[str, str]:
     return paths
 
 
-@dataclass(frozen=True, kw_only=True)
-class Column:
+class Column(Struct, frozen=True, kw_only=True):
     run: RunRecord
     amount: str
     x: float  # these two are percentages
     height: float
 
 
-@dataclass(frozen=True, kw_only=True)
-class Plot:
+class Plot(Struct, frozen=True, kw_only=True):
     title: str
     columns: list[Column]
     width: float  # of a column
@@ -54,8 +53,7 @@ class Plot:
     end: datetime
 
 
-@dataclass(frozen=True)
-class _Measure:
+class _Measure(Struct, frozen=True):
     title: str
     of: Callable[[AttemptRecord], float | None]
     text: Callable[[float], str]

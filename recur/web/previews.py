@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, Protocol
 
+from msgspec import Struct
 from starlette.responses import Response
 
 from recur.actions.backfill import Backfilled, backfill
@@ -20,6 +20,7 @@ from recur.queries import find
 from recur.queries.upcoming import known_slots
 from recur.render.replies import describe_result
 from recur.session import Session
+from recur.structs import replace
 from recur.web.context import RequestContext
 from recur.web.links import url
 
@@ -32,8 +33,7 @@ class _Action(Protocol):
     def __call__(self, session: Session, *, dry_run: bool) -> Result: ...
 
 
-@dataclass(frozen=True, kw_only=True)
-class Preview:
+class Preview(Struct, frozen=True, kw_only=True):
     result: Result
     slots: list[Slot]
     more_slots: int = 0

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
@@ -19,8 +20,7 @@ _MOST_LINKS = 30  # in a lane; past that, only runs that did not succeed get a l
 _CELLS = 12  # in a lane, so that each is as wide as a fingertip on a phone
 
 
-@dataclass(frozen=True, kw_only=True)
-class Mark:
+class Mark(Struct, frozen=True, kw_only=True):
     kind: str
     x: float
     width: float
@@ -28,8 +28,7 @@ class Mark:
     link: str = ""  # within the dashboard
 
 
-@dataclass(frozen=True, kw_only=True)
-class Track:
+class Track(Struct, frozen=True, kw_only=True):
     row: ScheduleStatus
     paths: dict[str, str]  # by kind, for marks too many to be elements of their own
     marks: list[Mark]
@@ -38,15 +37,13 @@ class Track:
     summary: str
 
 
-@dataclass(frozen=True)
-class Tick:
+class Tick(Struct, frozen=True):
     x: float
     label: str
     major: bool
 
 
-@dataclass(frozen=True)
-class Load:
+class Load(Struct, frozen=True):
     path: str
     peak: float
 

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
@@ -9,6 +8,7 @@ from recur.config.values import read_arg
 from recur.errors import Invalid
 from recur.model.keys import KeyValues
 from recur.model.timing import Calendar
+from recur.structs import replace
 
 
 def test_flags_read_as_the_file_does(read):

@@ -2,7 +2,6 @@ import re
 import shutil
 import stat
 import subprocess
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,6 +16,7 @@ from recur.queries import metrics as queries
 from recur.queries.metrics import Metric
 from recur.render.metrics import metrics_text
 from recur.store import meta, runners
+from recur.structs import replace
 from tests.queries.histories import day, hourly, run_hours
 from tests.support.world import instant
 

@@ -1,6 +1,7 @@
 """What will run up to a time. The world begins on Wednesday at 00:00:30."""
 
 import pytest
+from msgspec.structs import astuple
 
 from recur.actions.pause import pause
 from recur.actions.preview import subjects_after_sync
@@ -45,7 +46,7 @@ def test_a_run_meets_one_that_usually_lasts_into_it(world, first, second, confli
     world.now += 1800
     world.end()
     [only_b] = look(world, "09:00", "b").entries
-    assert (only_b.conflict and tuple(vars(only_b.conflict).values())) == conflict
+    assert (only_b.conflict and astuple(only_b.conflict)) == conflict
 
 
 @pytest.mark.parametrize("policy", ["once", "all", "skip"])

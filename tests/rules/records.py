@@ -1,12 +1,11 @@
 """Records for table tests, each healthy unless a field says otherwise."""
 
-from dataclasses import replace
-
 from recur.model.definition import Definition
 from recur.model.run import LockState, Origin, Run
 from recur.model.runner import Runner, Serves
 from recur.model.schedule import BrokenSchedule, Cursor, Pause, Schedule, Series, Source, Stall, StallKind
 from recur.model.timing import Timing
+from recur.structs import replace
 
 NOW = 1_000_000
 PROVIDER_STALL = Stall(StallKind.PROVIDER, "it raised")

@@ -1,11 +1,10 @@
-from dataclasses import replace
-
 import pytest
 
 from recur.model.job import Job, Misfire
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.timing import Calendar, Timing
 from recur.rules.merge import Edit, classify, surviving, with_changes
+from recur.structs import replace
 
 DAILY = Timing(every="day", at=("09:00:00",))
 

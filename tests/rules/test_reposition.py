@@ -2,7 +2,6 @@
 
 import json
 import random
-from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from itertools import islice, takewhile
 
@@ -12,6 +11,7 @@ from recur.engine import retime
 from recur.model.event import Actor
 from recur.rules.reposition import Mode
 from recur.store.unit_of_work import unit_of_work
+from recur.structs import replace
 from recur.timing import search
 from recur.timing.timeline import timeline
 from recur.timing.wallclock import from_local

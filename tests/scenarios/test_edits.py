@@ -3,7 +3,6 @@
 import os
 import sqlite3
 from contextlib import closing, suppress
-from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -14,6 +13,7 @@ from recur.process import providers
 from recur.rules import reposition
 from recur.rules.renames import Renames
 from recur.store import schedules
+from recur.structs import replace
 from recur.timing import identity
 from tests.scenarios import editor
 from tests.scenarios.editor import EDITS, KINDS, Editor

@@ -1,11 +1,11 @@
 import sys
-from dataclasses import replace
 
 import pytest
 
 from recur.errors import ErrorCode, Invalid
 from recur.model.codec import from_json
 from recur.model.timing import Calendar, Timing
+from recur.structs import replace
 from recur.timing.calendar import holidays_version, merge_calendars, read_code, read_exclusion, read_holidays
 from recur.timing.timeline import timeline
 from tests.timing.support import at, local_slots, timing_of

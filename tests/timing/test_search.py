@@ -1,7 +1,6 @@
-from dataclasses import replace
-
 import pytest
 
+from recur.structs import replace
 from recur.timing import search
 from recur.timing.timeline import timeline
 from recur.units import DAY

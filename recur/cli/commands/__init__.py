@@ -4,11 +4,11 @@ A module is imported only when one of its commands is run.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(Struct, frozen=True):
     function: str  # module:name, within this package
     summary: str
 

@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import replace
 from datetime import date
 from typing import Annotated
 
@@ -21,6 +20,7 @@ from recur.config.importers.writing import Imported
 from recur.config.starter import host_zone
 from recur.errors import Diagnostic, Invalid, Refused
 from recur.render.output import Relay
+from recur.structs import replace
 
 
 def command(

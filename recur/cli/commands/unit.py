@@ -5,7 +5,6 @@ import pwd
 import subprocess
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
@@ -23,6 +22,7 @@ from recur.process.environment import inherited_environment
 from recur.queries.location import is_url, locate, locate_as_owner
 from recur.render.unit import Service, single_unit, unit_files
 from recur.runner.sync import missing_variables
+from recur.structs import replace
 
 _POSTGRES_SECRETS = ("PGPASSWORD", "PGSSLPASSWORD")
 

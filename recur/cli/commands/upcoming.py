@@ -1,11 +1,11 @@
 """The command that lists the slots to come."""
 
 import time
-from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
 import typer
+from msgspec import Struct
 
 from recur.cli import state, timing_flags
 from recur.cli.options import Having, Json, Names, not_empty, selector_of, whole_number
@@ -29,8 +29,7 @@ _KINDS = [flag_of(name) for name in TIMING_KINDS if name in _TRIAL_KEYS]
 _ANY_KIND = f"{', '.join(_KINDS[:-1])} or {_KINDS[-1]}"
 
 
-@dataclass(frozen=True, kw_only=True)
-class _Request:
+class _Request(Struct, frozen=True, kw_only=True):
     name: str | None
     count: int  # of slots, or of months for a calendar
     after: str | None

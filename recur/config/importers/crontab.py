@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.config.entries import diagnostic
 from recur.config.importers import crons, writing
@@ -41,8 +42,7 @@ _HEADER = """\
 _USERS_FOLDER = re.compile(r".*/(?:cron/crontabs|spool/cron|cron/tabs|etc/crontabs)")
 
 
-@dataclass(frozen=True)
-class Crontab:
+class Crontab(Struct, frozen=True):
     path: str
     data: bytes
 
@@ -57,8 +57,7 @@ class Crontab:
         return bool(re.search(r"/etc/(?:crontab|cron\.d/[^/]+)$", os.path.abspath(self.path)))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Host:
+class Host(Struct, frozen=True, kw_only=True):
     zone: str
     user: str  # the owner of a crontab that names none
     home: str

@@ -4,7 +4,8 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.config.importers.crons import CRONIE_PATH, DEBIAN_PATH, Dialect
 from recur.config.importers.writing import Written
@@ -30,14 +31,12 @@ _TIME_FIELD = re.compile(
 _YEAR_FIELD = re.compile(r"(?:[*?]|[0-9]{4})[0-9*/,-]*")
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     name: str
     value: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Task:
+class Task(Struct, frozen=True, kw_only=True):
     timing: str
     user: str | None = None
     command: str

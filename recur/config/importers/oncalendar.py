@@ -7,11 +7,13 @@ import re
 from calendar import monthrange
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
 from datetime import UTC, date, datetime, timedelta
 from itertools import product
 
+from msgspec import Struct
+
 from recur.errors import Invalid
+from recur.structs import replace
 from recur.timing.days import MONTHS, SHORT_WEEKDAYS, WEEKDAYS, merged
 from recur.timing.rrule import Rule
 from recur.timing.wallclock import read_zone
@@ -55,8 +57,7 @@ _WEEKS_OF_MONTH = {
 }
 
 
-@dataclass(frozen=True, kw_only=True)
-class CalendarEvent:
+class CalendarEvent(Struct, frozen=True, kw_only=True):
     """A date must match every field."""
 
     weekdays: frozenset[int]  # Monday is 0
@@ -144,8 +145,7 @@ def _expand(term: str, allowed: range) -> range:
 
 def union(event: CalendarEvent, other: CalendarEvent) -> CalendarEvent | None:
     """One event with the slots of both, if one timing can have them."""
-    names = [field.name for field in fields(event)]
-    differing = [name for name in names if getattr(event, name) != getattr(other, name)]
+    differing = [name for name in event.__struct_fields__ if getattr(event, name) != getattr(other, name)]
     if len(differing) > 1 or "zone" in differing:
         return None
     both = replace(event, **{name: getattr(event, name) | getattr(other, name) for name in differing})

@@ -3,9 +3,10 @@
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date, datetime, time
 from itertools import combinations
+
+from msgspec import Struct
 
 from recur.config.entries import Place, diagnostic
 from recur.config.importers.oncalendar import CalendarEvent, keys_of_event, read_event, union
@@ -27,8 +28,7 @@ _CARRIED |= {"RandomizedDelaySec", "FixedRandomDelay"}
 _CALENDAR_CYCLE_DAYS = 28 * 366  # after 28 years, dates fall on the same weekdays again
 
 
-@dataclass(frozen=True)
-class Trigger:
+class Trigger(Struct, frozen=True):
     """One schedule's timing."""
 
     keys: Written

@@ -3,7 +3,8 @@
 import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from recur.config.importers.unit_files import Directive, Unit, reading, split_words, unquoted
 from recur.config.values import VARIABLE_PATTERN
@@ -20,8 +21,7 @@ _SET_BY_SYSTEMD = re.compile("MAINPID|INVOCATION_ID|SERVICE_RESULT|EXIT_CODE|EXI
 _SUBSTITUTION = re.compile(r"(\$\$|\$\{[^}:]*\})")
 
 
-@dataclass(frozen=True, kw_only=True)
-class ExecLine:
+class ExecLine(Struct, frozen=True, kw_only=True):
     shell: str
     words: list[str] | None  # None if it uses a variable, which takes a shell
     may_fail: bool

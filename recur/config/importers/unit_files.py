@@ -5,8 +5,9 @@ import re
 import socket
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from recur.config.entries import Place
 from recur.errors import Invalid
@@ -73,8 +74,7 @@ class Unsupported(Exception):
         self.fix = fix
 
 
-@dataclass(frozen=True, kw_only=True)
-class Directive:
+class Directive(Struct, frozen=True, kw_only=True):
     section: str
     name: str
     value: str
@@ -90,8 +90,7 @@ def reading(directive: Directive) -> Iterator[None]:
         raise Unsupported(directive.place, f"{directive.name}=: {error.cause}", error.fix) from None
 
 
-@dataclass(frozen=True, kw_only=True)
-class Unit:
+class Unit(Struct, frozen=True, kw_only=True):
     name: str
     path: str
     directives: tuple[Directive, ...]  # those in force, drop-ins included
@@ -116,8 +115,7 @@ class Unit:
         return re.sub("%([A-Za-z0-9%])", replace, text)
 
 
-@dataclass(frozen=True, kw_only=True)
-class UnitFolders:
+class UnitFolders(Struct, frozen=True, kw_only=True):
     """Where one service manager looks for units."""
 
     folders: tuple[Path, ...]

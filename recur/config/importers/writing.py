@@ -5,9 +5,9 @@ import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import yaml
+from msgspec import Struct
 
 from recur.errors import Diagnostic
 
@@ -28,8 +28,7 @@ _GUARDS = re.compile(r"if|elif|fi|done|for|while|test|\[\[?|cd|command|sleep|sou
 _WORD = re.compile(r"[A-Za-z][A-Za-z0-9_.-]*")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Imported:
+class Imported(Struct, frozen=True, kw_only=True):
     yaml: str
     schedules: int
     problems: list[Diagnostic]

@@ -7,7 +7,6 @@ import os
 import signal
 import socket
 import sys
-from dataclasses import fields
 
 from recur.process.messages import SHUTDOWN_SIGNAL, SUPERVISOR_NAME, Timeouts
 from recur.process.supervisor.service import Supervisor
@@ -17,8 +16,7 @@ from recur.process.system import set_process_name
 def main(folder: str, number: str, cgroup: str, *seconds: str) -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, [SHUTDOWN_SIGNAL])  # until it is handled
     set_process_name(SUPERVISOR_NAME)
-    names = (field.name for field in fields(Timeouts))
-    timeouts = Timeouts(**dict(zip(names, map(float, seconds), strict=True)))
+    timeouts = Timeouts(**dict(zip(Timeouts.__struct_fields__, map(float, seconds), strict=True)))
     runner, folder_lock = socket.socket(fileno=os.dup(0)), os.dup(1)
     os.dup2(2, 0)
     os.dup2(2, 1)

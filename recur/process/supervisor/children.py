@@ -4,7 +4,6 @@ import os
 import resource
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from recur.model.outcome import Usage
@@ -12,6 +11,7 @@ from recur.process import system
 from recur.process.event_loop import EventLoop
 from recur.process.pipes import CHUNK_BYTES, discard_in_background
 from recur.process.spec import Child, ExecSpec, spawn
+from recur.structs import replace
 
 OnExit = Callable[[int, Usage], None]  # the exit code is negative after a signal
 

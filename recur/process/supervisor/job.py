@@ -7,7 +7,8 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
 
 from recur.model.outcome import PATH_NOTE, Ending, Outcome, Usage
 from recur.process import child, spool, system
@@ -23,6 +24,7 @@ from recur.process.supervisor.children import Children, Drains
 from recur.process.supervisor.containment import Containment
 from recur.process.supervisor.upstream import write_upstream_file
 from recur.process.tree import OUTLIVED_SIGKILL, ProcessTree
+from recur.structs import replace
 from recur.units import format_size
 
 _STOP_POLL_SECONDS = 0.05
@@ -36,8 +38,7 @@ _LARGE_OUTPUT_BYTES = 1 << 20
 _OUTPUT_RELEASE_SECONDS = 0.5  # by when a finished job's output has left our memory
 
 
-@dataclass(frozen=True, kw_only=True)
-class Context:
+class Context(Struct, frozen=True, kw_only=True):
     """What a supervisor's jobs and fork servers share."""
 
     folder: str

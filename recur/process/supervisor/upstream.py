@@ -1,10 +1,10 @@
 """The file from which a job reads its upstreams' results."""
 
 import os
-from dataclasses import replace
 
 from recur.process import spool
 from recur.process.spec import JobSpec
+from recur.structs import replace
 
 
 def write_upstream_file(spec: JobSpec, results: str) -> tuple[JobSpec, str]:

@@ -2,7 +2,6 @@ import itertools
 import os
 import shutil
 import subprocess
-from dataclasses import replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -14,6 +13,7 @@ from recur.config.importers.crontab import Crontab, Host, crontabs_in, import_cr
 from recur.errors import InvalidFile
 from recur.model.codec import to_json
 from recur.model.timing import Timing
+from recur.structs import replace
 from recur.timing.timeline import timeline
 
 HOST = Host(zone="Europe/Rome", user="ops", home="/home/ops", has_sendmail=True)

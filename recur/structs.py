@@ -1,0 +1,26 @@
+"""Frozen data is held in msgspec's structs, which cost little to define, build, copy and decode."""
+
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+from msgspec import NODEFAULT, Struct
+from msgspec.structs import fields
+
+if TYPE_CHECKING:
+    from dataclasses import replace as replace  # mypy checks the names and types of this one's changes
+else:
+    from msgspec.structs import replace as replace
+
+
+def defaults_of(record_type: type[Struct]) -> Mapping[str, object]:
+    """By field. One that has no default is NODEFAULT."""
+    return _defaults(record_type)
+
+
+@cache
+def _defaults(record_type: type[Struct]) -> Mapping[str, object]:
+    return {
+        field.name: field.default if field.default_factory is NODEFAULT else field.default_factory()
+        for field in fields(record_type)
+    }
