@@ -10,6 +10,7 @@ from recur.config.targets import mask
 from recur.errors import NotFound, RecurError, Unreadable
 from recur.model.alert import Address, Alert, AlertKind
 from recur.queries import find
+from recur.queries.selector import Selection, Selector, schedules_and_jobs
 from recur.session import Session, this_host
 
 _TESTS_AT_ONCE = 16
@@ -23,13 +24,14 @@ class Delivery(Struct, frozen=True, kw_only=True):
     fix: str | None = None
 
 
-def send_tests(session: Session, name: str | None, *, pings: bool = False) -> list[Delivery]:
-    """To each target of one schedule or job, or of all. A ping goes to /log, which changes no check."""
-    targets = _targets(session, name, pings=pings)
+def send_tests(session: Session, which: Selection, *, pings: bool = False) -> list[Delivery]:
+    """To each target of some schedules and jobs, or of all. A ping goes to /log, which changes no check."""
+    selector = Selector.of(which)
+    targets = _targets(session, selector, pings=pings)
     if not targets:
         key = "ping" if pings else "notify"
         raise NotFound(
-            f"{name} has no `{key}`" if name else f"no job has a `{key}`",
+            f"no job has a `{key}`" if selector.is_empty else f"{selector} has no `{key}`",
             "add one in the file, and run `recur sync`",
         )
     now, body = session.db.now(), f"This is a test, sent by {session.actor.name}."
@@ -40,7 +42,7 @@ def send_tests(session: Session, name: str | None, *, pings: bool = False) -> li
             created=now,
             due=now,
             kind=AlertKind.TEST,
-            schedule=name,
+            schedule=selector.name,
             run=None,
             address=address,
             channel=channel,
@@ -61,14 +63,19 @@ def send_tests(session: Session, name: str | None, *, pings: bool = False) -> li
         return list(pool.map(send, targets))
 
 
-def _targets(session: Session, name: str | None, *, pings: bool) -> dict[str, tuple[Address, list[str]]]:
+def _targets(session: Session, selector: Selector, *, pings: bool) -> dict[str, tuple[Address, list[str]]]:
     """By channel, each with the names of those that use it."""
     targets: dict[str, tuple[Address, list[str]]] = {}
-    for runnable in find.runnables(session.db) if name is None else [find.runnable(session.db, name)]:
+    db = session.db
+    if selector.is_empty:
+        runnables = find.runnables(db)
+    else:
+        runnables = [find.runnable(db, name) for name in schedules_and_jobs(db, selector)]
+    for runnable in runnables:
         try:
             job, shared_env = runnable.job(), runnable.shared_job().env
         except Unreadable:
-            if name:
+            if selector.name:
                 raise
             continue  # one that is broken must not keep the rest from being tested
         for channel, address in (

@@ -1,10 +1,43 @@
 """recur from Python: `Recur` does what the commands do. Its failures are those of `recur.errors`."""
 
+from recur.actions.notify import Delivery
 from recur.api.client import Recur
 from recur.api.selection import Selection
 from recur.queries.records import AttemptRecord as Attempt
+from recur.queries.records import EventRecord as Event
+from recur.queries.records import RunnerRecord as Runner
 from recur.queries.records import RunRecord as Run
-from recur.queries.records import ScheduleRecord as Schedule
+from recur.render.changes import MoveRecord as Move
+from recur.render.details import DetailsRecord as Details
+from recur.render.explain import ExplanationRecord as Explanation
+from recur.render.gaps import GapRecord as Gap
+from recur.render.json import ScheduleReport as Schedule
+from recur.render.json import StatusRecord as Status
+from recur.render.json import TroubleRecord as Trouble
+from recur.render.json import dumps
+from recur.render.outlook import OutlookRecord as Outlook
+from recur.render.output import OutputRecord as Output
 from recur.render.plan import RevisionRecord as Revision
+from recur.render.slots import SlotRecord as Slot
 
-__all__ = ["Attempt", "Recur", "Revision", "Run", "Schedule", "Selection"]
+__all__ = [
+    "Attempt",
+    "Delivery",
+    "Details",
+    "Event",
+    "Explanation",
+    "Gap",
+    "Move",
+    "Outlook",
+    "Output",
+    "Recur",
+    "Revision",
+    "Run",
+    "Runner",
+    "Schedule",
+    "Selection",
+    "Slot",
+    "Status",
+    "Trouble",
+    "dumps",
+]

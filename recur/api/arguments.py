@@ -97,6 +97,17 @@ def as_text(key: str, value: object) -> str:
     raise Invalid(f"`{key}` can't be {value!r:.80}", "give it as text, as in the schedules file", key=key)
 
 
+def as_moment(key: str, value: Moment | None) -> str | None:
+    return None if value is None else as_text(key, value)
+
+
+def as_count(key: str, value: object, most: int = 2**63 - 1) -> int:
+    if type(value) is not int or not 1 <= value <= most:
+        upto = f"to {most:,}" if type(value) is int and value > most else "up"
+        raise Invalid(f"`{key}` can't be {value!r:.80}", f"give a whole number from 1 {upto}", key=key)
+    return value
+
+
 def as_name(name: object) -> str:
     if not isinstance(name, str):
         raise Invalid(f"a name is text, not {name!r:.80}", "give the name of a schedule or a job")

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping
 from datetime import time
 from typing import Self, overload
 
-from recur.actions import pause as pausing
-from recur.actions import reschedule
 from recur.actions.apply import apply
 from recur.actions.common import Result
+from recur.actions.dismiss import dismiss
+from recur.actions.notify import Delivery, send_tests
 from recur.actions.one_offs import book, cancel_by_key
 from recur.actions.revise import Action
 from recur.actions.runs import cancel_run, requeue, trigger
 from recur.actions.schedules import add, cancel_series, remove, restart
+from recur.actions.state import discard_undelivered, release_runner
 from recur.api.arguments import (
     Args,
     KeyValue,
@@ -27,19 +28,20 @@ from recur.api.arguments import (
     as_registration,
     as_run_id,
     as_selector,
-    as_text,
 )
 from recur.api.connection import Connection
+from recur.api.reader import Reader
 from recur.api.selection import Selection
 from recur.errors import Invalid
 from recur.model.event import Actor
-from recur.model.run import RunState
-from recur.queries import find, history, status
+from recur.queries import find
 from recur.queries.location import locate
 from recur.queries.records import RunRecord as Run
-from recur.queries.records import ScheduleRecord as Schedule
-from recur.queries.records import run_records, schedule_records
-from recur.queries.selector import Scope, Selector
+from recur.queries.records import run_records
+from recur.queries.selector import EVERY_SCHEDULE, Selector
+from recur.render.changes import MoveRecord as Move
+from recur.render.changes import changed_runs, changed_schedules
+from recur.render.json import ScheduleReport as Schedule
 from recur.render.plan import RevisionRecord as Revision
 from recur.render.plan import revision_record
 from recur.render.replies import warnings_of_add
@@ -49,7 +51,7 @@ from recur.wording import printable
 _log = logging.getLogger("recur")
 
 
-class Recur:
+class Recur(Reader):
     """A state that `recur sync` has made: `db` is its path or URL, found by default as commands find it.
 
     Each method is one transaction, and one that raises has written nothing. `if_version` refuses the
@@ -162,27 +164,21 @@ class Recur:
         if_version: int | None = None,
     ) -> Schedule:
         """Stop new slots until `resume`, or until a time or the end of a duration. `start` plans it."""
-        begin = None if start is None else as_text("start", start)
-        end = None if until is None else as_text("until", until)
-        with self._connection.session() as session:
-            return _schedule_of(
-                session,
-                pausing.pause(
-                    session,
-                    _exactly(session, name),
-                    start=begin,
-                    until=end,
-                    reason=reason,
-                    if_version=if_version,
-                ),
-            )
+        return self._exactly(name, if_version).pause(start=start, until=until, reason=reason)[0]
 
     def resume(self, name: str, *, skip: bool = False, if_version: int | None = None) -> Schedule:
         """Release a pause or a halt. What came due goes to the misfire policy; `skip` discards it."""
-        with self._connection.session() as session:
-            return _schedule_of(
-                session, pausing.resume(session, _exactly(session, name), skip=skip, if_version=if_version)
-            )
+        return self._exactly(name, if_version).resume(skip=skip)[0]
+
+    def pause_all(
+        self, *, start: Moment | None = None, until: Moment | None = None, reason: str | None = None
+    ) -> list[Schedule]:
+        """Pause every schedule, and any that is added meanwhile."""
+        return Selection(self._connection, EVERY_SCHEDULE).pause(start=start, until=until, reason=reason)
+
+    def resume_all(self, *, skip: bool = False) -> list[Schedule]:
+        """Release what `pause_all` paused."""
+        return Selection(self._connection, EVERY_SCHEDULE).resume(skip=skip)
 
     def reschedule(
         self,
@@ -193,25 +189,47 @@ class Recur:
         dry_run: bool = False,
         if_version: int | None = None,
         **keys: KeyValue,
-    ) -> Schedule:
+    ) -> Move:
         """Override the keys given; None unsets one. `rebase` keeps the schedule's place in its period."""
-        with self._connection.session() as session:
-            result = reschedule.reschedule(
-                session,
-                as_name(name),
-                as_flags(session, keys),
-                rebase=rebase,
-                reset=reset,
-                dry_run=dry_run,
-                if_version=if_version,
-            )
-            return _schedule_of(session, result)
+        return self._exactly(name, if_version).reschedule(
+            rebase=rebase, reset=reset, dry_run=dry_run, **keys
+        )[0]
+
+    def reevaluate(
+        self, name: str, *, force: bool = False, dry_run: bool = False, if_version: int | None = None
+    ) -> Move:
+        """Work out the next run afresh from now, discarding any slots that are owed."""
+        return self._exactly(name, if_version).reevaluate(force=force, dry_run=dry_run)[0]
+
+    def skip(self, name: str, count: int = 1, *, if_version: int | None = None) -> Schedule:
+        """Discard the next slots."""
+        return self._exactly(name, if_version).skip(count)[0]
+
+    def backfill(
+        self,
+        name: str,
+        start: Moment,
+        end: Moment,
+        *,
+        force: bool = False,
+        rerun: bool = False,
+        only: bool = False,
+        dry_run: bool = False,
+        if_version: int | None = None,
+    ) -> list[Run]:
+        """Run the past slots that have no run, from `start` up to `end`. In a dry run each id is 0."""
+        one = self._exactly(name, if_version)
+        return one.backfill(start, end, force=force, rerun=rerun, only=only, dry_run=dry_run)
 
     def requeue(self, run_id: int, *, force: bool = False, if_version: int | None = None) -> Run:
         """Run a failed, cancelled or skipped run again; with `force`, one that succeeded."""
         with self._connection.session() as session:
             result = requeue(session, [as_run_id(run_id)], force=force, if_version=if_version)
             return _run_of(session, result)
+
+    def requeue_failed(self, *, since: Moment | None = None) -> list[Run]:
+        """Run every failed run again, oldest first."""
+        return Selection(self._connection, EVERY_SCHEDULE).requeue_failed(since=since)
 
     @overload
     def cancel(self, which: int, /, *, if_version: int | None = None) -> Run: ...
@@ -251,19 +269,6 @@ class Recur:
         with self._connection.session() as session:
             return _schedule_of(session, restart(session, as_name(name), if_version=if_version))
 
-    def get(self, name: str) -> Schedule | None:
-        """One schedule, even a removed one, or None if there never was one of that name."""
-        with self._connection.session() as session:
-            return status.get_schedule(session.db, as_name(name))
-
-    def schedules(
-        self, *names: str, labels: LabelValues | None = None, job: str | None = None, removed: bool = False
-    ) -> list[Schedule]:
-        """Every schedule, or those that the names, globs, labels and job select, by name."""
-        selector, scope = as_selector(names, labels), Scope.ALL if removed else Scope.LISTED
-        with self._connection.session() as session:
-            return status.list_schedules(session.db, selector, scope, job=job)
-
     def select(self, *names: str, labels: LabelValues | None = None) -> Selection:
         """To act on all the schedules that a name or a glob fits, and that have every label."""
         selector = as_selector(names, labels)
@@ -271,36 +276,33 @@ class Recur:
             raise Invalid("no name or label was given", 'for every schedule, give "*"')
         return Selection(self._connection, selector)
 
-    def get_run(self, run_id: int) -> Run | None:
-        """One run, or None if it never was or has been pruned."""
+    def dismiss(self, *names: str, labels: LabelValues | None = None) -> int:
+        """Stop counting failed hooks, and failed runs that have no schedule, as trouble. Returns how many."""
         with self._connection.session() as session:
-            return history.get_run(session.db, as_run_id(run_id))
+            return dismiss(session, as_selector(names, labels))
 
-    def history(
-        self,
-        name: str | None = None,
-        *,
-        labels: LabelValues | None = None,
-        state: RunState | str | None = None,
-        since: Moment | None = None,
-        before_id: int | None = None,
-        limit: int | None = 100,
-    ) -> list[Run]:
-        """Runs of a schedule, job or glob, newest first. To page, give the last id as `before_id`."""
-        if state not in (None, *RunState):
-            raise Invalid(f"{state!r} is not a run's state", f"use one of {', '.join(RunState)}")
-        if limit is not None and limit < 1:
-            raise Invalid(f"a limit of {limit} leaves no runs", "give 1 or more, or None for all")
+    def notify_test(
+        self, *names: str, labels: LabelValues | None = None, pings: bool = False
+    ) -> list[Delivery]:
+        """Send a test alert to each target, or with `pings` a test to each `ping` URL."""
         with self._connection.session() as session:
-            return history.history(
-                session.db,
-                as_selector(() if name is None else [name], labels),
-                state=None if state is None else RunState(state),
-                since=None if since is None else as_text("since", since),
-                before_id=before_id,
-                limit=limit,
-                default_zone="UTC",
-            ).runs
+            return send_tests(session, as_selector(names, labels), pings=pings)
+
+    def discard_alerts(self) -> int:
+        """Give up on the alerts that keep failing. Returns how many."""
+        with self._connection.session() as session:
+            return discard_undelivered(session)
+
+    def release_runner(self, id_or_host: str) -> list[int]:
+        """Give up on a silent runner. Returns the ids of the runs that it held."""
+        with self._connection.session() as session:
+            return release_runner(session, as_name(id_or_host))
+
+    def _exactly(self, name: str, if_version: int | None) -> Selection:
+        """These methods return one schedule, so they take no job and no glob."""
+        with self._connection.session() as session:
+            selector = Selector((find.schedule(session.db, as_name(name)).name,))
+        return Selection(self._connection, selector, if_version)
 
     def close(self) -> None:
         """Drop the connection. A later call opens another."""
@@ -314,14 +316,9 @@ class Recur:
         self.close()
 
 
-def _exactly(session: Session, name: str) -> Selector:
-    """These methods return one schedule, so they take no job and no glob."""
-    return Selector((find.schedule(session.db, as_name(name)).name,))
-
-
 def _schedule_of(session: Session, result: Result) -> Schedule:
-    return schedule_records(session.db, result.schedules[:1])[0]
+    return changed_schedules(session, [result])[0]
 
 
 def _run_of(session: Session, result: Result) -> Run:
-    return run_records(session.db, result.runs[:1])[0]
+    return changed_runs(session, [result])[0]

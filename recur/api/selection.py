@@ -1,78 +1,142 @@
 """The verbs, for all the schedules that names, globs and labels select."""
 
-from collections.abc import Sequence
-from functools import partial
-
 from recur.actions import pause as pausing
-from recur.actions import reschedule, runs, schedules
-from recur.actions.common import Result, unscheduled_runs
+from recur.actions import runs, selected
 from recur.actions.one_offs import cancel_selected
-from recur.actions.selection import ActionByName, for_each
-from recur.api.arguments import KeyValue, Moment, as_flags, as_text
+from recur.api.arguments import KeyValue, Moment, as_count, as_flags, as_moment, as_text
 from recur.api.connection import Connection
+from recur.queries.details import schedule_details
+from recur.queries.explain import explain
+from recur.queries.history import attempt_output, latest_runs
 from recur.queries.records import RunRecord as Run
-from recur.queries.records import ScheduleRecord as Schedule
-from recur.queries.records import run_records, schedule_records
-from recur.queries.selector import Scope, Selector
-from recur.session import Session
+from recur.queries.selector import Selector, names_of, read_time
+from recur.render.changes import MoveRecord as Move
+from recur.render.changes import changed_runs, changed_schedules, changed_with_one_offs, move_records
+from recur.render.details import DetailsRecord as Details
+from recur.render.details import details_record
+from recur.render.explain import ExplanationRecord as Explanation
+from recur.render.explain import explanation_record
+from recur.render.json import ScheduleReport as Schedule
+from recur.render.output import OutputRecord as Output
+from recur.render.output import output_record
 
 
 class Selection:
     """What `Recur.select` returns. Each method selects afresh, and changes all that it finds or none."""
 
-    def __init__(self, connection: Connection, selector: Selector) -> None:
+    def __init__(self, connection: Connection, selector: Selector, if_version: int | None = None) -> None:
         self._connection = connection
         self._selector = selector
+        self._version = if_version
 
-    def pause(self, *, until: Moment | None = None, reason: str | None = None) -> list[Schedule]:
-        end = None if until is None else as_text("until", until)
+    def pause(
+        self, *, start: Moment | None = None, until: Moment | None = None, reason: str | None = None
+    ) -> list[Schedule]:
         with self._connection.session() as session:
-            return _schedules_of(session, [pausing.pause(session, self._selector, until=end, reason=reason)])
+            result = pausing.pause(
+                session,
+                self._selector,
+                start=as_moment("start", start),
+                until=as_moment("until", until),
+                reason=reason,
+                if_version=self._version,
+            )
+            return changed_schedules(session, [result])
 
     def resume(self, *, skip: bool = False) -> list[Schedule]:
         with self._connection.session() as session:
-            return _schedules_of(session, [pausing.resume(session, self._selector, skip=skip)])
+            result = pausing.resume(session, self._selector, skip=skip, if_version=self._version)
+            return changed_schedules(session, [result])
 
     def reschedule(
         self, *, rebase: bool = False, reset: bool = False, dry_run: bool = False, **keys: KeyValue
-    ) -> list[Schedule]:
+    ) -> list[Move]:
         with self._connection.session() as session:
-            act = partial(
-                reschedule.reschedule,
-                flags=as_flags(session, keys),
+            results = selected.reschedule(
+                session,
+                self._selector,
+                as_flags(session, keys),
                 rebase=rebase,
                 reset=reset,
                 dry_run=dry_run,
+                if_version=self._version,
             )
-            return _schedules_of(
-                session, for_each(session, self._selector, Scope.UNFINISHED, act, dry_run=dry_run)
+            return move_records(session, results)
+
+    def reevaluate(self, *, force: bool = False, dry_run: bool = False) -> list[Move]:
+        with self._connection.session() as session:
+            results = selected.reevaluate(
+                session, self._selector, force=force, dry_run=dry_run, if_version=self._version
             )
+            return move_records(session, results)
+
+    def skip(self, count: int = 1) -> list[Schedule]:
+        with self._connection.session() as session:
+            results = selected.skip(
+                session, self._selector, as_count("count", count), if_version=self._version
+            )
+            return changed_schedules(session, results)
+
+    def backfill(
+        self,
+        start: Moment,
+        end: Moment,
+        *,
+        force: bool = False,
+        rerun: bool = False,
+        only: bool = False,
+        dry_run: bool = False,
+    ) -> list[Run]:
+        with self._connection.session() as session:
+            results = selected.backfill(
+                session,
+                self._selector,
+                as_text("start", start),
+                as_text("end", end),
+                force=force,
+                rerun=rerun,
+                only=only,
+                dry_run=dry_run,
+                if_version=self._version,
+            )
+            return changed_runs(session, results)
 
     def cancel(self, *, kill: bool = False) -> list[Schedule | Run]:
         """Labels also select one-offs, which are listed after the schedules."""
         with self._connection.session() as session:
-            results = cancel_selected(session, self._selector, kill=kill)
-            return [*_schedules_of(session, results), *run_records(session.db, unscheduled_runs(results))]
+            return changed_with_one_offs(session, cancel_selected(session, self._selector, kill=kill))
 
     def restart(self) -> list[Schedule]:
-        return self._change_each(Scope.RESTARTABLE, schedules.restart)
+        with self._connection.session() as session:
+            return changed_schedules(session, selected.restart(session, self._selector))
 
     def remove(self) -> list[Schedule]:
-        return self._change_each(Scope.REMOVABLE, schedules.remove)
-
-    def trigger(self) -> list[Run]:
         with self._connection.session() as session:
-            results = for_each(session, self._selector, Scope.LIVE, runs.trigger)
-            return run_records(session.db, [run for result in results for run in result.runs])
+            return changed_schedules(session, selected.remove(session, self._selector))
 
-    def requeue_failed(self) -> list[Run]:
+    def trigger(self, *, only: bool = False) -> list[Run]:
         with self._connection.session() as session:
-            return run_records(session.db, runs.requeue_failed(session, self._selector).runs)
+            return changed_runs(session, selected.trigger(session, self._selector, only=only))
 
-    def _change_each(self, scope: Scope, act: ActionByName[Result]) -> list[Schedule]:
+    def requeue_failed(self, *, since: Moment | None = None) -> list[Run]:
         with self._connection.session() as session:
-            return _schedules_of(session, for_each(session, self._selector, scope, act))
+            start = read_time(session.db, as_moment("since", since), self._selector.name, "UTC")
+            return changed_runs(session, [runs.requeue_failed(session, self._selector, since=start)])
 
+    def show(self) -> list[Details]:
+        with self._connection.session() as session:
+            names = names_of(session.db, self._selector)
+            return [details_record(schedule_details(session, name)) for name in names]
 
-def _schedules_of(session: Session, results: Sequence[Result]) -> list[Schedule]:
-    return schedule_records(session.db, [each for result in results for each in result.schedules])
+    def why(self, when: Moment | None = None) -> list[Explanation]:
+        with self._connection.session() as session:
+            db, text = session.db, as_moment("when", when)
+            return [explanation_record(explain(db, name, text)) for name in names_of(db, self._selector)]
+
+    def logs(self) -> list[Output]:
+        """Of each schedule's latest run, and of the latest one-off."""
+        with self._connection.session() as session:
+            return [
+                output_record(run.id, run.attempts, attempt_output(session.db, run.id).output.since())
+                for run in latest_runs(session.db, self._selector)
+            ]

@@ -68,13 +68,6 @@ def selector_of(names: list[str] | None, having: list[str] | None) -> "Selector"
     return Selector(tuple(names or ()), read_label_flags(having))
 
 
-Name = Annotated[str, typer.Argument(metavar="NAME", help="A schedule.", autocompletion=complete_name)]
-OptionalName = Annotated[
-    str | None,
-    typer.Argument(
-        metavar="NAME", help="Only this schedule.", callback=not_empty, autocompletion=complete_name
-    ),
-]
 Names = Annotated[
     list[str] | None,
     typer.Argument(
@@ -91,8 +84,11 @@ Having = Annotated[
     list[str] | None,
     typer.Option("--selector", "-l", metavar="KEY=VALUE", help="Only those with this label. Repeatable."),
 ]
-NameOrId = Annotated[
-    str, typer.Argument(metavar="NAME|ID", help="A schedule, or a run's id.", autocompletion=complete_name)
+NamesOrId = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="NAME|ID", help="A run's id; or schedules, jobs or globs.", autocompletion=complete_name
+    ),
 ]
 
 Arg = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="An argument for the job. Repeatable.")]

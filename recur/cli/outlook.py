@@ -10,7 +10,7 @@ from recur.cli.terminal import note, print_blocks, print_json
 from recur.queries import outlook
 from recur.queries.outlook import Subjects
 from recur.queries.selector import Selector, zone_of
-from recur.render.outlook import outlook_blocks, outlook_json, outlook_notes
+from recur.render.outlook import outlook_blocks, outlook_notes, outlook_records
 from recur.session import Session
 
 
@@ -21,7 +21,7 @@ def print_outlook(selector: Selector, after: str | None, to: str, *, as_json: bo
     if subjects.is_unsynced:
         note("This is the file as a sync would leave it; it has not been synced.")
     if as_json:
-        print_json(outlook_json(coming))
+        print_json(outlook_records(coming))
     else:
         print_blocks(outlook_blocks(coming))
     for text in outlook_notes(coming):

@@ -12,6 +12,7 @@ from recur.cli.terminal import note
 from recur.model.run import LockState, Run, RunState
 from recur.queries import find, history
 from recur.queries.health import live_runners
+from recur.queries.waiting import pauses
 from recur.render.output import Relay
 from recur.render.runs import attempt_ending, state_counts
 from recur.session import Session
@@ -19,7 +20,7 @@ from recur.units import plural
 
 Counts = Mapping[RunState, int]
 
-_FASTEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.01, 0.2
+_SLOWEST_POLL_SECONDS = 0.2
 _BACKFILL_POLL_SECONDS = 0.1
 
 
@@ -32,13 +33,13 @@ def follow(
     on_poll: Callable[[Run], None] | None = None,
 ) -> None:
     """Relay a run's output from one attempt on, until the run ends."""
-    offset, pause = 0, _FASTEST_POLL_SECONDS
+    offset, waits = 0, pauses()
     while True:
         progress = history.progress(session.db, run_id, attempt)
         run, output = progress.run, progress.output
         if output.size > offset:
             relay.write(output.since(offset))
-            offset, pause = output.size, _FASTEST_POLL_SECONDS
+            offset, waits = output.size, pauses()
         if progress.ended:
             relay.finish()
             if run.is_unfinished or run.attempts > attempt:
@@ -50,8 +51,7 @@ def follow(
         else:
             if on_poll:
                 on_poll(run)
-            time.sleep(pause)
-            pause = min(pause * 1.2, _SLOWEST_POLL_SECONDS)
+            time.sleep(next(waits))
 
 
 def wait_for_run(session: Session, run_id: int, relay: Relay) -> None:

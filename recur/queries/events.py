@@ -11,6 +11,7 @@ from recur.queries.selector import Selection, Selector, whose
 from recur.store import events
 from recur.store.database import Database
 from recur.store.whose import newest
+from recur.wording import printable
 
 _LONGEST_TRANSACTION_SECONDS = 300
 _MOST_IN_FLIGHT = 10_000
@@ -22,10 +23,15 @@ class EventFilter(Struct, frozen=True, kw_only=True):
 
 
 def list_events(
-    db: Database, wanted: EventFilter, *, since: Instant | None = None, limit: int | None = None
+    db: Database,
+    wanted: EventFilter,
+    *,
+    since: Instant | None = None,
+    before_id: int | None = None,
+    limit: int | None = None,
 ) -> list[EventRecord]:
     """The newest `limit`, oldest first."""
-    return list(map(event_record, _matching(db, wanted, since=since, limit=limit)))
+    return list(map(event_record, _matching(db, wanted, since=since, before_id=before_id, limit=limit)))
 
 
 def _matching(
@@ -34,10 +40,14 @@ def _matching(
     *,
     since: Instant | None = None,
     after_id: int | None = None,
+    before_id: int | None = None,
     limit: int | None = None,
 ) -> list[Event]:
     selector = Selector.of(wanted.schedule)
-    search = partial(events.newest, db, kind=wanted.kind, since=since, after_id=after_id, limit=limit)
+    kind = wanted.kind and printable(wanted.kind)  # the databases refuse a lone surrogate
+    search = partial(
+        events.newest, db, kind=kind, since=since, after_id=after_id, before_id=before_id, limit=limit
+    )
     if selector.is_empty:
         return search()
     return newest(whose(db, selector).event_conditions(), lambda each: search(among=each), limit)[::-1]
@@ -53,25 +63,24 @@ class EventFeed:
     def __init__(
         self, db: Database, wanted: EventFilter, *, since: Instant | None = None, limit: int | None = None
     ) -> None:
-        self._db = db
         self._wanted = wanted
         self._missing: dict[int, Instant] = {}  # each with the time to give up on it
         with db.reading():
             self.earlier = list_events(db, wanted, since=since, limit=limit)
             self._highest = max(events.last_id(db) - _MOST_IN_FLIGHT, 0)
-            self._take_new_ids()
+            self._take_new_ids(db)
 
-    def poll(self) -> list[EventRecord]:
+    def poll(self, db: Database) -> list[EventRecord]:
         """Those committed since the last poll."""
-        db, wanted = self._db, self._wanted
+        wanted = self._wanted
         with db.reading():
-            if not (new := self._take_new_ids()):
+            if not (new := self._take_new_ids(db)):
                 return []
             matching = _matching(db, wanted, after_id=min(new) - 1)
         return [event_record(event) for event in matching if event.id in new]
 
-    def _take_new_ids(self) -> set[int]:
-        db, now = self._db, self._db.now()
+    def _take_new_ids(self, db: Database) -> set[int]:
+        now = db.now()
         new = events.ids_after(db, self._highest) | events.ids_among(db, self._missing)
         highest = max(self._highest, *new, 0)
         if db.shared:

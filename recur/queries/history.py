@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -22,10 +23,11 @@ from recur.queries.selector import (
     owner_named,
     run_conditions,
     selected_runs,
+    whose,
     zone_of,
 )
 from recur.store import attempts, runs
-from recur.store.database import Database
+from recur.store.database import Condition, Database
 from recur.store.whose import newest
 from recur.timing.moments import read_moment
 from recur.units import plural
@@ -93,6 +95,17 @@ def latest_run(db: Database, name: str, *, pending_too: bool = False) -> Run:
     raise NotFound(f"no run of {name} has started", f"`recur trigger {name} --wait` runs it now")
 
 
+def latest_runs(db: Database, selector: Selector) -> list[Run]:
+    """The newest that has started of each schedule, and of the one-offs; oldest first."""
+    with db.reading():
+        selected, search = whose(db, selector), partial(runs.latest_begun, db, pending_too=False)
+        begun = [run for name in selected.schedules for run in search(Condition("schedule = ?", [name]))]
+        begun += newest(selected.unscheduled_conditions(), search, 1)
+    if not begun:
+        raise NotFound(f"no run of {selector} has started", "`recur history` lists the runs")
+    return sorted(begun, key=attrgetter("id"))
+
+
 def run_details(db: Database, run_id: int, attempt: int | None = None) -> RunDetails:
     """With the output of that attempt, or of the last."""
     with db.reading():
@@ -137,17 +150,20 @@ class LiveAttempt(Struct, frozen=True, kw_only=True):
 class AttemptFeed:
     """Follows the attempts that are going, and every later one, however brief."""
 
-    def __init__(self, db: Database) -> None:
+    def __init__(self, db: Database, selector: Selector) -> None:
         self._db = db
         with db.reading():
-            self._starts = EventFeed(db, EventFilter(kind=EventKind.RUN_STARTED), limit=1)
+            self._starts = EventFeed(db, EventFilter(schedule=selector, kind=EventKind.RUN_STARTED), limit=1)
             self._open = {(attempt.run, attempt.number) for attempt in attempts.still_open(db)}
+            if not selector.is_empty:
+                going = {run.id for run in selected_runs(db, selector, state=RunState.RUNNING)}
+                self._open = {(run_id, number) for run_id, number in self._open if run_id in going}
 
     def poll(self) -> list[LiveAttempt]:
         """Each attempt is given at every poll, up to the one at which it has ended."""
         db = self._db
         with db.reading():
-            starts = Counter(event.run for event in self._starts.poll() if event.run)
+            starts = Counter(event.run for event in self._starts.poll(db) if event.run)
             their_runs = runs.by_id(db, {*starts, *(run_id for run_id, _ in self._open)})
             live = []
             for run_id, tried in sorted(attempts.of_runs(db, their_runs).items()):

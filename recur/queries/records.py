@@ -168,7 +168,7 @@ def run_records(
             schedule=run.schedule,
             job=run.job,
             series=run.series,
-            slot=_time(run.slot),
+            slot=as_time(run.slot),
             since=time_or_none(run.since),
             timezone=zones.get(run.schedule or "", host_zone),
             origin=run.origin,
@@ -201,7 +201,7 @@ def _result_of(run: Run, tried: Sequence[Attempt]) -> Json:
 def _attempt_record(db: Database, attempt: Attempt) -> AttemptRecord:
     return AttemptRecord(
         number=attempt.number,
-        started=_time(attempt.started),
+        started=as_time(attempt.started),
         ended=time_or_none(attempt.ended),
         exit_code=attempt.exit_code,
         host=attempt.host,
@@ -276,7 +276,7 @@ def _pause_record(pause: Pause | None) -> PauseRecord | None:
         return None
     return PauseRecord(
         by=pause.by,
-        since=_time(pause.since),
+        since=as_time(pause.since),
         until=time_or_none(pause.until),
         reason=pause.reason,
         all=pause.source is PauseSource.ALL,
@@ -291,8 +291,8 @@ def runner_record(status: RunnerStatus) -> RunnerRecord:
         host=runner.host,
         pid=runner.pid,
         state=status.state,
-        started=_time(runner.started),
-        seen=_time(runner.seen),
+        started=as_time(runner.started),
+        seen=as_time(runner.seen),
         queues=runner.queues,
         only_run=runner.serves.only,
         running=status.running,
@@ -304,7 +304,7 @@ def runner_record(status: RunnerStatus) -> RunnerRecord:
 def event_record(event: Event) -> EventRecord:
     return EventRecord(
         id=event.id,
-        time=_time(event.time),
+        time=as_time(event.time),
         kind=event.kind,
         level=event.level,
         schedule=event.schedule,
@@ -316,9 +316,9 @@ def event_record(event: Event) -> EventRecord:
     )
 
 
-def _time(instant: Instant) -> datetime:
+def as_time(instant: Instant) -> datetime:
     return datetime.fromtimestamp(instant, UTC)
 
 
 def time_or_none(instant: Instant | None) -> datetime | None:
-    return None if instant is None else _time(instant)
+    return None if instant is None else as_time(instant)

@@ -8,7 +8,7 @@ from functools import partial
 
 from msgspec import Struct, field
 
-from recur.errors import NotFound
+from recur.errors import Invalid, NotFound
 from recur.model.job import DEFAULT_QUEUE, Labels
 from recur.model.run import Run, RunState
 from recur.model.schedule import AnySchedule, PauseSource, ScheduleState, Source
@@ -169,6 +169,49 @@ def whose(db: Database, selector: Selector) -> Whose:
     return Whose(schedules=_names(db, selector), jobs=of_jobs, labels=selector.labels)
 
 
+def names_of(db: Database, selector: Selector, scope: Scope = Scope.LISTED) -> list[str]:
+    """Of its schedules, for a query that takes one at a time."""
+    if selector.is_empty:
+        raise Invalid("no schedule was named", "give names, globs, or labels")
+    return [schedule.name for schedule in select(db, selector, scope)]
+
+
+def schedules_and_jobs(db: Database, selector: Selector) -> list[str]:
+    """Names of either kind. Here a job stands for itself, and not for its schedules."""
+    every_job = jobs.named(db, jobs.names(db))
+    for word in selector.patterns:
+        if not (_is_glob(word) or word in every_job or find.schedule_if_any(db, word)):
+            known = [*schedules.names(db), *every_job]
+            raise find.no_such("schedule or job", word, known, "`recur status` lists them")
+    if selector.is_plain:
+        return list(dict.fromkeys(selector.patterns))
+    of_jobs = [
+        name
+        for name, job in every_job.items()
+        if (not selector.patterns or _fits(name, selector.patterns))
+        and selector.labels.items() <= (job.labels if job else {}).items()
+        and not find.schedule_if_any(db, name)
+    ]
+    return [*(schedule.name for schedule in matching(db, selector)), *of_jobs]
+
+
+def split_names(db: Database, words: Sequence[str], *, at_least: int) -> tuple[list[str], list[str]]:
+    """The leading names and globs, and the words that follow. A word that begins a time is not a name."""
+    for place, word in enumerate(words[at_least:], at_least):
+        is_name = _is_glob(word) or find.schedule_if_any(db, word) or find.has_job(db, word)
+        if not is_name or _is_time(" ".join(words[place:]), db.now()):
+            return list(words[:place]), list(words[place:])
+    return list(words), []
+
+
+def _is_time(text: str, now: Instant) -> bool:
+    try:
+        read_moment(text, "UTC", now=now)
+    except Invalid:
+        return False
+    return True
+
+
 def owner_named(db: Database, name: str | None) -> Owner:
     if name is None:
         return Owner()
@@ -234,6 +277,8 @@ def zone_of(db: Database, name: str | None, default: str | None = None) -> str:
     return default or host_zone()
 
 
-def read_time(db: Database, text: str | None, name: str | None) -> Instant | None:
+def read_time(
+    db: Database, text: str | None, name: str | None, default_zone: str | None = None
+) -> Instant | None:
     """A time as a user typed it, in `zone_of` the name."""
-    return None if text is None else read_moment(text, zone_of(db, name), now=db.now())
+    return None if text is None else read_moment(text, zone_of(db, name, default_zone), now=db.now())

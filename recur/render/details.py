@@ -1,15 +1,16 @@
 """One schedule in full."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from recur.config.display import key_facts
-from recur.model.codec import to_json
+from recur.model.codec import Json, to_json
 from recur.model.schedule import AnySchedule, PauseSource, Source
 from recur.model.timing import Instant, Slot
 from recur.queries.details import ScheduleDetails, TrackRecord
 from recur.queries.records import PauseRecord, ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
-from recur.render.json import JsonObject, schedule_json
+from recur.render.json import ScheduleReport, schedule_report
 from recur.render.keys import brief_timing, clock_note, overrides_text, timing_text
 from recur.render.runs import runs_table, searched_path
 from recur.render.status import problem_blocks, state_span
@@ -22,16 +23,29 @@ from recur.wording import program
 _LAST_RUNS = 5
 
 
-def details_json(details: ScheduleDetails) -> JsonObject:
+@dataclass(frozen=True, kw_only=True)
+class DetailsRecord(ScheduleReport):
+    """Secrets are masked, in `args` too."""
+
+    description: str
+    clock_change: str | None
+    job_keys: Json = field(hash=False)
+    success_rate: float | None  # from 0 to 1
+    typical_duration: float | None  # seconds
+
+
+def details_record(details: ScheduleDetails) -> DetailsRecord:
     timing, now = details.row.stored.timing, details.status.now
-    return schedule_json(details.row.record, now) | {
-        "description": timing_text(timing),
-        "clock_change": clock_note(timing, now),
-        "args": details.row.record.args and to_json(details.job_keys.get("args")),  # masked
-        "job_keys": to_json(details.job_keys),
-        "success_rate": details.track_record.success_rate,
-        "typical_duration": details.track_record.typical_seconds,
-    }
+    fields = vars(schedule_report(details.row.record, now))
+    fields["args"] = fields["args"] and to_json(details.job_keys.get("args"))
+    return DetailsRecord(
+        **fields,
+        description=timing_text(timing),
+        clock_change=clock_note(timing, now),
+        job_keys=to_json(details.job_keys),
+        success_rate=details.track_record.success_rate,
+        typical_duration=details.track_record.typical_seconds,
+    )
 
 
 def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:

@@ -1,6 +1,8 @@
 """The answer of `recur why`, in sentences."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
 from typing import assert_never
 
 from recur.model.cause import ByCommand, Cause, LostHistory
@@ -24,16 +26,15 @@ from recur.queries.outcomes import (
     RunReport,
     Upcoming,
 )
-from recur.queries.records import AttemptRecord, RunRecord
+from recur.queries.records import AttemptRecord, RunRecord, as_time, time_or_none
 from recur.render.blocks import Block, Line, Style, fix_line
 from recur.render.gaps import cancelled_text, not_run_text
-from recur.render.json import JsonObject
 from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text, wait_phrase
 from recur.render.runs import attempt_ending, attempt_seconds
 from recur.render.words import When, counted, local, relative, what_next
 from recur.rules.repairs import Cancel, Unrepairable
-from recur.units import format_duration, format_utc, plural
-from recur.wording import circumstances, utc_or_none
+from recur.units import format_duration, plural
+from recur.wording import circumstances
 
 _ONCE_UNBLOCKED = {
     Misfire.ONCE: "one run will stand for all that is owed",
@@ -348,23 +349,6 @@ def _prospect(blocked: Blocked) -> Iterator[str]:
         yield f"Once {once}, {_ONCE_UNBLOCKED[blocked.misfire]} (misfire: {blocked.misfire})."
 
 
-def explanation_json(explanation: Explanation) -> JsonObject:
-    text, outcome = ExplanationText(explanation), explanation.outcome
-    exclusion = explanation.not_a_slot.exclusion if explanation.not_a_slot else None
-    return {
-        "schedule": explanation.schedule.name,
-        "time": format_utc(explanation.time),
-        "slot": utc_or_none(outcome.slot),
-        "next_slot": utc_or_none(explanation.next_slot),
-        "excluded": exclusion.reason if exclusion else None,
-        "fate": outcome.fate,
-        "run": outcome.run,
-        "explanation": str(text),
-        "output": text.output or None,
-        "command": text.command,
-    }
-
-
 def explanation_blocks(explanation: Explanation) -> Iterator[Block]:
     text = ExplanationText(explanation)
     if text.preface:
@@ -380,3 +364,34 @@ def explanation_blocks(explanation: Explanation) -> Iterator[Block]:
     for sentence in text.outlook:
         yield ""
         yield Line(sentence)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExplanationRecord:
+    schedule: str
+    time: datetime
+    slot: datetime | None  # at or before that time
+    next_slot: datetime | None
+    excluded: str | None  # the holiday, date or weekday that kept a later time from being a slot
+    fate: Fate
+    run: RunRecord | None
+    explanation: str
+    output: str | None  # the end of a failure's
+    command: str | None  # that repairs it
+
+
+def explanation_record(explanation: Explanation) -> ExplanationRecord:
+    text, outcome = ExplanationText(explanation), explanation.outcome
+    exclusion = explanation.not_a_slot.exclusion if explanation.not_a_slot else None
+    return ExplanationRecord(
+        schedule=explanation.schedule.name,
+        time=as_time(explanation.time),
+        slot=time_or_none(outcome.slot),
+        next_slot=time_or_none(explanation.next_slot),
+        excluded=exclusion.reason if exclusion else None,
+        fate=outcome.fate,
+        run=outcome.run,
+        explanation=str(text),
+        output=text.output or None,
+        command=text.command,
+    )

@@ -1,17 +1,19 @@
 """Gaps, and the words for slots that did not run."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
 
 from recur.model.cause import ByCommand, Cause
 from recur.model.run import MissReason, Reason, RunState
 from recur.model.timing import Instant
 from recur.queries.gaps import EndedRuns, Gap, LeftOut, SlotsNotRun
+from recur.queries.records import as_time
 from recur.render.blocks import Block, Line, Style, fix_line
-from recur.render.json import JsonObject
 from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text
 from recur.render.words import counted, local, some_of
 from recur.rules.repairs import Unrepairable
-from recur.units import format_utc, plural
+from recur.units import plural
 from recur.wording import circumstances, ending
 
 
@@ -85,21 +87,6 @@ def _runs_text(runs: EndedRuns) -> str:
     return f"{subject} {'were' if are_several else 'was'} {how}"
 
 
-def gap_json(gap: Gap, now: Instant) -> JsonObject:
-    return {
-        "schedule": gap.schedule,
-        "first": format_utc(gap.first),
-        "last": format_utc(gap.last),
-        "count": gap.count,
-        "exact": gap.exact,
-        "reason": gap.reason,
-        "explanation": gap_text(gap, now),
-        "command": gap_command(gap),
-        "runs": gap.cause.ids if isinstance(gap.cause, EndedRuns) else (),
-        "timezone": gap.zone,
-    }
-
-
 def gaps_blocks(gaps: Sequence[Gap], catching_up: Sequence[str], now: Instant) -> Iterator[Block]:
     for gap in gaps:
         when = local(gap.first, gap.zone)
@@ -119,3 +106,32 @@ def gaps_blocks(gaps: Sequence[Gap], catching_up: Sequence[str], now: Instant) -
         yield "No gaps so far." if catching_up else "No gaps."
     if catching_up:
         yield f"Still catching up: {some_of(catching_up)}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class GapRecord:
+    schedule: str
+    first: datetime
+    last: datetime
+    count: int
+    exact: bool  # otherwise `count` is a lower bound
+    reason: str
+    explanation: str
+    command: str | None  # that repairs it
+    runs: tuple[int, ...]
+    timezone: str
+
+
+def gap_record(gap: Gap, now: Instant) -> GapRecord:
+    return GapRecord(
+        schedule=gap.schedule,
+        first=as_time(gap.first),
+        last=as_time(gap.last),
+        count=gap.count,
+        exact=gap.exact,
+        reason=gap.reason,
+        explanation=gap_text(gap, now),
+        command=gap_command(gap),
+        runs=gap.cause.ids if isinstance(gap.cause, EndedRuns) else (),
+        timezone=gap.zone,
+    )

@@ -1,8 +1,7 @@
 """The JSON that scripts rely on. Fields may be added, and are never changed."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ from msgspec.structs import asdict
 
 from recur.model.problem import Problem
 from recur.model.timing import Instant
-from recur.queries.records import PauseRecord, RunRecord, ScheduleRecord
+from recur.queries.records import PauseRecord, RunnerRecord, RunRecord, ScheduleRecord
 from recur.render.problems import problem_cause, problem_fix
 
 if TYPE_CHECKING:
@@ -20,8 +19,30 @@ if TYPE_CHECKING:
 JsonObject = dict[str, object]
 
 
+@dataclass(frozen=True, kw_only=True)
+class TroubleRecord:
+    kind: str
+    schedule: str | None
+    cause: str
+    fix: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScheduleReport(ScheduleRecord):
+    """A schedule, with its problems in words."""
+
+    trouble: tuple[TroubleRecord, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatusRecord:
+    runners: list[RunnerRecord]
+    schedules: list[ScheduleReport]  # those in trouble first
+    trouble: list[TroubleRecord]  # of the state, then of each schedule
+
+
 def dumps(value: object, *, indent: int | None = None) -> str:
-    """Records may appear anywhere in the value, except a schedule's, which needs `schedule_json`."""
+    """Records may appear anywhere in the value, except a schedule's, which needs `schedule_report`."""
     return json.dumps(value, indent=indent, default=_encode)
 
 
@@ -30,6 +51,8 @@ def _encode(value: object) -> object:
         return value.isoformat().replace("+00:00", "Z")
     if isinstance(value, RunRecord):
         return run_json(value)
+    if isinstance(value, ScheduleReport):
+        return {name: item for name, item in vars(value).items() if name != "problems"}
     if isinstance(value, PauseRecord):
         return {"from" if name == "since" else name: item for name, item in vars(value).items()}
     if isinstance(value, Struct):
@@ -44,28 +67,23 @@ def run_json(run: RunRecord) -> JsonObject:
     return vars(run) | {"id": run.id or None, "waiting": run.waiting.kind if run.waiting else None}
 
 
-def schedule_json(schedule: ScheduleRecord, now: Instant) -> JsonObject:
-    fields = vars(schedule) | {"trouble": list(_schedule_trouble(schedule, now))}
-    del fields["problems"]
-    return fields
+def schedule_report(schedule: ScheduleRecord, now: Instant) -> ScheduleReport:
+    trouble = (_trouble(problem, schedule.name, schedule.timezone, now) for problem in schedule.problems)
+    return ScheduleReport(**vars(schedule), trouble=tuple(trouble))
 
 
-def status_json(status: "Status") -> JsonObject:
-    schedules = [row.record for row in status.schedules]
-    return {
-        "runners": status.runners,
-        "schedules": [schedule_json(schedule, status.now) for schedule in schedules],
-        "trouble": [
-            *(_trouble_json(problem, None, "UTC", status.now) for problem in status.problems),
-            *(trouble for schedule in schedules for trouble in _schedule_trouble(schedule, status.now)),
+def status_record(status: "Status") -> StatusRecord:
+    schedules = [schedule_report(row.record, status.now) for row in status.schedules]
+    return StatusRecord(
+        runners=status.runners,
+        schedules=schedules,
+        trouble=[
+            *(_trouble(problem, None, "UTC", status.now) for problem in status.problems),
+            *(trouble for schedule in schedules for trouble in schedule.trouble),
         ],
-    }
+    )
 
 
-def _schedule_trouble(schedule: ScheduleRecord, now: Instant) -> Iterator[JsonObject]:
-    return (_trouble_json(problem, schedule.name, schedule.timezone, now) for problem in schedule.problems)
-
-
-def _trouble_json(problem: Problem, schedule: str | None, zone: str, now: Instant) -> JsonObject:
+def _trouble(problem: Problem, schedule: str | None, zone: str, now: Instant) -> TroubleRecord:
     cause = problem_cause(problem, now, zone)
-    return {"kind": problem.kind, "schedule": schedule, "cause": cause, "fix": problem_fix(problem)}
+    return TroubleRecord(kind=problem.kind, schedule=schedule, cause=cause, fix=problem_fix(problem))

@@ -2,33 +2,48 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
 
+from recur.model.schedule import PauseSource
 from recur.queries.outlook import Entry, Fold, Outlook
+from recur.queries.records import as_time, time_or_none
 from recur.render.blocks import Block, Column, Span, Style, Table, Text
-from recur.render.json import JsonObject
 from recur.render.keys import brief_timing
 from recur.render.words import local, some_of, start_note
 from recur.rules.contention import Conflict, Effect
-from recur.units import format_elapsed, format_utc, plural
-from recur.wording import in_zone, utc_or_none
+from recur.units import format_elapsed, plural
+from recur.wording import in_zone
 
 _MOST_RIVALS = 3
 _SCHEDULE, _TAKES, _NOTE = Column("SCHEDULE", wraps=True), Column("TAKES"), Column("NOTE", wraps=True)
 _FOLD_COLUMNS = (_SCHEDULE, Column("WHEN", is_optional=True), Column("RUNS"), Column("FIRST"), _TAKES, _NOTE)
 
 
-def outlook_json(outlook: Outlook) -> list[JsonObject]:
+@dataclass(frozen=True, kw_only=True)
+class OutlookRecord:
+    schedule: str
+    slot: datetime
+    start: datetime | None  # None behind a pause with no end
+    slots: int
+    runs: int
+    held_by: PauseSource | None
+    typical_duration: float | None  # seconds
+    conflict: Conflict | None
+
+
+def outlook_records(outlook: Outlook) -> list[OutlookRecord]:
     return [
-        {
-            "schedule": entry.schedule.name,
-            "slot": format_utc(entry.turn.start.slot),
-            "start": utc_or_none(entry.turn.start.at),
-            "slots": entry.turn.slots.size,
-            "runs": entry.turn.runs,
-            "held_by": entry.turn.start.pause.source if entry.turn.start.pause else None,
-            "typical_duration": entry.typical_seconds,
-            "conflict": entry.conflict,
-        }
+        OutlookRecord(
+            schedule=entry.schedule.name,
+            slot=as_time(entry.turn.start.slot),
+            start=time_or_none(entry.turn.start.at),
+            slots=entry.turn.slots.size,
+            runs=entry.turn.runs,
+            held_by=entry.turn.start.pause.source if entry.turn.start.pause else None,
+            typical_duration=entry.typical_seconds,
+            conflict=entry.conflict,
+        )
         for entry in outlook.entries
     ]
 

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from dataclasses import dataclass
 from typing import Self, TextIO
 
 from recur.render.blocks import Screen
@@ -11,6 +12,17 @@ from recur.render.lines import CONTROL, escaped, without_controls
 _SGR_CODE = r"(?:0?[0-4]?|2[2-4]|[349][0-79]|10[0-7]|[34]8;5;[0-9]{1,3}|[34]8;2(?:;[0-9]{1,3}){3})"
 _COLOUR = re.compile(rf"\x1b\[{_SGR_CODE}(?:;{_SGR_CODE}){{0,8}}m")
 _UNFINISHED = re.compile(r"(?:\x1b(?:\[[0-?]{0,64})?|\r)\Z")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OutputRecord:
+    run: int
+    attempt: int
+    output: str  # a byte that is not UTF-8 is spelt as \xff
+
+
+def output_record(run_id: int, attempt: int, data: bytes) -> OutputRecord:
+    return OutputRecord(run=run_id, attempt=attempt, output=data.decode(errors="backslashreplace"))
 
 
 class Relay:
@@ -65,8 +77,8 @@ class JsonRelay(Relay):
         self._run_id, self._attempt = run_id, attempt
 
     def write(self, data: bytes) -> None:
-        piece = {"run": self._run_id, "attempt": self._attempt, "output": self._decoder.decode(data)}
-        print(json.dumps(piece), file=self._stream, flush=True)
+        piece = OutputRecord(run=self._run_id, attempt=self._attempt, output=self._decoder.decode(data))
+        print(json.dumps(vars(piece)), file=self._stream, flush=True)
 
     def finish(self) -> None:
         if rest := self._decoder.decode(b"", final=True):

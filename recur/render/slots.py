@@ -2,29 +2,43 @@
 
 from calendar import Calendar
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date
+from dataclasses import dataclass
+from datetime import date, datetime
 from itertools import zip_longest
 
 from recur.model.timing import Instant, Timing
+from recur.queries.records import as_time, time_or_none
 from recur.queries.upcoming import UpcomingSlot
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text
 from recur.render.json import JsonObject
 from recur.render.keys import clock_note, timing_text
 from recur.render.words import local, relative, start_note
-from recur.units import format_utc
-from recur.wording import in_zone, utc_or_none
+from recur.wording import in_zone
 
 _WEEKDAYS = "Mo Tu We Th Fr Sa Su "
 _BETWEEN_MONTHS = "    "
 _NO_SLOT = "No slot is to come."
 
 
+@dataclass(frozen=True, kw_only=True)
+class SlotRecord:
+    schedule: str | None
+    slot: datetime
+    start: datetime | None  # with jitter, and past any pause; None behind one with no end
+
+
+def slot_records(slots: Sequence[UpcomingSlot]) -> list[SlotRecord]:
+    return [
+        SlotRecord(schedule=each.schedule, slot=as_time(each.slot), start=time_or_none(each.start.at))
+        for each in slots
+    ]
+
+
 def slots_json(slots: Sequence[UpcomingSlot]) -> list[JsonObject]:
     """Only a slot whose run starts at another time has `start`."""
     return [
-        {"schedule": entry.schedule, "slot": format_utc(entry.slot)}
-        | ({} if entry.start.at == entry.slot else {"start": utc_or_none(entry.start.at)})
-        for entry in slots
+        {name: value for name, value in vars(each).items() if name != "start" or value != each.slot}
+        for each in slot_records(slots)
     ]
 
 

@@ -19,6 +19,7 @@ def newest(
     kind: str | None = None,
     since: Instant | None = None,
     after_id: int | None = None,
+    before_id: int | None = None,
     among: Condition | None = None,
     limit: int | None = None,
 ) -> list[Event]:
@@ -29,6 +30,7 @@ def newest(
         ("(kind = ? OR kind LIKE ? || '.%')", kind),
         ("time >= ?", since),
         ("id > ?", after_id),
+        ("id < ?", before_id),
         also=among,
     )
     by_time = since is not None and schedule is None and after_id is None and among is None

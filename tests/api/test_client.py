@@ -15,7 +15,7 @@ import pytest
 from recur.api import Recur
 from recur.errors import Invalid, NotFound, Refused
 from recur.model.job import MISFIRE_KEYS
-from recur.model.timing import TIMING_KEYS
+from recur.model.timing import CLOCK_KEYS
 from recur.store import meta
 from tests.support.world import World
 
@@ -164,7 +164,7 @@ def test_bad_values_are_refused_and_write_nothing(api, keys, cause):
         (lambda api: api.cancel(7), NotFound, "there is no run 7"),
         (lambda api: api.history("reprt"), NotFound, "did you mean report"),
         (lambda api: api.history(state="bad"), Invalid, "not a run's state"),
-        (lambda api: api.history(limit=0), Invalid, "leaves no runs"),
+        (lambda api: api.history(limit=0), Invalid, "`limit` can't be 0"),
     ],
 )
 def test_refusals(api, call, error, cause):
@@ -188,7 +188,7 @@ def test_values_are_frozen_hashable_and_can_be_pickled(api):
 
 @on_sqlite
 def test_every_timing_and_misfire_key_is_taken(api):
-    for name in (*TIMING_KEYS, *MISFIRE_KEYS):
+    for name in (*CLOCK_KEYS, *MISFIRE_KEYS):
         with pytest.raises(Invalid) as refusal:
             api.reschedule("report", **{name: "?"})
         assert refusal.value.key == name and "unknown key" not in refusal.value.cause

@@ -21,7 +21,7 @@ def test_an_event_that_commits_late_is_not_lost(postgres_server):
             with slow.writing(exclusive=False):
                 add(slow, "late")
                 add(db, "prompt")
-                assert [event.message for event in feed.poll()] == ["prompt"]
-            assert [event.message for event in feed.poll()] == ["late"]
-        assert [event.message for event in feed.poll()] == ["begun before the feed"]
-        assert feed.poll() == []
+                assert [event.message for event in feed.poll(db)] == ["prompt"]
+            assert [event.message for event in feed.poll(db)] == ["late"]
+        assert [event.message for event in feed.poll(db)] == ["begun before the feed"]
+        assert feed.poll(db) == []

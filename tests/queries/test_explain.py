@@ -11,8 +11,8 @@ from recur.model.event import Actor
 from recur.queries.explain import explain
 from recur.queries.selector import Selector
 from recur.queries.status import status
-from recur.render.explain import ExplanationText, explanation_json
-from recur.render.json import status_json
+from recur.render.explain import ExplanationText, explanation_record
+from recur.render.json import status_record
 from recur.rules import misfire
 from tests.queries.histories import day, hourly, provided, run_hours, stop_runner
 
@@ -46,7 +46,7 @@ def test_a_success_and_what_comes_next(world):
 def test_a_failure_with_the_end_of_its_output(world):
     hourly(world, "env: {TOKEN: hunter2hunter2}")
     run_hours(world, 1, code=3, output=b"denied: hunter2hunter2\n")
-    answer = explanation_json(explain(world.db, "roll", day("01:00")))
+    answer = vars(explanation_record(explain(world.db, "roll", day("01:00"))))
     assert (answer["fate"], answer["run"].id, answer["command"]) == ("failed", 1, "recur requeue 1")
     assert answer["output"] == "denied: ${TOKEN}"
     assert "failed within a second (exit 3)" in answer["explanation"]
@@ -263,8 +263,8 @@ def test_a_fault_in_recur_is_named_and_tried_again(world, monkeypatch):
     world.at(day("01:00")).step()
     kind, words, _ = told(world)
     assert kind == "owed" and "a fault in recur" in words and "it is tried again at 01:01" in words
-    [trouble] = status_json(status(world.db))["trouble"]
-    assert trouble["kind"] == "internal" and "TypeError" in trouble["cause"] and "again" in trouble["fix"]
+    [trouble] = status_record(status(world.db)).trouble
+    assert trouble.kind == "internal" and "TypeError" in trouble.cause and "again" in trouble.fix
 
 
 def test_bad_input(world):

@@ -18,7 +18,7 @@ from recur.queries.selector import Selector
 from recur.queries.status import Group, status, status_page
 from recur.render.blocks import Screen, plain_lines
 from recur.render.explain import ExplanationText
-from recur.render.json import status_json
+from recur.render.json import status_record
 from recur.render.status import status_blocks
 from recur.runner.lookout import Lookout, look
 from recur.store import alerts, attempts
@@ -36,7 +36,7 @@ def wait(world, duration, times=1):
 
 
 def trouble(world):
-    return [(each["kind"], each["cause"], each["fix"]) for each in status_json(status(world.db))["trouble"]]
+    return [(each.kind, each.cause, each.fix) for each in status_record(status(world.db)).trouble]
 
 
 def kinds(world):

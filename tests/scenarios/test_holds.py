@@ -16,7 +16,7 @@ from recur.queries.gaps import gaps
 from recur.queries.invariants import violations
 from recur.queries.selector import Selector
 from recur.queries.status import status
-from recur.render.explain import explanation_json
+from recur.render.explain import explanation_record
 from recur.render.gaps import gap_command, gap_text
 from tests.support import flows
 from tests.support.world import instant, short, told
@@ -53,7 +53,7 @@ def troubles(world):
 
 
 def why(world, time):
-    return explanation_json(explain(world.db, "a", instant(f"2027-03-10T{time}Z")))
+    return vars(explanation_record(explain(world.db, "a", instant(f"2027-03-10T{time}Z"))))
 
 
 @pytest.mark.parametrize(

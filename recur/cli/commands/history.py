@@ -13,27 +13,25 @@ from recur.cli.options import (
     Having,
     Json,
     Names,
+    NamesOrId,
     Since,
     choice,
-    complete_name,
-    not_empty,
     selector_of,
     whole_number,
 )
 from recur.cli.terminal import note, print_blocks, print_json, say, screen
 from recur.errors import Invalid, nearest
 from recur.model.event import EventKind
-from recur.model.run import RunState
+from recur.model.run import Run, RunState
 from recur.queries import find
 from recur.queries import history as queries
 from recur.queries.events import EventFeed, EventFilter, list_events
 from recur.queries.records import EventRecord
-from recur.queries.selector import read_time, zone_of
+from recur.queries.selector import Selector, read_time, zone_of
 from recur.render.lines import LineReader, tagged_line
 from recur.render.output import JsonRelay, Relay
 from recur.render.runs import event_blocks, history_blocks
 from recur.session import Session
-from recur.wording import printable
 
 _TERMINAL_LIMIT, _PIPE_LIMIT = 20, 1000
 _POLL_SECONDS = 0.2
@@ -86,15 +84,8 @@ def history(
 
 
 def logs(
-    target: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="NAME|ID",
-            help="A schedule, or a run's id. With --follow, leave it out for every job.",
-            callback=not_empty,
-            autocompletion=complete_name,
-        ),
-    ] = None,
+    targets: NamesOrId = None,
+    having: Having = None,
     follows: Annotated[
         bool, typer.Option("--follow", "-f", help="Keep printing, through retries, until the run ends.")
     ] = False,
@@ -106,18 +97,24 @@ def logs(
     """Print a run's output. A name stands for its latest run that has started.
 
     A pipe gets the exact bytes. A terminal gets text and colours, and no other control codes.
-    With no name, --follow prints the lines of every job, each under its name and run, until Ctrl-C.
+    Several names, a glob or -l give each one's latest run, with its name and id on every line.
+    With those, or with no name, --follow prints their lines as they come, until Ctrl-C.
 
     Examples:
       recur logs backup --follow
       recur logs 412 --attempt 1
-      recur logs --follow
+      recur logs -l tenant=42 --follow
     """
-    if target is None and (attempt or not follows):
+    selector = selector_of(targets, having)
+    target = selector.name
+    if selector.is_empty and (attempt or not follows):
         raise Invalid("no schedule or run was given", "name one; `recur logs --follow` follows every job")
+    if attempt and target is None:
+        raise Invalid("--attempt is of one run", "give one name, or a run's id")
     with state.opened() as session:
         if target is None:
-            _follow_every_job(session, as_json=as_json)
+            (_follow_all if follows else _print_latest)(session, selector, as_json=as_json)
+            return
         db = session.db
         is_id = find.is_run_id(target)
         run = find.run(db, int(target)) if is_id else queries.latest_run(db, target, pending_too=follows)
@@ -134,21 +131,32 @@ def logs(
         note(f"run {run.id} has printed nothing")
 
 
-def _follow_every_job(session: Session, *, as_json: bool) -> NoReturn:
-    feed = queries.AttemptFeed(session.db)
+def _print_latest(session: Session, selector: Selector, *, as_json: bool) -> None:
+    for run in queries.latest_runs(session.db, selector):
+        output = queries.attempt_output(session.db, run.id).output
+        _print_lines(run, run.attempts, LineReader().take(output, ended=True), as_json=as_json)
+
+
+def _print_lines(run: Run, attempt: int, lines: Sequence[str], *, as_json: bool) -> None:
+    tags = {"schedule": run.schedule, "job": run.job, "run": run.id, "attempt": attempt}
+    for line in lines:
+        if as_json:
+            print_json(tags | {"output": f"{line}\n"}, one_line=True)
+        else:
+            print(tagged_line(run.name, run.id, line))
+
+
+def _follow_all(session: Session, selector: Selector, *, as_json: bool) -> NoReturn:
+    feed = queries.AttemptFeed(session.db, selector)
     readers: defaultdict[str, LineReader] = defaultdict(LineReader)
     if sys.stderr.isatty():
-        note("Following every job; Ctrl-C ends this.")
+        note(f"Following {str(selector) or 'every job'}; Ctrl-C ends this.")
     while True:
         for live in feed.poll():
             run, attempt = live.run, live.attempt
             has_ended = attempt.ended is not None
-            tags = {"schedule": run.schedule, "job": run.job, "run": run.id, "attempt": attempt.number}
-            for line in readers[attempt.key].take(live.output, ended=has_ended):
-                if as_json:
-                    print_json(tags | {"output": f"{line}\n"}, one_line=True)
-                else:
-                    print(tagged_line(run.name, run.id, line))
+            lines = readers[attempt.key].take(live.output, ended=has_ended)
+            _print_lines(run, attempt.number, lines, as_json=as_json)
             if has_ended:
                 del readers[attempt.key]
         sys.stdout.flush()
@@ -176,9 +184,7 @@ def events(
     """
     selector = selector_of(names, having)
     name = selector.name
-    wanted = EventFilter(
-        schedule=selector, kind=kind and printable(kind)
-    )  # the databases refuse a lone surrogate
+    wanted = EventFilter(schedule=selector, kind=kind)
     with state.opened() as session:
         db = session.db
         start, zone = read_time(db, since, name), zone_of(db, name)
@@ -187,7 +193,7 @@ def events(
             _print_events(feed.earlier, zone, named=not name, as_json=as_json)
             while True:
                 time.sleep(_POLL_SECONDS)
-                _print_events(feed.poll(), zone, named=not name, as_json=as_json)
+                _print_events(feed.poll(db), zone, named=not name, as_json=as_json)
         listed = list_events(db, wanted, since=start, limit=_limit(limit, since))
         if as_json:
             print_json(listed)

@@ -15,7 +15,7 @@ from recur.actions.dismiss import dismiss as dismiss_failures
 from recur.actions.notify import Delivery, send_tests
 from recur.actions.state import discard_undelivered
 from recur.cli import state
-from recur.cli.options import Json, OptionalName, complete_name, whole_number
+from recur.cli.options import Having, Json, Names, selector_of, whole_number
 from recur.cli.terminal import note, print_blocks, print_json, say, warn
 from recur.errors import Invalid, Refused, missing_extra
 from recur.model.event import Actor
@@ -82,22 +82,23 @@ def _holds_metrics(path: str) -> bool:
 
 
 def dismiss(
-    name: Annotated[
-        str, typer.Argument(metavar="NAME", help="A schedule, or a job.", autocompletion=complete_name)
-    ],
+    names: Names = None,
+    having: Having = None,
     as_json: Json = False,
 ) -> None:
     """Stop counting failed hooks, and failed runs that have no schedule, as trouble. Their history stays.
 
     Examples:
       recur dismiss backup
+      recur dismiss '*'
     """
+    selector = selector_of(names, having)
     with state.opened() as session:
-        count = dismiss_failures(session, name)
+        count = dismiss_failures(session, selector)
     if as_json:
         print_json({"dismissed": count})
     else:
-        say(f"{plural(count, 'failure')} of {name} dismissed.")
+        say(f"{plural(count, 'failure')} of {selector} dismissed.")
 
 
 def dashboard(
@@ -143,7 +144,8 @@ def dashboard(
 
 
 def notify_test(
-    name: OptionalName = None,
+    names: Names = None,
+    having: Having = None,
     pings: Annotated[
         bool, typer.Option("--pings", help="Test `ping` URLs instead, at /log, which changes no check.")
     ] = False,
@@ -161,12 +163,12 @@ def notify_test(
       recur notify-test backup
     """
     if discard:
-        if name or pings:
+        if names or having or pings:
             raise Invalid("--discard is for the whole state", "give it alone")
         _discard(as_json=as_json)
         return
     with state.opened() as session:
-        results = send_tests(session, name, pings=pings)
+        results = send_tests(session, selector_of(names, having), pings=pings)
     if as_json:
         print_json(results)
     else:

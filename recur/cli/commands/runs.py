@@ -2,19 +2,16 @@
 
 import sys
 from collections.abc import Sequence
-from functools import partial
 from typing import Annotated
 
 import typer
 
+from recur.actions import selected
 from recur.actions.backfill import Backfilled, NothingToBackfill
-from recur.actions.backfill import backfill as backfill_slots
 from recur.actions.common import Result
 from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
 from recur.actions.runs import Triggered, cancel_run, requeue_failed
 from recur.actions.runs import requeue as requeue_runs
-from recur.actions.runs import trigger as trigger_run
-from recur.actions.selection import for_each
 from recur.cli import replies, state
 from recur.cli.options import (
     Arg,
@@ -38,7 +35,7 @@ from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.queries import find, history
 from recur.queries.records import RunRecord, run_records
-from recur.queries.selector import Scope, Selector, is_dedicated, is_function, read_time
+from recur.queries.selector import Selector, is_dedicated, is_function, read_time
 from recur.queries.unsynced import unsynced_edit
 from recur.render.output import Relay
 from recur.render.problems import other_run, wait_phrase
@@ -101,9 +98,7 @@ def trigger(
             asked = OneOff(job=job, args=args, at=at, key=key, labels=read_label_flags(label))
             results = [book(session, [asked], replacing=replace)]
         else:
-            results = for_each(
-                session, selector, Scope.LIVE, partial(trigger_run, only=only, if_version=if_version)
-            )
+            results = selected.trigger(session, selector, only=only, if_version=if_version)
         if wait:
             _wait_for_trigger(session, results[0], as_json=as_json)
         else:
@@ -242,17 +237,17 @@ def backfill(
     with state.opened() as session:
 
         def act(*, dry_run: bool) -> list[Backfilled | NothingToBackfill]:
-            action = partial(
-                backfill_slots,
-                start=start,
-                end=end,
+            return selected.backfill(
+                session,
+                selector,
+                start,
+                end,
                 force=force,
                 rerun=rerun,
                 only=only,
                 dry_run=dry_run,
                 if_version=if_version,
             )
-            return for_each(session, selector, Scope.LIVE, action, dry_run=dry_run)
 
         if not (dry_run or yes) and sys.stdin.isatty():
             plans = act(dry_run=True)

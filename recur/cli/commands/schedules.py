@@ -1,15 +1,12 @@
 """Commands that change schedules."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
 
 from recur.actions import pause as pausing
-from recur.actions import reschedule as retiming
 from recur.actions import schedules as actions
-from recur.actions.common import Result
-from recur.actions.selection import ActionByName, for_each
+from recur.actions import selected
 from recur.cli import replies, state, timing_flags
 from recur.cli.options import (
     Arg,
@@ -30,7 +27,7 @@ from recur.config.labels import read_label_flags
 from recur.errors import Invalid
 from recur.model.job import ADDABLE_KEYS
 from recur.model.timing import CLOCK_KEYS
-from recur.queries.selector import Scope, Selector, is_function
+from recur.queries.selector import is_function
 from recur.units import parse_duration
 
 Rebase = Annotated[
@@ -61,11 +58,10 @@ def reschedule(
       recur reschedule daily-report --reset
     """
     selector, changes = selector_of(names, having), timing_flags.given(flags)
-    act = partial(
-        retiming.reschedule, flags=changes, rebase=rebase, reset=reset, dry_run=dry_run, if_version=if_version
-    )
     with state.opened() as session:
-        results = for_each(session, selector, Scope.UNFINISHED, act, dry_run=dry_run)
+        results = selected.reschedule(
+            session, selector, changes, rebase=rebase, reset=reset, dry_run=dry_run, if_version=if_version
+        )
         replies.of_moves(session, selector, results, as_json=as_json)
 
 
@@ -88,9 +84,8 @@ def reevaluate(
       recur reevaluate market-open
     """
     selector = selector_of(names, having)
-    act = partial(retiming.reevaluate, force=force, dry_run=dry_run, if_version=if_version)
     with state.opened() as session:
-        results = for_each(session, selector, Scope.UNFINISHED, act, dry_run=dry_run)
+        results = selected.reevaluate(session, selector, force=force, dry_run=dry_run, if_version=if_version)
         replies.of_moves(session, selector, results, as_json=as_json)
 
 
@@ -183,13 +178,9 @@ def skip(
       recur skip backup
       recur skip daily-report -n 5
     """
-    act = partial(retiming.skip, count=count, if_version=if_version)
-    _act_on_each(selector_of(names, having), Scope.UNFINISHED, act, as_json=as_json)
-
-
-def _act_on_each(selector: Selector, scope: Scope, act: ActionByName[Result], *, as_json: bool) -> None:
     with state.opened() as session:
-        replies.of_schedules(session, *for_each(session, selector, scope, act), as_json=as_json)
+        results = selected.skip(session, selector_of(names, having), count, if_version=if_version)
+        replies.of_schedules(session, *results, as_json=as_json)
 
 
 def restart(
@@ -200,8 +191,9 @@ def restart(
     Example:
       recur restart trial-reminder
     """
-    act = partial(actions.restart, if_version=if_version)
-    _act_on_each(selector_of(names, having), Scope.RESTARTABLE, act, as_json=as_json)
+    with state.opened() as session:
+        results = selected.restart(session, selector_of(names, having), if_version=if_version)
+        replies.of_schedules(session, *results, as_json=as_json)
 
 
 @timing_flags.takes((*CLOCK_KEYS, *ADDABLE_KEYS))
@@ -259,5 +251,6 @@ def remove(
       recur remove report-acme
       recur remove -l tenant=42
     """
-    act = partial(actions.remove, if_version=if_version)
-    _act_on_each(selector_of(names, having), Scope.REMOVABLE, act, as_json=as_json)
+    with state.opened() as session:
+        results = selected.remove(session, selector_of(names, having), if_version=if_version)
+        replies.of_schedules(session, *results, as_json=as_json)

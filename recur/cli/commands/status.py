@@ -10,15 +10,15 @@ from typing import Annotated, NoReturn
 import typer
 
 from recur.cli import state
-from recur.cli.options import Having, Json, NameOrId, Names, selector_of
+from recur.cli.options import Having, Json, Names, NamesOrId, selector_of
 from recur.cli.terminal import print_blocks, print_json, say, screen
 from recur.errors import Invalid, Unavailable
 from recur.queries import find
 from recur.queries import status as queries
 from recur.queries.history import run_details
-from recur.queries.selector import Scope, Selector
+from recur.queries.selector import Scope, Selector, names_of
 from recur.render.blocks import Block, Line, Style, with_commands_addressed
-from recur.render.json import status_json
+from recur.render.json import status_record
 from recur.render.runs import run_blocks
 from recur.render.status import check_blocks, runners_blocks, status_blocks
 from recur.session import Session
@@ -53,7 +53,7 @@ def status(
             _watch(session, selector, scope, as_json=as_json)
         current = queries.status(session.db, selector, scope)
         if as_json:
-            print_json(status_json(current))
+            print_json(status_record(current))
         elif check:
             print_blocks(check_blocks(screen(), current))
         else:
@@ -72,7 +72,7 @@ def _watch(session: Session, selector: Selector, scope: Scope, *, as_json: bool)
             try:
                 current = queries.status(db, selector, scope)
                 if as_json:
-                    print_json(status_json(current), one_line=True)
+                    print_json(status_record(current), one_line=True)
                 else:
                     show_page(
                         status_blocks(
@@ -101,27 +101,34 @@ def _pages(*, redraws: bool) -> Iterator[Callable[[Iterable[Block]], None]]:
         yield lambda page: show_page(with_commands_addressed(page))
 
 
-def show(target: NameOrId, as_json: Json = False) -> None:
-    """Show one schedule or one run in full. `env` values and alert targets are masked.
+def show(targets: NamesOrId = None, having: Having = None, as_json: Json = False) -> None:
+    """Show schedules, or one run, in full. `env` values and alert targets are masked.
+
+    With --json, anything but one schedule's name or a run's id gives a list.
 
     Examples:
       recur show backup
+      recur show -l tenant=42
       recur show 412 --json
     """
     from recur.queries.details import schedule_details
-    from recur.render.details import details_blocks, details_json
+    from recur.render.details import details_blocks, details_record
 
+    selector = selector_of(targets, having)
     with state.opened() as session:
-        if find.is_run_id(target):
-            run = run_details(session.db, int(target))
+        if selector.name and find.is_run_id(selector.name):
+            run = run_details(session.db, int(selector.name))
             if as_json:
                 print_json(run.run)
             else:
                 print_blocks(run_blocks(run))
-        elif as_json:
-            print_json(details_json(schedule_details(session, target)))
-        else:
-            print_blocks(details_blocks(screen(), schedule_details(session, target)))
+            return
+        names = names_of(session.db, selector)
+        shown = [schedule_details(session, name) for name in names]
+    if as_json:
+        print_json(details_record(shown[0]) if names == [selector.name] else list(map(details_record, shown)))
+    else:
+        print_blocks([block for each in shown for block in ("", *details_blocks(screen(), each))][1:])
 
 
 def runners(

@@ -14,6 +14,7 @@ from recur.errors import Invalid
 from recur.model.schedule import AnySchedule, ScheduleState
 from recur.model.timing import CLOCK_KEYS, TIMING_KINDS, Instant, Timing
 from recur.queries import find, upcoming
+from recur.queries.agenda import MOST_SLOTS, next_slots
 from recur.queries.selector import Selector, owner_named, read_time
 from recur.queries.upcoming import SlotSource, UpcomingSlot
 from recur.render.slots import agenda_block, calendar_blocks, heading_blocks, slots_block, slots_json
@@ -47,7 +48,7 @@ def next_(
             "--count",
             "-n",
             metavar="N",
-            parser=whole_number(1, 100_000),
+            parser=whole_number(1, MOST_SLOTS),
             help=f"How many slots ({_SLOTS}), or months with --calendar ({_MONTHS}).",
         ),
     ] = None,
@@ -150,7 +151,7 @@ def _print_slots(
 
 
 def _print_agenda(request: _Request, session: Session, selector: Selector) -> None:
-    slots = upcoming.agenda(session, request.count, read_time(session.db, request.after, None), selector)
+    slots = next_slots(session, selector, request.count, request.after)
     if request.as_json:
         print_json(slots_json(slots))
     else:
