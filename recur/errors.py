@@ -35,6 +35,9 @@ class ErrorCode(StrEnum):
     NOT_A_STATE = "not-a-state"
     UNSUITABLE_DATABASE = "unsuitable-database"  # its encoding, version, rights or pooler
     NEWER_FORMAT = "newer-format"
+    UNAUTHORIZED = "unauthorized"  # over HTTP, like the next two
+    READ_ONLY = "read-only"
+    TOO_LARGE = "too-large"
 
     UNAVAILABLE = "unavailable"
     CORRUPT = "corrupt"  # the state's file

@@ -66,6 +66,8 @@ class EventKind(StrEnum):
     RUNNER_RELEASED = "runner.released"
     STATE_RESTORED = "state.restored"
     SYNC_REFUSED = "sync.refused"
+    TOKEN_CREATED = "token.created"
+    TOKEN_REVOKED = "token.revoked"
     PING_DROPPED = "ping.dropped"
     ALERTS_REFUSED = "alerts.refused"
     ALERTS_DISCARDED = "alerts.discarded"

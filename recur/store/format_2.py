@@ -68,7 +68,7 @@ def migrate(db: Database) -> None:
         for table in ("attempts", "hooks"):
             db.execute(f"ALTER TABLE {table} ADD FOREIGN KEY (run) REFERENCES runs ON DELETE CASCADE")
 
-    for table in ("calendars", "claims", "tombstones"):
+    for table in ("calendars", "claims", "tombstones", "tokens"):
         schema.create_table(db, table)
     for table in ("schedule_labels", "run_labels"):
         schema.create_table(db, table)

@@ -369,6 +369,15 @@ TABLES: Mapping[str, TableSchema] = {
         handled TEXT NOT NULL
         """
     ),
+    "tokens": TableSchema(
+        """
+        name TEXT PRIMARY KEY,
+        hash TEXT NOT NULL UNIQUE,
+        read_only BOOLEAN NOT NULL,
+        created DOUBLE PRECISION NOT NULL,
+        created_by TEXT NOT NULL
+        """
+    ),
     "boots": TableSchema(
         """
         schedule TEXT NOT NULL REFERENCES schedules ON UPDATE CASCADE ON DELETE CASCADE,

@@ -1,6 +1,7 @@
 """The routes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from starlette.applications import Starlette
 from starlette.convertors import IntegerConvertor, register_url_convertor
@@ -10,7 +11,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from recur.errors import Invalid, NotFound, RecurError, Unavailable
+from recur.http.app import create_api
 from recur.session import Session
+from recur.structs import replace
 from recur.web import actions, lists, output, pages, previews
 from recur.web.config import ServerConfig
 from recur.web.context import RequestContext
@@ -55,11 +58,23 @@ _STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
 def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASGIApp:
     notices = Notices()
 
+    @contextmanager
+    def opened() -> Iterator[Session]:
+        # Requests run on a pool of threads, and a connection belongs to one thread.
+        with using_the_state(), (session := open_session()).db:
+            yield session
+
+    def config_for(request: Request) -> ServerConfig:
+        token = request.state.token
+        return replace(config, read_only=True) if token and token.read_only else config
+
     def endpoint(view: View) -> View:
         def respond(request: Request) -> Response:
-            # Requests run on a pool of threads, and a connection belongs to one thread.
-            with using_the_state(), (session := open_session()).db:
-                return view(RequestContext(request, config, session, notices), **request.path_params)
+            with opened() as session:
+                if token := request.state.token:
+                    session = replace(session, actor=token.actor)
+                context = RequestContext(request, config_for(request), session, notices)
+                return view(context, **request.path_params)
 
         return respond
 
@@ -72,7 +87,7 @@ def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASG
     routes += [Route(f"/static/{name}", _static(name)) for name in STATIC_FILES]
     app = Starlette(routes=routes, exception_handlers={RecurError: explain, 404: explain})
     app.router.redirect_slashes = False  # it would lose the prefix
-    return Guard(app, config)
+    return Guard(app, create_api(opened, read_only=config.read_only), config, opened)
 
 
 def _static(name: str) -> View:

@@ -41,6 +41,7 @@ class ServerConfig:
     read_only: bool = False
     public: Origin | None = None  # a reverse proxy's
     prefix: str = ""  # the path under which that proxy shows it
+    has_link: bool = True  # whether `token` opens the pages, as stored tokens do
     token: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
 
     @property
@@ -67,14 +68,13 @@ class ServerConfig:
         return self._is_everywhere and (_address(host) is not None or host == socket.gethostname().lower())
 
     def is_token(self, given: str) -> bool:
-        return secrets.compare_digest(given.encode(errors="replace"), self.token.encode())
+        return self.has_link and secrets.compare_digest(given.encode(errors="replace"), self.token.encode())
 
     def link(self, port: int) -> str:
-        if self.public:
-            # A proxy logs queries, but a browser sends no fragment.
-            return f"{self.public}{self.prefix}/#token={self.token}"
         host = socket.gethostname() if self._is_everywhere else self.host
-        return f"{Origin('http', host, port)}/?token={self.token}"
+        home = f"{self.public or Origin('http', host, port)}{self.prefix}/"
+        # A proxy logs queries, but a browser sends no fragment.
+        return f"{home}{'#' if self.public else '?'}token={self.token}" if self.has_link else home
 
 
 def read_public_url(url: str) -> tuple[Origin, str]:

@@ -2,11 +2,16 @@
 
 from urllib.parse import parse_qsl
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from recur.errors import RecurError
+from recur.http.app import OpenSession, is_for_api
+from recur.model.token import Token, cookie_of
+from recur.queries.tokens import token_with_cookie
 from recur.web.config import Origin, ServerConfig
 from recur.web.links import own_page, with_query
 from recur.web.templating import STATIC_FILES, render
@@ -27,11 +32,17 @@ _HEADERS = {
 
 
 class Guard:
-    """Lets a request through with its form, if it has one, in `request.state.form`."""
+    """Lets a request through with its `form` and its stored `token`, if it has them, in `request.state`.
 
-    def __init__(self, app: ASGIApp, config: ServerConfig) -> None:
-        self._app = app
+    A request for `api` goes straight there. It needs a bearer token, which no other site can make a
+    browser send, so its host and its origin don't matter.
+    """
+
+    def __init__(self, pages: ASGIApp, api: ASGIApp, config: ServerConfig, opened: OpenSession) -> None:
+        self._pages = pages
+        self._api = api
         self._config = config
+        self._opened = opened
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -45,7 +56,13 @@ class Guard:
         prefix = self._config.prefix
         if f"{scope['path']}/".startswith(f"{prefix}/"):
             scope["path"] = scope["path"].removeprefix(prefix) or "/"
-        answer = await self._intercept(Request(scope, receive)) or self._app
+        if is_for_api(scope["path"]):
+            answer = self._api
+        else:
+            try:
+                answer = await self._intercept(Request(scope, receive)) or self._pages
+            except RecurError:  # its message may name the state, and the reader is not yet known
+                answer = _refusal(503, "can't read its state", "run `recur doctor` where it is served")
         await answer(scope, receive, send_with_headers)
 
     async def _intercept(self, request: Request) -> Response | None:
@@ -61,38 +78,53 @@ class Guard:
         if is_read and path.removeprefix("/static/") in STATIC_FILES:
             return None
         if is_read and "token" in request.query_params:
-            return self._sign_in(request, request.query_params["token"], origin)
+            return await self._sign_in(request, request.query_params["token"], origin)
         if not is_read:
             request.state.form = await _read_form(request)
             if request.state.form is None:
                 return _refusal(413, f"takes forms of up to {_LONGEST_FORM:,} bytes", "send less")
             if path == "/sign-in":
                 pasted = request.state.form.get("token", "")
-                return self._sign_in(request, pasted.strip().rpartition("token=")[2], origin)
-        if not config.is_token(request.cookies.get(_cookie_name(origin), "")):
-            return self._locked(request, origin)
+                return await self._sign_in(request, pasted.strip().rpartition("token=")[2], origin)
+        cookie = request.cookies.get(_cookie_name(origin), "")
+        token = request.state.token = None
+        if not config.is_token(cookie):
+            token = request.state.token = await run_in_threadpool(self._stored_token, cookie)
+            if token is None:
+                return self._locked(request, origin)
         if config.read_only and not is_read:
             return _refusal(403, "is read-only", "start it without --read-only")
+        if token and token.read_only and not is_read:
+            return _refusal(403, "is read-only for your token", "sign in with another")
         return None
+
+    def _stored_token(self, cookie: str) -> Token | None:
+        """It is looked up for each request, so that revoking it takes effect at once."""
+        if not cookie:
+            return None
+        with self._opened() as session:
+            return token_with_cookie(session.db, cookie)
 
     def _locked(self, request: Request, origin: Origin) -> Response:
         """It remembers the page that was wanted, for whichever way its reader then signs in."""
-        response = render(self._config, "locked.html", status_code=401)
+        response = render(self._config, "locked.html", status_code=401, has_link=self._config.has_link)
         if (wanted := _page_of(request)) != "/":
             name = _wanted_cookie_name(origin)
             response.set_cookie(name, wanted, max_age=_WANTED_SECONDS, httponly=True, samesite="lax")
         return response
 
-    def _sign_in(self, request: Request, token: str, origin: Origin) -> Response:
+    async def _sign_in(self, request: Request, secret: str, origin: Origin) -> Response:
         config = self._config
-        if not config.is_token(token):
-            return render(config, "locked.html", status_code=401, wrong_token=True)
+        if config.is_token(secret):
+            cookie = secret
+        elif not await run_in_threadpool(self._stored_token, cookie := cookie_of(secret)):
+            return render(config, "locked.html", status_code=401, has_link=config.has_link, wrong_token=True)
         page, remembered = _page_of(request), request.cookies.get(_wanted_cookie_name(origin), "")
         response = RedirectResponse(config.prefix + (own_page(remembered) if page == "/" else page), 303)
         # A strict cookie would be withheld after a click on the link in another site's page.
         response.set_cookie(
             _cookie_name(origin),
-            token,
+            cookie,
             path=config.prefix or "/",
             secure=origin.scheme == "https",
             httponly=True,

@@ -101,3 +101,13 @@ def test_install_says_when_systemd_could_not_be_reloaded(install):
 )
 def test_an_account_that_cannot_be_used_is_refused(recur, flags, cause):
     assert cause in recur("unit", "--account", *flags, status=2).stderr
+
+
+def test_the_dashboards_unit_makes_no_link(recur):
+    (recur.folder / "schedules.yaml").touch()
+    unit = recur("unit", "--dashboard", "--port", 9000, "--public-url", "https://example.org/recur").stdout
+    flags = "--no-link --port 9000 --public-url https://example.org/recur"
+    assert f"ExecStart={PROGRAM} dashboard --db {recur.location} {flags}" in unit.splitlines()
+    (recur.folder / "recur-dashboard.service").write_text(unit)
+    verify(recur.folder / "recur-dashboard.service")
+    assert "add --dashboard" in recur("unit", "--port", 9000, status=2).stderr

@@ -5,6 +5,7 @@ import pytest
 from recur.actions.pause import pause
 from recur.actions.runs import trigger
 from recur.actions.schedules import add
+from recur.actions.tokens import create_token
 from recur.model.trouble import Episode, Failure
 from recur.queries.selector import Selector
 from recur.store import schedules, schema, trouble
@@ -29,6 +30,7 @@ def lived_in(world):
     world.later("1m").work_off(code=1)
     pause(world.session, Selector(("Zoned",)), reason="audit")
     trigger(world.session, "shared")
+    create_token(world.session, "viewer", read_only=True)
     world.stop_runner()
     with world.db.writing():
         schedules.mark_booted(world.db, "minutely", "test", "boot-1")

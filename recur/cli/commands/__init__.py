@@ -20,6 +20,7 @@ SECTIONS: Mapping[str, Mapping[str, Command]] = {
         "sync": Command("sync:sync", "Merge the file into the state"),
         "run": Command("run:command", "Run the schedules"),
         "unit": Command("unit:command", "Print or install the systemd units"),
+        "token": Command("tokens:command", "Create, list or revoke tokens for HTTP"),
         "import": Command("importing:command", "Turn crontabs or timers into a schedules file"),
         "schema": Command("setup:schema", "Print the file's JSON Schema"),
         "doctor": Command("maintenance:doctor", "Check the state and its surroundings"),
@@ -37,7 +38,7 @@ SECTIONS: Mapping[str, Mapping[str, Command]] = {
         "gaps": Command("accounting:gaps", "Slots that no successful run stands for"),
         "runners": Command("status:runners", "List the runners, or release a silent one"),
         "metrics": Command("monitoring:metrics", "Print Prometheus metrics"),
-        "dashboard": Command("monitoring:dashboard", "Serve the web page"),
+        "dashboard": Command("monitoring:dashboard", "Serve the web page and the HTTP API"),
     },
     "Act": {
         "trigger": Command("runs:trigger", "Run a schedule or a job now"),

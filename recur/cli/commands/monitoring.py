@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -15,9 +14,18 @@ from recur.actions.dismiss import dismiss as dismiss_failures
 from recur.actions.notify import Delivery, send_tests
 from recur.actions.state import discard_undelivered
 from recur.cli import state
-from recur.cli.options import Having, Json, Names, selector_of, whole_number
+from recur.cli.dashboard_flags import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    Host,
+    Port,
+    PublicUrl,
+    ReadOnly,
+    require_web_extra,
+)
+from recur.cli.options import Having, Json, Names, selector_of
 from recur.cli.terminal import note, print_blocks, print_json, say, warn
-from recur.errors import Invalid, Refused, missing_extra
+from recur.errors import Invalid, Refused
 from recur.model.event import Actor
 from recur.queries.location import locate_as_owner
 from recur.queries.metrics import samples
@@ -102,32 +110,30 @@ def dismiss(
 
 
 def dashboard(
-    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[
-        int,
-        typer.Option(metavar="N", parser=whole_number(0, 65535), help="The port; 0 takes any that is free."),
-    ] = 8377,
-    read_only: Annotated[bool, typer.Option("--read-only", help="Show all, and change nothing.")] = False,
-    public_url: Annotated[
-        str | None, typer.Option(metavar="URL", help="Where a reverse proxy shows it, with any path.")
-    ] = None,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    read_only: ReadOnly = False,
+    public_url: PublicUrl = None,
+    no_link: Annotated[
+        bool, typer.Option("--no-link", help="Make no link: admit only the tokens of `recur token`.")
+    ] = False,
 ) -> None:
-    """Serve a web page of the schedules, until stopped, and print the link that opens it.
+    """Serve a web page of the schedules and the HTTP API, until stopped, and print a link to the page.
 
-    Whoever has the link can run your jobs. Each start makes a new one.
+    Whoever has the link can run your jobs. Each start makes a new one. The API at /api/v1, and /metrics,
+    take a token from `recur token create`, which also signs in to the page.
 
     Examples:
       recur dashboard
       recur dashboard --read-only --public-url https://example.org/recur
     """
-    if not all(map(find_spec, ("jinja2", "starlette", "uvicorn"))):
-        raise missing_extra("web", "the dashboard")
+    require_web_extra()
     from recur.web.config import ServerConfig, read_public_url
     from recur.web.server import listen, server
     from recur.web.suspension import suspend_between_requests
 
     public, prefix = read_public_url(public_url) if public_url else (None, "")
-    config = ServerConfig(host=host, read_only=read_only, public=public, prefix=prefix)
+    config = ServerConfig(host=host, read_only=read_only, public=public, prefix=prefix, has_link=not no_link)
     with state.opened() as session:
         actor = Actor.user(f"{session.actor.name} (dashboard)")
     with listen(host, port) as listener:
@@ -136,8 +142,11 @@ def dashboard(
         port = listener.getsockname()[1]
         if not config.is_loopback:
             warn(f"{host} is open to other machines, in plain HTTP; an SSH tunnel or a TLS proxy is safer")
-        may = "see your jobs and their output" if read_only else "run your jobs"
-        note(f"Listening on {host}, port {port}. Whoever has this link can {may}:")
+        if no_link:
+            note(f"Listening on {host}, port {port}. Sign in with a token from `recur token create`:")
+        else:
+            may = "see your jobs and their output" if read_only else "run your jobs"
+            note(f"Listening on {host}, port {port}. Whoever has this link can {may}:")
         say(config.link(port))
         sys.stdout.flush()
         serving.run([listener])

@@ -13,6 +13,16 @@ from typing import Annotated
 import typer
 
 from recur.cli import schedules_file
+from recur.cli.dashboard_flags import (
+    DEFAULT_HOST,
+    DEFAULT_PORT,
+    Host,
+    Port,
+    PublicUrl,
+    ReadOnly,
+    as_flags,
+    require_web_extra,
+)
 from recur.cli.entry import account_name
 from recur.cli.options import Queues
 from recur.cli.terminal import say, warn
@@ -36,17 +46,34 @@ def command(
         str | None, typer.Option(metavar="NAME", help="Run as this user. The default is the state's owner.")
     ] = None,
     queue: Queues = None,
+    dashboard: Annotated[
+        bool, typer.Option("--dashboard", help="The dashboard's unit instead, with the next four flags.")
+    ] = False,
+    host: Host = DEFAULT_HOST,
+    port: Port = DEFAULT_PORT,
+    read_only: ReadOnly = False,
+    public_url: PublicUrl = None,
 ) -> None:
     """Print or install systemd units that run this file on this state, with today's PATH.
+
+    The dashboard's service prints no link. People sign in with a token from `recur token create`.
 
     Examples:
       recur unit --install --user
       recur unit --install --db /var/lib/recur/state.db --account recur
       recur unit > recur.service
+      recur unit --install --dashboard --public-url https://example.org/recur
     """
+    flags = as_flags(host, port, public_url, read_only=read_only)
+    if flags and not dashboard:
+        raise Invalid(f"{flags[0]} is for the dashboard's unit", "add --dashboard")
+    if dashboard:
+        require_web_extra()
+        if queue:
+            raise Invalid("the dashboard serves no queue", "leave out --queue")
     if account:
         _check_account(account, is_system=not user)
-    describe = partial(_describe, queue or [], is_system=not user)
+    describe = partial(_describe, queue or [], flags if dashboard else None, is_system=not user)
     if install and os.geteuid() == 0:  # root reads the file as the state's owner, which can't be undone
         with ProcessPoolExecutor(1, get_context("fork")) as owner:
             service = owner.submit(describe).result()
@@ -74,7 +101,7 @@ def _check_account(account: str, *, is_system: bool) -> None:
         )
 
 
-def _describe(queues: list[str], *, is_system: bool) -> Service:
+def _describe(queues: list[str], dashboard_flags: list[str] | None, *, is_system: bool) -> Service:
     location = locate_as_owner()
     path = schedules_file.find_alone()
     if not os.path.exists(path):
@@ -95,12 +122,17 @@ def _describe(queues: list[str], *, is_system: bool) -> Service:
         in_url = ["PGPASSWORD"] if public_location != location else []
         secrets = [name for name in _POSTGRES_SECRETS if name in (*postgres, *in_url)]
     serves = [word for name in queues for word in ("--queue", name)]
+    if dashboard_flags is None:
+        dashboard, secrets = [], [*secrets, *_needed_by_targets(path)]
+    else:
+        dashboard = [program, "dashboard", "--db", public_location, "--no-link", *dashboard_flags]
     return Service(
         run=[program, "run", *places, "--on-stop", "leave", *serves],
         check=[program, "sync", "--dry-run", *places],
         keeper=[sys.executable, "-P", "-m", "recur.runner.keeper"],
+        dashboard=dashboard,
         variables=variables | {name: os.environ[name] for name in shared if name in os.environ},
-        secrets=[*secrets, *_needed_by_targets(path)],
+        secrets=secrets,
         is_system=is_system,
         user=account_name() if is_system and os.geteuid() != 0 else None,
     )
@@ -128,7 +160,7 @@ def _install(service: Service) -> None:
         secrets_file = (Path("/etc") if service.is_system else config_home) / "recur/recur.env"
         say(f"Set {', '.join(service.secrets)} in {secrets_file}, and let nobody else read it.")
     prefix = " ".join(systemctl)
-    say(f"Start it with `{prefix} enable recur && {prefix} restart recur`.")
+    say(f"Start it with `{prefix} enable {service.name} && {prefix} restart {service.name}`.")
     if not service.is_system:
         say("`loginctl enable-linger` keeps it running while you are logged out.")
 

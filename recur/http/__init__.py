@@ -1,0 +1,1 @@
+"""The HTTP API, which `recur dashboard` serves: the commands' actions and records, for programs."""

@@ -1,0 +1,143 @@
+"""Serving the operations: who may call them, how much they may send, and how a failure is told."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from recur.errors import ErrorCode, NotFound, RecurError, Refused, Unavailable
+from recur.http import responses
+from recur.http.operation import PREFIX, Operation
+from recur.model.token import Token
+from recur.queries.metrics import samples
+from recur.queries.tokens import token_with_secret
+from recur.render.metrics import metrics_text
+from recur.session import Session
+from recur.structs import replace
+
+LARGEST_BODY = 4_000_000  # bytes
+
+OpenSession = Callable[[], AbstractContextManager[Session]]
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+def is_for_api(path: str) -> bool:
+    return path in ("/healthz", "/metrics") or path.startswith("/api/")
+
+
+def create_api(opened: OpenSession, *, read_only: bool) -> ASGIApp:
+    api = _Api(opened, read_only=read_only)
+    by_path: dict[str, list[Operation]] = {}
+    routes = [
+        Route("/healthz", api.health),
+        Route("/metrics", api.metrics),
+        *(
+            Route(PREFIX + path, api.endpoint(operations), methods=[each.method for each in operations])
+            for path, operations in by_path.items()
+        ),
+    ]
+    app = Starlette(
+        routes=routes,
+        exception_handlers={
+            RecurError: responses.of_error,
+            HTTPException: api.unrouted,
+            500: responses.of_error,
+        },
+    )
+    app.router.redirect_slashes = False
+    return app
+
+
+class _Api:
+    def __init__(self, opened: OpenSession, *, read_only: bool) -> None:
+        self._opened = opened
+        self._read_only = read_only
+
+    def health(self, request: Request) -> Response:
+        """Whether the state can be read. Anyone may ask, so it says no more."""
+        try:
+            with self._opened():
+                return PlainTextResponse("ok\n")
+        except RecurError:
+            return PlainTextResponse("unavailable\n", 503)
+
+    def metrics(self, request: Request) -> Response:
+        self._authenticate(request)
+        with self._opened() as session:
+            text = metrics_text(samples(session.db))
+        return Response(text, media_type="text/plain; version=0.0.4")
+
+    def endpoint(self, operations: Sequence[Operation]) -> Endpoint:
+        """For the operations of one path."""
+        by_method = {operation.method: operation for operation in operations}
+
+        async def respond(request: Request) -> Response:
+            operation = by_method["GET" if request.method == "HEAD" else request.method]
+            token = await run_in_threadpool(self._authenticate, request)
+            if operation.method != "GET":
+                self._require_may_act(token)
+            body = await _read_body(request)
+            return await run_in_threadpool(self._call, operation, token, request, body)
+
+        return respond
+
+    def unrouted(self, request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        try:
+            self._authenticate(request)
+        except RecurError as refusal:
+            return responses.of_error(request, refusal)
+        fix = f"{PREFIX}/openapi.json lists them"
+        failure = responses.error_record(NotFound(f"there is no such operation: {error.detail.lower()}", fix))
+        return responses.of_value(failure, error.status_code, error.headers)
+
+    def _call(self, operation: Operation, token: Token, request: Request, body: bytes) -> Response:
+        arguments = operation.arguments(request.path_params, request.query_params, body)
+        with self._opened() as session:
+            result = operation.function(replace(session, actor=token.actor), **arguments)
+        return responses.of_value(result)
+
+    def _authenticate(self, request: Request) -> Token:
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() != "bearer":
+            raise _unauthorized("the request has no token")
+        try:
+            with self._opened() as session:
+                token = token_with_secret(session.db, secret.strip())
+        except RecurError:  # its message may name the state, and the caller is not yet known
+            raise Unavailable("the state can't be read", "run `recur doctor` where it is served") from None
+        if token is None:
+            raise _unauthorized("the token is unknown, or has been revoked")
+        return token
+
+    def _require_may_act(self, token: Token) -> None:
+        if self._read_only:
+            raise Refused("the server is read-only", "start it without --read-only", code=ErrorCode.READ_ONLY)
+        if token.read_only:
+            raise Refused(f"the token {token.name} is read-only", "use another", code=ErrorCode.READ_ONLY)
+
+
+def _unauthorized(cause: str) -> Refused:
+    fix = "send `Authorization: Bearer TOKEN`, with a token from `recur token create NAME`"
+    return Refused(cause, fix, code=ErrorCode.UNAUTHORIZED)
+
+
+async def _read_body(request: Request) -> bytes:
+    """One that declares too great a length is refused before any of it is read."""
+    too_large = Refused(
+        f"the body is over the limit of {LARGEST_BODY:,} bytes", "send less at once", code=ErrorCode.TOO_LARGE
+    )
+    if int(request.headers.get("content-length", 0)) > LARGEST_BODY:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > LARGEST_BODY:
+            raise too_large
+    return bytes(body)
