@@ -17,6 +17,7 @@ class ProblemKind(StrEnum):
 
     NO_RUNNER = "no-runner"
     SILENT = "silent"
+    FROZEN = "frozen"
     FILE_DIFFERS = "file-differs"
     SYNC_REFUSED = "sync-refused"
     ALERTS = "alerts"
@@ -49,6 +50,15 @@ class SilentRunner(Struct, frozen=True, kw_only=True):
     host: str
     seen: Instant
     running: int
+
+
+class FrozenRunner(Struct, frozen=True, kw_only=True):
+    """A runner of this host is stopped, as by Ctrl-Z or SIGSTOP."""
+
+    kind: ClassVar = ProblemKind.FROZEN
+    runner: str
+    host: str
+    pid: int
 
 
 class FileDiffers(Struct, frozen=True, kw_only=True):
@@ -227,7 +237,14 @@ class JobProblem(Struct, frozen=True):
 
 
 StateProblem = (
-    NoRunner | SilentRunner | FileDiffers | SyncRefused | UndeliveredAlerts | Unkillable | JobProblem
+    NoRunner
+    | SilentRunner
+    | FrozenRunner
+    | FileDiffers
+    | SyncRefused
+    | UndeliveredAlerts
+    | Unkillable
+    | JobProblem
 )
 ScheduleProblem = (
     Broken

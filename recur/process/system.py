@@ -16,6 +16,7 @@ HAS_PROC = os.path.realpath("/proc/self") == f"/proc/{os.getpid()}"  # and not t
 _TICK_SECONDS = 1 / os.sysconf("SC_CLK_TCK")
 _UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 _PR_SET_CHILD_SUBREAPER = 36
+RUNNER_NAME = "recur-runner"
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
@@ -24,6 +25,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
     pid: int
     ended: bool
+    is_stopped: bool  # by a signal
     parent: int
     group: int
     session: int
@@ -40,6 +42,7 @@ def read_status(pid: int) -> Status:
     return Status(
         pid=pid,
         ended=fields[0] in b"ZX" and fields[17] == b"1",  # other threads may outlive the first
+        is_stopped=fields[0] == b"T",
         parent=int(fields[1]),
         group=int(fields[2]),
         session=int(fields[3]),

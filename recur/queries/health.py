@@ -8,6 +8,7 @@ from msgspec import Struct
 from recur.alerts.notices import tail_of
 from recur.engine import heartbeats
 from recur.model.problem import (
+    FrozenRunner,
     JobProblem,
     Problem,
     ScheduleProblem,
@@ -20,11 +21,12 @@ from recur.model.run import Attempt, HookCall, LockState, Run, RunState
 from recur.model.runner import Runner, RunnerState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
+from recur.process import system
 from recur.queries.health_of_runs import RunSurvey
 from recur.rules import health
 from recur.rules.health import RunFacts, RunnerStatus
 from recur.rules.waiting import WaitReason, wait_reason
-from recur.store import alerts, attempts, hooks, meta, runners, runs, schedules, trouble
+from recur.store import alerts, attempts, hooks, meta, runners, runs, schedules, trouble, wakeup
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 from recur.wording import last_line
@@ -64,7 +66,17 @@ def state_problems(db: Database, statuses: Sequence[RunnerStatus]) -> list[State
     undelivered = (
         UndeliveredAlerts(count=failed.count, error=failed.error, fix=failed.fix) if failed else None
     )
-    return [*health.state_problems(statuses, refused, undelivered), *_unkillable(db)]
+    return [*health.state_problems(statuses, refused, undelivered), *_frozen(db, statuses), *_unkillable(db)]
+
+
+def _frozen(db: Database, statuses: Sequence[RunnerStatus]) -> Iterator[FrozenRunner]:
+    for runner in (status.runner for status in statuses if status.state is RunnerState.UP):
+        # A runner of another host, or of another pid namespace, has a pid that means nothing here.
+        is_here = (
+            wakeup.is_alive(db.folder, runner.id) and system.process_name(runner.pid) == system.RUNNER_NAME
+        )
+        if is_here and (process := system.status(runner.pid)) and process.is_stopped:
+            yield FrozenRunner(runner=runner.id, host=runner.host, pid=runner.pid)
 
 
 def _unkillable(db: Database) -> Iterator[Unkillable]:

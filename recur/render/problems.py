@@ -7,6 +7,7 @@ from recur.model.problem import (
     Broken,
     Failing,
     FileDiffers,
+    FrozenRunner,
     Halted,
     HolidaysRunOut,
     HookFailing,
@@ -146,6 +147,8 @@ def problem_headline(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             going = plural(problem.running, "run")
             heard = relative(problem.seen, now)
             return f"the runner on {problem.host} was last heard {heard}, with {going} going"
+        case FrozenRunner():
+            return f"the runner on {problem.host} is frozen: a signal has stopped it"
         case FileDiffers():
             return f"the file on {problem.host} differs from the one last synced"
         case SyncRefused():
@@ -232,6 +235,8 @@ def problem_fix(problem: Problem) -> str:
     match problem:
         case SilentRunner():
             return f"if it is gone: {repair}"
+        case FrozenRunner():
+            return f"kill -CONT {problem.pid}"
         case FileDiffers():
             return "deploy the file there, and reload its runner"
         case UndeliveredAlerts():

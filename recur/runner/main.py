@@ -6,7 +6,7 @@ import sys
 from functools import partial
 
 from recur.errors import RecurError
-from recur.process.system import set_process_name, signal_process
+from recur.process.system import RUNNER_NAME, set_process_name, signal_process
 from recur.runner.log import Log
 from recur.runner.loop import Loop
 from recur.runner.options import Options
@@ -20,7 +20,7 @@ def main(options: Options) -> int:
     if os.getpid() == 1:
         _fork_from_init()
     _open_standard_descriptors()
-    set_process_name("recur-runner")
+    set_process_name(RUNNER_NAME)
     log = Log(options.log_format)
     try:
         start = partial(register, locate(), os.urandom(6).hex(), options, log)

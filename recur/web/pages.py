@@ -9,7 +9,7 @@ from starlette.responses import Response
 from recur.config.display import key_facts
 from recur.errors import Invalid, Unreadable
 from recur.model.keys import NO_KEYS, KeyValues
-from recur.model.problem import Late, NoRunner
+from recur.model.problem import FrozenRunner, Late, NoRunner
 from recur.model.timing import Instant, Seconds
 from recur.queries import find, gaps, history
 from recur.queries.details import schedule_details
@@ -51,7 +51,7 @@ def overview(context: RequestContext) -> Response:
         page=page,
         query=query,
         waits={name: reasons[run.id] for name, run in first_pending.items()},
-        # On SQLite, a runner that is frozen shows only by the slots that it leaves.
+        # On SQLite, a runner that hangs shows only by the slots that it leaves.
         is_stuck=any(isinstance(problem, Late) for row in rows for problem in row.record.problems),
     )
 
@@ -82,7 +82,7 @@ def schedule(context: RequestContext, name: str) -> Response:
         "schedule.html",
         row=row,
         problems=[
-            *(problem for problem in details.status.problems if isinstance(problem, NoRunner)),
+            *(problem for problem in details.status.problems if isinstance(problem, NoRunner | FrozenRunner)),
             *row.record.problems,
         ],
         track_record=details.track_record,

@@ -2,6 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import pairwise
+from urllib.parse import quote
 
 from msgspec import Struct
 
@@ -11,8 +14,8 @@ from recur.model.timing import Instant
 from recur.queries.status import ScheduleStatus
 from recur.queries.timeline import Activity, Lane, Period, RunGroup
 from recur.render.words import counted
+from recur.structs import replace
 from recur.units import HOUR, MINUTE, format_elapsed, plural
-from recur.web.links import url
 from recur.wording import exact_time, in_zone
 
 _THINNEST = 0.3
@@ -58,6 +61,10 @@ class Chart:
         )
         commonest = [zone for zone, count in zones.items() if count == max(zones.values())]
         self.zone = commonest[0] if len(commonest) == 1 else "UTC"
+        edges = pairwise(window.start + 2 * window.reach * index / _CELLS for index in range(_CELLS + 1))
+        self._cells = [
+            (self._mark("cell", start, end, self._span(start, end)), start, end) for start, end in edges
+        ]
         self.tracks = list(map(self._track, lanes))
         self.outages = [
             self._mark("outage", start, end, f"No runner from {self._span(start, end)}")
@@ -77,7 +84,7 @@ class Chart:
         return Mark(kind=kind, x=round(x, 2), width=round(width, 2), title=title, link=link)
 
     def _time(self, instant: Instant) -> str:
-        return f"{in_zone(instant, self.zone):%a %H:%M}"
+        return _day_and_time(int(instant // MINUTE * MINUTE), self.zone)
 
     def _span(self, start: Instant, end: Instant) -> str:
         return self._time(start) if start == end else f"{self._time(start)} to {self._time(end)}"
@@ -123,31 +130,27 @@ class Chart:
             paths=paths,
             marks=marks,
             coming=coming,
-            cells=list(self._cells(lane, marks, unlinked)),
+            cells=[*self._past_cells(lane, marks, unlinked), *self._coming_cells(lane)],
             summary=", ".join(summary) or "nothing in this time",
         )
 
-    def _cells(self, lane: Lane, marks: Sequence[Mark], unlinked: Sequence[RunGroup]) -> Iterator[Mark]:
-        """A `sole-cell` is the only way to something in it. The others are for fingers."""
-        seconds, width = 2 * self._window.reach / _CELLS, 100 / _CELLS
-        for index in range(_CELLS):
-            start, end = self._start + index * seconds, self._start + (index + 1) * seconds
-            if index < _CELLS // 2:
-                inside = [
-                    mark for mark in marks if mark.x <= (index + 1) * width <= mark.x + mark.width + width
-                ]
-                is_sole = any(group.owed <= end and group.ended >= start for group in unlinked)
-                if is_sole or len(inside) > 1:
-                    begun = [group.owed for group in lane.runs if group.owed < start <= group.ended]
-                    link = _runs_link(lane, min([start, *begun]), end)
-                else:
-                    link = inside[0].link if inside else ""
-            else:
-                ahead = [first for first, last in lane.coming if first <= end and last >= start]
+    def _past_cells(self, lane: Lane, marks: Sequence[Mark], unlinked: Sequence[RunGroup]) -> Iterator[Mark]:
+        for cell, start, end in self._cells[: _CELLS // 2]:
+            inside = [
+                mark for mark in marks if cell.x <= mark.x + mark.width and mark.x <= cell.x + cell.width
+            ]
+            is_sole = any(group.owed <= end and group.ended >= start for group in unlinked)
+            if is_sole or len(inside) > 1:
+                begun = [group.owed for group in lane.runs if group.owed < start <= group.ended]
+                yield _linked(cell, _runs_link(lane, min([start, *begun]), end), is_sole=is_sole)
+            elif inside:
+                yield _linked(cell, inside[0].link, is_sole=False)
+
+    def _coming_cells(self, lane: Lane) -> Iterator[Mark]:
+        for cell, start, end in self._cells[_CELLS // 2 :]:
+            if ahead := [first for first, last in lane.coming if first <= end and last >= start]:
                 is_sole = len(lane.coming) > _MOST_LINKS and lane.coming[_MOST_LINKS][0] <= end
-                link = _why_link(lane, max(ahead[0], start)) if ahead else ""
-            if link:
-                yield self._mark("sole-cell" if is_sole else "cell", start, end, self._span(start, end), link)
+                yield _linked(cell, _why_link(lane, max(ahead[0], start)), is_sole=is_sole)
 
     def _coming(self, lane: Lane, period: Period) -> Mark:
         first, last = period
@@ -163,7 +166,7 @@ class Chart:
         took = f", {format_elapsed(end - start)}" if group.started else ""
         title = f"{what} {group.state}: {self._time(start)}{took}"
         link = (
-            url("", "runs", group.run)
+            f"/runs/{group.run}"
             if group.size == 1
             else _runs_link(lane, group.owed, group.owed + self._window.resolution, group.state)
         )
@@ -220,12 +223,28 @@ class Chart:
         return Load(path, peak)
 
 
+def _linked(cell: Mark, link: str, *, is_sole: bool) -> Mark:
+    """A `sole-cell` is the only way to something in it. The others are shown only for fingers."""
+    return replace(cell, kind="sole-cell" if is_sole else "cell", link=link)
+
+
+@lru_cache(maxsize=4096)
+def _day_and_time(minute: int, zone: str) -> str:
+    return f"{in_zone(minute, zone):%a %H:%M}"
+
+
 def _why_link(lane: Lane, time: Instant) -> str:
     schedule = lane.row.record
-    return url("", "schedules", schedule.name, "why", at=exact_time(time, schedule.timezone))
+    return f"/schedules/{schedule.name}/why?at={_in_query(time, schedule.timezone)}"
 
 
 def _runs_link(lane: Lane, start: Instant, end: Instant, state: RunState | None = None) -> str:
-    schedule = lane.row.record
-    period = {"from": exact_time(start, schedule.timezone), "to": exact_time(end + 1, schedule.timezone)}
-    return url("", "runs", schedule=schedule.name, state=state, **period)
+    name, zone = lane.row.record.name, lane.row.record.timezone
+    link = f"/runs?schedule={name}&from={_in_query(start, zone)}&to={_in_query(end + 1, zone)}"
+    return f"{link}&state={state}" if state else link
+
+
+@lru_cache(maxsize=4096)  # lanes share most of their times
+def _in_query(time: Instant, zone: str) -> str:
+    """A page has a thousand links, so they are not built by `url`. No name needs quoting."""
+    return quote(exact_time(time, zone), safe=":")

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.waiting import eventually
 from tests.web.serving import request, start_dashboard
 
 FILE = "schedules: {backup: {every: day, command: 'true'}}"
@@ -35,3 +36,21 @@ def test_without_the_extra():
     script = "import sys; sys.modules['uvicorn'] = None; from recur.cli import main; sys.exit(main())"
     done = subprocess.run([sys.executable, "-c", script, "dashboard"], capture_output=True, text=True)
     assert done.returncode == 2 and "needs the `web` extra" in done.stderr
+
+
+def test_a_stopped_runner_is_called_frozen_by_status_and_by_the_pages(recur):
+    recur.write(FILE)
+    runner = recur.start_runner()
+    _, link = start_dashboard(recur)
+    cookie = request(link.port, "GET", f"/?{link.query}").headers["set-cookie"].partition(";")[0]
+
+    def troubles():
+        return [(each["kind"], each["fix"]) for each in recur.json("status")["trouble"]]
+
+    runner.send_signal(signal.SIGSTOP)
+    assert eventually(troubles) == [("frozen", f"kill -CONT {runner.pid}")]
+    for path in ("/", "/schedules/backup"):
+        page = request(link.port, "GET", path, Cookie=cookie).text
+        assert "is frozen" in page and "All is well" not in page and "up for" not in page
+    runner.send_signal(signal.SIGCONT)
+    eventually(lambda: not troubles())

@@ -244,7 +244,7 @@ def test_the_heading_counts_what_is_listed(dashboard, world):
     assert 'href="/timeline?q=o&amp;show=paused"' in page.body
 
 
-def test_the_overview_tells_of_pauses_retries_and_a_frozen_runner(small_world, serve):
+def test_the_overview_tells_of_pauses_retries_and_a_runner_that_takes_no_slots(small_world, serve):
     world, dashboard = small_world, serve(small_world)
     world.sync("schedules: {backup: {every: hour, retry: 2, command: 'true'}}")
     world.later("1h").work_off(code=1)

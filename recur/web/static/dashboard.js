@@ -93,9 +93,14 @@ async function onSubmit(event) {
   } catch (error) {
     warn("unanswered", `It is not known whether that was done: ${error.message}. Check before you try again.`);
   }
+  await settle(group);
+  refresh();
+}
+
+async function settle(group) {
+  group.setAttribute("aria-disabled", "true");
   await sleep(SETTLE_MS);
   group.removeAttribute("aria-disabled");
-  refresh();
 }
 
 async function send(form, button) {
@@ -151,6 +156,7 @@ if (content) {
   addEventListener("pageshow", onReturn);
   document.addEventListener("visibilitychange", () => refresh());
   for (const output of document.querySelectorAll("[data-output]")) output.scrollTop = output.scrollHeight;
+  if (byId("applying")) settle(byId("applying")); // a double tap opened this page
   followOutput();
   setInterval(refresh, REFRESH_MS);
 }
