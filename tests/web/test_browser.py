@@ -1,7 +1,5 @@
 """The dashboard in Chromium."""
 
-import shutil
-
 import pytest
 
 from recur.actions.pause import pause, resume
@@ -9,20 +7,9 @@ from recur.actions.runs import trigger
 from recur.queries.selector import Selector
 from recur.web.config import read_public_url
 from tests.support.waiting import eventually
+from tests.web.browsing import PHONE, centre, click, expect, link_of, press, refresh, settled
 from tests.web.serving import start_dashboard
 
-playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
-expect = playwright.expect
-expect.set_options(timeout=20_000)
-
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 MARKUP = "</pre><script>document.title='ran'</script><img src=x>"
 TALKER = f"""
 schedules:
@@ -37,64 +24,6 @@ schedules:
 """
 
 
-@pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not program:
-        pytest.skip("there is no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=QUIET)
-
-
-@pytest.fixture
-def open_page(browser):
-    """A test fails if a script does, or if the policy has to block anything."""
-    contexts, complaints = [], []
-
-    def open_page(link, latency_ms=0, **options):
-        contexts.append(browser.new_context(**options))
-        page = contexts[-1].new_page()
-        page.on("pageerror", complaints.append)
-        page.on("console", lambda said: "Security Policy" in said.text and complaints.append(said.text))
-        if latency_ms:
-            network = contexts[-1].new_cdp_session(page)
-            network.send("Network.enable")
-            unlimited = {"offline": False, "downloadThroughput": -1, "uploadThroughput": -1}
-            network.send("Network.emulateNetworkConditions", unlimited | {"latency": latency_ms})
-        page.goto(link)
-        return page
-
-    yield open_page
-    for context in contexts:
-        context.close()
-    assert complaints == []
-
-
-def link_of(dashboard):
-    return dashboard.config.link(dashboard.port)
-
-
-def click(page, name, role="button"):
-    with page.expect_navigation():
-        page.get_by_role(role, name=name, exact=True).click()
-
-
-def press(page, name):
-    """A button whose action leaves the page where it is."""
-    with page.expect_response(lambda response: "notice=" in response.url):
-        page.get_by_role("button", name=name, exact=True).click()
-
-
-def centre(locator):
-    box = locator.bounding_box()
-    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
-
-
-def settled(page):
-    """Until every button takes presses again."""
-    expect(page.locator("[aria-disabled]")).to_have_count(0)
-
-
 def sync_many(world, count):
     world.sync(
         "schedules:\n" + "".join(f"  s{n:02}: {{every: day, command: 'true'}}\n" for n in range(count))
@@ -105,11 +34,6 @@ def sync_many(world, count):
 def fail(world, name):
     trigger(world.session, name)
     world.work_off(code=1)
-
-
-def refresh(page):
-    """As on coming back to the tab, which spares the wait for the timer."""
-    page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
 
 
 def test_a_real_job_is_triggered_followed_cancelled_and_requeued(recur, open_page):
@@ -229,8 +153,7 @@ def test_a_double_tap_acts_once_and_a_tap_opens_a_mark(small_world, serve, open_
         "schedules: {a: {every: hour, misfire: skip, command: 'true'}, b: {every: year, command: 'true'}}"
     )
     world.later("150m").work_off()
-    phone = {"viewport": {"width": 390, "height": 740}, "has_touch": True, "is_mobile": True}
-    page = open_page(link_of(serve(world)), 100, **phone)
+    page = open_page(link_of(serve(world)), 100, **PHONE)
     place = centre(page.get_by_role("button", name="Pause a"))
     fail(world, "b")
     refresh(page)
