@@ -2,9 +2,9 @@
 
 import os
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import nullcontext
-from datetime import date
 from typing import Annotated
 
 import typer
@@ -59,7 +59,7 @@ def command(
     elif not paths:
         raise Invalid("no timer was given", "name one, or a folder such as /etc/systemd/system")
     else:
-        imported = import_systemd(paths, zone=host_zone(), home=os.path.expanduser("~"), today=date.today())
+        imported = import_systemd(paths, zone=host_zone(), home=os.path.expanduser("~"), now=time.time())
     with Relay(sys.stdout) as relay:
         relay.write(imported.yaml.encode())
     for problem in imported.problems:

@@ -19,14 +19,10 @@ from recur.config.importers.crontab_lines import (
     is_setting,
     read_line,
 )
-from recur.config.importers.oncalendar import TimingKeys
-from recur.config.importers.writing import Imported, Names, Written, name_of_command
-from recur.config.keys import read_key
+from recur.config.importers.writing import Imported, Names, Written, as_timing, name_of_command
 from recur.config.nodes import MAX_BYTES
 from recur.errors import Diagnostic, Invalid, InvalidFile
-from recur.model.keys import KeyValues
 from recur.model.timing import REBOOT, Timing
-from recur.timing.checks import check
 
 MAX_CRONTAB_BYTES = 1_000_000
 
@@ -148,7 +144,9 @@ class _Converter:
 
     def convert(self) -> None:
         text = self._crontab.data.decode("utf-8-sig", errors="surrogateescape")
-        lines = list(enumerate((line.removesuffix("\r").lstrip(" \t") for line in text.split("\n")), start=1))
+        # Within a line, a carriage return may be part of the command, as in a call of sed or tr.
+        written = text.split("\n" if "\n" in text else "\r")
+        lines = list(enumerate((line.removesuffix("\r").lstrip(" \t") for line in written), start=1))
         if self._dialect is Dialect.SUPERCRONIC:  # its variables hold for the whole file
             lines.sort(key=lambda numbered: not is_setting(numbered[1]))
         for number, line in lines:
@@ -179,7 +177,7 @@ class _Converter:
         if not self._system:
             self._refuse_user_column(task)
         timing = crons.timing_keys(task.timing, self._dialect, seed=task.command)
-        _checked(timing)
+        as_timing(timing)
 
         keys: Written = {**timing, **command_keys(task, self._scope.shell)}
         if task.user:
@@ -222,13 +220,9 @@ class _Converter:
         try:
             task = read_line(line, system=self._system, dialect=dialect)
             assert isinstance(task, Task)
-            return _checked(crons.timing_keys(task.timing, dialect, seed="")), task.command, task.stdin
+            return as_timing(crons.timing_keys(task.timing, dialect, seed="")), task.command, task.stdin
         except Invalid:
             return None
-
-
-def _checked(keys: TimingKeys) -> Timing:
-    return check(KeyValues({name: read_key(name, value) for name, value in keys.items()}).build(Timing))
 
 
 def _surprises(task: Task, cron: str) -> Iterator[Note]:

@@ -59,6 +59,8 @@ def read_line(line: str, *, system: bool, dialect: Dialect | None) -> Setting | 
 
     time_fields = _count_time_fields(_GAP.split(line, maxsplit=7), dialect)
     *words, rest = _GAP.split(line.rstrip(" \t"), maxsplit=time_fields + system)
+    if "\N{NO-BREAK SPACE}" in ("".join(words) if len(words) == time_fields + system else line):
+        raise Invalid("the line has a non-breaking space, which cron takes for text", "type its spaces again")
     if line[:1].isalpha() or len(words) < time_fields + system or not rest.strip():
         needs = "five time fields, a user and a command" if system else "five time fields and a command"
         raise Invalid(f"expected NAME=value, or {needs}", "complete the line")

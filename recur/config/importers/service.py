@@ -5,6 +5,7 @@ A directive that is not known here keeps the service with systemd, so none is lo
 
 import os
 import re
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import ceil
@@ -96,10 +97,11 @@ def _is_lacking(directive: Directive, timer_name: str) -> bool:
 
 
 def _started_by_systemd(service: Unit, folders: UnitFolders, why: Unsupported) -> ServiceJob:
-    manager = ["--user"] if folders.home else []
-    # --wait returns once the service is inactive, which this one never is.
-    wait = [] if read_flag(service.value("RemainAfterExit")) else ["--wait"]
     problems = [diagnostic(why.place, f"{why.cause}, so systemd still starts {service.name}", why.fix)]
+    stays_active = read_flag(service.value("RemainAfterExit"))
+    if stays_active and (directive := service.last("RemainAfterExit")):
+        cause = "RemainAfterExit= keeps the service active, so later runs succeed and start nothing"
+        problems.append(diagnostic(directive.place, cause, "remove it, unless something stops the service"))
     for directive in service.all("Wants", "Requires", "BindsTo"):
         if any(unit.endswith(".timer") for unit in directive.value.split()):
             cause = f"{directive.name}= starts a timer again each time that recur starts {service.name}"
@@ -107,9 +109,26 @@ def _started_by_systemd(service: Unit, folders: UnitFolders, why: Unsupported) -
                 diagnostic(directive.place, cause, "if recur took over that timer, remove it here")
             )
     return ServiceJob(
-        command=["systemctl", *manager, "start", *wait, service.name],
+        command=_starting_script(service.name, is_users=bool(folders.home), stays_active=stays_active),
         comment=f"Keep {service.name} installed: {why.cause}",
         problems=problems,
+    )
+
+
+def _starting_script(name: str, *, is_users: bool, stays_active: bool) -> str:
+    """`systemctl start` alone shows none of the service's output, and leaves it running when it is killed."""
+    unit, manager = shlex.quote(name), " --user" if is_users else ""
+    show = f"journalctl{manager} -q -o cat -u {unit} --since @$began"
+    if not is_users:  # only root may wait for the journal to take in the last lines
+        show = f"journalctl --sync && {show}"
+    wait = "" if stays_active else " --wait"  # which returns once the service is inactive
+    return "\n".join(
+        [
+            "began=$(date +%s.%6N)",
+            f"trap {shlex.quote(f'{show} || true')} EXIT",
+            f"trap {shlex.quote(f'systemctl{manager} stop {unit}')} TERM",
+            f"systemctl{manager} start{wait} {unit}",
+        ]
     )
 
 

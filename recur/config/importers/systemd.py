@@ -4,7 +4,6 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Sequence
-from datetime import date
 from pathlib import Path
 
 from recur.config.entries import diagnostic
@@ -14,7 +13,7 @@ from recur.config.importers.unit_files import UnitFolders, Unsupported
 from recur.config.importers.writing import Imported, Names, Written
 from recur.config.values import LONGEST_NAME
 from recur.errors import Diagnostic, Invalid, NotFound
-from recur.model.timing import REBOOT
+from recur.model.timing import REBOOT, Instant
 
 _HEADER = """\
 # Imported from systemd timers. The x-systemd settings are systemd's defaults.
@@ -23,10 +22,10 @@ _HEADER = """\
 """
 
 
-def import_systemd(paths: Sequence[str], *, zone: str, home: str, today: date) -> Imported:
+def import_systemd(paths: Sequence[str], *, zone: str, home: str, now: Instant) -> Imported:
     """Each path is a timer's file, its name, or a folder. `home` is where a user's own units are."""
     timers = dict.fromkeys(timer for path in paths for timer in _timers_at(path, home))
-    document = _Document(zone, today)
+    document = _Document(zone, now)
     for folders, name in timers:
         document.add(folders, name)
     return Imported(
@@ -57,11 +56,11 @@ def _has_instance(name: str, names: set[str]) -> bool:
 
 
 class _Document:
-    def __init__(self, zone: str, today: date) -> None:
+    def __init__(self, zone: str, now: Instant) -> None:
         self.names = Names()
         self.problems: list[Diagnostic] = []
         self._zone = zone
-        self._today = today
+        self._now = now
         self._anchors: dict[str | None, str] = {}  # by the home of a user's manager
         self._timers_to_stop: dict[str, list[str]] = {}  # by the command that does it
         self._locks: dict[tuple[UnitFolders, str], str] = {}  # by service
@@ -69,7 +68,7 @@ class _Document:
 
     def add(self, folders: UnitFolders, name: str) -> None:
         try:
-            timer = Timer(folders, name, self._zone, self._today)
+            timer = Timer(folders, name, self._zone, self._now)
         except Unsupported as error:
             self.problems.append(diagnostic(error.place, f"not imported: {error.cause}", error.fix))
             self._body += [writing.comment(f"  # NOT IMPORTED ({name}): {error.cause}"), ""]

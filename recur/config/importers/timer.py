@@ -13,12 +13,15 @@ from recur.config.importers.oncalendar import CalendarEvent, keys_of_event, read
 from recur.config.importers.service import ServiceJob, as_duration, convert_service, has_no_effect
 from recur.config.importers.unit_commands import as_tests, conditions_of
 from recur.config.importers.unit_files import Directive, Unit, UnitFolders, Unsupported, read_flag, reading
-from recur.config.importers.writing import Written
+from recur.config.importers.writing import Written, as_timing
 from recur.config.values import read_duration, read_period
 from recur.errors import Diagnostic, Invalid
-from recur.model.timing import REBOOT
+from recur.model.timing import REBOOT, Instant
+from recur.timing.timeline import anchored, timeline
+from recur.timing.wallclock import to_local
 from recur.timing.wallclock import zone as zone_named
 from recur.units import format_duration
+from recur.wording import local
 
 _AFTER_BOOT = ("OnBootSec", "OnStartupSec", "OnActiveSec")
 _INTERVALS = ("OnUnitActiveSec", "OnUnitInactiveSec")
@@ -38,15 +41,16 @@ class Trigger(Struct, frozen=True):
 class Timer:
     """One timer with its service. Raises Unsupported if nothing of it can be imported."""
 
-    def __init__(self, folders: UnitFolders, name: str, zone: str, today: date) -> None:
+    def __init__(self, folders: UnitFolders, name: str, zone: str, now: Instant) -> None:
         self.problems: list[Diagnostic] = []
         self._zone = zone
-        self._today = today
+        self._today = to_local(now, zone).date()
         self.unit = folders.load(name, (name, 0))
         if name.endswith("@.timer"):
             instance = self.unit.path.replace("@.timer", "@NAME.timer")
             raise Unsupported((self.unit.path, 0), "it is a template", f"name an instance: {instance}")
         self.service = self._load_service(folders)
+        self._events = self._merged_events()
         self.triggers = [*self._calendar_triggers(), *self._relative_triggers()]
         if not self.triggers:
             raise Unsupported((self.unit.path, 0), "it has no time to come")
@@ -55,6 +59,8 @@ class Timer:
         self._tests = self._own_tests(self._job) + self._job.tests
         self.shared_keys = self._jitter()  # for each of its schedules
         self.stop_command = self._check_enabled(folders)
+        if self.stop_command and (triggered := folders.last_triggered(name)):
+            self._report_owed_slot(triggered, now)
         self._report_dropped()
 
     def comments(self) -> list[str]:
@@ -89,7 +95,7 @@ class Timer:
         return folders.load(name.replace("@.", f"@{self.unit.specifiers['i']}."), directive.place)
 
     def _calendar_triggers(self) -> Iterator[Trigger]:
-        events = self._merged_events()
+        events = self._events
         for (_, first), (directive, second) in combinations(events.items(), 2):
             if self._may_coincide(first, second):
                 cause = "this calendar and an earlier one may be due at one instant, and are two schedules"
@@ -197,6 +203,18 @@ class Timer:
         # Another unit may start a timer that is only disabled, but one's own file can't be masked.
         verb = "disable" if re.search(r"/(etc|\.config)/systemd/", self.unit.path) else "mask"
         return f"systemctl {'--user ' if folders.home else ''}{verb} --now"
+
+    def _report_owed_slot(self, triggered: Instant, now: Instant) -> None:
+        """systemd may still be holding a past slot back, and a new schedule has only the slots to come."""
+        if not read_flag(self.unit.value("Persistent")):
+            return
+        for directive, event in self._events.items():
+            timing = as_timing({"timezone": self._zone, **keys_of_event(event)})
+            slot = timeline(anchored(timing, now=triggered)).after(triggered)
+            if slot is not None and slot <= now:
+                cause = f"systemd has yet to run the slot of {local(slot, self._zone)}, and recur won't"
+                self._report(directive.place, cause, "once recur has taken over, trigger the schedule")
+                return
 
     def _report_dropped(self) -> None:
         handled = conditions_of(self.unit, "Condition", "Assert")

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from recur.config.entries import Place
 from recur.errors import Invalid
+from recur.model.timing import Instant
 from recur.units import DAY, HOUR, MINUTE, WEEK
 
 MAX_FILE_BYTES = 1_000_000
@@ -155,6 +156,14 @@ class UnitFolders(Struct, frozen=True, kw_only=True):
         )
         return any(os.path.lexists(folder / name) for folder in wanted)
 
+    def last_triggered(self, name: str) -> Instant | None:
+        """systemd keeps it only for a timer with Persistent=."""
+        data = Path(self.home, ".local/share") if self.home else self.root / "var/lib"
+        try:
+            return (data / f"systemd/timers/stamp-{name}").stat().st_mtime
+        except OSError:
+            return None
+
     def load(self, name: str, asked_at: Place) -> Unit:
         if not (path := self.find(name)):
             fix = "" if self.is_installed else f"copy it to {self.folders[0]}"
@@ -233,7 +242,7 @@ def _parse(path: Path, text: str) -> Iterator[Directive]:
 def _joined_lines(text: str) -> Iterator[tuple[int, str]]:
     """Without comments, which may even stand between continued lines."""
     first, parts = 0, []
-    for number, line in enumerate([*re.split(r"\r?\n", text), ""], start=1):
+    for number, line in enumerate([*re.split(r"\r\n?|\n", text), ""], start=1):
         if line.lstrip().startswith(("#", ";")):
             continue
         first = first or number

@@ -9,7 +9,11 @@ from collections.abc import Iterator, Mapping
 import yaml
 from msgspec import Struct
 
+from recur.config.keys import read_key
 from recur.errors import Diagnostic
+from recur.model.keys import KeyValues
+from recur.model.timing import Timing
+from recur.timing.checks import check
 
 Written = dict[str, "str | bool | list[str] | Written"]
 """Keys as they are to be written in the file."""
@@ -32,6 +36,11 @@ class Imported(Struct, frozen=True, kw_only=True):
     yaml: str
     schedules: int
     problems: list[Diagnostic]
+
+
+def as_timing(keys: Mapping[str, str | list[str]]) -> Timing:
+    """What the file's reader will make of these keys. Raises Invalid if it would refuse them."""
+    return check(KeyValues({name: read_key(name, value) for name, value in keys.items()}).build(Timing))
 
 
 def comment(text: str) -> str:

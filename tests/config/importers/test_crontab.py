@@ -343,3 +343,14 @@ def test_a_guard_that_says_no_is_no_failure(read, command, rest):
 @pytest.mark.parametrize("rest", ["a || b", "a; b", "a & b", "if a; then b; fi; c"])
 def test_a_guard_stays_where_more_runs_after_it(jobs, rest):
     assert jobs(f"@daily test -x a && {rest}")[0]["command"] == f"test -x a && {rest}"
+
+
+def test_a_carriage_return_ends_a_line_only_where_nothing_else_does(jobs):
+    assert [job["command"] for job in jobs("@daily one\r@hourly two\r")] == ["one", "two"]
+    assert [job["command"] for job in jobs("@daily tr -d '\r'\r\n")] == ["tr -d '\r'"]
+
+
+@pytest.mark.parametrize("line", ["0~3~*~*~*~job", "0 3 * * *~job now", "@daily~job"])
+def test_a_non_breaking_space_is_named(line):
+    imported = convert(line.replace("~", "\N{NO-BREAK SPACE}"))
+    assert imported.schedules == 0 and "non-breaking space" in imported.problems[0].cause

@@ -1,6 +1,6 @@
 import os
 import subprocess
-from datetime import date
+from datetime import datetime
 
 import pytest
 
@@ -11,6 +11,7 @@ from recur.model.timing import Timing
 
 LIB, ETC = "lib/systemd/system", "etc/systemd/system"
 DEFAULTS = {"user": "root", "stop_grace": 90}
+NOW = datetime.fromisoformat("2027-01-10 12:00+01:00").timestamp()
 SHELL = ["bash", "-e", "-o", "pipefail", "-c"]
 
 
@@ -20,7 +21,7 @@ def convert(tmp_path, read):
 
     def convert(*paths):
         paths = [str(tmp_path / path) for path in paths]
-        imported = import_systemd(paths, zone="Europe/Rome", home="/home/ops", today=date(2027, 1, 10))
+        imported = import_systemd(paths, zone="Europe/Rome", home="/home/ops", now=NOW)
         return read(imported.yaml.encode()), imported
 
     return convert
@@ -164,7 +165,8 @@ def test_systemd_checks_the_other_conditions(pair):
 )
 def test_what_recur_lacks_stays_with_systemd(pair, line):
     config, imported = pair(service=f"{line}\nExecStart=true\nNice=5")
-    assert to_json(config.jobs["a"]) == {"command": ["systemctl", "start", "--wait", "a.service"], **DEFAULTS}
+    keys = to_json(config.jobs["a"])
+    assert keys.pop("command").endswith("\nsystemctl start --wait a.service") and keys == DEFAULTS
     assert lines_of(imported) == [("a.service", 2)]
     assert "# Keep a.service installed: " in imported.yaml
 
@@ -175,8 +177,60 @@ def test_a_service_that_would_restart_its_timer_is_reported(pair):
 
 
 def test_a_service_that_stays_active_is_not_waited_for(pair):
-    config, _ = pair(service="ExecStart=true\nRemainAfterExit=yes")
-    assert config.jobs["a"].command == ("systemctl", "start", "a.service")
+    config, imported = pair(service="ExecStart=true\nRemainAfterExit=yes")
+    assert config.jobs["a"].command.endswith("\nsystemctl start a.service")
+    assert "later runs succeed and start nothing" in str(imported.problems)
+
+
+@pytest.mark.parametrize(
+    ("start", "status", "stops"), [("true", 0, False), ("exit 1", 1, False), ("kill -TERM 0", 143, True)]
+)
+def test_a_run_shows_the_journal_and_a_stop_reaches_the_service(
+    tmp_path, write, convert, start, status, stops
+):
+    """tests/guest checks the same under a real systemd."""
+    name = "a@b\\x2dc"
+    write("[Timer]\nOnCalendar=daily\n", f"{name}.timer")
+    write("[Service]\nExecStart=true\nPrivateTmp=yes\n", f"{name}.service")
+    programs = {"systemctl": f'[ "$1" = stop ] || {start}', "journalctl": '[ "$1" = --sync ]'}
+    for program, ending in programs.items():
+        write(f'#!/bin/sh\nprintf "%s\\n" "{program} $*"\n{ending}\n', program)
+        (tmp_path / program).chmod(0o755)
+    (job,) = convert(f"{name}.timer")[0].jobs.values()
+    env = {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    done = subprocess.run([*SHELL, job.command], env=env, capture_output=True, text=True, process_group=0)
+    *calls, shown = done.stdout.splitlines()
+    stop = [f"systemctl stop {name}.service"] * stops
+    assert calls == [f"systemctl start --wait {name}.service", *stop, "journalctl --sync"]
+    assert f"-u {name}.service --since @1" in shown and done.returncode == status
+
+
+@pytest.mark.parametrize(
+    ("calendar", "hours_since_trigger", "owed"),
+    [
+        ("daily", 11, None),
+        ("daily", 13, "2027-01-10 00:00"),
+        ("06,18:00", 7, "2027-01-10 06:00"),
+        ("weekly", 100, None),
+        ("weekly", 170, "2027-01-04 00:00"),
+    ],
+)
+def test_a_slot_that_systemd_still_owes_is_reported(
+    tmp_path, write, convert, calendar, hours_since_trigger, owed
+):
+    write(f"[Timer]\nOnCalendar={calendar}\nPersistent=true\n", f"{LIB}/a.timer")
+    write("[Service]\nExecStart=true\n", f"{LIB}/a.service")
+    write("", f"{ETC}/timers.target.wants/a.timer")
+    write("", stamp := "var/lib/systemd/timers/stamp-a.timer")
+    os.utime(tmp_path / stamp, (0, NOW - hours_since_trigger * 3600))
+    causes = [problem.cause for problem in convert(ETC)[1].problems]
+    assert causes == [f"systemd has yet to run the slot of {owed} CET, and recur won't"] * bool(owed)
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_other_line_ends_are_read_as_systemd_reads_them(pair, line_end):
+    service = "Type=oneshot\nExecStart=echo one \\\n two\nNice=3"
+    assert pair(service=service.replace("\n", line_end))[1].yaml == pair(service=service)[1].yaml
 
 
 @pytest.mark.parametrize(
@@ -220,7 +274,7 @@ def test_an_environment_file_keeps_its_meaning(pair, write, line, is_same):
     if is_same:
         assert (job.env_file, job.env, lines_of(imported)) == ((path,), {"B": "0"}, [("a.service", 2)])
     else:
-        assert (job.command[0], lines_of(imported)) == ("systemctl", [("a.env", 4)])
+        assert "systemctl start" in job.command and lines_of(imported) == [("a.env", 4)]
     assert "s3cret" not in f"{imported.problems}{imported.yaml}"
 
 
@@ -296,7 +350,8 @@ def test_a_users_own_timers(tmp_path, write, convert):
         write(f"[Service]\nExecStart=%h/job\n{line}\n", f".config/systemd/user/{name}.service")
     jobs = convert(".config/systemd/user/plain.timer", ".config/systemd/user/boxed.timer")[0].jobs
     assert (jobs["plain"].command, jobs["plain"].cwd) == ((f"{tmp_path}/job",), str(tmp_path))
-    assert (jobs["boxed"].command[:2], jobs["boxed"].user) == (("systemctl", "--user"), None)
+    assert jobs["boxed"].command.endswith("\nsystemctl --user start --wait boxed.service")
+    assert jobs["boxed"].user is None
 
 
 def test_a_service_is_not_a_timer(convert):
