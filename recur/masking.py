@@ -20,6 +20,7 @@ FREE_TEXT = (Syntax.COMMAND, Syntax.ARGUMENTS, Syntax.HOOK, Syntax.CONDITION)
 # Masking shorter values would spoil ordinary output, and show where the value occurs in it.
 _SHORTEST_PASSWORD_CHARS = 4
 _SHORTEST_VALUE_CHARS = 8
+_SHORTEST_WORD_CHARS = 6
 _SWITCHES = frozenset({"true", "false", "none", "null"})
 
 _PASSWORD_NAME = re.compile(
@@ -27,7 +28,10 @@ _PASSWORD_NAME = re.compile(
 )
 _KEY_NAME = re.compile(r"(^|_)((API|ACCESS|SECRET|PRIVATE)?KEY|CREDENTIALS?)\d*(_|$)", re.IGNORECASE)
 _NAME_OF_A_DETAIL = re.compile(r"_(FILE|PATH|DIR|ID|NAME|TTL|LENGTH)$", re.IGNORECASE)  # as in KEY_FILE
-_EVERYDAY_NAME = re.compile(r"HOME|USER|LOGNAME|PATH|PWD|SHELL|HOSTNAME|RECUR_\w+")
+_EVERYDAY_NAME = re.compile(
+    r"HOME|USER|LOGNAME|PATH|PWD|SHELL|HOSTNAME|TMPDIR|TERM|MAILTO|MAILFROM|LANG|LANGUAGE|LC_\w+"
+    r"|(CRON_)?TZ|RECUR_\w+"
+)
 _REFERENCE = re.compile(r"\$\{?(\w+)")
 _ASSIGNMENT = re.compile(
     r"""\b([A-Z][A-Z0-9_]*|password)=('[^']*'|"[^"$`]*"|[^\s'"$`;&|()]+(?![^\s;&|)'"]))"""
@@ -140,6 +144,25 @@ def _commands(job: Job) -> Iterator[str]:
 
 
 # Hiding it
+
+
+def without_values(text: str, variables: Mapping[str, str]) -> str:
+    """For text that leaves the machine: ${NAME} for each value that stands as a whole word.
+
+    Secrets were masked as they were printed. The likes of PATH and SHELL tell nothing, and stay.
+    """
+    names = {
+        value: name
+        for name, value in variables.items()
+        if len(value) >= _SHORTEST_WORD_CHARS and (is_secret_name(name) or not _EVERYDAY_NAME.fullmatch(name))
+    }
+    words = [
+        rf"(?:(?<!\w)|(?!\w)){re.escape(value)}(?:(?<!\w)|(?!\w))"  # neither end is inside a word
+        for value in sorted(names, key=len, reverse=True)
+        if value in text
+    ]
+    pattern = "|".join([*words, r"\$\{\w+\}"])  # a mask is left whole
+    return re.sub(pattern, lambda word: f"${{{names[word[0]]}}}" if word[0] in names else word[0], text)
 
 
 class MaskedStream:

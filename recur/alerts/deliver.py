@@ -17,10 +17,10 @@ from urllib.parse import quote, unquote_to_bytes, urlsplit, urlunsplit
 
 from recur.alerts import webhooks
 from recur.alerts.message import Message
-from recur.alerts.notices import without_values
 from recur.alerts.undelivered import HttpFailure, Undelivered
 from recur.config import targets
 from recur.errors import RecurError
+from recur.masking import without_values
 from recur.model.alert import Address, Alert, PingSignal
 from recur.model.job import CommandTarget, Job
 from recur.process.environment import read_env_file_if_possible
@@ -47,7 +47,7 @@ def send(address: Address, message: Message, host: str, *, limit: float = TIME_L
     if isinstance(address.target, CommandTarget):
         _run_command(address.target, address, message, limit)
         return None
-    return _call_with_timeout(limit, lambda: _send_or_send_titles(_expand_url(address), message, host, limit))
+    return _call_with_timeout(limit, lambda: _send_or_send_titles(address, message, host, limit))
 
 
 def ping(
@@ -104,26 +104,27 @@ def _expand_url(address: Address) -> str:
     return targets.fill(address.target, os.environ | _variables(address)).strip()
 
 
-def _send_or_send_titles(url: str, message: Message, host: str, limit: float) -> str | None:
+def _send_or_send_titles(address: Address, message: Message, host: str, limit: float) -> str | None:
     logging.getLogger("apprise").disabled = True  # it quotes tokens
+    url = _expand_url(address)
     targets.check_target(url)
     try:
-        _send_to_url(url, message, host, limit)
+        _send_to_url(url, address.reached, message, host, limit)
     except Undelivered as failure:
         if not failure.blames_text:
             raise
-        _send_to_url(url, message.titles_only(failure.cause), host, limit)
+        _send_to_url(url, address.reached, message.titles_only(failure.cause), host, limit)
         return failure.cause
     return None
 
 
-def _send_to_url(url: str, message: Message, host: str, limit: float) -> None:
+def _send_to_url(url: str, reached: tuple[str, ...], message: Message, host: str, limit: float) -> None:
     if targets.is_webhook(url):
         _post(url, *webhooks.request_for(url, message, host), timeout=limit)
     else:
         from recur.alerts import apprise_urls  # it needs the extra, which `check_target` has found
 
-        apprise_urls.send(url, message)
+        apprise_urls.send(url, message, reached)
 
 
 def _ping(url: str, signal: str, body: str, run: str | None, limit: float) -> None:

@@ -1,6 +1,7 @@
 """Failed hooks, and failed runs with no schedule. Each is told once, and is trouble until a success."""
 
 from recur.alerts import notices
+from recur.masking import without_values
 from recur.model.alert import AlertKind
 from recur.model.event import EventKind, Level
 from recur.model.job import HookName
@@ -29,7 +30,7 @@ def report_failed_hook(work: UnitOfWork, run: Run, hook: HookName, how: str, out
     message, tail = f"the {hook} hook of run {run.id} failed ({how})", notices.tail_of(output, job)
     work.emit(EventKind.HOOK_FAILED, message, run.schedule, run.id, Level.WARNING, hook=hook, output=tail)
     if job.hook(hook) and _record_failure(work, run, hook, how, tail):
-        body = f"The {hook} hook of run {run.id} failed ({notices.without_values(how, job.env)})."
+        body = f"The {hook} hook of run {run.id} failed ({without_values(how, job.env)})."
         body += f"\n\nIts output ended:\n{tail}" if tail else ""
         body += f"\n\nIt is trouble until it next succeeds, or until: {program()} dismiss {run.name}"
         notices.send_alert(

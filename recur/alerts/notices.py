@@ -1,10 +1,10 @@
 """The events and alerts that tell of a change in a schedule's health."""
 
-import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from recur.alerts import addresses
 from recur.alerts.outbox import GATHER_SECONDS
+from recur.masking import without_values
 from recur.model.alert import Alert, AlertKind, PingSignal
 from recur.model.cause import BlackoutPeriod, Cause, LostHistory
 from recur.model.event import EventKind, Level
@@ -23,7 +23,6 @@ from recur.wording import addressed, circumstances, ending, local, program
 RECENT_RESULTS = 20
 _TAIL_BYTES, _TAIL_LINES = 2000, 20
 _MOST_OUTPUT_BYTES = 100_000
-_SHORTEST_HIDDEN_CHARS = 6  # masking shorter values would hide ordinary words
 
 _REMEDIES = {
     Misfire.ONCE: "one run, for the newest due slot, stands for all",
@@ -85,18 +84,6 @@ def send_ping(work: UnitOfWork, job: Job, run: Run, signal: PingSignal, body: st
         )
         for channel, address in addresses.of_ping(job).items()
     ]
-
-
-def without_values(text: str, variables: Mapping[str, str]) -> str:
-    """With ${NAME} for each value that stands as a whole word. Secrets were masked as they were printed."""
-    names = {value: name for name, value in variables.items() if len(value) >= _SHORTEST_HIDDEN_CHARS}
-    words = [
-        rf"(?:(?<!\w)|(?!\w)){re.escape(value)}(?:(?<!\w)|(?!\w))"  # neither end is inside a word
-        for value in sorted(names, key=len, reverse=True)
-        if value in text
-    ]
-    pattern = "|".join([*words, r"\$\{\w+\}"])  # a mask is left whole
-    return re.sub(pattern, lambda word: f"${{{names[word[0]]}}}" if word[0] in names else word[0], text)
 
 
 def tail_of(output: Output, job: Job) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
+from recur.alerts import addresses
 from recur.model.alert import Address, Alert, AlertKind, PingSignal
 from recur.model.event import EventKind, Level
 from recur.model.timing import Instant
@@ -12,6 +13,7 @@ from recur.store import alerts
 from recur.store.alerts import Channel
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork
+from recur.structs import replace
 from recur.units import DAY, HOUR, MINUTE, format_duration, plural
 
 GATHER_SECONDS = 2
@@ -22,6 +24,8 @@ STALE_PING_SECONDS = 5 * MINUTE
 """A ping has no time of its own, so a late one would vouch for the moment of its arrival."""
 STALE_OUTPUT_SECONDS = 5 * DAY
 """As long as a mail queue keeps a message. Every run may add one, so they can't be kept for ever."""
+DENIED_SECONDS = HOUR
+"""For how long an alert is offered to a target that denies it. A proxy may say 404 during a deploy."""
 
 _LONGEST_RETRY_SECONDS = 5 * MINUTE
 _LONGEST_PING_RETRY_SECONDS = 30
@@ -61,6 +65,8 @@ class DeliveryResult(Struct, frozen=True, kw_only=True):
     error: str | None = None
     fix: str | None = None
     is_final: bool = False  # the message that failed is not to be tried again
+    is_denied: bool = False  # the receiver says that the address, or its credentials, are wrong
+    reached: tuple[str, ...] = ()  # the recipients who have the message that failed, if this try added any
     retry_after: float = 0  # the seconds that the receiver asked for
     shortened_by: str | None = None  # the refusal after which only titles were sent
 
@@ -134,15 +140,30 @@ def record_results(work: UnitOfWork, notifier: str, results: Sequence[DeliveryRe
                 work, batch.alerts[result.sent - 1], f"only titles were sent to {result.shortened_by}"
             )
         if result.error and not result.is_final:
-            tries = batch.alerts[0].tries + 1
-            retry_at = now + _seconds_to_retry(result, tries)
-            alerts.release(db, batch.channel, retry_at, tries, result.error, result.fix)
+            _retry_later(work, notifier, result)
             continue
         if result.error:
             _give_up(work, notifier, result)
         elif batch.is_one_message:
             alerts.delete_leased(db, batch.channel, notifier)  # the message counted those it did not list
         alerts.release(db, batch.channel, now)
+
+
+def _retry_later(work: UnitOfWork, notifier: str, result: DeliveryResult) -> None:
+    db, batch, failed = work.db, result.batch, result.batch.alerts[result.sent]
+    tries = batch.alerts[0].tries + 1
+    retry_at = work.now + _seconds_to_retry(result, tries)
+    if result.reached:
+        channel, address = addresses.for_the_rest(batch.channel, batch.address, result.reached)
+        rest = replace(
+            failed, channel=channel, address=address, due=retry_at, tries=tries, error=result.error
+        )
+        alerts.move(db, batch.channel, notifier, like=rest, only=None if batch.is_one_message else failed.id)
+        alerts.release(db, batch.channel, work.now)
+        return
+    if result.is_denied and result.error == failed.error:  # one such answer may only end a long outage
+        _refuse(work, notifier, result, made_by=work.now - DENIED_SECONDS)
+    alerts.release(db, batch.channel, retry_at, tries, result.error, result.fix)
 
 
 def _seconds_to_retry(result: DeliveryResult, tries: int) -> float:
@@ -159,12 +180,23 @@ def _give_up(work: UnitOfWork, notifier: str, result: DeliveryResult) -> None:
             message = f"1 ping dropped, refused by {result.error}"
             work.emit(EventKind.PING_DROPPED, message, refused.schedule, level=Level.WARNING, count=1)
         return
-    only = None if batch.is_one_message else refused.id
+    _refuse(work, notifier, result, only=None if batch.is_one_message else refused.id)
+
+
+def _refuse(
+    work: UnitOfWork,
+    notifier: str,
+    result: DeliveryResult,
+    *,
+    only: int | None = None,
+    made_by: Instant | None = None,
+) -> None:
+    """Keep leased alerts only to be reported: all, or `only` one, or those `made_by` a time."""
+    first, error = result.batch.alerts[result.sent], f"refused by {result.error}"
     fix = "`recur notify-test`, then `recur notify-test --discard`"
-    alerts.mark_refused(work.db, batch.channel, notifier, f"refused by {result.error}", fix, only)
-    count = sum(batch.counts.values()) if batch.is_one_message else 1
-    what = f'"{refused.title}"' + (f" and {count - 1:,} more" if count > 1 else "")
-    _report_refusal(work, refused, f"{what} will not be sent again: refused by {result.error}")
+    if count := alerts.mark_refused(work.db, result.batch.channel, notifier, error, fix, only, made_by):
+        what = f'"{first.title}"' + (f" and {count - 1:,} more" if count > 1 else "")
+        _report_refusal(work, first, f"{what} will not be sent again: {error}")
 
 
 def _report_refusal(work: UnitOfWork, alert: Alert, message: str) -> None:

@@ -7,6 +7,7 @@ from http.client import responses
 from recur.errors import RecurError
 
 _MESSAGE_REFUSED = (400, 413, 415, 422)
+_ADDRESS_DENIED = (401, 403, 404, 405, 410)
 _FORBIDDEN = 403  # the answer both to a bad token and, from a firewall, to text that it distrusts
 
 
@@ -19,13 +20,17 @@ class Undelivered(RecurError):
         fix: str = "",
         *,
         is_final: bool = False,
+        is_denied: bool = False,
         blames_text: bool = False,
         retry_after: float = 0,
+        reached: tuple[str, ...] = (),
     ) -> None:
         super().__init__(cause, fix)
         self.is_final = is_final  # another try would be refused too, or would reach someone twice
+        self.is_denied = is_denied  # the address or its credentials are said to be wrong
         self.blames_text = blames_text  # the titles alone may be accepted
         self.retry_after = retry_after  # in seconds
+        self.reached = reached  # as in Address, if this try has added to it
 
 
 class HttpFailure(Undelivered):
@@ -37,6 +42,7 @@ class HttpFailure(Undelivered):
             cause,
             fix,
             is_final=status in _MESSAGE_REFUSED,
+            is_denied=status in _ADDRESS_DENIED or 300 <= status < 400,
             blames_text=status in (*_MESSAGE_REFUSED, _FORBIDDEN),
             retry_after=_seconds_to_wait(retry_after or "0"),
         )

@@ -10,9 +10,9 @@ from recur.alerts.message import MOST_LISTED, Message, utf16_length, without_men
 from recur.model.codec import Json, to_json
 from recur.units import format_utc
 
-_TEXT_CHARACTERS = 3999  # Slack and Mattermost split a longer one
+_TEXT_CHARACTERS = 3999  # Slack asks for 4,000 at most; it and Mattermost split a longer one
 _DISCORD_CHARACTERS = 2000
-_GOOGLE_CHAT_CHARACTERS = 4000
+_GOOGLE_CHAT_CHARACTERS = 4000  # a message may have 32,000 bytes, and a character takes up to 6 in JSON
 _TELEGRAM_CHARACTERS = 4096
 _NTFY_BYTES = 4095  # from 4,096 on, it becomes an attachment
 _TEAMS_CARD_CHARACTERS = 13_000  # of JSON. The limit is 28 KB, counted in UTF-16

@@ -54,6 +54,7 @@ class Address(Struct, frozen=True, kw_only=True):
     cwd: str = "/"
     shell: tuple[str, ...] | None = None
     user: str | None = None
+    reached: tuple[str, ...] = ()  # digests of the target's recipients who have this alert already
 
 
 class Alert(Struct, frozen=True, kw_only=True):

@@ -144,14 +144,17 @@ class OutboxWorker:
             write_bug(self._write_log, _traceback_without_message(bug))
         if not isinstance(error, RecurError):
             error = RecurError(f"it failed with {type(error).__name__}")
+        failure = error if isinstance(error, Undelivered) else Undelivered(error.cause)
         return DeliveryResult(
             batch=batch,
             sent=sent,
             error=_from_target(batch, error.cause),
             # Only this fix is stored, because others may quote what a command printed.
             fix=error.fix if error.code is ErrorCode.UNSET_VARIABLE else None,
-            is_final=isinstance(error, Undelivered) and error.is_final,
-            retry_after=error.retry_after if isinstance(error, Undelivered) else 0,
+            is_final=failure.is_final,
+            is_denied=failure.is_denied,
+            retry_after=failure.retry_after,
+            reached=failure.reached,
         )
 
     def _log_result(self, result: DeliveryResult) -> None:

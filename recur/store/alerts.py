@@ -126,12 +126,24 @@ def delete_leased(db: Database, channel: str, notifier: str) -> None:
     db.execute(f"DELETE FROM alerts WHERE {_LEASED}", [channel, notifier])
 
 
-def mark_refused(db: Database, channel: str, notifier: str, error: str, fix: str, only: int | None) -> None:
-    """All that are leased, or only the one with this id."""
+def mark_refused(
+    db: Database, channel: str, notifier: str, error: str, fix: str, only: int | None, made_by: Instant | None
+) -> int:
+    """All that are leased, or only the one with this id, or those made by then. Returns how many."""
+    return db.execute(
+        f"UPDATE alerts SET channel = {_REFUSED}, notifier = NULL, body = '', tries = tries + 1, error = ?,"
+        f" error_fix = ? WHERE {_LEASED} AND id = COALESCE(?, id) AND created <= COALESCE(?, created)",
+        [error, fix, channel, notifier, only, made_by],
+    )
+
+
+def move(db: Database, channel: str, notifier: str, *, like: Alert, only: int | None) -> None:
+    """Release all that are leased, or only the one with this id, into the channel of another alert."""
+    values = [like.channel, _ADDRESS.encode(like.address), like.due, like.tries, like.error]
     db.execute(
-        f"UPDATE alerts SET channel = {_REFUSED}, notifier = NULL, body = '', tries = tries + 1,"
-        f" error = ?, error_fix = ? WHERE {_LEASED} AND id = COALESCE(?, id)",
-        [error, fix, channel, notifier, only],
+        "UPDATE alerts SET notifier = NULL, channel = ?, address = ?, due = ?, tries = ?, error = ?"
+        f" WHERE {_LEASED} AND id = COALESCE(?, id)",
+        [*values, channel, notifier, only],
     )
 
 

@@ -28,7 +28,7 @@ def _slack(request):
 
 def _google_chat(request):
     assert request.json.keys() == {"text"}  # it refuses any field that it doesn't know
-    assert len(request.json["text"]) <= 4096
+    assert len(request.body) <= 32_000
     return request.json["text"]
 
 
@@ -76,11 +76,12 @@ def shown(request):
 
 
 class MailServer(socketserver.ThreadingTCPServer):
-    """It knows no user called `gone`, and takes mail with the word `lottery` for spam."""
+    """It knows no user called `gone`, puts off those that are `busy`, and takes `lottery` for spam."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _MailHandler)
         self.url = f"mailto://127.0.0.1:{self.server_address[1]}?from=recur@example.org"
+        self.busy = set()
         self.delivered = []  # each a recipient and a message
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
 
@@ -97,10 +98,14 @@ class _MailHandler(socketserver.StreamRequestHandler):
             verb, reply = line[:4].upper(), b"250 ok"
             if verb == b"MAIL":
                 recipients = []
-            elif verb == b"RCPT" and b"<gone@" in line:
-                reply = b"550 no such user"
             elif verb == b"RCPT":
-                recipients.append(re.search("<(.*)@", line.decode())[1])
+                user = re.search("<(.*)@", line.decode())[1]
+                if user == "gone":
+                    reply = b"550 no such user"
+                elif user in self.server.busy:
+                    reply = b"451 try later"
+                else:
+                    recipients.append(user)
             elif verb == b"DATA":
                 reply = self._receive(recipients)
             self.wfile.write(reply + b"\r\n")

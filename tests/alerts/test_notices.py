@@ -2,8 +2,10 @@
 
 import pytest
 
+from recur.actions.runs import trigger
 from recur.actions.schedules import add
 from recur.alerts.message import LONGEST_BODY
+from recur.store import alerts
 
 pytestmark = pytest.mark.parametrize("location", ["sqlite"], indirect=True)  # the outbox's tests use both
 
@@ -157,3 +159,12 @@ def test_notify_output_sends_a_message_for_each_run_that_prints(world, watch, po
         "recur: backup output, run 1 on test\n\n/dev/sda1 97%\n",
         "recur: backup output, run 3 on test (failed)\n\nno disk\n",
     ]
+
+
+def test_mailed_output_keeps_a_crontabs_everyday_variables(world):
+    env = "{SHELL: /bin/sh, PATH: '/usr/bin:/bin', HOME: /home/ann, LOGNAME: backup, DEST: /srv/offsite}"
+    world.sync(f"jobs: {{df: {{command: df, env: {env}, notify: {{command: cat}}, notify_output: true}}}}")
+    trigger(world.session, "df")
+    world.work_off(output=b"/bin/sh: backup of /home/ann to /srv/offsite: no tar in /usr/bin:/bin")
+    [alert] = alerts.TABLE.select(world.db, "")
+    assert alert.body == "/bin/sh: backup of /home/ann to ${DEST}: no tar in /usr/bin:/bin"

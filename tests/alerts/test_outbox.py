@@ -186,6 +186,37 @@ def test_a_refused_alert_blocks_no_later_one_and_is_reported_until_discarded(wor
     assert troubles(world) == []
 
 
+@pytest.mark.parametrize("code", [401, 403, 404])
+def test_a_target_that_keeps_denying_an_alert_is_given_an_hour(world, fail, post, receiver, code):
+    receiver.manner = code
+    fail("a").later("2s")
+    post.deliver()
+    fail("b").later("59m")
+    post.deliver()
+    assert world.events("alerts.refused") == []
+    fail("a").later("5m")
+    post.deliver()
+    [event] = world.events("alerts.refused")
+    assert event.message.startswith('"a failed" and 1 more will not be sent again: refused by http://')
+
+    receiver.manner = 200
+    world.later("5m")
+    post.deliver()
+    assert [alert["run"] for alert in receiver.accepted[0].json["alerts"]] == [3]
+    [trouble] = troubles(world)
+    assert trouble.startswith("2 alerts could not be delivered: refused by") and f"HTTP {code}" in trouble
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_one_404_at_the_end_of_an_outage_loses_nothing(world, fail, post, receiver):
+    fail("a")
+    for answer in (503, 404, 200):
+        receiver.manner = answer
+        world.later("2h")
+        post.deliver()
+    assert receiver.titles() == ["a failed"]
+
+
 @pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("status", [403, 413])
 def test_a_message_whose_text_is_refused_arrives_as_titles(world, fail, post, receiver, status):

@@ -143,3 +143,38 @@ def test_mail_that_is_taken_for_spam_arrives_as_its_title(world, post, mail_serv
     assert mail["Subject"] == "recur: job failed"
     assert "recur logs 1" in mail.get_content()
     assert post.outbox() == []
+
+
+@pytest.mark.parametrize("recipients", ["to=ops@a.org,dev@a.org", "to=ops@a.org&cc=dev@a.org"])
+def test_a_busy_recipient_gets_each_alert_later_and_holds_up_nobody(world, post, mail_server, recipients):
+    def subjects(user):
+        return [mail["Subject"] for recipient, mail in mail_server.delivered if recipient == user]
+
+    mail_server.busy = {"dev"}
+    fail(world, post, f"{mail_server.url}&{recipients}")
+    world.later("2h")
+    post.deliver()
+    trigger(world.session, "job")
+    world.work_off()
+    world.later("2s")
+    post.deliver()
+    assert (subjects("ops"), subjects("dev")) == (["recur: job failed", "recur: job recovered"], [])
+
+    mail_server.busy = set()
+    world.later("5m")
+    post.deliver()
+    assert len(subjects("ops")) == 2
+    assert subjects("dev") == ["recur: 2 alerts (1 failed, 1 recovered)"]
+    assert post.outbox() == []
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_a_topic_that_was_down_is_the_only_one_tried_again(world, post, service):
+    pytest.importorskip("apprise")
+    service.manner = lambda request: 503 if request.json["topic"] == "second" else 200
+    fail(world, post, "ntfy://first/second?mode=cloud")
+    service.manner = 200
+    world.later("2s")
+    post.deliver()
+    assert [request.json["topic"] for request in service.accepted] == ["first", "second"]
+    assert post.outbox() == []
