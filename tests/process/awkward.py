@@ -89,6 +89,28 @@ def log_file():
     logging.warning("held back")
 
 
+def file_of_a_log_handler():
+    import logging
+
+    handler = logging.NullHandler()
+    logging.getLogger("job").addHandler(handler)
+    handler.file = left_open()
+
+
+def file_behind_a_patched_class():
+    import socket
+
+    socket.socket.connect = left_open  # and so all of this module's globals
+    kept.append(left_open())
+
+
+def file_behind_a_hook():
+    import warnings
+
+    warnings.showwarning = left_open
+    kept.append(left_open())
+
+
 def c_output():
     import ctypes
 

@@ -20,7 +20,7 @@ FUNCTIONS = [
 
 def effects(folder, status, printed):
     """A traceback of `python -c` has a frame for its script, and nothing else may differ."""
-    files = {path.name: path.read_bytes() for path in folder.iterdir() if path.suffix != ".py"}
+    files = {path.name: path.read_bytes() for path in folder.glob("[!_]*") if path.suffix != ".py"}
     for name in files:
         (folder / name).unlink()
     return (

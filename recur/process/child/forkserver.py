@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
 import gc
+import logging
 import marshal
 import os
 import select
@@ -180,7 +182,22 @@ def run_call(variables: dict[str, str], **call: Any) -> int:
     return call_for_status(**call)
 
 
+def prepare_shutdown(own_modules: set[str], has_preload: bool) -> None:
+    """Frozen objects are never collected, so a file that one of them leads to would not be flushed.
+
+    Unfreezing doubles the cost of a short job, so it is done only where jobs are expected to leave objects.
+    """
+    if has_preload or logging.root.handlers or logging.root.manager.loggerDict:
+        gc.unfreeze()
+        return
+    # A patched class may still lead to a module's globals. The shutdown clears those if the module lives.
+    for name, module in list(sys.modules.items()):
+        if name not in own_modules and type(module) is type(sys):
+            vars(module)["__recur_module__"] = module
+
+
 def main(cwd: str, setup: str | None, preload: Sequence[str], limit: float) -> NoReturn:
+    atexit.register(prepare_shutdown, set(sys.modules), bool(preload))  # so it follows the job's handlers
     try:
         server = Server(cwd, setup, preload, limit)
     except Exception as error:
@@ -193,8 +210,4 @@ def main(cwd: str, setup: str | None, preload: Sequence[str], limit: float) -> N
     os.dup2(output, 2)
     os.close(output)
     sys.path_importer_cache.pop(real_cwd, None)  # files may have been added since the server listed it
-    try:
-        sys.exit(run_call(**call, answer=AnswerSocket(connection)))
-    finally:
-        if preload:  # the job may have left objects in those modules, which the shutdown must finalise
-            gc.unfreeze()
+    sys.exit(run_call(**call, answer=AnswerSocket(connection)))
