@@ -4,7 +4,7 @@ import json
 import random
 from pathlib import Path
 
-from recur.config.importers.crontab import import_crontab
+from recur.config.importers.crontab import Crontab, Host, import_crontabs
 from recur.errors import InvalidFile
 from recur.model.codec import from_json, to_json
 from recur.model.definition import KEYS
@@ -95,10 +95,8 @@ def test_any_value_under_any_key(read):
 
 
 def test_a_damaged_crontab_still_gives_a_valid_file(read):
-    rng = random.Random(3)
+    rng, host = random.Random(3), Host(zone="UTC", home="/", user="root", has_sendmail=True)
     for _ in range(ROUNDS):
         data = damaged(CRONTAB, rng)
-        imported = import_crontab(
-            data, name="c", system=rng.random() < 0.5, zone="UTC", home="/", user="root"
-        )
+        imported = import_crontabs([Crontab("c", data)], host, system=rng.random() < 0.5)
         assert loads(read, imported.yaml.encode()), data

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 from bisect import bisect_right
 from contextlib import contextmanager
 from copy import deepcopy
@@ -27,7 +28,7 @@ from recur.store import missed_slots
 from recur.store import schedules as stored_schedules
 from recur.store.location import open_state
 from recur.units import DAY, HOUR
-from recur.web import rescheduling
+from recur.web import previews
 from recur.web.config import ServerConfig
 from recur.web.context import Notices, RequestContext
 from tests.scenarios.ledger import DATES, WORKDAY, ZONE, Due, Ledger, RanUnowed, Terms, date_of
@@ -305,14 +306,15 @@ class Editor:
             api.reschedule(self.name, **keys, **options)
 
     def by_dashboard(self, keys, *, rebase=False, reset=False):
-        flags = rescheduling.changed_flags(rescheduling.fields_of(self.world.schedule(self.name)), keys)
-        form = {**keys, "apply": "", "previewed": json.dumps([flags, reset, rebase])}
-        form |= {name: "" for name, is_set in (("rebase", rebase), ("reset", reset)) if is_set}
-        request = Request(
-            {"type": "http", "method": "POST", "path": "/", "query_string": b"", "state": {"form": form}}
-        )
-        context = RequestContext(request, ServerConfig(), self.world.session, Notices())
-        if rescheduling.submit(context, self.name).status_code != 303:
+        def submit(form):
+            scope = {"type": "http", "method": "POST", "path": "/", "query_string": b"", "headers": []}
+            request = Request(scope | {"state": {"form": form}})
+            context = RequestContext(request, ServerConfig(), self.world.session, Notices())
+            return previews.submit_reschedule(context, self.name)
+
+        form = keys | {name: "" for name, is_set in (("rebase", rebase), ("reset", reset)) if is_set}
+        previewed = re.search(r'name="previewed" value="(\w+)"', submit(form).body.decode())
+        if not previewed or submit(form | {"apply": "", "previewed": previewed[1]}).status_code != 303:
             raise Refused("by the form", "")
 
     def reevaluate(self):

@@ -4,13 +4,11 @@ It imports nothing of recur. A schedule here has at most one slot a date, so a d
 it lands is found by walking the calendar.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from enum import Enum, auto
 from functools import lru_cache
 from zoneinfo import ZoneInfo
-
-from recur.structs import replace
 
 ZONE = ZoneInfo("Europe/Rome")
 DATES = [date(2027, 1, 1) + timedelta(days) for days in range(730)]

@@ -3,14 +3,13 @@
 import html
 import re
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPConnection
 from urllib.parse import urlencode, urlsplit
 
 from recur.model.event import Actor
 from recur.session import Session
 from recur.store.location import open_state
-from recur.structs import replace
 from recur.web.config import ServerConfig
 from recur.web.server import listen, server
 from tests.support.waiting import eventually
