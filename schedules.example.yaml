@@ -1,5 +1,5 @@
 # A tour of recur. These jobs only print, so the file is safe to run as it is.
-# docs/file.md describes every key.
+# docs/keys.md describes every key.
 
 defaults:
   timezone: Europe/Rome

@@ -41,13 +41,13 @@ def _property(field: Field) -> Schema:
     schema = field.form.schema
     if field.unsettable:
         schema = {"anyOf": [schema, {"enum": ["none", "None", "NONE", None]}]}
-    default = _written_default(field)
+    default = written_default(field)
     if default is None:
         return schema | {"description": field.doc}
     return schema | {"description": f"{field.doc} Default: {default}.", "default": default}
 
 
-def _written_default(field: Field) -> str | float | None:
+def written_default(field: Field) -> str | float | None:
     """As a user would write it. None if there is none, or if the doc gives one that depends on the file."""
     default = field.default.times if isinstance(field.default, Retry) else field.default
     if "Default:" in field.doc or not isinstance(default, str | int | float):

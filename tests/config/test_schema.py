@@ -33,7 +33,7 @@ def test_every_key_is_described_in_the_schema_and_the_manual():
     schema = json_schema()
     jsonschema.Draft202012Validator.check_schema(schema)
     assert schema["$defs"]["ScheduleKeys"]["properties"].keys() == KEYS.keys() | {"job", "renamed_from"}
-    manual = (ROOT / "docs/file.md").read_text()
+    manual = (ROOT / "docs/keys.md").read_text()
     for shape in (schema, *schema["$defs"].values()):
         for key, details in shape["properties"].items():
             assert details["description"]

@@ -58,8 +58,8 @@ def test_what_became_of_a_slot(recur):
     assert follow(DOCS / "accounting.md", recur) == 5
 
 
-def test_the_commands(recur):
-    assert follow(DOCS / "commands.md", recur)
+def test_the_command_line(recur):
+    assert follow(DOCS / "cli.md", recur)
 
 
 def test_the_alerts(recur):

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from recur.config.load import load
+from scripts import reference
 from tests.manual.pages import DOCS, PAGES, ROOT, blocks
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -38,3 +39,8 @@ def test_the_architecture_names_real_files():
     paths = re.findall(r"`([a-z_]+/[a-z_/]*(?:\.py)?)`", (DOCS / "architecture.md").read_text())
     assert paths
     assert [path for path in paths if not ((ROOT / path).exists() or (ROOT / "recur" / path).exists())] == []
+
+
+def test_the_reference_is_what_the_source_gives():
+    stale = [path.name for path, text in reference.pages().items() if path.read_text() != text]
+    assert not stale, "run python scripts/reference.py"
