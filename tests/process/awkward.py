@@ -89,12 +89,14 @@ def log_file():
     logging.warning("held back")
 
 
-def file_of_a_log_handler():
+def finaliser_in_a_log_handler():
     import logging
 
-    handler = logging.NullHandler()
-    logging.getLogger("job").addHandler(handler)
-    handler.file = left_open()
+    class Handler(logging.NullHandler):
+        def __del__(self, write=os.write):
+            write(1, b"finalised")
+
+    logging.getLogger("job").addHandler(Handler())
 
 
 def file_behind_a_patched_class():
