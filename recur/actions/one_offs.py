@@ -12,19 +12,19 @@ from recur.actions.runs import RunCancelled, cancel_run, end_runs
 from recur.actions.schedules import cancel_series
 from recur.actions.selection import for_each
 from recur.config.arguments import read_args
-from recur.config.flags import read_flags
 from recur.config.labels import read_labels
 from recur.config.values import LONGEST_NAME
+from recur.engine import holds
 from recur.errors import Invalid, NotFound, Refused
 from recur.model.event import EventKind
 from recur.model.job import Job
 from recur.model.run import Origin, Run, RunState
-from recur.model.timing import Instant, Timing
+from recur.model.timing import Instant
 from recur.queries import find
 from recur.queries.selector import Scope, Selector, matching, whose, zone_of
 from recur.rules.overlap import lock_of
 from recur.session import transaction
-from recur.store import meta, one_offs
+from recur.store import one_offs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 from recur.timing.moments import read_moment
@@ -62,7 +62,9 @@ def book(
     A time is read in the zone of the file's `defaults`, or else in `default_zone`, or else in this machine's.
     """
     jobs = {name: find.job(work, name) for name in dict.fromkeys(each.job for each in asked)}
-    zone = _zone(work, default_zone) if any(isinstance(each.at, str) for each in asked) else "UTC"
+    zone = "UTC"
+    if any(isinstance(each.at, str) for each in asked):
+        zone = holds.zone_of_defaults(work) or zone_of(work.db, None, default_zone)
     wanted = [_as_run(work, each, jobs[each.job], zone) for each in asked]
     if replacing and not all(run.key for run in wanted):
         raise Invalid("`replace` needs a key, to know which one-off is meant", "give `key`")
@@ -92,15 +94,6 @@ def book(
     )
 
 
-def _zone(work: UnitOfWork, default: str | None) -> str:
-    written = (meta.DEFAULTS.get(work.db) or {}).get("timezone")
-    return (
-        read_flags({"timezone": written}).build(Timing).timezone
-        if written
-        else zone_of(work.db, None, default)
-    )
-
-
 def _as_run(work: UnitOfWork, asked: OneOff, job: Job, zone: str) -> Run:
     at = work.now if asked.at is None else asked.at
     if isinstance(at, str):
@@ -118,7 +111,7 @@ def _as_run(work: UnitOfWork, asked: OneOff, job: Job, zone: str) -> Run:
         lock=lock_of(asked.job, job, None, args),
         queue=job.queue,
         always_queue=True,
-        ready_at=at,
+        ready_at=holds.one_off_start(work, job, at),
         key=None if asked.key is None else _read_key(asked.key),
         args=args,
         labels={**job.labels, **(read_labels(asked.labels) if asked.labels else {})} or None,

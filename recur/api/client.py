@@ -173,7 +173,7 @@ class Recur(Reader):
     def pause_all(
         self, *, start: Moment | None = None, until: Moment | None = None, reason: str | None = None
     ) -> list[Schedule]:
-        """Pause every schedule, and any that is added meanwhile."""
+        """Pause every schedule, any that is added meanwhile, and one-offs."""
         return Selection(self._connection, EVERY_SCHEDULE).pause(start=start, until=until, reason=reason)
 
     def resume_all(self, *, skip: bool = False) -> list[Schedule]:

@@ -4,9 +4,10 @@ Until then one holds no lock and no place in line, so neither a distant one nor 
 """
 
 from collections.abc import Collection, Sequence
+from math import floor
 
 from recur.alerts import notices
-from recur.engine import complete, locks
+from recur.engine import complete, holds, locks
 from recur.model.alert import AlertKind
 from recur.model.definition import Settings
 from recur.model.event import EventKind, Level
@@ -31,12 +32,15 @@ def admit(
     has_more = is_contended = False
     for queue in queues:
         crowded = one_offs.locks_set_aside(db, queue)
+        is_any_due = one_offs.first_due(db, queue, now) is not None
+        if (crowded or is_any_due) and holds.holds_one_offs(work):
+            break
         waiting = one_offs.count_waiting(db, crowded)
         for name in (name for name in crowded if waiting[name] <= LONGEST_LINE // 2):
             if aside := one_offs.take_set_aside(db, queue, name, LONGEST_LINE // 2):
                 has_more = True
                 is_contended |= _let_in(work, aside, crowded=()) < len(aside)
-        if not one_offs.first_due(db, queue, now):
+        if not is_any_due:
             continue
         room = min(places, settings.queues.get(queue, places))
         # A runner for one lock starts no other run, so those are not in its way.
@@ -52,15 +56,18 @@ def admit(
 def _let_in(work: UnitOfWork, due: Sequence[Run], crowded: Collection[str]) -> int:
     """Returns how many it dealt with. Those under a `crowded` lock go behind the ones that are set aside."""
     jobs = {name: work.job_or_default(name, None) for name in {run.job for run in due}}
+    starts = {name: holds.one_off_start(work, job, work.now) for name, job in jobs.items()}
     lock_names = {run.id: lock_of(run.job, jobs[run.job], None, run.args) for run in due}
     locked = work.db.try_advisory_lock(set(lock_names.values()))
     waiting = one_offs.count_waiting(work.db, locked)
     changed, expired = [], dict[str, list[Run]]()
     for run in (run for run in due if lock_names[run.id] in locked):
         job, lock = jobs[run.job], lock_names[run.id]
-        if job.max_age is not None and work.now - run.ready_at > job.max_age:
+        if job.max_age is not None and not run.attempts and floor(work.now) - run.slot > job.max_age:
             changed.append(complete.finish_run(work, run, RunState.SKIPPED, Reason.EXPIRED))
             expired.setdefault(run.job, []).append(run)
+        elif starts[run.job] > work.now:
+            changed.append(replace(run, ready_at=starts[run.job], in_backlog=False))
         elif lock in crowded or waiting[lock] >= LONGEST_LINE:
             changed.append(replace(run, lock=lock, in_backlog=True))
         else:

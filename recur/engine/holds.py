@@ -4,11 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from recur.engine import locks
 from recur.model.event import EventKind
+from recur.model.job import Job
 from recur.model.run import Run
 from recur.model.schedule import AnySchedule, Pause
-from recur.rules.holds import hold_at
-from recur.store import runs
-from recur.store.unit_of_work import ScheduleT, UnitOfWork
+from recur.model.timing import Instant, Timing
+from recur.rules.holds import hold_at, past_blackout, pause_of_all
+from recur.store import meta, runs
+from recur.store.unit_of_work import ScheduleT, Snapshot, UnitOfWork
 from recur.structs import replace
 from recur.wording import local, utc_or_none
 
@@ -41,7 +43,34 @@ def not_held(work: UnitOfWork, ready: Sequence[Run]) -> list[Run]:
     """Those of these runs that may start. A pause may have begun that no runner has come to yet."""
     owners = (work.loaded(run.schedule) for run in ready if run.is_scheduled)
     paused = {each.name for each in follow_clock(work, list(filter(None, owners))) if each.hold.pause}
-    return [run for run in ready if not (run.is_scheduled and run.schedule in paused)]
+    free = [run for run in ready if not (run.is_scheduled and run.schedule in paused)]
+    held = _book_again(work, [run for run in free if run.is_one_off])
+    return [run for run in free if run.id not in held]
+
+
+def _book_again(work: UnitOfWork, let_in: Sequence[Run]) -> set[int]:
+    """The one-offs that a pause or a blackout now holds give up their locks. Returns their ids."""
+    if not (let_in and holds_one_offs(work)):
+        let_in = [run for run in let_in if one_off_start(work, work.next_job_of(run), work.now) > work.now]
+    runs.save(work.db, [replace(run, lock_state=None, in_backlog=False) for run in let_in])
+    work.locks_to_pass.update(run.lock for run in let_in)
+    return {run.id for run in let_in}
+
+
+def holds_one_offs(snapshot: Snapshot) -> Pause | None:
+    return pause_of_all(meta.PAUSES_OF_ALL.get(snapshot.db), snapshot.now)
+
+
+def one_off_start(snapshot: Snapshot, job: Job, at: Instant) -> Instant:
+    """Its job's blackout is in the zone that a schedule would get."""
+    return past_blackout(job, zone_of_defaults(snapshot) or "UTC", at) if job.blackout else at
+
+
+def zone_of_defaults(snapshot: Snapshot) -> str | None:
+    from recur.config.flags import read_flags  # a runner seldom needs the file's readers
+
+    written = (meta.DEFAULTS.get(snapshot.db) or {}).get("timezone")
+    return read_flags({"timezone": written}).build(Timing).timezone if written else None
 
 
 def _report(work: UnitOfWork, old: AnySchedule, pause: Pause | None) -> None:

@@ -159,6 +159,7 @@ def _next_ready(db: Database, me: Runner, settings: Settings, after: Instant) ->
     queues = claim.served_queues(me, settings)
     times = [runs.next_ready(db, queue, me.host, after) for queue in queues]
     times += [one_offs.next_due(db, queue, after) for queue in queues]
+    times += [each.pause.until for each in meta.PAUSES_OF_ALL.get(db) if not each.pause.is_over(after)]
     return min((time for time in times if time is not None), default=None)
 
 

@@ -119,6 +119,13 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.state is RunState.SKIPPED and self.reason is Reason.OVERLAP
 
     @property
+    def is_one_off(self) -> bool:
+        """It was given arguments, a key or a later time, or is booked."""
+        return self.schedule is None and bool(
+            self.args or self.key or self.slot > self.created or self.is_booked
+        )
+
+    @property
     def is_booked(self) -> bool:
         """It is a one-off that no runner has let in yet."""
         return self.state is RunState.PENDING and self.lock_state is None

@@ -25,6 +25,7 @@ from recur.process import system
 from recur.queries.health_of_runs import RunSurvey
 from recur.rules import health
 from recur.rules.health import RunFacts, RunnerStatus
+from recur.rules.holds import pause_of_all
 from recur.rules.waiting import WaitReason, wait_reason
 from recur.store import alerts, attempts, hooks, meta, runners, runs, schedules, trouble, wakeup
 from recur.store.database import Database
@@ -192,6 +193,7 @@ def wait_reasons(
     live, limits = live_runners(db), settings.queues
     running = {queue: runs.running_in(db, queue) for queue in limits.keys() & {run.queue for run in pending}}
     lock_queues = runs.lock_queues(db, (run.lock for run in pending if run.lock_state is LockState.WAITING))
+    pause = pause_of_all(meta.PAUSES_OF_ALL.get(db), now) if any(run.is_one_off for run in pending) else None
     firsts = {
         run.lock: run for run in runs.by_id(db, (queue.first for queue in lock_queues.values())).values()
     }
@@ -200,6 +202,7 @@ def wait_reasons(
             run,
             owners.get(run.schedule or ""),
             runners=live,
+            pause_of_all=pause,
             first_in_line=firsts.get(run.lock),
             queue_limit=limits.get(run.queue),
             queue_running=running.get(run.queue, 0),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from itertools import takewhile
 
+from recur.engine.holds import holds_one_offs
 from recur.errors import Invalid
 from recur.model.job import DEFAULT_QUEUE
 from recur.model.run import LockState, Reason, Run, RunState
@@ -36,9 +37,15 @@ class RunSurvey:
         self._started = trouble.running_without_timeout(db)
         self.queues = [DEFAULT_QUEUE, *meta.SETTINGS.get(db).queues]
         waiting = trouble.first_in_line(db, self.queues, snapshot.now - STARVED_SECONDS)
-        booked = (one_offs.first_due(db, queue, snapshot.now - STARVED_SECONDS) for queue in self.queues)
+        booked = [
+            run
+            for queue in self.queues
+            if (run := one_offs.first_due(db, queue, snapshot.now - STARVED_SECONDS))
+        ]
+        if booked and holds_one_offs(snapshot):
+            booked = []
         self._runs: dict[str | None, list[Run]] = defaultdict(list)  # by schedule
-        for run in (*runs.by_id(db, self._started).values(), *waiting, *filter(None, booked)):
+        for run in (*runs.by_id(db, self._started).values(), *waiting, *booked):
             self._runs[run.schedule].append(run)
 
     @property

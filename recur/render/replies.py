@@ -165,7 +165,7 @@ def _paused(result: PausedSchedules) -> str:
         paused = f"will be paused from {some_of(sorted(starts)) or 'then'}" if result.is_planned else "paused"
         until = ", until `recur resume --all`" if result.of_all and not result.has_end else ""
         lines = [f"{plural(len(result.schedules), 'schedule')} {paused}{until}."]
-        lines += ["Any that is added meanwhile is paused too."] if result.of_all else []
+        lines += ["Any that is added meanwhile is paused too, and one-offs wait."] if result.of_all else []
     else:
         lines = [_pause_text(each, result.pauses[each.name], result.now) for each in result.schedules]
     if result.still_running:

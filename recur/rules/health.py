@@ -34,7 +34,7 @@ from recur.model.problem import (
 )
 from recur.model.run import Attempt, Reason, Run, RunState
 from recur.model.runner import Runner, RunnerState
-from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule, StallKind
+from recur.model.schedule import AnySchedule, BrokenSchedule, Pause, Schedule, StallKind
 from recur.model.timing import Instant
 from recur.model.trouble import Failure
 from recur.rules.holds import pause_at
@@ -270,10 +270,12 @@ def blocker_of(
 
 
 def pause_of(schedule: AnySchedule, instant: Instant) -> Paused | None:
-    if (pause := pause_at(schedule, instant)) is None:
-        return None
+    return paused_by(schedule.name, pause) if (pause := pause_at(schedule, instant)) else None
+
+
+def paused_by(name: str, pause: Pause) -> Paused:
     return Paused(
-        schedule=schedule.name,
+        schedule=name,
         source=pause.source,
         by=pause.by,
         since=pause.since,

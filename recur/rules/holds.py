@@ -5,7 +5,8 @@ An operator's pause, `pause --all`, `enabled: false` and each period of a blacko
 
 from collections.abc import Iterable
 
-from recur.model.schedule import AnySchedule, Hold, Pause, PauseSource
+from recur.model.job import Job
+from recur.model.schedule import AnySchedule, Hold, Pause, PauseRequest, PauseSource
 from recur.model.timing import Instant
 from recur.structs import replace
 from recur.timing import blackout
@@ -35,3 +36,16 @@ def pause_at(schedule: AnySchedule, instant: Instant) -> Pause | None:
 def replaces(new: Pause, old: Pause, now: Instant) -> bool:
     """From each source, there is one pause that has begun and one that is planned."""
     return new.source is old.source and (new.since <= now) == (old.since <= now)
+
+
+def pause_of_all(requests: Iterable[PauseRequest], now: Instant) -> Pause | None:
+    """The `pause --all` that is in force, and so holds one-offs."""
+    return next(
+        (each.pause for each in requests if each.pause.since <= now and not each.pause.is_over(now)), None
+    )
+
+
+def past_blackout(job: Job, zone: str, instant: Instant) -> Instant:
+    """That instant, or the end of the job's blackout if it falls in one."""
+    period = next(blackout.periods(job.blackout, zone, instant), None) if job.blackout else None
+    return period[1] if period and period[0] <= instant else instant

@@ -8,9 +8,9 @@ from msgspec import Struct
 from recur.model.problem import NoRunner, Paused
 from recur.model.run import LockState, Origin, Run
 from recur.model.runner import Runner
-from recur.model.schedule import AnySchedule
+from recur.model.schedule import AnySchedule, Pause
 from recur.model.timing import Instant
-from recur.rules.health import missing_runner, pause_of
+from recur.rules.health import missing_runner, pause_of, paused_by
 from recur.rules.misfire import CATCH_UP_SPREAD_SECONDS
 from recur.structs import replace
 
@@ -90,6 +90,7 @@ def wait_reason(
     schedule: AnySchedule | None,
     *,
     runners: Sequence[Runner],
+    pause_of_all: Pause | None = None,
     first_in_line: Run | None = None,
     queue_limit: int | None = None,
     queue_running: int = 0,
@@ -101,6 +102,8 @@ def wait_reason(
         return AwaitingUpstream(schedule=run.awaits, run=run.blocker)
     if run.is_scheduled and schedule and (pause := pause_of(schedule, now)):
         return pause
+    if pause_of_all and run.is_one_off and not pause_of_all.is_over(run.ready_at):
+        return paused_by(run.job, pause_of_all)
     if run.lock_state is LockState.WAITING:
         return _behind(run, first_in_line)
     if run.ready_at > now:

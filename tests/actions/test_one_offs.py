@@ -1,8 +1,9 @@
 import pytest
 
 from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
+from recur.actions.pause import pause, resume
 from recur.actions.runs import end_runs, requeue, trigger
-from recur.engine import admission, retention
+from recur.engine import admission, retention, step
 from recur.errors import Invalid, NotFound, Refused
 from recur.model.restoration import Restoration
 from recur.queries import history, invariants
@@ -21,6 +22,7 @@ FILE = """
     jobs:
       mail: {call: "app:mail", labels: {team: post}}
       brief: {command: "true", max_age: 1h, notify: {command: cat}}
+      quiet: {command: "true", blackout: "01:00-03:00"}
       locked: {command: "true", lock: db}
 """
 HOURLY = "    schedules: {hourly: {job: mail, cron: '@hourly'}}"
@@ -194,3 +196,35 @@ def test_those_that_ended_are_pruned_and_free_their_keys(world, ask):
     list(retention.prune(world.later("2d").db, world.session.actor))
     assert [run.state for run in world.runs()] == ["pending"] * retention.RUNS_SPARED
     assert ask(key="k").id > done.id
+
+
+def test_a_pause_of_all_holds_one_offs_but_not_a_plain_trigger(world, ask):
+    first, _ = ask("locked", args=[1]), ask("locked", args=[2])
+    assert args_of(world.step()) == [["1"]]
+    pause(world.session, Selector(), reason="maintenance")
+    booked, expiring = ask(args=[3]), ask("brief")
+    assert world.end() == [] and world.run(first.id).state == "succeeded"
+    assert world.later("2h").step() == []
+    assert history.get_run(world.db, booked.id).waiting.reason == "maintenance"
+    assert status(world.db).is_healthy
+    trigger(world.session, "locked")
+    assert len(world.work_off()) == 1
+
+    resume(world.session, Selector(), skip=True)
+    assert sorted(args_of(world.work_off()), key=str) == [["2"], [3]]
+    assert world.run(expiring.id).reason == "expired"
+
+
+def test_a_runner_wakes_for_one_offs_at_the_end_of_a_pause(world, ask):
+    pause(world.session, Selector(), until="1h")
+    ask(args=[1])
+    assert step.step(world.db, world.arrive(), str).next_wake.retry == world.now + 3600
+    assert len(world.later("1h").step()) == 1
+
+
+def test_a_blackout_puts_a_one_off_off_until_its_end(world, ask):
+    """It is from 00:00 to 02:00 UTC."""
+    inside, late = ask("quiet", args=[1]), ask("quiet", args=[2], at=world.now - 3600)
+    assert world.step() == []
+    assert {short(world.run(run.id).ready_at) for run in (inside, late)} == {short(world.now + 7170)}
+    assert len(world.at("2027-03-10T02:00:00Z").step()) == 2

@@ -31,6 +31,7 @@ from recur.cli.terminal import confirm, note, print_json, say, warn
 from recur.config.arguments import read_arg_flags
 from recur.config.labels import read_label_flags
 from recur.errors import Invalid, Refused
+from recur.model.problem import Paused
 from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.queries import find, history
@@ -120,7 +121,9 @@ def _wait_for_trigger(session: Session, result: Result, *, as_json: bool) -> Non
     [run] = run_records(db, result.runs)
     if edit := unsynced_edit(db, result.runs[0]):
         warn(unsynced_text(edit))
-    if isinstance(run.waiting, BehindLock | AwaitingTime) or (run.waiting and is_dedicated(db, run.queue)):
+    if isinstance(run.waiting, BehindLock | AwaitingTime | Paused) or (
+        run.waiting and is_dedicated(db, run.queue)
+    ):
         note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
     stream = sys.stderr if as_json else sys.stdout
     followers = result.followers if isinstance(result, Triggered) else ()

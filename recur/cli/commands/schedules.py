@@ -93,7 +93,7 @@ def pause(
     names: Names = None,
     having: Having = None,
     every: Annotated[
-        bool, typer.Option("--all", help="Every schedule, and any that is added meanwhile.")
+        bool, typer.Option("--all", help="Every schedule, any that is added meanwhile, and one-offs.")
     ] = False,
     start: Annotated[
         str | None,
@@ -136,7 +136,7 @@ def resume(
     names: Names = None,
     having: Having = None,
     every: Annotated[bool, typer.Option("--all", help="Those that `pause --all` paused.")] = False,
-    skip: Annotated[bool, typer.Option("--skip", help="Discard what came due meanwhile.")] = False,
+    skip: Annotated[bool, typer.Option("--skip", help="Discard the slots that came due meanwhile.")] = False,
     if_version: IfVersion = None,
     as_json: Json = False,
 ) -> None:
