@@ -96,7 +96,8 @@ def finaliser_in_a_log_handler():
         def __del__(self, write=os.write):
             write(1, b"finalised")
 
-    logging.getLogger("job").addHandler(Handler())
+    if sys.version_info >= (3, 10):  # noqa: UP036 (3.9 never finalises it)
+        logging.getLogger("job").addHandler(Handler())
 
 
 def file_behind_a_patched_class():
