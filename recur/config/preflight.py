@@ -14,6 +14,7 @@ from importlib.machinery import all_suffixes
 from importlib.util import find_spec
 
 from recur.config.shell import is_bourne
+from recur.masking import Secrets
 from recur.model.job import JOB_KEYS, Command, CommandTarget, Hook, Job, Target
 from recur.model.keys import Syntax
 from recur.timing.checks import Advice
@@ -70,7 +71,7 @@ class Preflight:
             return
         for name, check in self._checks.items():
             if (value := getattr(job, name)) and (lack := check(value, job)):
-                yield Advice(name, *lack)
+                yield Advice(name, *Secrets.of(job).mask_value(lack))
         if provider and (lack := self._function(provider, job)):
             yield Advice("provider", *lack)
 

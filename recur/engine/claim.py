@@ -194,7 +194,7 @@ def _variables(run: Run, zone: str) -> dict[str, str]:
         "RECUR_ORIGIN": str(run.origin),
         "RECUR_SLOT": slot.isoformat(),
         "RECUR_DATE": slot.date().isoformat(),
-        "RECUR_STAMP": f"{slot:%Y%m%dT%H%M%S}",
+        "RECUR_STAMP": f"{slot:%Y%m%dT%H%M%S}" + (f"{slot:%z}" if slot.fold else ""),  # or it would repeat
         "RECUR_MISSED": str(run.missed),
         "RECUR_ATTEMPT": str(run.attempts),
         "RECUR_RUN_COUNT": str(run.number),

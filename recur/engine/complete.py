@@ -6,6 +6,7 @@ import msgspec
 
 from recur.alerts import failures, notices
 from recur.engine import locks
+from recur.masking import Secrets
 from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
 from recur.model.outcome import Ending, Outcome, Output
@@ -160,7 +161,7 @@ def _closed(work: UnitOfWork, run: Run, attempt: Attempt, outcome: Outcome) -> A
     ended = max(min(outcome.ended or work.now, work.now), started)
     if attempt.released:
         ended = min(ended, attempt.ended or ended)  # when its lock was freed
-    reason, detail = _reason_of(outcome, run.stop_reason)
+    reason, detail = _reason_of(work, run, outcome, run.stop_reason)
     return replace(
         attempt,
         started=min(started, ended),
@@ -184,13 +185,16 @@ def _as_json(result: str) -> str:
     return result
 
 
-def _reason_of(outcome: Outcome, stop_reason: Reason | None) -> tuple[Reason | None, str | None]:
+def _reason_of(
+    work: UnitOfWork, run: Run, outcome: Outcome, stop_reason: Reason | None
+) -> tuple[Reason | None, str | None]:
     """With its detail, as text that can be stored."""
     if outcome.ending is Ending.STOPPED:
         return (stop_reason, None) if stop_reason else (Reason.SIGNAL, "its runner was told to stop it")
     if outcome.ending is Ending.UNBEGUN:
         return Reason.START, "its runner went silent before starting it"
     detail = outcome.detail and outcome.detail.replace("\0", "").encode(errors="replace").decode()
+    detail = detail and Secrets.of(work.next_job_of(run)).mask(detail)  # it may quote the command
     return None if outcome.succeeded else Reason(outcome.ending), detail
 
 
@@ -265,6 +269,6 @@ def _end_hook(work: UnitOfWork, run: Run, call: HookCall, outcome: Outcome) -> N
         if outcome.succeeded:
             failures.report_success(work, run, call.hook)
         else:
-            reason, detail = _reason_of(outcome, None)
+            reason, detail = _reason_of(work, run, outcome, None)
             how = ending_of(reason, outcome.exit_code, detail, outcome.exception)
             failures.report_failed_hook(work, run, call.hook, how, outcome.output)

@@ -1,14 +1,14 @@
 """The public form of each record. `--json`, the dashboard and `recur.api` all show these.
 
-Times are aware datetimes in UTC. Fields may be added, and are never changed.
+Times are aware datetimes in UTC, and secrets are masked. Fields may be added, and are never changed.
 """
 
 import json
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from recur.masking import Secrets
 from recur.model.codec import Json, to_json
 from recur.model.event import ActorKind, Event, EventKind, Level
 from recur.model.job import Arguments, Labels
@@ -26,6 +26,7 @@ from recur.rules.health import RunnerStatus
 from recur.rules.waiting import WaitReason
 from recur.store import attempts, runs
 from recur.store.database import Database
+from recur.store.unit_of_work import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -162,6 +163,7 @@ def run_records(
     zones = {name: schedule.zone for name, schedule in owners.items()}
     labels: dict[str | None, Labels] = {name: schedule.labels for name, schedule in owners.items()}
     host_zone = "UTC" if all(run.schedule in zones for run in selected) else zone_of(db, None)
+    snapshot = Snapshot(db, db.now()) if any(run.args for run in selected) else None
     return [
         RunRecord(
             id=run.id,
@@ -182,7 +184,7 @@ def run_records(
             covered_by=run.covered_by,
             queue=run.queue,
             key=run.key,
-            args=run.args and deepcopy(run.args),
+            args=_masked(run.args, snapshot, run.job, None) if snapshot else None,
             labels=dict(run.labels or labels.get(run.schedule, {})),
             ended=time_or_none(run.ended),
             result=_result_of(run, tried.get(run.id, ())),
@@ -229,10 +231,15 @@ def records_of_judged(db: Database, judged: Sequence[ScheduleHealth]) -> list[Sc
         db, (schedule.health.last_run for schedule in owners.values() if schedule.health.last_run)
     )
     by_id = {run.id: run for run in run_records(db, list(last_runs.values()), owners)}
-    return [_schedule_record(entry, by_id.get(entry.schedule.health.last_run or 0)) for entry in judged]
+    snapshot = Snapshot(db, db.now())
+    return [
+        _schedule_record(snapshot, entry, by_id.get(entry.schedule.health.last_run or 0)) for entry in judged
+    ]
 
 
-def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> ScheduleRecord:
+def _schedule_record(
+    snapshot: Snapshot, judged: ScheduleHealth, last_run: RunRecord | None
+) -> ScheduleRecord:
     schedule = judged.schedule
     pause = _pause_record(schedule.hold.pause)
     return ScheduleRecord(
@@ -252,7 +259,7 @@ def _schedule_record(judged: ScheduleHealth, last_run: RunRecord | None) -> Sche
         timezone=schedule.zone,
         timing=_as_json(KeyValues.of(schedule.timing)) if schedule.timing else {},
         overrides=_as_json(schedule.overrides),
-        args=_own_args(schedule),
+        args=_masked(_own_args(schedule), snapshot, schedule.job, schedule),
         labels=dict(schedule.labels),
         pause=pause,
         planned_pause=_pause_record(schedule.hold.planned_pause),
@@ -266,9 +273,15 @@ def _as_json(keys: KeyValues) -> dict[str, Json]:
 
 
 def _own_args(schedule: AnySchedule) -> Arguments | None:
-    """A copy, since the store shares decoded values between rows."""
     args = schedule.definition.job_keys.get("args") if schedule.definition else None
-    return deepcopy(args) if isinstance(args, list | dict) else None
+    return args if isinstance(args, list | dict) else None
+
+
+def _masked(
+    args: Arguments | None, snapshot: Snapshot, job: str, schedule: AnySchedule | None
+) -> Arguments | None:
+    """It is also a copy, which it must be: the store shares decoded values between rows."""
+    return None if args is None else Secrets.of(snapshot.job_or_default(job, schedule)).mask_value(args)
 
 
 def _pause_record(pause: Pause | None) -> PauseRecord | None:

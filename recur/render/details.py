@@ -25,8 +25,6 @@ _LAST_RUNS = 5
 
 @dataclass(frozen=True, kw_only=True)
 class DetailsRecord(ScheduleReport):
-    """Secrets are masked, in `args` too."""
-
     description: str
     clock_change: str | None
     job_keys: Json = field(hash=False)
@@ -37,7 +35,6 @@ class DetailsRecord(ScheduleReport):
 def details_record(details: ScheduleDetails) -> DetailsRecord:
     timing, now = details.row.stored.timing, details.status.now
     fields = vars(schedule_report(details.row.record, now))
-    fields["args"] = fields["args"] and to_json(details.job_keys.get("args"))
     return DetailsRecord(
         **fields,
         description=timing_text(timing),

@@ -42,6 +42,15 @@ def test_the_date_and_stamp_are_in_the_schedules_zone(world):
     assert (start.job.ok_exit, hook.job.ok_exit) == ((24,), ())
 
 
+def test_an_hour_that_comes_twice_has_other_stamps(world):
+    world.at("2027-10-30T23:30Z").sync("schedules: {a: {every: 1h, timezone: Europe/Rome, command: x}}")
+    stamps = []
+    for _ in range(3):
+        stamps += [start.variables["RECUR_STAMP"] for start in world.later("1h").step()]
+        world.end()
+    assert stamps == ["20271031T020000", "20271031T020000+0100", "20271031T030000"]
+
+
 def test_ok_exit_takes_statuses():
     assert read_key("ok_exit", ["24", "0", "24"]) == (0, 24)
     with pytest.raises(Invalid, match="from 0 to 255"):

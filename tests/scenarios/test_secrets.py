@@ -1,5 +1,9 @@
 """No secret reaches the spool, the state, the runner's log or what a command prints."""
 
+from recur.actions.one_offs import OneOff, book
+from recur.actions.schedules import add
+from recur.model.outcome import Ending, Outcome
+from recur.queries.records import run_records, schedule_records
 from tests.support.waiting import eventually
 
 TASKS = """
@@ -53,3 +57,24 @@ def test_plans_and_show_print_no_secret(recur):
     for command in ("show a", "show a --json", "show 1", "events"):
         printed += recur(*command.split()).stdout
     assert "s3cr3t" not in printed and printed.count("TOKEN=${TOKEN} true -p${PW}") >= 4
+
+
+def test_records_and_errors_of_a_start_have_no_secret(world):
+    world.sync("""
+        jobs:
+          shared: {command: [PGPASSWORD=s3cr3t-1, pg_dump], env: {API_TOKEN: s3cr3t-2}}
+        schedules:
+          a: {every: year, job: shared, args: [s3cr3t-2, "postgres://u:s3cr3t-3@h/d"]}
+    """)
+    add(world.session, "b", "shared", {"every": "1h"}, args=["s3cr3t-4"], env={"DB_PASS": "s3cr3t-4"})
+    book(world.session, [OneOff(job="shared", args=["s3cr3t-2"])])
+    [start] = world.step()
+    detail = "the program PGPASSWORD=s3cr3t-1 does not exist"
+    world.step(ended=[(start.ref, Outcome(start.ref.key, Ending.START, detail=detail))])
+
+    a, b = schedule_records(world.db, [world.schedule("a"), world.schedule("b")])
+    [one_off] = run_records(world.db, world.runs())
+    assert (a.args, b.args) == (["${API_TOKEN}", "postgres://u:***@h/d"], ["${DB_PASS}"])
+    assert one_off.args == ["${API_TOKEN}"]
+    assert one_off.attempts[0].detail == "the program PGPASSWORD=${PGPASSWORD} does not exist"
+    assert world.warnings and "s3cr3t" not in f"{world.warnings} {world.events()}"

@@ -29,6 +29,7 @@ class RunContext:
         job: str = "test",
         origin: str = "trigger",
         slot: datetime | None = None,
+        stamp: str | None = None,
         since: datetime | None = None,
         missed: int = 0,
         attempt: int = 1,
@@ -43,6 +44,7 @@ class RunContext:
         self.job = job
         self.origin = origin
         self.slot = slot or datetime.now(timezone.utc).replace(microsecond=0)
+        self.stamp = stamp or f"{self.slot:%Y%m%dT%H%M%S}"
         self.since = since
         self.missed = missed
         self.attempt = attempt
@@ -66,6 +68,7 @@ class RunContext:
             job=read("JOB"),
             origin=read("ORIGIN"),
             slot=read("SLOT", datetime.fromisoformat),
+            stamp=read("STAMP"),
             since=read("SINCE", datetime.fromisoformat),
             missed=read("MISSED", int),
             attempt=read("ATTEMPT", int),
@@ -79,10 +82,6 @@ class RunContext:
     @property
     def date(self) -> date:
         return self.slot.date()
-
-    @property
-    def stamp(self) -> str:
-        return f"{self.slot:%Y%m%dT%H%M%S}"
 
     def __repr__(self) -> str:
         return f"RunContext({', '.join(f'{name}={value!r}' for name, value in vars(self).items())})"
