@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import peers, processes, report
 from benchmarks.bench import Bench
-from benchmarks.cases import bursts, cluster, growth, idle, reading, runs
+from benchmarks.cases import bursts, cluster, enqueue, growth, idle, reading, runs
 from benchmarks.report import Row
 
 CASES = {
@@ -19,6 +19,8 @@ CASES = {
     "chain": runs.chain,
     "fan": runs.fan,
     "calls": runs.calls,
+    "enqueue": enqueue.singly,
+    "bulk": enqueue.in_bulk,
     "written": runs.written,
     "sync": idle.sync,
     "startup": idle.startup,

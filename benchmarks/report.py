@@ -57,7 +57,7 @@ def machine(peers: Path | None) -> dict[str, str]:
     versions = [f"recur {version('recur-scheduler')}"]
     if peers:
         found = distributions(path=list(map(str, peers.glob("lib/*/site-packages"))))
-        shown = ("cronstable", "uvloop", "APScheduler", "SQLAlchemy", "dbos", "rq")
+        shown = ("cronstable", "uvloop", "APScheduler", "SQLAlchemy", "dbos", "rq", "huey", "procrastinate")
         versions += sorted(f"{one.name} {one.version}" for one in found if one.name in shown)
     versions += [f"Python {platform.python_version()}", f"SQLite {sqlite3.sqlite_version}"]
     cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
