@@ -65,7 +65,13 @@ def book(
     zone = "UTC"
     if any(isinstance(each.at, str) for each in asked):
         zone = holds.zone_of_defaults(work) or zone_of(work.db, None, default_zone)
-    wanted = [_as_run(work, each, jobs[each.job], zone) for each in asked]
+    wanted: list[Run] = []
+    try:
+        for each in asked:
+            wanted.append(_as_run(work, each, jobs[each.job], zone))
+    except Invalid as error:
+        place = f"one-off {len(wanted) + 1:,} of the list: " if len(asked) > 1 else ""
+        raise Invalid(place + error.cause, error.fix, key=error.key) from None
     if replacing and not all(run.key for run in wanted):
         raise Invalid("`replace` needs a key, to know which one-off is meant", "give `key`")
 

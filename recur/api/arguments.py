@@ -165,7 +165,7 @@ def as_registration(session: Session, given: Mapping[str, Any]) -> Registration:
 
 
 def _require_fields(given: object, names: list[str]) -> None:
-    if not (isinstance(given, Mapping) and all(name in given for name in names)):
+    if not (isinstance(given, Mapping) and given.keys() >= set(names)):
         needed = " and ".join(f"`{name}`" for name in names)
         raise Invalid(
             f"each entry of the list is a mapping with {needed}", "give the method's arguments by name"

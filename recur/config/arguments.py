@@ -1,8 +1,8 @@
 """Reading the arguments that a command, or a program, gives to a job of the file."""
 
-import json
 import math
 from collections.abc import Mapping, Sequence
+from typing import cast
 
 import msgspec
 
@@ -41,7 +41,7 @@ def read_args(args: object, name: str, job: Job) -> Arguments | None:
         raise Invalid(
             f"`args` is a list or a mapping, not {type(args).__name__}", "for one, write [value]", key="args"
         )
-    copy: Arguments = json.loads(json.dumps(_storable(args, "args", 1)))
+    copy = cast(Arguments, _storable(args, "args", 1))
     if not (copy and job.command):
         return copy or None
     if isinstance(copy, dict):
@@ -50,26 +50,33 @@ def read_args(args: object, name: str, job: Job) -> Arguments | None:
 
 
 def _storable(value: object, place: str, depth: int) -> object:
-    """Left to itself, json would turn the key 1 into "1", and write NaN."""
-
-    def refusal(what: str) -> Invalid:
-        fix = "use text, numbers, booleans, None, lists and mappings with text keys"
-        return Invalid(f"{place} {what}, which JSON can't hold", fix, key="args")
-
+    """In plain types, so an enum is its value. json would turn the key 1 into "1", and write NaN."""
     if depth > MAX_DEPTH:
         raise Invalid(f"`args` is nested deeper than the limit of {MAX_DEPTH}", "flatten it", key="args")
     match value:
+        case None | bool():
+            return value
+        case int():
+            return int(value)
         case str():
-            read_text(value)
+            return read_text(str.__str__(value))
+        case float():
+            if not math.isfinite(value):
+                raise _not_json(place, f"is {value}")
+            return float(value)
         case list() | tuple():
             return [_storable(item, f"{place}[{index}]", depth + 1) for index, item in enumerate(value)]
         case Mapping():
             for key in value:
                 if not isinstance(key, str):
-                    raise refusal(f"has the key {key!r:.80}")
-            return {key: _storable(item, f"{place}[{key!r}]", depth + 1) for key, item in value.items()}
-        case float() if not math.isfinite(value):
-            raise refusal(f"is {value}")
-        case _ if not isinstance(value, int | float | None):
-            raise refusal(f"is of type {type(value).__name__}")
-    return value
+                    raise _not_json(place, f"has the key {key!r:.80}")
+            return {
+                read_text(str.__str__(key)): _storable(item, f"{place}[{key!r}]", depth + 1)
+                for key, item in value.items()
+            }
+    raise _not_json(place, f"is of type {type(value).__name__}")
+
+
+def _not_json(place: str, what: str) -> Invalid:
+    fix = "use text, numbers, booleans, None, lists and mappings with text keys"
+    return Invalid(f"{place} {what}, which JSON can't hold", fix, key="args")

@@ -67,7 +67,7 @@ def reply_text(result: Result, runs: Sequence[RunRecord]) -> str:
             then = f" Its followers have {run_ids(result.followers)}." if result.followers else ""
             return f"Run {runs[0].id} of {runs[0].name} is triggered. {run_outlook(runs[0], now)}{then}"
         case Booked():
-            return _booked(result, runs[0])
+            return _booked(result, runs[0]) if len(result.runs) == 1 else _booked_many(result)
         case OneOffsCancelled():
             stopping = sum(run.state is RunState.RUNNING for run in result.runs)
             cancelled = plural(len(result.runs) - stopping, "one-off")
@@ -205,6 +205,14 @@ def _booked(result: Booked, run: RunRecord) -> str:
         return f"Run {run.id} of {run.name} is {done}. {run_outlook(run, result.now)}"
     outlook = run_outlook(run, result.now) or f"Its state is {run.state}."
     return f"Run {run.id} of {run.name} already has that key, and is unchanged. {outlook}"
+
+
+def _booked_many(result: Booked) -> str:
+    kept = len(result.runs) - result.new - result.replaced
+    others = clauses(
+        result.replaced and f"{result.replaced:,} replaced", kept and f"{kept:,} unchanged, by key"
+    )
+    return f"{plural(result.new, 'one-off')} triggered{others}."
 
 
 def _requeued(result: Requeued, runs: Sequence[RunRecord]) -> str:

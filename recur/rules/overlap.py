@@ -1,10 +1,10 @@
 """What a new run does about the unfinished ones under its lock."""
 
-import json
 from collections.abc import Iterable
 from enum import Enum, auto
 from hashlib import blake2b
 
+import msgspec
 from msgspec import Struct
 
 from recur.model.job import Arguments, Job, Overlap
@@ -26,7 +26,7 @@ def lock_of(job_name: str, job: Job, schedule: AnySchedule | None, args: Argumen
     if schedule and schedule.definition:
         return schedule.definition.lock_for(schedule.name, job)
     if args and not job.lock:
-        digest = blake2b(json.dumps(args, sort_keys=True).encode(), digest_size=8).hexdigest()
+        digest = blake2b(msgspec.json.encode(args, order="sorted"), digest_size=8).hexdigest()
         return f"{job_name} with {digest}"
     return job.lock or job_name
 

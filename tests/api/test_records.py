@@ -149,3 +149,13 @@ def test_dismissing_by_a_selector(api, world, command):
         api.dismiss()
     with pytest.raises(NotFound, match="-l tenant=1 has no `notify`"):
         api.notify_test(labels=ONE)
+
+
+@on_sqlite
+def test_one_offs_from_standard_input(api, command):
+    lines = '{"args": [1], "key": 7, "at": "2h"}\n\n{"job": "chore", "labels": {"tenant": 2}}\n'
+    assert command.json("trigger", "chore", "--stdin", input=lines) == plain(api.history("chore")[::-1])
+    assert "1 one-off triggered; 1 unchanged" in command("trigger", "chore", "--stdin", input=lines).stdout
+    for bad, cause in {'{"arg": 1}': "line 4: ", '{"at": "soonish"}': "one-off 3 of the list: "}.items():
+        assert cause in command("trigger", "chore", "--stdin", input=lines + bad, status=2).stderr
+    assert len(api.history("chore")) == 3

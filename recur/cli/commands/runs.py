@@ -13,6 +13,7 @@ from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
 from recur.actions.runs import Triggered, cancel_run, requeue_failed
 from recur.actions.runs import requeue as requeue_runs
 from recur.cli import replies, state
+from recur.cli.one_offs import read_one_offs
 from recur.cli.options import (
     Arg,
     ArgsJson,
@@ -71,6 +72,12 @@ def trigger(
         bool, typer.Option("--replace", help="Give the run with that key this time and these arguments.")
     ] = False,
     label: Label = None,
+    from_stdin: Annotated[
+        bool,
+        typer.Option(
+            "--stdin", help="Book a one-off for each line: a JSON object of job, args, at, key and labels."
+        ),
+    ] = False,
     only: Only = False,
     wait: Annotated[
         bool, typer.Option("--wait", help="Show its output, and exit with the job's status.")
@@ -81,14 +88,24 @@ def trigger(
     """Run a schedule or a job now, and then its followers. Its next run stays where it is.
 
     With arguments, a time, a key or a label, it is a one-off of a job, and belongs to no schedule.
+    --stdin books up to 100,000, all or none; NAME is the job of each line that gives none.
     With --wait and no runner up, this command runs the job itself.
 
     Examples:
       recur trigger backup
       recur trigger backup --wait
       recur trigger remind --arg 42 --at 'tuesday 09:00' --key trial-42
+      recur trigger remind --stdin < reminders.jsonl
     """
     selector = selector_of(names, having)
+    if from_stdin:
+        if arg or label or wait or (args_json, at, key) != (None, None, None):
+            raise Invalid("--stdin takes only a job, --replace and --json", "give the rest on each line")
+        job = None if selector.is_empty and if_version is None else _one_job(selector, if_version)
+        listed = read_one_offs(sys.stdin.buffer, job)  # before the state is opened, since it may be slow
+        with state.opened() as session:
+            replies.of_runs(session, book(session, listed, replacing=replace), as_json=as_json)
+        return
     if wait and selector.name is None:
         raise Invalid("--wait follows one run", "give one name")
     with state.opened() as session:
