@@ -13,11 +13,12 @@ from starlette.types import ASGIApp
 
 from recur.errors import ErrorCode, NotFound, RecurError, Refused, Unavailable
 from recur.http import responses
+from recur.http.client import Client
+from recur.http.openapi import document
 from recur.http.operation import PREFIX, Operation
+from recur.http.routes import OPERATIONS
 from recur.model.token import Token
-from recur.queries.metrics import samples
 from recur.queries.tokens import token_with_secret
-from recur.render.metrics import metrics_text
 from recur.session import Session
 from recur.structs import replace
 
@@ -31,12 +32,15 @@ def is_for_api(path: str) -> bool:
     return path in ("/healthz", "/metrics") or path.startswith("/api/")
 
 
-def create_api(opened: OpenSession, *, read_only: bool) -> ASGIApp:
-    api = _Api(opened, read_only=read_only)
+def create_api(opened: OpenSession, *, read_only: bool, prefix: str) -> ASGIApp:
+    api = _Api(opened, read_only=read_only, prefix=prefix)
     by_path: dict[str, list[Operation]] = {}
+    for operation in OPERATIONS:
+        by_path.setdefault(operation.path, []).append(operation)
     routes = [
         Route("/healthz", api.health),
         Route("/metrics", api.metrics),
+        Route(f"{PREFIX}/openapi.json", api.openapi),
         *(
             Route(PREFIX + path, api.endpoint(operations), methods=[each.method for each in operations])
             for path, operations in by_path.items()
@@ -55,7 +59,8 @@ def create_api(opened: OpenSession, *, read_only: bool) -> ASGIApp:
 
 
 class _Api:
-    def __init__(self, opened: OpenSession, *, read_only: bool) -> None:
+    def __init__(self, opened: OpenSession, *, read_only: bool, prefix: str) -> None:
+        self._prefix = prefix
         self._opened = opened
         self._read_only = read_only
 
@@ -70,8 +75,12 @@ class _Api:
     def metrics(self, request: Request) -> Response:
         self._authenticate(request)
         with self._opened() as session:
-            text = metrics_text(samples(session.db))
+            text = Client(session).metrics()
         return Response(text, media_type="text/plain; version=0.0.4")
+
+    def openapi(self, request: Request) -> Response:
+        self._authenticate(request)
+        return responses.of_value(document(self._prefix))
 
     def endpoint(self, operations: Sequence[Operation]) -> Endpoint:
         """For the operations of one path."""
@@ -98,9 +107,9 @@ class _Api:
         return responses.of_value(failure, error.status_code, error.headers)
 
     def _call(self, operation: Operation, token: Token, request: Request, body: bytes) -> Response:
-        arguments = operation.arguments(request.path_params, request.query_params, body)
+        arguments = operation.read(request.path_params, request.query_params, body)
         with self._opened() as session:
-            result = operation.function(replace(session, actor=token.actor), **arguments)
+            result = operation.call(Client(replace(session, actor=token.actor)), arguments)
         return responses.of_value(result)
 
     def _authenticate(self, request: Request) -> Token:

@@ -1,107 +1,123 @@
-"""Operations, declared as typed functions. The types check each request, and give the OpenAPI document.
+"""An operation is a method of the Python API at a path. Its signature says what a request may hold.
 
-A function takes the session, then its path's parameters, and `query` and `body` if it has them.
+A parameter that is not in the path is in the query of a GET or a DELETE, and otherwise in the body.
 """
 
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from inspect import getdoc
-from typing import Any, TypeVar, get_type_hints
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from inspect import Parameter, get_annotations, getdoc, signature
+from typing import Any, get_origin
 
 import msgspec
-from msgspec.inspect import ListType, StructType, type_info
+from msgspec import NODEFAULT, UNSET, defstruct
+from msgspec.structs import asdict, fields
 from starlette.datastructures import QueryParams
 
+from recur.api.arguments import LabelValues
+from recur.api.selection import Selection
+from recur.config.labels import read_label_flags
 from recur.errors import Invalid, nearest
+from recur.http.client import Client
+from recur.http.shapes import RUNS_CODE, Field, Input, input_type
 
 PREFIX = "/api/v1"
 
-Function = TypeVar("Function", bound=Callable[..., object])
-
-_KEYS_THAT_RUN_CODE = ("env", "provider")
+_SEE_DOCUMENT = f"see {PREFIX}/openapi.json"
 
 
-class Input(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """A query or a body. A misspelt field is refused, since ignoring it would change what is done."""
-
-
-@dataclass(frozen=True)
 class Operation:
-    method: str
-    path: str
-    function: Callable[..., object]
-    name: str
-    doc: str
-    types: Mapping[str, Any]  # of the function's parameters, and of its `return`
+    """`keys` are the fields that its function takes as `**keys`."""
 
-    @cached_property
-    def path_names(self) -> list[str]:
-        return re.findall(r"\{(\w+)\}", self.path)
+    def __init__(
+        self, method: str, path: str, function: Callable[..., object], keys: Sequence[Field] = ()
+    ) -> None:
+        self.method = method
+        self.path = path
+        self.has_body = method not in ("GET", "DELETE")
+        self.name = "_".join([method.lower(), *re.findall("[a-z]+", path)])
+        self.function = function
+        self.is_of_selection = function in vars(Selection).values()
+        self._hints = get_annotations(function)
+        self.result_type = self._hints["return"]
+        self.path_types = {name: self._hints[name] for name in re.findall(r"\{(\w+)\}", path)}
+        self.input_type = defstruct(
+            f"{self.name}_input".title().replace("_", ""),
+            [*self._fields(), *keys],
+            bases=(Input,),
+            kw_only=True,
+            rename=None if self.has_body else {"names": "name", "labels": "label"},
+        )
 
     @property
-    def query_type(self) -> type[Input]:
-        return self.types.get("query", Input)  # type: ignore[no-any-return]
+    def description(self) -> str:
+        if self.is_of_selection:
+            verb = self.function.__name__.replace("_", " ").capitalize()
+            lead = f"{verb}: for all that the names, globs and labels select."
+            return f"{lead} {getdoc(self.function) or ''}".strip()
+        return getdoc(self.function) or ""
 
-    def arguments(self, path: Mapping[str, str], query: QueryParams, body: bytes) -> dict[str, object]:
-        """The function's, after the session."""
-        given = {name: _convert(text, self.types[name], f"`{name}`") for name, text in path.items()}
-        given["query"] = _read_query(query, self.query_type)
-        given["body"] = _read_body(body, self.types.get("body", Input))
-        return {name: value for name, value in given.items() if name in self.types}
+    def _fields(self) -> Iterator[Field]:
+        _, *parameters = signature(self.function).parameters.values()
+        if self.is_of_selection or any(each.kind is Parameter.VAR_POSITIONAL for each in parameters):
+            yield "names", list[str], []
+            yield ("labels", LabelValues, {}) if self.has_body else ("labels", list[str], [])
+            parameters = [each for each in parameters if each.name not in ("names", "labels")]
+        for each in parameters:
+            if each.kind is not Parameter.VAR_KEYWORD and each.name not in (*self.path_types, *RUNS_CODE):
+                default = NODEFAULT if each.default is Parameter.empty else each.default
+                yield each.name, input_type(self._hints[each.name]), default
+
+    def read(self, path: Mapping[str, str], query: QueryParams, body: bytes) -> dict[str, Any]:
+        """The function's arguments, by name."""
+        if self.has_body and query:
+            raise Invalid(f"a {self.method} takes no query", "put its fields in the body, as JSON")
+        if body and not self.has_body:
+            raise Invalid(f"a {self.method} takes no body", "put its fields in the query")
+        given = _read_body(body, self.input_type) if self.has_body else _read_query(query, self.input_type)
+        given |= {name: _convert(text, self.path_types[name], "the path") for name, text in path.items()}
+        return {name: value for name, value in given.items() if value is not UNSET}
+
+    def call(self, client: Client, arguments: dict[str, Any]) -> object:
+        names = arguments.pop("names", ())
+        if self.is_of_selection:
+            return self.function(client.select(*names, labels=arguments.pop("labels")), **arguments)
+        return self.function(client, *names, **arguments)
 
 
-class Operations(list[Operation]):
-    def route(self, method: str, path: str) -> Callable[[Function], Function]:
-        def declare(function: Function) -> Function:
-            types = get_type_hints(function, include_extras=True)
-            self.append(Operation(method, path, function, function.__name__, getdoc(function) or "", types))
-            return function
-
-        return declare
-
-
-def _read_query(query: QueryParams, query_type: type[Input]) -> object:
-    info = type_info(query_type)
-    assert isinstance(info, StructType)
-    known = {field.encode_name: getattr(field.type, "type", field.type) for field in info.fields}
-    values: dict[str, object] = {}
+def _read_query(query: QueryParams, query_type: type[msgspec.Struct]) -> dict[str, Any]:
+    repeats = {field.encode_name: get_origin(field.type) is list for field in fields(query_type)}
     for name in query:
-        if name not in known:
-            close = nearest(name, known)
-            fix = f"did you mean `{close}`?" if close else f"see {PREFIX}/openapi.json"
-            raise Invalid(f"this operation's query has no {name[:80]!r}", fix)
-        if isinstance(known[name], ListType):
-            values[name] = query.getlist(name)
-        elif len(query.getlist(name)) > 1:
+        if name not in repeats:
+            close = nearest(name, repeats)
+            raise Invalid(
+                f"this operation's query has no {name[:80]!r}",
+                f"did you mean `{close}`?" if close else _SEE_DOCUMENT,
+            )
+        if not repeats[name] and len(query.getlist(name)) > 1:
             raise Invalid(f"`{name}` is given more than once", "give it once", key=name)
-        else:
-            values[name] = query[name]
-    return _convert(values, query_type, "the query")
+    texts = {name: query.getlist(name) if repeats[name] else query[name] for name in query}
+    given = asdict(_convert(texts, query_type, "the query"))
+    return given | {"labels": read_label_flags(given["labels"])} if "labels" in given else given
 
 
-def _convert(value: object, wanted: Any, what: str) -> object:
+def _convert(value: object, wanted: Any, what: str) -> Any:
     try:
         return msgspec.convert(value, wanted, strict=False)
     except msgspec.ValidationError as error:
         raise _invalid(what, error) from None
 
 
-def _read_body(body: bytes, body_type: type[Input]) -> object:
+def _read_body(body: bytes, body_type: type[msgspec.Struct]) -> dict[str, Any]:
     """JSON, whatever its Content-Type says, so that `curl -d` is enough. No body is an empty object."""
     try:
-        return msgspec.json.decode(body or b"{}", type=body_type)
+        return asdict(msgspec.json.decode(body or b"{}", type=body_type))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise _invalid("the body", error) from None
 
 
 def _invalid(what: str, error: Exception) -> Invalid:
-    for key in _KEYS_THAT_RUN_CODE:
+    for key in RUNS_CODE:
         if f"unknown field `{key}`" in str(error):
-            return Invalid(
-                f"`{key}` would let a caller choose the code that runs, so the HTTP API refuses it",
-                "set it in the file",
-                key=key,
-            )
-    return Invalid(f"{what} can't be used: {error!s:.300}", f"see {PREFIX}/openapi.json")
+            cause = f"`{key}` would let a caller choose the code that runs, so the HTTP API refuses it"
+            return Invalid(cause, "set it in the file", key=key)
+    return Invalid(f"{what} can't be used: {error!s:.300}", _SEE_DOCUMENT)

@@ -1,8 +1,8 @@
 """Records and errors as responses."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -13,8 +13,7 @@ _BY_CODE = {ErrorCode.UNAUTHORIZED: 401, ErrorCode.READ_ONLY: 403, ErrorCode.TOO
 _BY_TYPE = {Invalid: 400, NotFound: 404, Unavailable: 503}
 
 
-@dataclass(frozen=True, kw_only=True)
-class ErrorRecord:
+class ErrorRecord(Struct, frozen=True, kw_only=True):
     code: ErrorCode
     cause: str
     fix: str

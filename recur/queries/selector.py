@@ -139,6 +139,21 @@ def matching(
     return [each for each in candidates if each.name in selector.patterns or scope.includes(each)]
 
 
+def first_matching(
+    db: Database, selector: Selector, scope: Scope, *, after: str, limit: int
+) -> list[AnySchedule]:
+    """A page of `matching`: those whose names come after one. It loads little more than it returns."""
+    every_name = schedules.names(db) if selector.is_empty else _names(db, selector)
+    names = sorted(name for name in every_name if name > after)  # a database's collation may differ
+    found: list[AnySchedule] = []
+    for start in range(0, len(names), limit):
+        batch = schedules.named(db, names[start : start + limit])
+        found += [each for each in batch if each.name in selector.patterns or scope.includes(each)]
+        if len(found) >= limit:
+            break
+    return sorted(found, key=lambda each: each.name)[:limit]
+
+
 def _names(db: Database, selector: Selector, *, jobs_too: bool = True) -> list[str]:
     """Only a glob without labels has every name read."""
     globs = [pattern for pattern in selector.patterns if _is_glob(pattern)]

@@ -87,7 +87,8 @@ def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASG
     routes += [Route(f"/static/{name}", _static(name)) for name in STATIC_FILES]
     app = Starlette(routes=routes, exception_handlers={RecurError: explain, 404: explain})
     app.router.redirect_slashes = False  # it would lose the prefix
-    return Guard(app, create_api(opened, read_only=config.read_only), config, opened)
+    api = create_api(opened, read_only=config.read_only, prefix=config.prefix)
+    return Guard(app, api, config, opened)
 
 
 def _static(name: str) -> View:

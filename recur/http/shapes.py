@@ -1,0 +1,104 @@
+"""The types of the Python API as they are in JSON, in a form that msgspec can check and describe."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, is_dataclass
+from datetime import date, datetime, time, timedelta
+from functools import cache
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin, get_type_hints
+
+from msgspec import UNSET, Meta, Struct, UnsetType, defstruct, field
+
+from recur.model.definition import KEYS
+from recur.model.job import ADDABLE_KEYS, MISFIRE_KEYS
+from recur.model.timing import CLOCK_KEYS
+from recur.queries.records import PauseRecord, RunRecord, ScheduleRecord
+
+SCHEMA_REF = "#/components/schemas/{name}"
+
+RUNS_CODE = ("env", "provider")
+"""What the Python API takes and HTTP does not. With either, a caller could choose the code that runs."""
+
+Field = tuple[str, Any, Any]  # a name, a type and a default
+
+_KeyValue = str | int | list[str | int] | dict[str, Any] | None | UnsetType
+_PYTHON_MOMENTS = (date, datetime, time, timedelta)
+# Where `render/json.py` departs from a record: a field's type, its name, or None if it is left out.
+_ENCODED_OTHERWISE: Mapping[type, Mapping[str, object]] = {
+    RunRecord: {"id": int | None, "waiting": str | None},
+    PauseRecord: {"since": "from"},
+    ScheduleRecord: {"problems": None},
+}
+
+
+class Input(Struct, kw_only=True, forbid_unknown_fields=True):
+    """A query or a body. A misspelt field is refused, since ignoring it would change what is done."""
+
+
+def key_fields(names: Iterable[str]) -> list[Field]:
+    """The reader of the file's keys checks their values."""
+    return [
+        (name, Annotated[_KeyValue, Meta(description=KEYS[name].doc)], UNSET)
+        for name in names
+        if name not in RUNS_CODE
+    ]
+
+
+ADD_FIELDS = key_fields([*CLOCK_KEYS, *ADDABLE_KEYS])
+RESCHEDULE_FIELDS = key_fields([*CLOCK_KEYS, *MISFIRE_KEYS])
+
+
+class _OfJob(Input, kw_only=True):
+    job: str
+    args: list[Any] | dict[str, Any] | None = None
+    labels: dict[str, str | int] | None = None
+
+
+class OneOffInput(_OfJob, kw_only=True):
+    at: str | None = None
+    key: str | int | None = None
+
+
+if TYPE_CHECKING:
+    ScheduleInput = _OfJob
+else:
+    ScheduleInput = defstruct("ScheduleInput", [("name", str), *ADD_FIELDS], bases=(_OfJob,), kw_only=True)
+
+
+def input_type(hint: Any) -> Any:
+    """Where Python takes a time as text or as an object, JSON has only the text."""
+    if get_origin(hint) in (Union, UnionType):
+        return Union[tuple(input_type(each) for each in get_args(hint) if each not in _PYTHON_MOMENTS)]  # noqa: UP007
+    return hint
+
+
+def output_type(hint: Any) -> Any:
+    origin, members = get_origin(hint), get_args(hint)
+    if origin in (Union, UnionType):
+        if sum(map(_is_record, members)) > 1:  # msgspec describes such a union only if it is tagged
+            refs = [{"$ref": SCHEMA_REF.format(name=_record_type(each).__name__)} for each in members]
+            return Annotated[Any, Meta(extra_json_schema={"anyOf": refs})]
+        return Union[tuple(map(output_type, members))]  # noqa: UP007
+    if origin in (list, tuple, Sequence):
+        return list[output_type(members[0])]  # type: ignore[misc]
+    if origin in (dict, Mapping):
+        return dict[str, output_type(members[1])]  # type: ignore[misc]
+    return _record_type(hint) if _is_record(hint) else hint
+
+
+def _is_record(hint: Any) -> bool:
+    return is_dataclass(hint) or (isinstance(hint, type) and issubclass(hint, Struct))
+
+
+@cache
+def _record_type(record: Any) -> type[Struct]:
+    hints = get_type_hints(record, localns={"Json": Any})  # that type refers to itself
+    encoded = []
+    changes = next((each for base, each in _ENCODED_OTHERWISE.items() if issubclass(record, base)), {})
+    for name in [each.name for each in fields(record)] if is_dataclass(record) else record.__struct_fields__:
+        change = changes.get(name, hints[name])
+        if isinstance(change, str):
+            encoded.append((name, output_type(hints[name]), field(name=change)))
+        elif change is not None:
+            encoded.append((name, output_type(change), field()))
+    return defstruct(record.__name__.removesuffix("Record").removesuffix("Report"), encoded)
