@@ -61,7 +61,19 @@ class Upstreams:
         }
         return msgspec.json.encode(dict.fromkeys(latest) | results).decode()
 
-    def _schedule(self, name: str) -> AnySchedule | None:
+    def unmet_runs(self, run: Run, timing: Timing) -> list[Run]:
+        """All of its upstreams' runs that it needs, and that have ended without success."""
+        standings = []
+        for name in timing.after:
+            if upstream_run := self._in_flow(run, name):
+                standings.append(dependencies.standing_in_flow(upstream_run, is_leader=False))
+            elif run.origin is not Origin.TRIGGER and (upstream := self.schedule(name)):
+                root = self.schedule(upstream.root or name) or upstream
+                history = self._history(upstream, root, run.since or run.slot, run.slot)
+                standings += dependencies.that_count(history, run.since, run.slot)
+        return [each.run for each in standings if each.run and each.progress is Progress.UNMET]
+
+    def schedule(self, name: str) -> AnySchedule | None:
         if name not in self._schedules:
             self._schedules[name] = self._snapshot.peek(name)
         return self._schedules[name]
@@ -81,8 +93,8 @@ class Upstreams:
         return self._in_flows[run.head, name]
 
     def _of_window(self, name: str, since: Slot | None, slot: Slot) -> Standing:
-        upstream = self._schedule(name)
-        root = self._schedule(upstream.root) if upstream and upstream.root else upstream
+        upstream = self.schedule(name)
+        root = self.schedule(upstream.root) if upstream and upstream.root else upstream
         if not (upstream and root):
             return Standing(progress=Progress.UNMET, upstream=name)
         if (name, since, slot) not in self._windows:

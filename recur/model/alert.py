@@ -25,6 +25,7 @@ class AlertKind(StrEnum):
     # Each of these has the value of the ProblemKind that it tells of.
     HUNG = "hung"
     STARVED = "starved"
+    BLOCKED = "blocked"
     UNKILLABLE = "unkillable"
     HOLIDAYS = "holidays"
     CLOCK = "clock"

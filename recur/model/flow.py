@@ -1,10 +1,12 @@
-"""Dependencies between schedules, and the notes by which a change upstream reaches what depends on it."""
+"""Dependencies between schedules, the notes by which a change reaches dependents, and what holds runs up."""
 
 from enum import StrEnum
 
 from msgspec import Struct
 
+from recur.model.run import RunState
 from recur.model.timing import Slot
+from recur.structs import replace
 
 
 class Dependency(Struct, frozen=True, kw_only=True):
@@ -32,3 +34,34 @@ class FlowNote(Struct, frozen=True, kw_only=True):
     change: Change
     run: int | None = None
     slot: Slot | None = None  # of a run that did not succeed, or the earliest that has a new run
+
+
+class HoldupKind(StrEnum):
+    RUN_ENDED = "run-ended"  # without success
+    NOT_RUN = "not-run"  # slots have no run
+    CANCELLED = "cancelled"
+    PAUSED = "paused"  # with no end
+    DISABLED = "disabled"
+
+
+class Holdup(Struct, frozen=True, kw_only=True):
+    """What keeps a run from starting until someone acts, at the upstream where that begins."""
+
+    kind: HoldupKind
+    schedule: str
+    zone: str
+    runs: frozenset[int] = frozenset()  # to requeue: all that ended in its way, or else the first held up
+
+    # If a run ended:
+    run: int = 0
+    state: RunState | None = None
+
+    # If slots have no run:
+    first: Slot = 0
+    last: Slot = 0
+    may_have_run: bool = False  # before a restore
+
+    @property
+    def cause(self) -> "Holdup":
+        """What it shares with the holdups of other runs by the same upstream."""
+        return replace(self, run=0, runs=frozenset())

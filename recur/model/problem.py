@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from recur.model.flow import Holdup
 from recur.model.job import HookName
 from recur.model.run import Attempt
 from recur.model.schedule import PauseSource
@@ -35,6 +36,7 @@ class ProblemKind(StrEnum):
     HUNG = "hung"
     STARVED = "starved"
     HOOK = "hook"
+    BLOCKED = "blocked"
 
 
 class NoRunner(Struct, frozen=True, kw_only=True):
@@ -107,6 +109,17 @@ class Halted(Struct, frozen=True, kw_only=True):
     since: Instant
 
 
+class HeldUp(Struct, frozen=True, kw_only=True):
+    """A run is blocked, and no later one has succeeded; or it has waited an hour for a paused upstream."""
+
+    kind: ClassVar = ProblemKind.BLOCKED
+    schedule: str
+    run: int
+    is_waiting: bool
+    holdup: Holdup
+    others: tuple[str, ...] = ()  # the schedules that it is reported for as well
+
+
 class Failing(Struct, frozen=True, kw_only=True):
     """A run has failed, and none has succeeded since."""
 
@@ -117,6 +130,7 @@ class Failing(Struct, frozen=True, kw_only=True):
     attempt: Attempt | None  # the run's last, unless it is pruned
     last_line: str  # of that attempt's output
     is_requeued: bool
+    blocks: HeldUp | None = None  # where the two are reported as one
 
 
 class Overdue(Struct, frozen=True, kw_only=True):
@@ -257,6 +271,7 @@ ScheduleProblem = (
     | HolidaysRunOut
     | Late
     | Unserved
+    | HeldUp
     | RunProblem
 )
 Problem = StateProblem | ScheduleProblem

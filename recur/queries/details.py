@@ -12,7 +12,7 @@ from recur.model.keys import KeyValues, Syntax
 from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Calendar, Slot
-from recur.queries import find, upcoming
+from recur.queries import find, pipeline, upcoming
 from recur.queries.records import RunRecord, run_records
 from recur.queries.status import ScheduleStatus, Status, status_of
 from recur.session import Session
@@ -46,6 +46,7 @@ class ScheduleDetails(Struct, frozen=True, kw_only=True):
     next_slots: list[Slot]  # from its cursor, which may be past
     recent_runs: list[RunRecord]  # newest first
     track_record: TrackRecord  # of those runs
+    graph: pipeline.Graph | None
 
     @property
     def row(self) -> ScheduleStatus:
@@ -68,6 +69,7 @@ def schedule_details(session: Session, name: str) -> ScheduleDetails:
             next_slots=_next_slots(session, schedule),
             recent_runs=recent,
             track_record=_track_record(recent),
+            graph=pipeline.graph(db, schedule.name),
         )
 
 
@@ -82,6 +84,8 @@ def _recent_runs(db: Database, schedule: AnySchedule) -> list[RunRecord]:
 
 
 def _next_slots(session: Session, schedule: AnySchedule) -> list[Slot]:
+    if schedule.root and schedule.state.is_on_schedule:
+        schedule = find.schedule(session.db, schedule.root)
     if not schedule.state.is_on_schedule or schedule.next_run is None:
         return []
     is_known = upcoming.known_timeline(schedule) is not None  # showing a schedule never runs its provider

@@ -14,7 +14,7 @@ from recur.queries.upcoming import known_timeline, owed_slots
 from recur.queries.upstream import Holdups
 from recur.rules.dependencies import Progress, Standing
 from recur.rules.health import stall_of
-from recur.rules.repairs import Repair, Unrepairable
+from recur.rules.repairs import repair_of
 from recur.rules.slots import SlotRange
 from recur.store import missed_slots, runs
 from recur.store.database import Database
@@ -103,31 +103,31 @@ def _explain(db: Database, schedule: AnySchedule, time: Slot, now: Instant) -> E
 
 
 def _with_holdup(db: Database, explanation: Explanation) -> Explanation:
-    """If an upstream holds its run up, the repair is that of the slot at which this begins."""
+    """If an upstream holds its run up, it is followed to the slot at which that begins."""
     outcome, now = explanation.outcome, explanation.now
-    run = outcome.report and (outcome.report.cover or outcome.report).run
-    origin = Holdups(Snapshot(db, now)).origin(find.run(db, run.id)) if run and run.awaits else None
-    if origin is None:
+    if outcome.report is None:
         return explanation
-    cause, repair = cause_of(db, origin, now)
-    if origin.progress is Progress.UNMET and isinstance(repair, Unrepairable | None):
-        repair = outcome.repair
+    run, holdups = find.run(db, (outcome.report.cover or outcome.report).run.id), Holdups(Snapshot(db, now))
+    if (onset := holdups.onset(run)) is None or onset.standing.progress is Progress.MET:
+        return explanation
+    cause, holdup = _of_upstream(db, onset.standing, now), holdups.of(run)
+    repair = repair_of(holdup) if holdup else cause.outcome.repair if cause else None
     return replace(
-        explanation, outcome=replace(outcome, repair=repair), cause=cause, cancelled_upstream=origin.cancelled
+        explanation,
+        outcome=replace(outcome, repair=repair),
+        cause=cause,
+        cancelled_upstream=onset.standing.cancelled,
     )
 
 
-def cause_of(
-    db: Database, origin: Standing, now: Instant
-) -> tuple[Explanation | None, Repair | Unrepairable | None]:
-    """What became of the slot at which a holdup begins, and what repairs that."""
-    upstream, run = find.schedule(db, origin.upstream), origin.run
-    if origin.slot is None:
-        return None, None
-    cause = _explain(db, upstream, run.slot if run else origin.slot, now)
+def _of_upstream(db: Database, standing: Standing, now: Instant) -> Explanation | None:
+    if standing.slot is None:
+        return None
+    upstream, run = find.schedule(db, standing.upstream), standing.run
+    cause = _explain(db, upstream, run.slot if run else standing.slot, now)
     if run and run.origin is Origin.TRIGGER:
-        cause = replace(cause, outcome=Outcomes(db, upstream, now).of_run(run), not_a_slot=None, cause=None)
-    return cause, cause.outcome.repair
+        return replace(cause, outcome=Outcomes(db, upstream, now).of_run(run), not_a_slot=None, cause=None)
+    return cause
 
 
 class _SlotSearch:

@@ -1,6 +1,8 @@
 """The slots that no successful run stands for, and how to repair each."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from math import ceil, floor
 from typing import TypeVar
@@ -8,20 +10,21 @@ from typing import TypeVar
 from msgspec import Struct
 
 from recur.model.cause import ByCommand, Cause, Interruption
+from recur.model.flow import Holdup, HoldupKind
 from recur.model.problem import Blocker
 from recur.model.run import Attempt, MissedSlots, MissReason, Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant, Slot
-from recur.queries import find, health
-from recur.queries.explain import cause_of
+from recur.queries import health
 from recur.queries.outcomes import awaits_cover, is_behind_unfinished
 from recur.queries.selector import Scope, Selection, Selector, owner_named, select, whose
 from recur.queries.status import status_of
 from recur.queries.upcoming import known_timeline, owed_slots
 from recur.queries.upstream import Holdups
 from recur.rules import repairs
+from recur.rules.dependencies import together
 from recur.rules.health import blocker_of
-from recur.rules.repairs import Backfill, Repair, Requeue, RequeueFailed, Unrepairable
+from recur.rules.repairs import MOST_IDS, Backfill, Repair, Requeue, RequeueFailed, Unrepairable
 from recur.rules.slots import SlotRange
 from recur.store import activity, attempts, dependents, missed_slots, runs, schedules
 from recur.store.database import Database
@@ -31,7 +34,6 @@ from recur.structs import replace
 Record = TypeVar("Record", Run, MissedSlots)
 
 _MOST_IDS_PREFERRED = 10  # more failed runs than this are named by their schedule, where that is exact
-_MOST_IDS = 1000  # a longer command could not be pasted
 _MOST_RECENT_RUNS = 1500
 
 
@@ -44,8 +46,12 @@ class EndedRuns(Struct, frozen=True, kw_only=True):
     blocker: int | None  # if they all have the same
     failure: Attempt | None  # the last, if they failed
     stood_for_others: bool
-    upstream: str | None = None  # at which their holdup begins, if they are blocked
     awaits_cover: bool  # they were skipped, and the next run will stand for them
+
+
+class BlockedRuns(Struct, frozen=True, kw_only=True):
+    ids: tuple[int, ...]
+    holdup: Holdup | None  # None if they no longer go on by themselves
 
 
 class SlotsNotRun(Struct, frozen=True, kw_only=True):
@@ -68,8 +74,9 @@ class Gap(Struct, frozen=True, kw_only=True):
     last: Slot
     count: int
     exact: bool  # otherwise `count` is a lower bound
-    cause: EndedRuns | SlotsNotRun | LeftOut | Blocker  # slots with a blocker are still owed
+    cause: EndedRuns | BlockedRuns | SlotsNotRun | LeftOut | Blocker  # slots with a blocker are still owed
     repair: Repair | Unrepairable | None
+    blocks: tuple[str, ...] = ()  # the schedules that go on once it is repaired
 
     @property
     def reason(self) -> str:
@@ -79,6 +86,8 @@ class Gap(Struct, frozen=True, kw_only=True):
                 return state
             case SlotsNotRun(reason=reason):
                 return reason
+            case BlockedRuns():
+                return RunState.BLOCKED
             case LeftOut():
                 return MissReason.DISCARDED
         return str(self.cause.kind)
@@ -96,7 +105,42 @@ def gaps(db: Database, which: Selection = None, since: Instant | None = None) ->
         }
         of_roots = (_GapSearch(db, [root], root.name, since) for root in schedules.named(db, unlisted))
         inherited = [gap for search in of_roots for gap in (*search.of_missed(), *search.owed())]
-        return inherited + gaps_of(db, selected, name, since)
+        return _by_cause(inherited + gaps_of(db, selected, name, since), selected)
+
+
+def _by_cause(found: Sequence[Gap], selected: Sequence[AnySchedule]) -> list[Gap]:
+    """Blocked runs whose cause is in the list are named with it, in place of a gap of their own."""
+    of_run: dict[int, int] = {}
+    not_run: dict[str | None, list[int]] = defaultdict(list)
+    for index, gap in enumerate(found):
+        if isinstance(gap.cause, EndedRuns):
+            of_run |= dict.fromkeys(gap.cause.ids, index)
+        elif isinstance(gap.cause, SlotsNotRun | LeftOut):
+            not_run[gap.schedule].append(index)
+
+    @cache
+    def causes(holdup: Holdup) -> set[int]:
+        if holdup.runs <= of_run.keys() and holdup.kind is HoldupKind.RUN_ENDED:
+            return {of_run[run] for run in holdup.runs}
+        candidates = not_run[holdup.schedule] if holdup.kind is HoldupKind.NOT_RUN else []
+        return {index for index in candidates if found[index].first <= holdup.last <= found[index].last}
+
+    blocks: dict[int, set[str]] = defaultdict(set)
+    for follower in selected:
+        for index in not_run.get(follower.root, ()):
+            if follower.is_live and found[index].last > follower.cursor.timing_since:
+                blocks[index].add(follower.name)
+    folded = set()
+    for own, gap in enumerate(found):
+        holdup = gap.cause.holdup if isinstance(gap.cause, BlockedRuns) else None
+        for index in causes(holdup) if holdup else ():
+            blocks[index].add(gap.schedule)
+            folded.add(own)
+    return [
+        replace(gap, blocks=tuple(sorted(blocks[index]))) if index in blocks else gap
+        for index, gap in enumerate(found)
+        if index not in folded
+    ]
 
 
 def gaps_of(
@@ -142,13 +186,15 @@ class _GapSearch:
         self._schedules: dict[str | None, AnySchedule] = {schedule.name: schedule for schedule in selected}
         self._name = name
         self._since = None if since is None else ceil(since)
-        self._holdups = Holdups(Snapshot(db, self._now))
+        self._snapshot = Snapshot(db, self._now)
+        self._snapshot.remember(selected)
 
     def of_runs(self) -> Iterator[Gap]:
         db = self._db
         last_series = self._schedules[self._name].series.number if self._name else 0
         ended = self._wanted(runs.ended_without_success(db, self._name, last_series, self._since))
         ended = [run for run in ended if not run.is_condition_skip]
+        holdups = Holdups(self._snapshot, ended)
         covered = runs.covered_by(db, (run.id for run in ended if run.missed))
         every = [*ended, *(skipped for row in covered.values() for skipped in row)]
         stood_for = missed_slots.of_runs(db, (run.id for run in every if run.missed))
@@ -157,7 +203,7 @@ class _GapSearch:
         for group in groups:
             schedule = self._schedules[group[0].schedule]
             if group[0].state is RunState.BLOCKED:
-                yield from self._of_blocked(schedule, group)
+                yield from _of_blocked(schedule, group, holdups)
                 continue
             for part, requeue in self._requeues(schedule, group):
                 first, last = part[0], part[-1]
@@ -190,46 +236,14 @@ class _GapSearch:
                     else repairs.rerun(schedule, first.series, requeue),
                 )
 
-    def _of_blocked(self, schedule: AnySchedule, group: list[Run]) -> Iterator[Gap]:
-        """One for each cause. If that has its own gap in this list, the repair is given only there."""
-        for origin, alike in groupby(group, lambda run: self._holdups.origin(run) if run.awaits else None):
-            part = list(alike)
-            cause, repair = cause_of(self._db, origin, self._now) if origin else (None, None)
-            cancelled = origin.cancelled if origin else None
-            at_fault = (cause.cause or cause).schedule.name if cause else cancelled
-            ids = tuple(run.id for run in part)
-            if isinstance(repair, Unrepairable | None):
-                repair = repairs.rerun(schedule, part[0].series, Requeue(ids[:_MOST_IDS], force=True))
-            elif at_fault in self._schedules:
-                repair = None
-            yield Gap(
-                schedule=schedule.name,
-                zone=schedule.zone,
-                first=part[0].slot,
-                last=part[-1].slot,
-                count=len(part),
-                exact=True,
-                cause=EndedRuns(
-                    ids=ids,
-                    state=RunState.BLOCKED,
-                    reason=Reason.UPSTREAM,
-                    blocker=origin.run.id if origin and origin.run else None,
-                    failure=None,
-                    stood_for_others=False,
-                    upstream=at_fault,
-                    awaits_cover=False,
-                ),
-                repair=repair,
-            )
-
     def left_out(self) -> Iterator[Gap]:
         for schedule in self._schedules.values():
-            leader = schedule.timing.leader if schedule.timing else None
+            leader = self._snapshot.peek(schedule.timing.leader) if schedule.timing else None
             if not (leader and schedule.is_live) or schedule.hold.is_disabled:
                 continue
             cursor = schedule.cursor
             after = max(floor(cursor.timing_since), cursor.pruned_through or 0, (self._since or 0) - 1)
-            unfollowed = dependents.unfollowed(self._db, find.schedule(self._db, leader), schedule, after)
+            unfollowed = dependents.unfollowed(self._db, leader, schedule, after)
             for group in _grouped(unfollowed, lambda earlier, later: later.since == earlier.slot):
                 first, last = group[0].slot, group[-1].slot
                 yield Gap(
@@ -239,7 +253,7 @@ class _GapSearch:
                     last=last,
                     count=len(group),
                     exact=True,
-                    cause=LeftOut(leader),
+                    cause=LeftOut(leader.name),
                     repair=Backfill(schedule=schedule.name, first=first, last=last),
                 )
 
@@ -251,8 +265,8 @@ class _GapSearch:
             if runs.count_failed(self._db, schedule.name, since) == len(group):
                 yield group, RequeueFailed(schedule=schedule.name, since=since)
                 return
-        for start in range(0, len(group), _MOST_IDS):
-            part = group[start : start + _MOST_IDS]
+        for start in range(0, len(group), MOST_IDS):
+            part = group[start : start + MOST_IDS]
             yield part, Requeue(tuple(run.id for run in part))
 
     def of_missed(self) -> Iterator[Gap]:
@@ -332,6 +346,30 @@ class _GapSearch:
                     replace(recorded, first=slots.first, last=slots.last, size=count.size, exact=count.exact)
                 )
         return kept
+
+
+def _of_blocked(schedule: AnySchedule, group: list[Run], holdups: Holdups) -> Iterator[Gap]:
+    """One for each cause. Runs of one upstream that ended alike are one cause."""
+    of = {run.id: holdups.of(run) for run in group}
+
+    def cause(run: Run) -> Holdup | None:
+        return holdup.cause if (holdup := of[run.id]) else None
+
+    for is_held, alike in groupby(group, cause):
+        part = list(alike)
+        ids = tuple(run.id for run in part)
+        holdup = together(list(filter(None, map(of.get, ids)))) if is_held else None
+        yield Gap(
+            schedule=schedule.name,
+            zone=schedule.zone,
+            first=part[0].slot,
+            last=part[-1].slot,
+            count=len(part),
+            exact=True,
+            cause=BlockedRuns(ids=ids, holdup=holdup),
+            repair=repairs.why_unrepairable(schedule, part[0].series)
+            or (repairs.repair_of(holdup) if holdup else Requeue(ids[:MOST_IDS], force=True)),
+        )
 
 
 def _grouped(records: list[Record], follows: Callable[[Record, Record], bool]) -> list[list[Record]]:

@@ -23,6 +23,7 @@ from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.process import system
 from recur.queries.health_of_runs import RunSurvey
+from recur.queries.upstream import held_up, untold
 from recur.rules import health
 from recur.rules.health import RunFacts, RunnerStatus
 from recur.rules.holds import pause_of_all
@@ -116,6 +117,8 @@ def health_of(
     ):
         unfinished[run.schedule].append(run)
 
+    held = held_up(snapshot, [each for each in selected if each.timing and each.timing.after])
+
     def judge(schedule: AnySchedule) -> ScheduleHealth:
         own, failed_run = unfinished.get(schedule.name, ()), schedule.health.failed_run or 0
         problems = health.schedule_problems(
@@ -125,6 +128,7 @@ def health_of(
             failed_attempt=failed[failed_run][-1] if failed_run in failed else None,
             last_line=last_lines.get(failed_run, ""),
             of_runs=of_runs.get(schedule.name),
+            held_up=held.get(schedule.name),
             now=now,
         )
         return ScheduleHealth(schedule=schedule, problems=tuple(problems), unfinished=own)
@@ -178,6 +182,7 @@ def unmarked_problems(
             schedule, runners=live, unfinished=unserved[name], of_runs=of_runs.get(name), now=now
         )
         yield from ((name, None, problem) for problem in problems)
+    yield from ((problem.schedule, None, problem) for problem in untold(snapshot))
 
 
 def wait_reasons(

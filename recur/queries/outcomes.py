@@ -15,6 +15,7 @@ from recur.model.schedule import AnySchedule, Schedule
 from recur.model.timing import Instant, Seconds, Slot
 from recur.queries import find, health
 from recur.queries.records import RunRecord, run_records
+from recur.queries.upstream import Holdups
 from recur.rules import repairs
 from recur.rules.health import LATE_SECONDS, blocker_of, missing_runner
 from recur.rules.repairs import Backfill, Repair, Requeue, RunDoctor, Unrepairable
@@ -144,16 +145,6 @@ def is_behind_unfinished(db: Database, skipped: Run) -> bool:
     return blocker is not None and blocker.is_unfinished
 
 
-def first_left_out(db: Database, follower: AnySchedule, slot: Slot) -> AnySchedule:
-    """Up its line of leaders, the last that has no run for a slot which their root has."""
-    while follower.timing and follower.timing.leader:
-        leader = find.schedule(db, follower.timing.leader)
-        if dependents.in_window(db, leader, slot - 1, slot):
-            break
-        follower = leader
-    return follower
-
-
 class Outcomes:
     """Of one schedule's slots, at one instant."""
 
@@ -252,7 +243,7 @@ class Outcomes:
             return SlotOutcome(fate=Fate.OWED, slot=its.slot, detail=detail)
         if standing is None or standing.reason is Reason.OVERLAP:
             return SlotOutcome(fate=Fate.BLOCKED, slot=its.slot, detail=detail, repair=its.repair)
-        first = first_left_out(self._db, schedule, slot)
+        first = Holdups(Snapshot(self._db, self._now)).first_without_run(schedule, slot)
         return SlotOutcome(
             fate=Fate.DISCARDED,
             slot=its.slot,

@@ -12,6 +12,7 @@ from recur.queries.records import PauseRecord, ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
 from recur.render.json import ScheduleReport, schedule_report
 from recur.render.keys import brief_timing, clock_note, overrides_text, timing_text
+from recur.render.pipeline import tree_blocks
 from recur.render.runs import runs_table, searched_path
 from recur.render.status import problem_blocks, state_span
 from recur.render.words import local, local_and_relative, start_note, what_next
@@ -72,6 +73,9 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
             ("source", _source(schedule)),
         ]
     )
+    if details.graph:
+        yield ""
+        yield from tree_blocks(screen, details.graph, schedule.name)
     if details.recent_runs:
         yield ""
         yield runs_table(screen, details.recent_runs[:_LAST_RUNS], now, named=False)

@@ -7,10 +7,11 @@ from datetime import datetime
 from recur.model.cause import ByCommand, Cause
 from recur.model.run import MissReason, Reason, RunState
 from recur.model.timing import Instant
-from recur.queries.gaps import EndedRuns, Gap, LeftOut, SlotsNotRun
+from recur.queries.gaps import BlockedRuns, EndedRuns, Gap, LeftOut, SlotsNotRun
 from recur.queries.records import as_time
 from recur.render.blocks import Block, Line, Style, fix_line
-from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text
+from recur.render.pipeline import holdup_text
+from recur.render.problems import blocker_text, command_if_any, unrepairable_text
 from recur.render.words import counted, local, some_of
 from recur.rules.repairs import Unrepairable
 from recur.units import plural
@@ -53,10 +54,15 @@ def gap_text(gap: Gap, now: Instant) -> str:
         text = not_run_text(cause.reason, cause.cause, circumstances(cause.cause, gap.zone))
         if isinstance(cause.cause, ByCommand) and (during := cause.cause.during):
             text += f"; owed {circumstances(during, gap.zone)}"
+    elif isinstance(cause, BlockedRuns):
+        subject = f"{len(cause.ids):,} runs are" if len(cause.ids) > 1 else f"run {cause.ids[0]} is"
+        text = f"{subject} blocked by {holdup_text(cause.holdup)}"
     elif isinstance(cause, LeftOut):
         text = f"left out when {cause.leader} ran"
     else:
         text = f"still owed: {blocker_text(cause, gap.zone, now)}"
+    if gap.blocks:
+        text += f"; that blocks {some_of(gap.blocks)}"
     if isinstance(gap.repair, Unrepairable):
         text += f"; {unrepairable_text(gap.repair, gap.schedule)}"
     return text
@@ -73,9 +79,6 @@ def _runs_text(runs: EndedRuns) -> str:
     if runs.state is RunState.FAILED:
         which = "the last with " if are_several and runs.reason is Reason.EXIT else ""
         return f"{subject} failed" + (f" ({which}{ending(runs.failure)})" if runs.failure else "")
-    if runs.state is RunState.BLOCKED:
-        by = other_run(runs.blocker, runs.upstream) if runs.blocker else runs.upstream or "an upstream"
-        return f"{subject} {'are' if are_several else 'is'} blocked by {by}"
     if runs.state is RunState.SKIPPED:
         how = f"skipped behind {f'run {runs.blocker}' if runs.blocker else 'earlier ones'}"
     elif are_several and runs.reason is Reason.REPLACED:
@@ -119,6 +122,7 @@ class GapRecord:
     explanation: str
     command: str | None  # that repairs it
     runs: tuple[int, ...]
+    blocks: tuple[str, ...]  # the schedules that go on once it is repaired
     timezone: str
 
 
@@ -132,6 +136,7 @@ def gap_record(gap: Gap, now: Instant) -> GapRecord:
         reason=gap.reason,
         explanation=gap_text(gap, now),
         command=gap_command(gap),
-        runs=gap.cause.ids if isinstance(gap.cause, EndedRuns) else (),
+        runs=gap.cause.ids if isinstance(gap.cause, EndedRuns | BlockedRuns) else (),
+        blocks=gap.blocks,
         timezone=gap.zone,
     )

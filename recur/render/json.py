@@ -11,6 +11,7 @@ from msgspec.structs import asdict
 from recur.model.problem import Problem
 from recur.model.timing import Instant
 from recur.queries.records import PauseRecord, RunnerRecord, RunRecord, ScheduleRecord
+from recur.render.pipeline import each_cause_once
 from recur.render.problems import problem_cause, problem_fix
 
 if TYPE_CHECKING:
@@ -73,13 +74,16 @@ def schedule_report(schedule: ScheduleRecord, now: Instant) -> ScheduleReport:
 
 
 def status_record(status: "Status") -> StatusRecord:
-    schedules = [schedule_report(row.record, status.now) for row in status.schedules]
+    records = [row.record for row in status.schedules]
     return StatusRecord(
         runners=status.runners,
-        schedules=schedules,
+        schedules=[schedule_report(record, status.now) for record in records],
         trouble=[
             *(_trouble(problem, None, "UTC", status.now) for problem in status.problems),
-            *(trouble for schedule in schedules for trouble in schedule.trouble),
+            *(
+                _trouble(problem, of.name, of.timezone, status.now)
+                for of, problem in each_cause_once(records)
+            ),
         ],
     )
 

@@ -2,6 +2,7 @@
 
 from typing import assert_never
 
+from recur.model.flow import Holdup, HoldupKind
 from recur.model.problem import (
     Blocker,
     Broken,
@@ -9,6 +10,7 @@ from recur.model.problem import (
     FileDiffers,
     FrozenRunner,
     Halted,
+    HeldUp,
     HolidaysRunOut,
     HookFailing,
     Hung,
@@ -33,7 +35,8 @@ from recur.model.run import Attempt
 from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 from recur.model.trouble import Failure
-from recur.render.words import local, local_and_relative, relative
+from recur.render.pipeline import holdup_text
+from recur.render.words import local, local_and_relative, relative, some_of
 from recur.rules.repairs import (
     Backfill,
     Cancel,
@@ -171,7 +174,9 @@ def problem_headline(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             return f"halted {relative(problem.since, now)}: {owes}"
         case Failing():
             how = ending(problem.attempt) if problem.attempt else ""
-            return f"run {problem.run} {_failed(how, problem.failures, problem.is_requeued)}"
+            held = problem.blocks
+            blocks = f"; that blocks {some_of([held.schedule, *held.others])}" if held else ""
+            return f"run {problem.run} {_failed(how, problem.failures, problem.is_requeued)}{blocks}"
         case UnscheduledFailing(failure=failure):
             others = f" (and {plural(problem.others, 'other')})" if problem.others else ""
             failed = _failed(failure.ending, failure.in_a_row, problem.is_requeued)
@@ -187,6 +192,10 @@ def problem_headline(problem: Problem, now: Instant, zone: str = "UTC") -> str:
                 holder = other_run(problem.behind, problem.behind_name)
                 return f"{waited} for the lock {problem.lock!r}, behind {holder}"
             return f"{waited} for room in the queue {problem.queue}"
+        case HeldUp():
+            how = "waits for" if problem.is_waiting else "is blocked by"
+            others = f"; that also holds up {some_of(problem.others)}" if problem.others else ""
+            return f"run {problem.run} {how} {holdup_text(problem.holdup)}{others}"
         case JobProblem():
             return f"{problem.job}: {problem_headline(problem.problem, now, zone)}"
         case Overdue():
@@ -245,6 +254,8 @@ def problem_fix(problem: Problem) -> str:
             return f"on {problem.host}: sudo kill -KILL -- -{problem.group}"
         case Failing(run=run) | UnscheduledFailing(failure=Failure(run=run)):
             return f"{program()} logs {run}" + (f"; {repair}" if repair else " --follow")
+        case HeldUp(holdup=Holdup(kind=HoldupKind.DISABLED)):
+            return f"enable {problem.holdup.schedule} in the file, or go on without it: {repair}"
         case Starved(behind=None):
             running = f"{program()} history --state running"
             return f"raise `concurrency` or the queue's limit, or cancel a run that `{running}` lists"

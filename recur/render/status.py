@@ -4,7 +4,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
 
-from recur.model.problem import HookFailing, InternalFault, Problem, ProviderFailing, WrongClock
+from recur.model.problem import (
+    HookFailing,
+    InternalFault,
+    Problem,
+    ProviderFailing,
+    WrongClock,
+)
 from recur.model.run import RunState
 from recur.model.runner import RunnerState, is_older
 from recur.model.schedule import NoSlot, ScheduleState
@@ -13,6 +19,7 @@ from recur.queries.records import RunnerRecord
 from recur.queries.status import ChangedFile, ScheduleStatus, Status
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text, fix_line
 from recur.render.keys import brief_timing
+from recur.render.pipeline import each_cause_once
 from recur.render.problems import last_output, problem_fix, problem_headline
 from recur.render.runs import RUN_STYLES
 from recur.render.words import ago, relative, short_time
@@ -136,9 +143,8 @@ def problem_blocks(screen: Screen, status: Status, *, named: bool = True) -> lis
     return [
         *map(lines, status.problems),
         *(
-            lines(problem, f"{row.record.name}: " if named else "", row.record.timezone)
-            for row in status.schedules
-            for problem in row.record.problems
+            lines(problem, f"{record.name}: " if named else "", record.timezone)
+            for record, problem in each_cause_once([row.record for row in status.schedules])
         ),
     ]
 

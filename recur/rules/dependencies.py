@@ -4,11 +4,14 @@ A run starts when each upstream has a success that stands for all of its slots i
 has none there, for its latest earlier slot.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 
 from msgspec import Struct
 
+from recur.model.flow import Holdup
+from recur.model.problem import HeldUp
 from recur.model.run import MissedSlots, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Slot
@@ -74,10 +77,15 @@ def standing_ahead(upstream: AnySchedule, root: AnySchedule, slot: Slot) -> Stan
     return None
 
 
-def standing(history: History, since: Slot | None, slot: Slot) -> Standing:
-    """For the window after `since` and through `slot`."""
+def that_count(history: History, since: Slot | None, slot: Slot) -> list[Standing]:
+    """The slots of the window after `since` and through `slot`, or else the latest before it."""
     by_slot = sorted(_slots(history, slot), key=lambda each: each.slot or 0)
-    counted = [each for each in by_slot if since is not None and (each.slot or 0) > since] or by_slot[-1:]
+    return [each for each in by_slot if since is not None and (each.slot or 0) > since] or by_slot[-1:]
+
+
+def standing(history: History, since: Slot | None, slot: Slot) -> Standing:
+    """Of the slots that count, the one that decides."""
+    counted = that_count(history, since, slot)
     unmet = [each for each in counted if each.progress is Progress.UNMET]
     awaited = [each for each in counted if each.progress is Progress.AWAITED]
     nothing_counts = Standing(progress=Progress.MET, upstream=history.upstream.name)
@@ -120,3 +128,25 @@ def holdup(standings: Iterable[Standing], *, is_thorough: bool) -> Standing | No
         elif each.progress is not Progress.MET:
             return each
     return awaited
+
+
+def together(holdups: Sequence[Holdup]) -> Holdup:
+    """As one, those that have one cause. It names the latest run that ended."""
+    return replace(
+        max(holdups, key=lambda each: each.run), runs=frozenset().union(*(each.runs for each in holdups))
+    )
+
+
+def by_cause(problems: Iterable[HeldUp]) -> list[HeldUp]:
+    """One for each cause, which names the other schedules that it holds up."""
+    groups: dict[Holdup, list[HeldUp]] = defaultdict(list)
+    for problem in problems:
+        groups[problem.holdup.cause].append(problem)
+    return [
+        replace(
+            first,
+            holdup=together([each.holdup for each in (first, *others)]),
+            others=tuple(each.schedule for each in others),
+        )
+        for first, *others in (sorted(group, key=lambda each: each.schedule) for group in groups.values())
+    ]

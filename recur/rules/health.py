@@ -12,6 +12,7 @@ from recur.model.problem import (
     Failing,
     FileDiffers,
     Halted,
+    HeldUp,
     HolidaysRunOut,
     HookFailing,
     Hung,
@@ -123,6 +124,7 @@ def schedule_problems(
     failed_attempt: Attempt | None = None,
     last_line: str = "",
     of_runs: RunFacts | None = None,
+    held_up: HeldUp | None = None,
     now: Instant,
 ) -> Iterator[ScheduleProblem]:
     """The gravest first. `runners` are the live ones.
@@ -150,6 +152,8 @@ def schedule_problems(
             last_line=last_line,
             is_requeued=any(run.id == schedule.health.failed_run for run in unfinished),
         )
+    if held_up:
+        yield held_up
     if of_runs:
         yield from run_problems(of_runs, schedule, runners=runners, now=now)
     if _is_overdue(schedule, now):

@@ -5,10 +5,12 @@ from math import floor
 
 from msgspec import Struct
 
+from recur.model.flow import Holdup, HoldupKind
 from recur.model.problem import (
     Broken,
     Failing,
     Halted,
+    HeldUp,
     HookFailing,
     Hung,
     JobProblem,
@@ -24,8 +26,11 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
+from recur.model.run import RunState
 from recur.model.schedule import AnySchedule, BrokenSchedule, PauseSource
 from recur.model.timing import Instant, Slot
+
+MOST_IDS = 1000  # a longer command could not be pasted
 
 
 class Requeue(Struct, frozen=True):
@@ -118,6 +123,8 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
             return Sync()
         case Paused(source=PauseSource.COMMAND | PauseSource.ALL) | Halted():
             return Resume(problem.schedule)
+        case Failing(blocks=HeldUp(holdup=holdup)) | HeldUp(holdup=holdup):
+            return repair_of(holdup)
         case Failing(is_requeued=False):
             return Requeue((problem.run,))
         case UnscheduledFailing(is_requeued=False):
@@ -135,6 +142,18 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
         case Late():
             return RunDoctor()
     return None
+
+
+def repair_of(holdup: Holdup) -> Repair:
+    """With nothing to repair upstream, it is to run without that."""
+    if holdup.kind is HoldupKind.PAUSED:
+        return Resume(holdup.schedule)
+    if holdup.kind is HoldupKind.NOT_RUN:
+        return Backfill(
+            schedule=holdup.schedule, first=holdup.first, last=holdup.last, force=holdup.may_have_run
+        )
+    needs_force = holdup.kind is not HoldupKind.RUN_ENDED or holdup.state is RunState.BLOCKED
+    return Requeue(tuple(sorted(holdup.runs)[:MOST_IDS]), force=needs_force)
 
 
 def why_unrepairable(schedule: AnySchedule, series: int) -> Unrepairable | None:

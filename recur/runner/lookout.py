@@ -39,6 +39,7 @@ class _Telling(Struct, frozen=True):
 _TELLINGS: Mapping[str, _Telling] = {
     ProblemKind.HUNG: _Telling("is hung", "is no longer hung"),
     ProblemKind.STARVED: _Telling("is starved", "is no longer starved"),
+    ProblemKind.BLOCKED: _Telling("is blocked", "is no longer blocked"),
     ProblemKind.UNKILLABLE: _Telling("has a process that can't be killed", "has no unkillable process left"),
     ProblemKind.HOLIDAYS: _Telling("is running out of holidays", "has its holidays again"),
     ProblemKind.CLOCK: _Telling("was left in the future", "is no longer in the future"),

@@ -42,6 +42,26 @@ def earliest_window(db: Database, schedule: str) -> Slot | None:
     return slot
 
 
+def held_up(db: Database, names: Collection[str], waiting_since: Instant) -> list[Run]:
+    """Each one's last blocked run, unless a later one has succeeded; then its first that has waited."""
+    of_each = "FROM runs WHERE schedule IN (…) AND awaits IS NOT NULL AND state = '{}' GROUP BY schedule"
+    later_success = (
+        "SELECT 1 FROM runs later WHERE later.schedule = runs.schedule AND later.id > runs.id"
+        " AND later.state || '' = 'succeeded'"
+    )
+    blocked = f"WHERE id IN (SELECT MAX(id) {of_each.format('blocked')}) AND NOT EXISTS ({later_success})"
+    waiting = TABLE.among(db, f"WHERE id IN (SELECT MIN(id) {of_each.format('pending')})", names)
+    return [*TABLE.among(db, blocked, names), *(run for run in waiting if run.created <= waiting_since)]
+
+
+def with_undecided(db: Database, waiting_since: Instant) -> list[str]:
+    """The schedules with a run that is blocked, or has waited since then."""
+    sql = (
+        "SELECT DISTINCT schedule FROM runs WHERE awaits IS NOT NULL AND (state = 'blocked' OR created <= ?)"
+    )
+    return [name for (name,) in db.rows(sql, [waiting_since])]
+
+
 def long_blocked(db: Database, before: Instant) -> list[str]:
     """The schedules with runs that ended before then, and would still go on."""
     sql = "SELECT DISTINCT schedule FROM runs WHERE awaits IS NOT NULL AND ended < ?"

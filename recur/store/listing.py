@@ -30,6 +30,7 @@ def suspects(
         " OR overdue OR check_at < ? OR updated_at > ? OR due < ? OR timing LIKE ?"
     )
     signs += f" OR name IN ({_with_runs('running')}) OR name IN (SELECT schedule FROM failures)"
+    signs += " OR name IN (SELECT schedule FROM runs WHERE awaits IS NOT NULL)"
     signs += f" OR name IN ({_with_runs('pending')})" if with_pending_runs else ""
     matching, values = _matching(search)
     return schedules.select(

@@ -1,6 +1,25 @@
 """What the views say of schedules with `after`."""
 
+import pytest
+
+from recur.actions.backfill import backfill
+from recur.actions.pause import pause
+from recur.actions.runs import cancel_run, requeue
+from recur.actions.schedules import cancel_series
+from recur.model.event import Actor
+from recur.queries.details import schedule_details
+from recur.queries.explain import explain
+from recur.queries.gaps import gaps
 from recur.queries.pipeline import graph, grid
+from recur.queries.selector import Selector
+from recur.queries.status import status
+from recur.render.blocks import Screen, plain_lines
+from recur.render.details import details_blocks
+from recur.render.explain import ExplanationText
+from recur.render.gaps import gap_command, gap_text
+from recur.render.json import status_record
+from recur.runner.lookout import look
+from recur.store import alerts
 from tests.support.flows import end, file
 
 HOURLY = "every: hour"
@@ -11,6 +30,36 @@ ETL = {
     "load": "after: [transform, prices]",
     "report": "cron: '0 */3 * * *', after: load",
 }
+NOTIFY = "defaults: {notify: {command: 'true'}}\n"
+on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+
+
+def hours(world, *codes):
+    """Each hour's first processes end with its code."""
+    for code in codes:
+        if world.later("1h").step():
+            world.end(code=code)
+        world.work_off()
+        with world.db.writing():
+            world.db.execute("UPDATE runners SET seen = ?", [world.now])
+        look(world.db, Actor.runner("test"))
+
+
+def trouble(world, *names):
+    found = status_record(status(world.db, Selector(names))).trouble
+    return [(each.schedule, each.cause, each.fix) for each in found]
+
+
+def listed(world, name=None):
+    return [(gap.schedule, gap_text(gap, world.now), gap_command(gap)) for gap in gaps(world.db, name)]
+
+
+def why(world, name, when=None):
+    return ExplanationText(explain(world.db, name, when))
+
+
+def titles(world):
+    return [alert.title for alert in alerts.TABLE.select(world.db, "ORDER BY id")]
 
 
 def test_a_graph_has_what_is_joined_to_a_schedule_and_a_grid_shows_where_each_slot_stopped(world):
@@ -34,3 +83,103 @@ def test_a_graph_has_what_is_joined_to_a_schedule_and_a_grid_shows_where_each_sl
     assert [slot.stopped_at and slot.stopped_at.name for slot in drawn.slots] == [None, "transform"]
     assert grid(world.db, whole, "load", count=1).has_earlier
     assert grid(world.db, whole, "load", before=drawn.slots[1].slot).slots == drawn.slots[:1]
+
+
+def test_a_failure_is_given_once_with_what_it_blocks(world):
+    world.sync(NOTIFY + file(ETL))
+    hours(world, 1)
+    cause = "run 1 failed (exit 1); that blocks load, transform"
+    assert trouble(world) == [("extract", cause, "recur logs 1; recur requeue 1")]
+    assert listed(world) == [("extract", cause, "recur requeue 1")]
+    assert titles(world) == ["extract failed"]
+
+    alone = [("load", "run 3 is blocked by run 1 of extract, which failed", "recur requeue 1")]
+    assert trouble(world, "load") == listed(world, "load") == alone
+    text = why(world, "load")
+    assert "In extract, " in str(text) and "exit 1" in str(text) and text.command == "recur requeue 1"
+
+
+def test_one_command_repairs_every_failure_in_a_window(world):
+    world.sync(NOTIFY + file(ETL))
+    hours(world, 1)
+    world.later("1h").step()
+    end(world, "extract")
+    end(world, "transform", code=1)
+    hours(world, 0)
+    cause = f"run {world.runs('report')[0].id} is blocked by run 1 of extract, which failed, and by 1 other"
+    assert trouble(world) == [("report", cause, "recur requeue 1 5")]
+    assert why(world, "report").command == "recur requeue 1 5"
+    requeue(world.session, [1, 5])
+    world.work_off()
+    hours(world, 0)
+    assert trouble(world) == listed(world) == []
+    assert titles(world)[-2:] == ["report is blocked", "report is no longer blocked"]
+
+
+@on_sqlite
+def test_other_targets_hear_that_their_step_is_blocked(world):
+    world.sync(file(ETL | {"load": "after: transform, notify: {command: 'true'}"}))
+    hours(world, 1)
+    assert titles(world) == ["load is blocked"]
+    cancel_run(world.session, 3)
+    assert trouble(world, "load") == []
+
+
+def test_missed_slots_are_the_cause_for_followers_and_other_dependents(world):
+    world.sync(file(ETL | {"extract": f"{HOURLY}, misfire: skip"}))
+    world.later("2h")
+    hours(world, 0)
+    command = "recur backfill extract --from 2027-03-10T01:00:00Z --to 2027-03-10T02:00:01Z"
+    [(name, text, fix)] = listed(world)
+    assert (name, fix) == ("extract", command) and text.endswith("that blocks load, report, transform")
+    assert trouble(world)[0][2] == why(world, "report").command == command
+    assert explain(world.db, "load", "01:00").outcome.fate == "blocked"
+
+
+def test_a_follower_that_was_left_out_is_a_gap(world):
+    world.sync(file(ETL | {"extract": f"{HOURLY}, misfire: skip"}))
+    world.later("2h")
+    hours(world, 0)
+    backfill(world.session, "extract", "01:00", "02:30", only=True)
+    world.work_off()
+    command = "recur backfill transform --from 2027-03-10T01:00:00Z --to 2027-03-10T02:00:01Z"
+    assert [(name, fix) for name, _, fix in listed(world)] == [("transform", command)]
+    assert why(world, "load", "01:00").command.startswith("recur backfill transform")
+    assert why(world, "report").command == command
+
+
+@on_sqlite
+@pytest.mark.parametrize("name", ["extract", "transform"])
+def test_a_wait_for_a_paused_upstream_is_trouble_after_an_hour(world, name):
+    world.sync(NOTIFY + file(ETL))
+    pause(world.session, Selector((name,)))
+    hours(world, 0)
+    assert trouble(world) == []
+    hours(world, 0, 0, 0)
+    [(_, cause, fix)] = trouble(world)
+    assert f"waits for {name}, which is paused" in cause and fix == f"recur resume {name}"
+    assert why(world, "report").command == fix and len(titles(world)) == 1
+
+
+@on_sqlite
+def test_behind_a_cancelled_upstream_only_the_first_step_is_forced(world):
+    world.sync(file(ETL | {"mail": "after: report"}))
+    cancel_series(world.session, "extract")
+    hours(world, 0, 0, 0)
+    cause = "run 2 is blocked by extract, which is cancelled; that also holds up report"
+    assert trouble(world) == [("mail", cause, "recur requeue 1 --force")]
+    assert why(world, "mail").command == "recur requeue 1 --force"
+
+
+@on_sqlite
+def test_show_draws_the_graph(world):
+    world.sync(file(ETL | {"archive": "after: extract"}))
+    lines = list(plain_lines(details_blocks(Screen(), schedule_details(world.session, "load"))))
+    assert lines[-6:] == [
+        "  extract  every 1h",
+        "  |- archive",
+        "  `- transform",
+        "     `- load  also after prices",
+        "        `- report  0 */3 * * *",
+        "  prices  every day",
+    ]

@@ -1,0 +1,85 @@
+"""Schedules that `after` joins: their graph as a tree, and what holds them up."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import assert_never
+
+from recur.model.flow import Holdup, HoldupKind
+from recur.model.problem import Failing, HeldUp, Problem
+from recur.model.run import RunState
+from recur.model.schedule import ScheduleState
+from recur.queries.pipeline import Graph, Step
+from recur.queries.records import ScheduleRecord
+from recur.render.blocks import Block, Line, Screen, Style
+from recur.render.keys import brief_timing
+from recur.render.words import local, some_of
+from recur.rules.dependencies import by_cause
+from recur.structs import replace
+from recur.units import plural
+
+
+def holdup_text(holdup: Holdup | None) -> str:
+    """To follow "blocked by" or "waits for"."""
+    if holdup is None:
+        return "an upstream, for longer than `keep`"
+    match holdup.kind:
+        case HoldupKind.RUN_ENDED:
+            how = "failed" if holdup.state is RunState.FAILED else f"was {holdup.state}"
+            more = f", and by {plural(len(holdup.runs) - 1, 'other')}" if len(holdup.runs) > 1 else ""
+            return f"run {holdup.run} of {holdup.schedule}, which {how}{more}"
+        case HoldupKind.NOT_RUN:
+            through = f" to {local(holdup.last, holdup.zone)}" if holdup.last > holdup.first else ""
+            return f"{holdup.schedule}, which has no run for {local(holdup.first, holdup.zone)}{through}"
+        case HoldupKind.CANCELLED | HoldupKind.PAUSED | HoldupKind.DISABLED:
+            return f"{holdup.schedule}, which is {holdup.kind}"
+    assert_never(holdup.kind)
+
+
+def each_cause_once(records: Sequence[ScheduleRecord]) -> Iterator[tuple[ScheduleRecord, Problem]]:
+    """Their problems. A failure comes with what it blocks, and any other holdup with its first schedule."""
+    every = [(record, problem) for record in records for problem in record.problems]
+    held = by_cause(problem for _, problem in every if isinstance(problem, HeldUp))
+    failed = {problem.run for _, problem in every if isinstance(problem, Failing)}
+    by_failure = {each.holdup.schedule: each for each in held if each.holdup.run in failed}
+    others = {each.schedule: each for each in held if each.holdup.run not in failed}
+    for record, problem in every:
+        if isinstance(problem, Failing):
+            yield record, replace(problem, blocks=by_failure.get(record.name))
+        elif not isinstance(problem, HeldUp):
+            yield record, problem
+        elif record.name in others:
+            yield record, others[record.name]
+
+
+def tree_blocks(screen: Screen, graph: Graph, shown: str) -> Iterator[Block]:
+    """Each step is drawn once, under the first of its upstreams."""
+    under: dict[str | None, list[Step]] = defaultdict(list)
+    for step in graph.steps:
+        under[step.after[0] if step.after else None].append(step)
+    fork, end, bar = ("├─ ", "└─ ", "│  ") if screen.has_symbols else ("|- ", "`- ", "|  ")
+
+    def lines(step: Step, lead: str, indent: str) -> Iterator[Line]:
+        name = step.name, Style.BOLD if step.name == shown else Style.PLAIN
+        note = _note(step)
+        yield Line([name, (note and f"  {note}", Style.DIM)], (lead, Style.DIM), wraps=False)
+        for below in under[step.name]:
+            is_last = below is under[step.name][-1]
+            yield from lines(below, indent + (end if is_last else fork), indent + ("   " if is_last else bar))
+
+    for top in under[None]:
+        yield from lines(top, "  ", "  ")
+    if graph.is_cut:
+        yield Line((f"  These are the {len(graph.steps)} nearest steps.", Style.DIM))
+
+
+def _note(step: Step) -> str:
+    schedule, timing = step.schedule, step.schedule.timing
+    others = [name for name in timing.after if name not in step.after[:1]] if timing else []
+    latest = schedule.health.recent[-1] if schedule.health.recent else RunState.SUCCEEDED
+    parts = [
+        timing and not step.leader and brief_timing(replace(timing, after=())),
+        others and f"{'also ' if step.after else ''}after {some_of(others)}",
+        schedule.state is not ScheduleState.ACTIVE and schedule.state,
+        latest is not RunState.SUCCEEDED and f"last run {latest}",
+    ]
+    return "; ".join(str(part) for part in parts if part)
