@@ -2,9 +2,9 @@
 
 import os
 import pwd
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from msgspec import Struct
@@ -20,6 +20,10 @@ from recur.store.unit_of_work import UnitOfWork, unit_of_work
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Item = TypeVar("Item")
+
+BATCH = 250
+"""The schedules, runs or slots that one transaction of a big command takes."""
 
 _MOST_ROUNDS = 5
 _PROVIDERS_AT_ONCE = 8
@@ -67,6 +71,38 @@ def transaction(
         return _dry_run(session, act) if kwargs.get("dry_run") else _transact(session, act)
 
     return run
+
+
+def look(session: Session, plan: Callable[[UnitOfWork], Result]) -> Result:
+    """Run it as a dry run: it sees the state as an action would, and nothing is written."""
+
+    def act(work: UnitOfWork) -> Result:
+        work.dry_run = True
+        return plan(work)
+
+    return _dry_run(Session(session.db, session.actor), act)
+
+
+def in_batches(
+    session: Session,
+    begin: Callable[[UnitOfWork], Sequence[Item]],
+    act: Callable[[UnitOfWork, Sequence[Item]], Result],
+) -> list[Result]:
+    """Act on independent items in short transactions, between which runners get their turns.
+
+    `begin` gives the items, in the first transaction, so a few items are all done or none is. Make every
+    check beforehand, with `look`. `act` reads its items again, and passes over those that no longer qualify.
+    """
+    items: Sequence[Item] = ()
+
+    def act_on_batch(start: int, work: UnitOfWork) -> Result:
+        nonlocal items
+        items = items if start else begin(work)
+        return act(work, items[start : start + BATCH])
+
+    first = _transact(session, partial(act_on_batch, 0))
+    rest = (_transact(session, partial(act_on_batch, start)) for start in range(BATCH, len(items), BATCH))
+    return [first, *rest]
 
 
 def _transact(session: Session, act: Callable[[UnitOfWork], Result], *, is_rehearsal: bool = False) -> Result:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from functools import partial
 from heapq import merge
 from itertools import groupby, islice
 from math import ceil, floor
@@ -11,15 +12,17 @@ from msgspec import Struct
 
 from recur.actions.common import Result, load_runnable, load_schedule, wrong_state
 from recur.actions.runs import reloaded, run_again
+from recur.actions.selection import for_each
 from recur.engine import cursor, flows, locks
 from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.event import EventKind
 from recur.model.run import MissedSlots, MissReason, Origin, Run, RunState
 from recur.model.schedule import Schedule
 from recur.model.timing import Instant, Slot, Span, Timing
+from recur.queries.selector import Scope, Selector
 from recur.rules.repairs import reach
 from recur.rules.slots import SlotRange, slot_range
-from recur.session import transaction
+from recur.session import BATCH, Session, in_batches, look, transaction
 from recur.store import claims, dependencies, dependents, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -67,9 +70,18 @@ class NothingToBackfill(Result, frozen=True, kw_only=True):
     runs_in_window: int
 
 
-@transaction
+class _Asked(Struct, frozen=True, kw_only=True):
+    start: str | Instant
+    end: str | Instant
+    force: bool
+    rerun: bool
+    only: bool
+    if_version: int | None
+    planned: frozenset[Slot] | None = None  # a batch's slots, as they were chosen with the whole time in view
+
+
 def backfill(
-    work: UnitOfWork,
+    session: Session,
     name: str,
     start: str | Instant,
     end: str | Instant,
@@ -84,13 +96,83 @@ def backfill(
 
     With `rerun`, slots that succeeded run again. Its followers do likewise, unless `only`.
     """
-    schedule, now = load_runnable(work, name, if_version), work.now
-    window = _window(schedule, start, end, now)
+    asked = _Asked(start=start, end=end, force=force, rerun=rerun, only=only, if_version=if_version)
+    plan = look(session, partial(_backfill, name=name, asked=asked, dry_run=True))
+    if dry_run:
+        return plan
+    if len(plan.runs) <= BATCH:
+        return _backfill(session, name, asked)
+    if session.confirm:
+        session.confirm(plan)
+    return _in_batches(replace(session, confirm=None), plan, asked)
+
+
+def backfill_selected(
+    session: Session,
+    selector: Selector,
+    start: str | Instant,
+    end: str | Instant,
+    *,
+    force: bool = False,
+    rerun: bool = False,
+    only: bool = False,
+    dry_run: bool = False,
+    if_version: int | None = None,
+) -> list[Backfilled | NothingToBackfill]:
+    """As `backfill`. If any of the schedules is refused, none is backfilled."""
+    asked = _Asked(start=start, end=end, force=force, rerun=rerun, only=only, if_version=if_version)
+    plans = for_each(
+        session, selector, Scope.LIVE, partial(_backfill, asked=asked, dry_run=True), dry_run=True
+    )
+    if dry_run:
+        return plans
+    if len(plans) + sum(len(plan.runs) for plan in plans) <= BATCH:
+        return for_each(session, selector, Scope.LIVE, partial(_backfill, asked=asked))
+    results: list[Backfilled | NothingToBackfill] = []
+    for plan in plans:
+        [schedule] = plan.schedules
+        if schedule.root:  # its leader may have been given runs just now
+            plan = _backfill(session, schedule.name, asked, dry_run=True)
+        results.append(_in_batches(session, plan, asked) if plan.runs else plan)
+    return results
+
+
+def _in_batches(
+    session: Session, plan: Backfilled | NothingToBackfill, asked: _Asked
+) -> Backfilled | NothingToBackfill:
+    name, slots = plan.schedules[0].name, sorted({run.slot for run in plan.runs})
+
+    def begin(work: UnitOfWork) -> list[Slot]:
+        load_runnable(work, name, asked.if_version)
+        return slots
+
+    def backfill_batch(work: UnitOfWork, batch: Sequence[Slot]) -> Backfilled | NothingToBackfill:
+        part = replace(asked, start=batch[0], end=batch[-1] + 1, if_version=None, planned=frozenset(batch))
+        return _backfill(work, name, part)
+
+    results = in_batches(session, begin, backfill_batch)
+    if not (batches := [each for each in results if isinstance(each, Backfilled)]):
+        return results[0]
+    return replace(
+        batches[-1],
+        runs=[run for batch in batches for run in batch.runs],
+        repeated=sum(batch.repeated for batch in batches),
+        downstream=[run for batch in batches for run in batch.downstream],
+        stood_for_by=[run for batch in batches for run in batch.stood_for_by],
+    )
+
+
+@transaction
+def _backfill(
+    work: UnitOfWork, name: str, asked: _Asked, *, dry_run: bool = False
+) -> Backfilled | NothingToBackfill:
+    schedule, now = load_runnable(work, name, asked.if_version), work.now
+    window, only = _window(schedule, asked.start, asked.end, now), asked.only
     if schedule.root:
         slots, taken_from = _unfollowed(work, schedule, *window), list[tuple[MissedSlots, SlotRange]]()
     else:
-        slots, taken_from = _select(work, schedule, *window, force=force)
-    repeated = _succeeded(work, schedule, *window) if rerun else []
+        slots, taken_from = _select(work, schedule, *window, asked)
+    repeated = _succeeded(work, schedule, *window) if asked.rerun else []
     if not (slots or repeated):
         count = len(runs.slots_between(work.db, name, schedule.series.number, *window))
         return NothingToBackfill(now=now, schedules=[schedule], window=window, runs_in_window=count)
@@ -98,7 +180,7 @@ def backfill(
         raise _too_many(
             schedule, sorted([each.slot for each in slots] + [run.slot for run in repeated])[MOST_SLOTS]
         )
-    if not force and (doubtful := [candidate for candidate in slots if candidate.doubt]):
+    if not asked.force and (doubtful := [candidate for candidate in slots if candidate.doubt]):
         raise _needs_force(schedule, doubtful)
 
     followers = [] if only else dependencies.followers_of(work.db, name)
@@ -110,7 +192,7 @@ def backfill(
         schedule = work.save(_claim(work, schedule, made, slots))
         _split(work, schedule, taken_from)
         work.flow.add_new(made, with_followers=not only)
-        again = run_again(work, [*repeated, *repeated_downstream])
+        again = run_again(work, [*repeated, *repeated_downstream], in_backlog=asked.planned is not None)
         work.flow.leading += [] if only else again  # a follower may have been added since
         repeated = again[: len(repeated)]
     chosen = sorted([*made, *repeated], key=attrgetter("slot"))
@@ -271,7 +353,7 @@ def _needs_force(schedule: Schedule, doubtful: Sequence[Candidate]) -> Refused:
 
 
 def _select(
-    work: UnitOfWork, schedule: Schedule, first: Slot, last: Slot, *, force: bool
+    work: UnitOfWork, schedule: Schedule, first: Slot, last: Slot, asked: _Asked
 ) -> tuple[list[Candidate], list[tuple[MissedSlots, SlotRange]]]:
     """The slots that have no run, oldest first; and each record that holds some, with that part of it."""
     db = work.db
@@ -290,8 +372,10 @@ def _select(
             taken_from.append((record, part))
     streams = [_recorded(work, schedule, record, part) for record, part in taken_from]
     known = [(record.first, record.last) for record in records]
-    known += [] if force else _between_records(work, schedule, known, first, last)
-    streams.append(_unrecorded(work, schedule, known, first, last))
+    planned = asked.planned
+    known += [] if asked.force or planned else _between_records(work, schedule, known, first, last)
+    unrecorded = _unrecorded(work, schedule, known, first, last)
+    streams.append(each for each in unrecorded if planned is None or each.slot in planned)
 
     ran = {
         slot

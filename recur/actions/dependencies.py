@@ -18,8 +18,8 @@ def link(work: UnitOfWork, config: Config, revised: Collection[str], old_names: 
     timings = {name: definition.timing for name, definition in config.schedules.items()}
     roots = graph.roots(timings)
     for name in timings:
-        schedule, root = load_schedule(work, name), roots.get(name)
-        if schedule.root != root:
+        schedule, root = work.loaded(name), roots.get(name)
+        if schedule and schedule.root != root:
             is_other_root = root is not None and schedule.root != old_names.get(root, root)
             since = work.now if is_other_root else schedule.cursor.timing_since
             work.save(replace(schedule, root=root, cursor=replace(schedule.cursor, timing_since=since)))

@@ -1,12 +1,12 @@
 """The pauses that a schedule gets without being named: from its keys, and from `pause --all`."""
 
 from recur.alerts import notices
-from recur.engine import holds, locks, retime
+from recur.engine import holds, retime
 from recur.model.schedule import Pause, PauseRequest, PauseSource, Schedule
 from recur.rules.reposition import Mode
 from recur.rules.slots import Count
 from recur.rules.starts import next_start
-from recur.store import meta, runs
+from recur.store import meta
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 from recur.timing.checks import Advice
@@ -22,7 +22,10 @@ def pause_for(request: PauseRequest, zone: str) -> Pause:
 
 
 def fit_hold(work: UnitOfWork, schedule: Schedule, *, is_new: bool) -> Schedule:
-    """Save it with the pauses that its keys give. One that `is_new`, or runs again, joins a `pause --all`."""
+    """Save it with the pauses that its keys give. The caller realigns its runs.
+
+    One that `is_new`, or runs again, joins a `pause --all`.
+    """
     if not schedule.is_live:
         return schedule
     job, old = work.job_of(schedule), schedule.hold
@@ -40,8 +43,6 @@ def fit_hold(work: UnitOfWork, schedule: Schedule, *, is_new: bool) -> Schedule:
     if not (pauses or old.pauses or job.blackout):
         return schedule
     schedule = holds.put_pauses(work, replace(schedule, hold=hold), pauses)
-    if bool(schedule.hold.pause) != bool(old.pause):
-        locks.realign(work, runs.unfinished_of(work.db, [schedule.name]))
     return work.save(notices.with_next_check(schedule, job))
 
 

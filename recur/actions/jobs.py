@@ -28,16 +28,16 @@ def revise_jobs(
     old: Mapping[str, Job | None],
     new: Mapping[str, Job],
     *,
+    edited: Mapping[str, Job],
     kept: Collection[str],
     reported: Iterable[str],
 ) -> list[JobRevision]:
     """Returns the revisions by name, less those of the jobs that their own schedules have `reported`.
 
-    Those in `kept` stay though the file lacks them. Runs that have no schedule follow their jobs here.
+    Those that are `edited` have been written. Those in `kept` stay though the file lacks them.
+    Runs that have no schedule follow their jobs here.
     """
-    edited = {name: job for name, job in new.items() if job != old.get(name)}
     unused = old.keys() - new.keys() - set(kept)
-    jobs.put(work.db, edited)
     jobs.delete(work.db, unused)
     rerouted = {
         name: job.queue

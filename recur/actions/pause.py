@@ -1,6 +1,7 @@
 """Pausing schedules, and releasing pauses and halts."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
 
 from msgspec import Struct
 
@@ -17,8 +18,8 @@ from recur.queries.selector import Scope, Selector, select
 from recur.rules import misfire
 from recur.rules.holds import replaces
 from recur.rules.slots import Count
-from recur.session import transaction
-from recur.store import meta, runs
+from recur.session import Session, in_batches, look
+from recur.store import meta, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 from recur.units import plural
@@ -80,9 +81,8 @@ class ResumedSchedules(Result, frozen=True, kw_only=True):
     withdrew_plans: bool  # none was paused yet
 
 
-@transaction
 def pause(
-    work: UnitOfWork,
+    session: Session,
     selector: Selector,
     *,
     start: str | None = None,
@@ -97,30 +97,64 @@ def pause(
     of_all = selector.is_empty
     reason = reason and " ".join(reason.encode(errors="replace").decode().replace("\0", "").split())
     source = PauseSource.ALL if of_all else PauseSource.COMMAND
-    asked = Pause(source=source, by=work.actor.name, since=work.now, reason=reason)
-    request = PauseRequest(pause=asked, made=work.now, start=start, end=until)
-    chosen = _select(work, selector, Scope.UNFINISHED if of_all or start else Scope.PAUSABLE, if_version)
-    by_zone = {zone: _checked(request, zone) for zone in {each.zone for each in chosen} or {"UTC"}}
-    paused = [_pause(work, schedule, by_zone[schedule.zone]) for schedule in chosen]
-    if of_all:
-        _store_request(work, request, list(by_zone.values()))
-    unfinished = runs.unfinished_of(work.db, [schedule.name for schedule in paused])
-    locks.realign(work, unfinished)
-    is_planned = all(each.since > work.now for each in by_zone.values())
+    scope = Scope.UNFINISHED if of_all or start else Scope.PAUSABLE
+
+    def check(work: UnitOfWork) -> tuple[PauseRequest, list[AnySchedule]]:
+        asked = Pause(source=source, by=work.actor.name, since=work.now, reason=reason)
+        chosen = _select(work, selector, scope, if_version)
+        for schedule in chosen:
+            _require_pausable(work, schedule)
+        return PauseRequest(pause=asked, made=work.now, start=start, end=until), chosen
+
+    request, chosen = look(session, check)
+    in_zone = cache(partial(_checked, request))
+    in_zones = [in_zone(zone) for zone in {each.zone for each in chosen} or {"UTC"}]
+
+    def begin(work: UnitOfWork) -> list[str]:
+        if of_all:
+            _store_request(work, request, in_zones)
+        return _names(work, selector, chosen)
+
+    def pause_batch(work: UnitOfWork, names: Sequence[str]) -> tuple[list[AnySchedule], int]:
+        batch = _still_selected(work, names, selector, scope, if_version)
+        paused = [_pause(work, schedule, in_zone(schedule.zone)) for schedule in batch]
+        unfinished = runs.unfinished_of(work.db, [schedule.name for schedule in paused])
+        locks.realign(work, unfinished)
+        return paused, sum(run.state is RunState.RUNNING for run in unfinished)
+
+    batches = in_batches(session, begin, pause_batch)
+    paused = [schedule for batch, _ in batches for schedule in batch]
+    is_planned = all(each.since > request.made for each in in_zones)
     return PausedSchedules(
-        now=work.now,
+        now=request.made,
         schedules=paused,
         of_all=of_all,
-        pauses={schedule.name: by_zone[schedule.zone] for schedule in paused},
+        pauses={schedule.name: in_zone(schedule.zone) for schedule in paused},
         has_end=bool(until),
         is_planned=is_planned,
-        still_running=0 if is_planned else sum(run.state is RunState.RUNNING for run in unfinished),
+        still_running=0 if is_planned else sum(running for _, running in batches),
     )
 
 
 def _select(work: UnitOfWork, selector: Selector, scope: Scope, if_version: int | None) -> list[AnySchedule]:
     selected = work.remember(select(work.db, selector, scope))
     return [load_live(work, schedule.name, if_version) for schedule in selected]
+
+
+def _names(work: UnitOfWork, selector: Selector, chosen: Sequence[AnySchedule]) -> list[str]:
+    """Every schedule includes those that were added or restarted since the others were chosen."""
+    return schedules.names(work.db, removed=False) if selector.is_empty else [each.name for each in chosen]
+
+
+def _still_selected(
+    work: UnitOfWork, names: Sequence[str], selector: Selector, scope: Scope, if_version: int | None
+) -> list[AnySchedule]:
+    work.load(names)
+    return [
+        load_live(work, name, if_version)
+        for name in names
+        if name in selector.patterns or ((schedule := work.loaded(name)) and scope.includes(schedule))
+    ]
 
 
 def _checked(request: PauseRequest, zone: str) -> Pause:
@@ -137,12 +171,16 @@ def _checked(request: PauseRequest, zone: str) -> Pause:
     return new
 
 
-def _pause(work: UnitOfWork, schedule: AnySchedule, new: Pause) -> AnySchedule:
-    name, hold = schedule.name, schedule.hold
+def _require_pausable(work: UnitOfWork, schedule: AnySchedule) -> None:
+    name = schedule.name
     if schedule.is_finished and not runs.unfinished_of(work.db, [name]):
         raise wrong_state(
             f"{name} is finished, so there is nothing to pause", f"`recur restart {name}` begins it again"
         )
+
+
+def _pause(work: UnitOfWork, schedule: AnySchedule, new: Pause) -> AnySchedule:
+    hold = schedule.hold
     kept = [old for old in hold.pauses if not replaces(new, old, work.now)]
     if hold.pause and hold.pause not in kept:
         new = replace(new, since=hold.pause.since)
@@ -162,42 +200,81 @@ def _stored_requests(work: UnitOfWork) -> list[PauseRequest]:
     return [request for request in meta.PAUSES_OF_ALL.get(work.db) if not request.pause.is_over(work.now)]
 
 
-@transaction
 def resume(
-    work: UnitOfWork, selector: Selector, *, skip: bool = False, if_version: int | None = None
+    session: Session, selector: Selector, *, skip: bool = False, if_version: int | None = None
 ) -> ResumedSchedules:
     """With no patterns, it lifts what was paused that way, and no halt. `skip` discards what came due.
 
     If that leaves nothing to do, it withdraws the pauses that are planned.
     """
-    of_all, now = selector.is_empty, work.now
-    chosen = _select(work, selector, Scope.RESUMABLE, if_version)
-    requests = _stored_requests(work) if of_all else []
+    of_all = selector.is_empty
 
-    def pauses_of(schedule: AnySchedule, *, planned: bool) -> list[Pause]:
-        hold = schedule.hold
-        ours = (each for each in hold.operator_pauses if each.source is PauseSource.ALL or not of_all)
-        return [each for each in ours if hold.has_begun(each, now) != planned]
-
-    def is_held(schedule: AnySchedule) -> bool:
-        return bool(pauses_of(schedule, planned=False)) or (
-            schedule.hold.halted_at is not None and not of_all
+    def check(work: UnitOfWork) -> tuple[list[AnySchedule], bool, bool]:
+        chosen = _select(work, selector, Scope.RESUMABLE, if_version)
+        for schedule in chosen:
+            _require_resumable(schedule)
+        requests = _stored_requests(work) if of_all else []
+        is_any_held = any(_is_held(each, work.now, of_all=of_all) for each in chosen)
+        return (
+            chosen,
+            not is_any_held and all(each.pause.since > work.now for each in requests),
+            bool(requests),
         )
 
-    for schedule in chosen:
-        _require_resumable(schedule)
-    withdraws = not any(map(is_held, chosen)) and all(request.pause.since > now for request in requests)
-    if of_all:
-        planned = (request for request in requests if request.pause.since > now and not withdraws)
-        meta.PAUSES_OF_ALL.put(work.db, tuple(planned))
-    chosen = [each for each in chosen if (pauses_of(each, planned=True) if withdraws else is_held(each))]
+    chosen, withdraws, has_requests = look(session, check)
+
+    def begin(work: UnitOfWork) -> list[str]:
+        if of_all:
+            planned = (each for each in _stored_requests(work) if each.pause.since > work.now)
+            meta.PAUSES_OF_ALL.put(work.db, () if withdraws else tuple(planned))
+        return _names(work, selector, chosen)
+
+    def resume_batch(work: UnitOfWork, names: Sequence[str]) -> ResumedSchedules:
+        batch = _still_selected(work, names, selector, Scope.RESUMABLE, if_version)
+        for schedule in batch:
+            _require_resumable(schedule)
+        resumptions = _resume_each(work, batch, of_all=of_all, withdraws=withdraws, skip=skip)
+        return ResumedSchedules(
+            now=work.now,
+            schedules=work.remember(each.schedule for each in resumptions),
+            resumptions=resumptions,
+            withdrew_plans=withdraws and bool(resumptions or has_requests),
+        )
+
+    batches = in_batches(session, begin, resume_batch)
+    return ResumedSchedules(
+        now=batches[-1].now,
+        schedules=[schedule for batch in batches for schedule in batch.schedules],
+        resumptions=[resumption for batch in batches for resumption in batch.resumptions],
+        withdrew_plans=any(batch.withdrew_plans for batch in batches),
+    )
+
+
+def _pauses_to_lift(schedule: AnySchedule, now: Instant, *, of_all: bool, planned: bool) -> list[Pause]:
+    hold = schedule.hold
+    ours = (each for each in hold.operator_pauses if each.source is PauseSource.ALL or not of_all)
+    return [each for each in ours if hold.has_begun(each, now) != planned]
+
+
+def _is_held(schedule: AnySchedule, now: Instant, *, of_all: bool) -> bool:
+    is_halted = schedule.hold.halted_at is not None and not of_all
+    return is_halted or bool(_pauses_to_lift(schedule, now, of_all=of_all, planned=False))
+
+
+def _resume_each(
+    work: UnitOfWork, batch: Sequence[AnySchedule], *, of_all: bool, withdraws: bool, skip: bool
+) -> list[Resumption]:
+    to_lift = partial(_pauses_to_lift, now=work.now, of_all=of_all, planned=withdraws)
+    chosen = [
+        each for each in batch if (to_lift(each) if withdraws else _is_held(each, work.now, of_all=of_all))
+    ]
     runs_of: dict[str | None, list[Run]] = {}
     for run in runs.unfinished_of(work.db, [schedule.name for schedule in chosen]):
         runs_of.setdefault(run.schedule, []).append(run)
 
     resumptions = []
     for schedule in chosen:
-        lifted, unfinished = pauses_of(schedule, planned=withdraws), runs_of.get(schedule.name, [])
+        lifted, unfinished = to_lift(schedule), runs_of.get(schedule.name, [])
         schedule = holds.put_pauses(
             work, schedule, [each for each in schedule.hold.pauses if each not in lifted]
         )
@@ -205,12 +282,7 @@ def resume(
             resumptions.append(_withdraw(work, schedule, unfinished))
         elif not of_all or schedule.state not in (ScheduleState.PAUSED, ScheduleState.DISABLED):
             resumptions.append(_resume(work, schedule, unfinished, skip=skip, halt_too=not of_all))
-    return ResumedSchedules(
-        now=now,
-        schedules=work.remember(each.schedule for each in resumptions),
-        resumptions=resumptions,
-        withdrew_plans=withdraws and bool(chosen or requests),
-    )
+    return resumptions
 
 
 def _require_resumable(schedule: AnySchedule) -> None:

@@ -21,7 +21,7 @@ from recur.rules.reposition import Mode
 from recur.rules.slots import MOST_COUNTED, Count, SlotRange
 from recur.rules.surprises import DaySurprise, day_surprise
 from recur.session import transaction
-from recur.store import meta, runs
+from recur.store import meta
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 from recur.timing import identity, search
@@ -172,7 +172,7 @@ def _move(
         )
     new = replace(new, overrides=overrides)
     new = fit_hold(work, work.save(retime.fitted(new, work.job_of(new))), is_new=old.is_finished)
-    locks.realign(work, runs.unfinished_of(work.db, [name]))
+    locks.realign(work, work.unfinished_of(name))
 
     result = Rescheduled(
         now=work.now,

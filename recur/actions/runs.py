@@ -11,7 +11,7 @@ from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.queries import find
 from recur.queries.selector import Selection, Selector, owner_named, selected_runs
-from recur.session import transaction
+from recur.session import BATCH, Session, in_batches, look, transaction
 from recur.store import jobs, one_offs, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -81,20 +81,38 @@ def requeue(
     return _requeue(work, chosen, force=force)
 
 
-@transaction
 def requeue_failed(
-    work: UnitOfWork, which: Selection = None, *, since: Instant | None = None, if_version: int | None = None
+    session: Session, which: Selection = None, *, since: Instant | None = None, if_version: int | None = None
 ) -> Requeued:
     """Every failed run that may be requeued, oldest first."""
     selector = Selector.of(which)
-    if name := owner_named(work.db, selector.name).schedule:
-        load_runnable(work, name, if_version)
-    failed = selected_runs(work.db, selector, state=RunState.FAILED, since=since)[::-1]
-    work.load(run.schedule for run in failed)
-    for owner in {run.schedule for run in failed if run.schedule}:
-        load_schedule(work, owner, if_version)
-    chosen = [run for run in failed if not _why_not_again(work, run, work.loaded(run.schedule), force=False)]
-    return replace(_requeue(work, chosen), left=len(failed) - len(chosen))
+    failed = look(session, lambda work: selected_runs(work.db, selector, state=RunState.FAILED, since=since))
+    ids = [run.id for run in reversed(failed)]
+
+    def begin(work: UnitOfWork) -> list[int]:
+        if name := owner_named(work.db, selector.name).schedule:
+            load_runnable(work, name, if_version)
+        if if_version is not None:
+            for owner in {run.schedule for run in failed if run.schedule}:
+                load_schedule(work, owner, if_version)
+        return ids
+
+    def requeue_batch(work: UnitOfWork, batch: Sequence[int]) -> Requeued:
+        stored = runs.by_id(work.db, batch)
+        still = [run for run_id in batch if (run := stored.get(run_id)) and run.state is RunState.FAILED]
+        work.load(run.schedule for run in still)
+        chosen = [
+            run for run in still if not _why_not_again(work, run, work.loaded(run.schedule), force=False)
+        ]
+        return replace(_requeue(work, chosen, in_backlog=len(ids) > BATCH), left=len(still) - len(chosen))
+
+    batches = in_batches(session, begin, requeue_batch)
+    return Requeued(
+        now=batches[-1].now,
+        schedules=list({each.name: each for batch in batches for each in batch.schedules}.values()),
+        runs=[run for batch in batches for run in batch.runs],
+        left=sum(batch.left for batch in batches),
+    )
 
 
 def _why_not_again(
@@ -140,13 +158,20 @@ def _why_not_again(
     return None
 
 
-def _requeue(work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False) -> Requeued:
-    pending = run_again(work, chosen, force=force)
+def _requeue(
+    work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False, in_backlog: bool = False
+) -> Requeued:
+    pending = run_again(work, chosen, force=force, in_backlog=in_backlog)
     return Requeued(now=work.now, schedules=_raise_versions(work, chosen), runs=reloaded(work, pending))
 
 
-def run_again(work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False) -> list[Run]:
-    """Their schedules must be loaded. With `force`, one that an upstream holds up goes on without it."""
+def run_again(
+    work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False, in_backlog: bool = False
+) -> list[Run]:
+    """Their schedules must be loaded. With `force`, one that an upstream holds up goes on without it.
+
+    Several runs are a backlog, and so is one that is `in_backlog` with those of other batches.
+    """
     pending = []
     for run in chosen:
         schedule = work.loaded(run.schedule)
@@ -157,7 +182,7 @@ def run_again(work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False) -
             awaits=None,
             covered_by=None,
             always_queue=True,
-            in_backlog=len(chosen) > 1,
+            in_backlog=in_backlog or len(chosen) > 1,
             ready_at=max(work.now, run.slot),
             attempts_before_requeue=run.attempts,
         )

@@ -217,7 +217,7 @@ def remove(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Rem
         raise wrong_state(f"{name} is already removed", f"its history stays: {program()} history {name}")
     if schedule.source is Source.FILE:
         raise _from_the_file(name, f"delete it there and run `recur sync`, or use `recur cancel {name}`")
-    revision = revise.remove(work, schedule, runs.unfinished_of(work.db, [name]), "remove")
+    revision = revise.remove(work, schedule, work.unfinished_of(name), "remove")
     return Removed(now=work.now, schedules=[revision.schedule], notes=revision.notes)
 
 
@@ -307,7 +307,7 @@ def _begin_series(work: UnitOfWork, old: Schedule, written: Timing) -> Schedule:
     if new.is_finished:
         raise Refused(why_no_slots(new), _way_to_a_later_end(old), code=ErrorCode.NO_SLOTS)
     new = fit_hold(work, work.save(retime.fitted(new, work.job_of(new))), is_new=True)
-    locks.realign(work, runs.unfinished_of(work.db, [new.name]))
+    locks.realign(work, work.unfinished_of(new.name))
     work.emit(
         EventKind.SCHEDULE_RESTARTED,
         f"restarted, as series {new.series.number}",

@@ -34,7 +34,7 @@ def _over(
 
 
 trigger = _over(Scope.LIVE, runs.trigger)
-backfill = _over(Scope.LIVE, backfilling.backfill)
+backfill = backfilling.backfill_selected
 reschedule = _over(Scope.UNFINISHED, retiming.reschedule)
 reevaluate = _over(Scope.UNFINISHED, retiming.reevaluate)
 skip = _over(Scope.UNFINISHED, retiming.skip)

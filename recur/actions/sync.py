@@ -2,8 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
+from functools import partial
+from itertools import chain
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -16,9 +19,8 @@ from recur.config.flags import under_calendars
 from recur.engine import locks, retime
 from recur.errors import Diagnostic, Invalid, InvalidFile, RecurError, Refused, Unavailable
 from recur.model.definition import Config, SyncedFile, SyncRefusal
-from recur.model.event import EventKind, Level
+from recur.model.event import Actor, EventKind, Level
 from recur.model.job import Job, Overlap
-from recur.model.run import Run
 from recur.model.schedule import AnySchedule, Schedule, Source
 from recur.model.timing import Instant
 from recur.rules.renames import find_renames
@@ -26,6 +28,8 @@ from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
 from recur.session import Session, transaction
 from recur.store import calendars, jobs, meta, one_offs, runs, schedules
+from recur.store.database import Database
+from recur.store.drafts import Drafts
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
 from recur.structs import replace
 from recur.timing.calendar import holidays_version
@@ -145,86 +149,173 @@ def _is_older(copy: SyncedFile, last: SyncedFile) -> bool:
     return copy.fingerprint in last.superseded or copy.modified < last.modified
 
 
-@transaction
 def sync(
-    work: UnitOfWork, copy: FileCopy, *, dry_run: bool = False, rebase: bool = False, force: bool = False
+    session: Session | UnitOfWork,
+    copy: FileCopy,
+    *,
+    dry_run: bool = False,
+    rebase: bool = False,
+    force: bool = False,
 ) -> Plan:
-    db, config = work.db, copy.config
+    """All of it, or none. It is planned on a snapshot, so that runners wait only while it is written."""
+    db, begin = session.db, partial(_Merge, copy=copy, rebase=rebase, force=force)
+    if isinstance(session, UnitOfWork) or db.is_at_rest:
+        return _write(session, None, begin, dry_run=dry_run).plan()
+    with db.reading():
+        planned = begin(db)
+    with planned.drafted(session.actor):
+        merge = _write(session, planned, begin, dry_run=dry_run)
+    return merge.plan()
+
+
+@transaction
+def _write(
+    work: UnitOfWork, planned: "_Merge | None", begin: Callable[[Database], "_Merge"], *, dry_run: bool
+) -> "_Merge":
     work.dry_run = dry_run
-    old_jobs = jobs.every(db)
-    work.jobs = {**old_jobs, **config.jobs}
-    stored = {schedule.name: schedule for schedule in schedules.every(db)}
-    last = meta.SYNCED_FILE.get(db)
-    if not force:
-        guard(config, stored.values(), old_jobs, last)
+    work.flush()
+    merge = planned if planned and planned.catch_up() else begin(work.db)
+    merge.write(work)
+    return merge
 
-    renames = find_renames(config, stored, old_jobs)
-    notes: dict[str, Note] = {**renames.doubts}
-    if renames.old_names:
-        notes |= rename.move_records(work, config, stored, renames.old_names)
-    others = [
-        schedule
-        for schedule in work.remember(schedules.every(db) if renames.old_names else stored.values())
-        if not schedule.removed and schedule.name not in config.schedules
-    ]
-    gone = [schedule for schedule in others if schedule.source is Source.FILE]
-    dynamic = [schedule for schedule in others if schedule.source is Source.DYNAMIC]
 
-    revisions = [
-        replace(revision, notes=[*revision.notes, notes[name]])
-        if (name := revision.schedule.name) in notes
-        else revision
-        for revision in _revise_all(work, config, old_jobs, renames.old_names, rebase)
-    ]
-    rename.carry_runs(work, renames.old_names)
-    unfinished: dict[str | None, list[Run]] = {}
-    for run in runs.unfinished_of_schedules(db):
-        unfinished.setdefault(run.schedule, []).append(run)
-    revisions += [remove(work, schedule, unfinished.get(schedule.name, []), "sync") for schedule in gone]
-    for schedule in dynamic:
-        revision = _follow_file(work, schedule, config, old_jobs.get(schedule.job))
-        if revision and (revision.discarded.size or revision.previous_next_run != revision.schedule.next_run):
-            revisions.append(revision)
+class _Merge:
+    """One file's merge into the state. Making it reads the state, and raises what `guard` refuses."""
 
-    kept_jobs = ({schedule.job for schedule in dynamic} & old_jobs.keys()) - config.jobs.keys()
-    booked_jobs = one_offs.booked_jobs(db, old_jobs.keys() - config.jobs.keys() - kept_jobs)
-    kept_jobs |= booked_jobs
-    job_revisions = revise_jobs(
-        work,
-        old_jobs,
-        config.jobs,
-        kept=kept_jobs,
-        reported=_own_jobs(revisions, stored),
-    )
-    locks.realign(work, runs.unfinished_of_schedules(db))
-    revised = {each.schedule.name for each in revisions if each.action is not Action.KEPT}
-    dependencies.link(work, config, revised & config.schedules.keys(), renames.old_names)
-    current = [revision.schedule for revision in revisions] + dynamic
-    if meta.ZONE_DATA.get(db) not in (None, zone_data_version()):
-        _follow_zone_data(work, current)
-    if any("exclude" in revision.changed for revision in revisions):
-        work.flush()
-        calendars.delete_unused(db)
-    _store_settings(
-        work,
-        config,
-        [*(old_jobs[name] for name in kept_jobs), *(work.job_or_default(each.job, each) for each in dynamic)],
-    )
-    meta.SYNCED_FILE.put(db, replace(copy.stamp, time=work.now, superseded=_superseded(copy.stamp, last)))
-    db.announce()
+    def __init__(self, db: Database, *, copy: FileCopy, rebase: bool, force: bool) -> None:
+        self._stamp, self._config, self._rebase = copy.stamp, copy.config, rebase
+        self._last = meta.SYNCED_FILE.get(db)
+        self._has_new_zone_data = meta.ZONE_DATA.get(db) not in (None, zone_data_version())
+        self._old_jobs = old_jobs = jobs.every(db)
+        self._jobs = {**old_jobs, **copy.config.jobs}
+        self._edited_jobs = {name: job for name, job in copy.config.jobs.items() if job != old_jobs.get(name)}
+        self._drafts = Drafts(db, self._merge_one, schedules.every(db), self._jobs, self._edited_jobs)
+        self._stored = self._drafts.stored
+        if not force:
+            guard(copy.config, self._stored.values(), old_jobs, self._last)
+        self._renames = find_renames(copy.config, self._stored, old_jobs)
 
-    by_name = {schedule.name: schedule for schedule in work.remember(current)}
-    revisions.sort(key=lambda revision: revision.schedule.name)
-    return Plan(
-        now=work.now,
-        revisions=[replace(revision, schedule=by_name[revision.schedule.name]) for revision in revisions],
-        jobs=job_revisions,
-        warnings=[
-            *config.warnings,
-            *(JobKept(name, name in booked_jobs) for name in sorted(kept_jobs)),
-            *lock_clashes(work, by_name.values()),
-        ],
-    )
+    def drafted(self, actor: Actor) -> AbstractContextManager[None]:
+        renaming = self._renaming()
+        names = [*self._config.schedules, *(each.name for each in self._unlisted(self._stored))]
+        return self._drafts.prepared(actor, [name for name in names if name not in renaming])
+
+    def catch_up(self) -> bool:
+        """Under the lock. Returns whether the drafts can be used: not after another sync, for one."""
+        if not self._drafts.catch_up():
+            return False
+        if not (self._renames.old_names or self._config.renamed_from):
+            return True
+        return find_renames(self._config, self._stored, self._old_jobs).old_names == self._renames.old_names
+
+    def write(self, work: UnitOfWork) -> None:
+        db, config, old_names = work.db, self._config, self._renames.old_names
+        self._work, work.jobs = work, self._jobs
+        self._notes: dict[str, Note] = {**self._renames.doubts}
+        current = self._stored
+        if old_names:
+            set_aside = rename.move_records(work, config, current, old_names)
+            self._notes |= set_aside
+            renaming = self._renaming()
+            current = {name: each for name, each in current.items() if name not in renaming}
+            work.load([*old_names, *(each.name for each in set_aside.values())])
+        work.assume(current)
+
+        unlisted = self._unlisted(current)
+        outcomes = self._drafts.apply(work, [*config.schedules, *(each.name for each in unlisted)]).values()
+        if errors := [each for each in outcomes if isinstance(each, Diagnostic)]:
+            raise InvalidFile(errors)
+        self._revisions = [each for each in outcomes if isinstance(each, Revision)]
+        changed = {each.schedule.name: each for each in self._revisions if each.action is not Action.KEPT}
+        self._dynamic = [each for each in unlisted if each.source is Source.DYNAMIC]
+
+        rename.carry_runs(work, old_names)
+        kept_jobs = self._write_jobs(work, changed.values())
+        self._realign(work, changed)
+        dependencies.link(work, config, changed.keys() & config.schedules.keys(), old_names)
+        if any(change.key == "exclude" for each in changed.values() for change in each.changes):
+            work.flush()
+            calendars.delete_unused(db)
+        of_dynamic = (work.job_or_default(each.job, each) for each in self._dynamic)
+        _store_settings(work, config, chain(map(self._old_jobs.get, kept_jobs), of_dynamic))
+        stamp = replace(self._stamp, time=work.now, superseded=_superseded(self._stamp, self._last))
+        meta.SYNCED_FILE.put(db, stamp)
+        db.announce()
+
+    def plan(self) -> Plan:
+        """After `write`. It needs no lock."""
+        work, revisions = self._work, []
+        for revision in sorted(self._revisions, key=attrgetter("schedule.name")):
+            schedule = work.loaded(revision.schedule.name) or revision.schedule
+            note = self._notes.get(schedule.name)
+            has_moved = revision.discarded.size or revision.previous_next_run != revision.schedule.next_run
+            if schedule.source is Source.FILE or has_moved:
+                notes = [*revision.notes, note] if note else revision.notes
+                revisions.append(replace(revision, schedule=schedule, notes=notes))
+        listed = {each.schedule.name: each.schedule for each in revisions}
+        listed |= {each.name: work.loaded(each.name) or each for each in self._dynamic}
+        return Plan(
+            now=work.now,
+            revisions=revisions,
+            jobs=self._job_revisions,
+            warnings=[*self._config.warnings, *self._jobs_kept, *lock_clashes(work, listed.values())],
+        )
+
+    def _renaming(self) -> set[str]:
+        return {*self._renames.old_names, *self._renames.old_names.values()}
+
+    def _unlisted(self, stored: Mapping[str, AnySchedule]) -> list[AnySchedule]:
+        """Those that are dynamic, and those that are gone from the file."""
+        names = sorted(stored.keys() - self._config.schedules.keys())
+        return [stored[name] for name in names if not stored[name].removed]
+
+    def _merge_one(self, work: UnitOfWork, name: str) -> Revision | Diagnostic | None:
+        config, old = self._config, work.loaded(name)
+        old_job = self._old_jobs.get(old.job) if old else None
+        revision: Revision | None = None
+        if definition := config.schedules.get(name):
+            try:
+                revision = revise(
+                    work,
+                    name,
+                    definition,
+                    Source.FILE,
+                    old_job=old_job,
+                    calendars=config.calendars,
+                    rebase=self._rebase,
+                    renamed_from=(self._renames.old_names if old else config.renamed_from).get(name),
+                )
+            except Invalid as error:
+                return Diagnostic(*config.places[name], error.cause, error.fix)
+        elif old and not old.removed and old.source is Source.FILE:
+            return remove(work, old, work.unfinished_of(name), "sync")
+        elif old and not old.removed:
+            revision = _follow_file(work, old, config, old_job)
+        if self._has_new_zone_data:
+            _follow_zone_data(work, name)
+        return revision
+
+    def _realign(self, work: UnitOfWork, changed: Container[str]) -> None:
+        busy = filter(None, map(work.loaded, runs.schedules_with_unfinished(work.db)))
+        affected = (each.name for each in busy if each.name in changed or each.job in self._edited_jobs)
+        locks.realign(work, runs.unfinished_of(work.db, affected))
+
+    def _write_jobs(self, work: UnitOfWork, changed: Iterable[Revision]) -> set[str]:
+        """Returns the jobs that stay though the file lacks them."""
+        gone = self._old_jobs.keys() - self._config.jobs.keys()
+        kept = gone.intersection(each.job for each in self._dynamic) if gone else set()
+        booked = one_offs.booked_jobs(work.db, gone - kept)
+        kept |= booked
+        self._jobs_kept = [JobKept(name, name in booked) for name in sorted(kept)]
+        self._job_revisions = revise_jobs(
+            work,
+            self._old_jobs,
+            self._config.jobs,
+            edited=self._edited_jobs,
+            kept=kept,
+            reported=_own_jobs(changed, self._stored),
+        )
+        return kept
 
 
 def lock_clashes(snapshot: Snapshot, among: Iterable[AnySchedule]) -> list[LockClash]:
@@ -238,37 +329,6 @@ def lock_clashes(snapshot: Snapshot, among: Iterable[AnySchedule]) -> list[LockC
 
     clashes = (first_clash(filter(skips, sharing)) for sharing in by_lock.values() if len(sharing) > 1)
     return [clash for clash in clashes if clash]
-
-
-def _revise_all(
-    work: UnitOfWork,
-    config: Config,
-    old_jobs: Mapping[str, Job | None],
-    old_names: Mapping[str, str],
-    rebase: bool,
-) -> list[Revision]:
-    revisions, errors = [], []
-    for name, definition in config.schedules.items():
-        old = work.loaded(name)
-        old_job = old_jobs.get(old.job) if old else None
-        try:
-            revisions.append(
-                revise(
-                    work,
-                    name,
-                    definition,
-                    Source.FILE,
-                    old_job=old_job,
-                    calendars=config.calendars,
-                    rebase=rebase,
-                    renamed_from=(old_names if old else config.renamed_from).get(name),
-                )
-            )
-        except Invalid as error:
-            errors.append(Diagnostic(*config.places[name], error.cause, error.fix))
-    if errors:
-        raise InvalidFile(errors)
-    return revisions
 
 
 def _follow_file(
@@ -295,33 +355,28 @@ def _follow_file(
         return None  # it stays as it is until it is added again, and the file's schedules go on
 
 
-def _follow_zone_data(work: UnitOfWork, synced: Iterable[AnySchedule]) -> None:
+def _follow_zone_data(work: UnitOfWork, name: str) -> None:
     """A next run that is still to come moves to where the same local time now falls."""
-    for schedule in {each.name: each for each in work.remember(synced)}.values():
-        slot = schedule.next_run
-        if (
-            not isinstance(schedule, Schedule)
-            or not slot
-            or schedule.zone == "UTC"
-            or schedule.timing.provider
-        ):
-            continue
-        if slot <= work.now or timeline(schedule.timing).after(slot - 1) == slot:
-            # Earlier slots may have moved.
-            work.save(replace(schedule, cursor=replace(schedule.cursor, timing_since=min(work.now, slot))))
-            continue
-        work.save(
-            retime.retime(work, schedule, schedule.timing, Mode.ZONE_DATA, "sync").schedule.next_version()
-        )
-        message = f"its next run follows the zone data of {zone_data_version()}"
-        work.emit(EventKind.SCHEDULE_UPDATED, message, schedule.name)
+    schedule = work.loaded(name)
+    if not isinstance(schedule, Schedule) or not (slot := schedule.next_run):
+        return
+    if schedule.zone == "UTC" or schedule.timing.provider:
+        return
+    if slot <= work.now or timeline(schedule.timing).after(slot - 1) == slot:
+        # Earlier slots may have moved.
+        work.save(replace(schedule, cursor=replace(schedule.cursor, timing_since=min(work.now, slot))))
+        return
+    work.save(retime.retime(work, schedule, schedule.timing, Mode.ZONE_DATA, "sync").schedule.next_version())
+    work.emit(
+        EventKind.SCHEDULE_UPDATED, f"its next run follows the zone data of {zone_data_version()}", name
+    )
 
 
 def _own_jobs(revisions: Iterable[Revision], stored: Mapping[str, AnySchedule]) -> Iterator[str]:
     """The jobs that are named after a schedule that changed, or were until now."""
     for revision in revisions:
         schedule = revision.schedule
-        if revision.action is Action.KEPT or schedule.source is Source.DYNAMIC:
+        if schedule.source is Source.DYNAMIC:
             continue
         if schedule.job == schedule.name:
             yield schedule.job
@@ -329,11 +384,12 @@ def _own_jobs(revisions: Iterable[Revision], stored: Mapping[str, AnySchedule]) 
             yield old_name
 
 
-def _store_settings(work: UnitOfWork, config: Config, unlisted: Sequence[Job | None]) -> None:
+def _store_settings(work: UnitOfWork, config: Config, unlisted: Iterable[Job | None]) -> None:
     """A queue that is gone from the file stays while a job that the file does not list uses it."""
     db = work.db
     old, new = meta.SETTINGS.get(db), config.settings
-    kept = ({job.queue for job in unlisted if job} & old.queues.keys()) - new.queues.keys()
+    gone = old.queues.keys() - new.queues.keys()
+    kept = gone.intersection(job.queue for job in unlisted if job) if gone else set()
     queues = {name: limit for name, limit in old.queues.items() if name in kept} | dict(new.queues)
     dedicated = (*(name for name in old.dedicated if name in kept), *new.dedicated)
     meta.SETTINGS.put(db, replace(new, queues=queues, dedicated=dedicated))

@@ -1,5 +1,6 @@
 """Running one command line, and turning whatever stops it into a message and an exit status."""
 
+import gc
 import io
 import os
 import pwd
@@ -10,8 +11,13 @@ from collections.abc import Sequence
 from recur.cli.terminal import complain
 from recur.errors import InvalidFile, ProviderFailed, RecurError
 
+_ALLOCATIONS_BETWEEN_COLLECTIONS = (
+    100_000  # at Python's 700, a big command spends a fifth of its time on them
+)
+
 
 def run_process() -> int:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:  # we were started with it closed
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115

@@ -71,7 +71,7 @@ def retime(
         raise rebase.refusal(f"{when} already has a run, or is recorded as not run")
     _withdraw(work, skip_records, placement.present)
     # A slot may be moved onto a record that was made just now, or onto a skipped slot that has passed.
-    if work.missed_slots:
+    if work.missed_slots and (old.cursor.skips or (old.cursor.accounted_through or 0) > placement.after):
         work.flush()
     if old.cursor.skips and (recorded := _last_recorded(work, old, placement.present)):
         old = old.accounting_for(recorded)

@@ -21,18 +21,22 @@ class DateLists:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._texts: dict[str, str] = {}
+        self._needed: dict[str, str] = {}
 
     def shorten(self, timing: Timing) -> Timing:
-        """The timing as a row holds it. Its dates are written, unless they are there already."""
+        """The timing as a row holds it. Call `write` in the transaction that stores it."""
         calendar = timing.exclude
         if not calendar or len(calendar.dates) <= _MOST_INLINE_DATES:
             return timing
         key, text = _encoded(calendar.dates)
-        # Reading first keeps runners that save schedules from waiting for each other's lock on this row.
-        if self._text(key) != text:
-            self._db.execute(upsert_sql("calendars", ["key", "dates"], ["key"]), [key, text])
-            self._texts[key] = text
+        self._needed[key] = text
         return replace(timing, exclude=replace(calendar, dates=(), dates_key=key))
+
+    def write(self) -> None:
+        for key, text in self._needed.items():
+            # Reading first keeps runners that save schedules from waiting for each other's lock on this row.
+            if self._text(key) != text:
+                self._db.execute(upsert_sql("calendars", ["key", "dates"], ["key"]), [key, text])
 
     def expand(self, timing: Timing) -> Timing:
         """The timing that a row stands for. Raises ValueError if its dates are missing or damaged."""

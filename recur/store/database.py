@@ -10,6 +10,7 @@ from msgspec import Struct
 from recur.model.timing import Instant
 
 Row = tuple[Any, ...]
+Query = tuple[str, Row]
 Clock = Callable[[], Instant]
 
 NO_LIMIT = 2**62
@@ -23,6 +24,34 @@ _MOST_VALUES = 500
 
 class WriteAttempted(Exception):
     """In a rehearsal."""
+
+
+class QueryLog:
+    """The queries that were made on a snapshot, their rows, and who relies on them. Each is sent once."""
+
+    def __init__(self) -> None:
+        self.recent: list[Query] = []
+        self._rows: dict[Query, list[Row]] = {}
+        self._readers: dict[Query, set[str]] = {}
+
+    def rows(self, db: "Database", sql: str, values: Sequence[Any]) -> list[Row]:
+        query = sql, tuple(values)
+        if query not in self._rows:
+            self._rows[query] = db.fetch(sql, values)
+        self.recent.append(query)
+        return list(self._rows[query])
+
+    def watch_recent(self, reader: str) -> None:
+        for query in self.recent:
+            self._readers.setdefault(query, set()).add(reader)
+
+    def recheck(self, db: "Database") -> set[str]:
+        """Make each watched query again. Returns the readers of those that now give other rows."""
+        self._rows = {
+            query: rows for query in self._readers if (rows := db.fetch(*query)) == self._rows[query]
+        }
+        changed = self._readers.keys() - self._rows.keys()
+        return {reader for query in changed for reader in self._readers.pop(query)}
 
 
 class Database(ABC):
@@ -43,6 +72,7 @@ class Database(ABC):
     lock_timeout: float = 30  # seconds to wait for another writer
     frozen_after: float = FROZEN_AFTER_SECONDS
     _is_rehearsing = False
+    _query_log: QueryLog | None = None
 
     @property
     def spool(self) -> str:
@@ -61,7 +91,18 @@ class Database(ABC):
     def now(self) -> Instant: ...
 
     @abstractmethod
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]: ...
+    def fetch(self, sql: str, values: Sequence[Any]) -> list[Row]: ...
+
+    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+        return self._query_log.rows(self, sql, values) if self._query_log else self.fetch(sql, values)
+
+    @contextmanager
+    def logging_queries(self, log: QueryLog) -> Iterator[None]:
+        self._query_log = log
+        try:
+            yield
+        finally:
+            self._query_log = None
 
     @abstractmethod
     def execute(self, sql: str, values: Sequence[Any] = ()) -> int:
@@ -95,6 +136,18 @@ class Database(ABC):
     def _require_writable(self) -> None:
         if self._is_rehearsing:
             raise WriteAttempted
+
+    def can_stage(self) -> bool:
+        """Whether it may make temporary tables."""
+        return True
+
+    @abstractmethod
+    def staging(self) -> AbstractContextManager[None]:
+        """Outside any transaction. Temporary tables that are made inside are dropped at the end."""
+
+    @abstractmethod
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Add rows to a temporary table. It takes no lock on the state."""
 
     def migrating(self) -> AbstractContextManager[None]:
         """An exclusive transaction in which tables may be rebuilt."""

@@ -6,6 +6,8 @@ from recur.model.job import Job
 from recur.store.database import Database, Row
 from recur.store.table import json_codec, upsert_sql
 
+COLUMNS = ("name", "keys", "has_variables")
+
 _JOB = json_codec(Job)
 
 
@@ -26,10 +28,11 @@ def names(db: Database) -> list[str]:
 
 
 def put(db: Database, jobs: Mapping[str, Job]) -> None:
-    db.execute_many(
-        upsert_sql("jobs", ["name", "keys", "has_variables"], ["name"]),
-        [(name, _JOB.encode(job), has_variables(job)) for name, job in jobs.items()],
-    )
+    db.execute_many(upsert_sql("jobs", COLUMNS, ["name"]), encode(jobs))
+
+
+def encode(jobs: Mapping[str, Job]) -> list[Row]:
+    return [(name, _JOB.encode(job), has_variables(job)) for name, job in jobs.items()]
 
 
 def delete(db: Database, names: Iterable[str]) -> None:

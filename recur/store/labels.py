@@ -8,11 +8,16 @@ from recur.model.schedule import AnySchedule
 from recur.store.database import Condition, Database
 from recur.store.table import insert_sql
 
+SCHEDULE_COLUMNS = ("label", "schedule")
+
 
 def index_schedules(db: Database, relabelled: Sequence[AnySchedule]) -> None:
     db.execute_many("DELETE FROM schedule_labels WHERE schedule = ?", [(each.name,) for each in relabelled])
-    rows = [(label, each.name) for each in relabelled for label in _texts(each.labels)]
-    db.execute_many(insert_sql("schedule_labels", ["label", "schedule"]), rows)
+    db.execute_many(insert_sql("schedule_labels", SCHEDULE_COLUMNS), schedule_rows(relabelled))
+
+
+def schedule_rows(schedules: Iterable[AnySchedule]) -> list[tuple[str, str]]:
+    return [(label, each.name) for each in schedules for label in _texts(each.labels)]
 
 
 def index_runs(db: Database, unindexed: Iterable[Run]) -> None:

@@ -14,13 +14,18 @@ from recur.structs import replace
 
 class _MissedSlotsTable(Table[MissedSlots]):
     def add(self, db: Database, records: Sequence[MissedSlots]) -> list[MissedSlots]:
-        shorten = DateLists(db).shorten
-        added = super().add(db, [_with_timing(record, shorten(record.timing)) for record in records])
+        date_lists = DateLists(db)
+        added = super().add(db, shortened(records, date_lists))
+        date_lists.write()
         return [_with_timing(new, record.timing) for new, record in zip(added, records, strict=True)]
 
     def decode(self, db: Database, rows: list[Row]) -> list[MissedSlots]:
         expand = DateLists(db).expand
         return [_with_timing(record, expand(record.timing)) for record in super().decode(db, rows)]
+
+
+def shortened(records: Iterable[MissedSlots], date_lists: DateLists) -> list[MissedSlots]:
+    return [_with_timing(record, date_lists.shorten(record.timing)) for record in records]
 
 
 def _with_timing(record: MissedSlots, timing: Timing) -> MissedSlots:

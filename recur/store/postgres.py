@@ -5,7 +5,7 @@ import os
 import re
 import threading
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, ClassVar, TypeVar
 
@@ -202,7 +202,7 @@ class Postgres(Database):
             return self._clock()
         return float(self.value("SELECT extract(epoch FROM clock_timestamp())"))
 
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+    def fetch(self, sql: str, values: Sequence[Any]) -> list[Row]:
         with self._translating_errors():
             return self.connection.execute(_with_placeholders(sql), self._storable(values)).fetchall()
 
@@ -251,6 +251,24 @@ class Postgres(Database):
             yield
             if self._announced:
                 self.rows("SELECT pg_notify('recur', ?)", [self._runner or ""])
+
+    def can_stage(self) -> bool:
+        return bool(self.value("SELECT has_database_privilege(current_database(), 'TEMP')"))
+
+    @contextmanager
+    def staging(self) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self.close()
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        with (
+            self._translating_errors(),
+            self.connection.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy,
+        ):
+            for row in rows:
+                copy.write_row(row)
 
     def announce(self) -> None:
         self._announced = True

@@ -194,6 +194,13 @@ def unfinished_of_schedules(db: Database) -> list[Run]:
     return sorted(TABLE.select(db, f"WHERE schedule > '' AND {UNFINISHED}"), key=lambda run: run.id)
 
 
+def schedules_with_unfinished(db: Database) -> set[str]:
+    return {
+        name
+        for (name,) in db.rows(f"SELECT DISTINCT schedule FROM runs WHERE schedule > '' AND {UNFINISHED}")
+    }
+
+
 def unfinished_of_jobs(db: Database, jobs: Iterable[str]) -> list[Run]:
     """Those of no schedule."""
     runs = TABLE.among(db, f"WHERE schedule IS NULL AND job || '' IN (…) AND {UNFINISHED}", jobs)

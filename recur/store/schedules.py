@@ -34,7 +34,7 @@ from recur.model.timing import Instant, Slot, Spans, Timing
 from recur.store import jobs
 from recur.store.calendars import DateLists
 from recur.store.database import Database, Row, marks
-from recur.store.table import Codec, Columns, json_codec, upsert_sql
+from recur.store.table import Codec, Columns, insert_sql, json_codec, on_conflict, upsert_sql
 
 UNREADABLE = "its stored definition can't be read"
 
@@ -107,9 +107,12 @@ _RENAMED = {"number": "series", "started_at": "series_started_at"}
 _COLUMNS = [_RENAMED.get(name, name) for part in _PARTS for name in part.names]
 _PROGRESS_COLUMNS = [*_COLUMNS[: _SLICES[-1].start], "state", "due"]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM schedules"
-_PUT = upsert_sql("schedules", [*_PROGRESS_COLUMNS, *_DEFINITION.names, "has_variables"], ["name"])
-_UPDATE_BROKEN = "UPDATE schedules SET {} = ?, fault = ? WHERE name = ?".format(
-    " = ?, ".join(_PROGRESS_COLUMNS[1:])
+_COUNT_SAVE = "saves = schedules.saves + 1"  # every UPDATE of a schedule must; see `stamps`
+COLUMNS = [*_PROGRESS_COLUMNS, *_DEFINITION.names, "has_variables"]
+ON_CONFLICT = f"{on_conflict(COLUMNS, ['name'])}, {_COUNT_SAVE}"
+_PUT = f"{insert_sql('schedules', COLUMNS)} {ON_CONFLICT}"
+_UPDATE_BROKEN = "UPDATE schedules SET {} = ?, {}, fault = ? WHERE name = ?".format(
+    " = ?, ".join(_PROGRESS_COLUMNS[1:]), _COUNT_SAVE
 )
 
 _BLANKS = {"name": "", "source": Source.FILE, "created": 0, "started_at": 0, "job": ""} | dict.fromkeys(
@@ -182,14 +185,20 @@ def _encode_definition(schedule: Schedule, date_lists: DateLists) -> list[object
     ]
 
 
+def encode(schedule: Schedule, date_lists: DateLists) -> list[object]:
+    """Its values for COLUMNS."""
+    return _encode_progress(schedule) + _encode_definition(schedule, date_lists)
+
+
 def save(db: Database, schedules: Iterable[AnySchedule]) -> None:
     """A broken schedule keeps the definition that is stored, whatever is wrong with it."""
     sound, broken, date_lists = [], [], DateLists(db)
     for schedule in schedules:
         if isinstance(schedule, Schedule):
-            sound.append(_encode_progress(schedule) + _encode_definition(schedule, date_lists))
+            sound.append(encode(schedule, date_lists))
         else:
             broken.append([*_encode_progress(schedule)[1:], schedule.fault, schedule.name])
+    date_lists.write()
     for sql, rows in ((_PUT, sound), (_UPDATE_BROKEN, broken)):
         if rows:
             db.execute_many(sql, rows)
@@ -201,6 +210,11 @@ def select(db: Database, clauses: str, values: Sequence[object] = ()) -> list[An
 
 def every(db: Database) -> list[AnySchedule]:
     return select(db, "ORDER BY name")
+
+
+def stamps(db: Database) -> set[Row]:
+    """A row for each schedule, which begins with its name and is different after every save."""
+    return set(db.rows("SELECT name, saves, updated_at FROM schedules"))
 
 
 def names(db: Database, *, removed: bool = True) -> list[str]:

@@ -78,6 +78,7 @@ TABLES: Mapping[str, TableSchema] = {
         state TEXT NOT NULL,
         due DOUBLE PRECISION,
         has_variables BOOLEAN NOT NULL,
+        saves BIGINT NOT NULL DEFAULT 0,
 
         fault TEXT,
         job TEXT NOT NULL,

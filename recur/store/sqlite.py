@@ -4,14 +4,14 @@ import fcntl
 import os
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext, suppress
 from typing import Any, ClassVar
 
 from recur.errors import ErrorCode, Refused, Unavailable
 from recur.model.timing import Instant
 from recur.store import reserve, wakeup
-from recur.store.database import Clock, Database, Row
+from recur.store.database import Clock, Database, Row, marks
 from recur.store.suspension import uninterrupted_by_ctrl_z
 
 _PRAGMAS = (
@@ -30,6 +30,7 @@ _FIXES = {
     "SQLITE_CORRUPT": "run `recur doctor`, and restore a backup",
 }
 _CODES = {"SQLITE_CORRUPT": ErrorCode.CORRUPT, "SQLITE_FULL": ErrorCode.DISK_FULL}
+_BULK_CACHE_KIB = 64_000  # so that a bulk write sends each page to the WAL once
 _SHORT_OF_SPACE_BYTES = 50_000_000
 _PAGES_RECLAIMED_AT_ONCE = 100
 _MOST_RECLAIMS = 50  # between two batches of pruning
@@ -133,7 +134,7 @@ class SQLite(Database):
     def now(self) -> Instant:
         return self._clock()
 
-    def rows(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+    def fetch(self, sql: str, values: Sequence[Any]) -> list[Row]:
         try:
             connection = self.connection
             with nullcontext() if connection.in_transaction else uninterrupted_by_ctrl_z():
@@ -182,6 +183,19 @@ class SQLite(Database):
                 yield
         if self._announced:
             wakeup.notify_all(self.folder, but=self._runner)
+
+    @contextmanager
+    def staging(self) -> Iterator[None]:
+        self.rows("PRAGMA temp_store = MEMORY")  # a service may have no folder for temporary files
+        self.rows(f"PRAGMA cache_size = -{_BULK_CACHE_KIB}")
+        try:
+            yield
+        finally:
+            self.close()
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        with self.reading():
+            self.execute_many(f"INSERT INTO temp.{table} VALUES ({marks(columns)})", list(rows))
 
     @contextmanager
     def migrating(self) -> Iterator[None]:

@@ -112,6 +112,7 @@ class Table(Generic[Record]):
         self._columns = Columns(record_type, codecs)
         self._key = self._columns.names[:key_width]
         self._written = [*self._columns.names, *derived]
+        self.new_columns = self._written[1:]  # all but the id
         self._select = f"SELECT {', '.join(self._columns.names)} FROM {name}"
         self._has_key = " AND ".join(f"{column} = ?" for column in self._key)
 
@@ -137,12 +138,14 @@ class Table(Generic[Record]):
         """Insert records whose `id` is for the database to choose. Returns them with it."""
         if not records:
             return []
-        columns = self._written[1:]
-        rows = [self._columns.encode(record, columns) for record in records]
-        ids = db.insert_many(insert_sql(self.name, columns), rows)
+        ids = db.insert_many(insert_sql(self.name, self.new_columns), self.new_rows(records))
         return [
             msgspec.structs.replace(record, id=new_id) for record, new_id in zip(records, ids, strict=True)
         ]
+
+    def new_rows(self, records: Iterable[Record]) -> list[list[object]]:
+        """Their values for `new_columns`."""
+        return [self._columns.encode(record, self.new_columns) for record in records]
 
     def update(self, db: Database, records: Iterable[Record], *columns: str) -> None:
         """Write the named fields only, which spares the indexes on the others."""
@@ -171,5 +174,9 @@ def insert_sql(table: str, columns: Sequence[str]) -> str:
 
 
 def upsert_sql(table: str, columns: Sequence[str], key: Sequence[str]) -> str:
+    return f"{insert_sql(table, columns)} {on_conflict(columns, key)}"
+
+
+def on_conflict(columns: Sequence[str], key: Sequence[str]) -> str:
     assignments = ", ".join(f"{column} = excluded.{column}" for column in columns if column not in key)
-    return f"{insert_sql(table, columns)} ON CONFLICT ({', '.join(key)}) DO UPDATE SET {assignments}"
+    return f"ON CONFLICT ({', '.join(key)}) DO UPDATE SET {assignments}"

@@ -55,6 +55,10 @@ class Snapshot:
         self.load_jobs(schedule.job for schedule in known)
         return known
 
+    def assume(self, stored: Mapping[str, AnySchedule]) -> None:
+        """Take these as the state has them now, in place of any that are loaded. Jobs are not loaded."""
+        self._schedules |= stored
+
     def load(self, names: Iterable[str | None], locking: str = "") -> None:
         if wanted := {name for name in names if name and name not in self._schedules}:
             self.remember(schedules.named(self.db, wanted, locking))
@@ -69,6 +73,10 @@ class Snapshot:
     def peek(self, name: str | None) -> AnySchedule | None:
         """To read only: its row is not locked."""
         return self.loaded(name) or next(iter(schedules.named(self.db, [name] if name else [])), None)
+
+    def unfinished_of(self, name: str) -> list[Run]:
+        """That schedule's unfinished runs."""
+        return runs.unfinished_of(self.db, [name])
 
     def job(self, name: str, schedule: AnySchedule | None = None) -> Job:
         """The job as this schedule runs it. Raises Unreadable if it is missing or can't be read."""
@@ -172,6 +180,17 @@ class UnitOfWork(Snapshot):
     ) -> None:
         """`what` follows "run 12"."""
         self.emit(kind, f"run {run.id} {what}", run.schedule, run.id, level, **data)
+
+    def changes_only(self, name: str) -> bool:
+        """Whether all that it has gathered is that schedule, its events and its missed slots."""
+        flow = self.flow
+        return (
+            self._unsaved <= {name}
+            and all(event.schedule == name for event in self.events)
+            and all(record.schedule == name for record in self.missed_slots)
+            and not (self.alerts or self.hooks or self.locks_to_pass)
+            and not (flow.leading or flow.new or flow.changed or flow.to_judge)
+        )
 
     def flush(self) -> None:
         """Write what has been gathered, so that later queries see it."""
