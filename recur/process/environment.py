@@ -7,8 +7,6 @@ import re
 import stat
 from contextlib import suppress
 
-from dotenv.parser import parse_stream
-
 from recur.errors import RecurError
 from recur.model.job import Job
 
@@ -56,6 +54,8 @@ def without_password(url: str) -> str:
 
 def read_env_file(path: str) -> dict[str, str]:
     """Raises OSError if it can't be read. No message quotes the file, which holds secrets."""
+    from dotenv.parser import parse_stream  # it loads `logging`, and most jobs have no such file
+
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise CannotStart(f"env_file {path} is not a regular file")
     with open(path, "rb") as file:

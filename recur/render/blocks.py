@@ -4,7 +4,6 @@ Both spell out control characters, so that users' text can't steer a terminal or
 """
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import Self, TextIO
@@ -71,6 +70,8 @@ class Screen(Struct, frozen=True, kw_only=True):
     def of(cls, stream: TextIO) -> Self:
         if not stream.isatty():
             return cls()
+        import shutil  # it loads the compression libraries, which a runner can do without
+
         return cls(
             width=shutil.get_terminal_size().columns,
             has_colour=not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from enum import Enum, auto
-from hashlib import blake2b
 
 import msgspec
 from msgspec import Struct
@@ -26,6 +25,8 @@ def lock_of(job_name: str, job: Job, schedule: AnySchedule | None, args: Argumen
     if schedule and schedule.definition:
         return schedule.definition.lock_for(schedule.name, job)
     if args and not job.lock:
+        from hashlib import blake2b  # it loads OpenSSL, which a runner with no one-offs can do without
+
         digest = blake2b(msgspec.json.encode(args, order="sorted"), digest_size=8).hexdigest()
         return f"{job_name} with {digest}"
     return job.lock or job_name

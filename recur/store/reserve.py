@@ -1,7 +1,6 @@
 """Disk space set aside beside a SQLite state. Deleting rows takes space too, until it is committed."""
 
 import os
-import shutil
 from contextlib import suppress
 
 MOST_BYTES = 8_000_000  # the WAL grows to half of this, and the file by as much when that is checkpointed
@@ -15,7 +14,8 @@ def size(folder: str) -> int:
 
 
 def free_bytes(folder: str) -> int:
-    return shutil.disk_usage(os.path.dirname(folder)).free
+    disk = os.statvfs(os.path.dirname(folder))
+    return disk.f_bavail * disk.f_frsize
 
 
 def grow_to(folder: str, wanted_bytes: int) -> None:
