@@ -3,7 +3,9 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
+from math import ceil
 from typing import Any
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from recur.actions.one_offs import OneOff
@@ -21,7 +23,7 @@ from recur.queries.selector import Selector
 from recur.session import Session
 
 Moment = str | date | datetime | timedelta
-LabelValues = Mapping[str, str | int]
+LabelValues = Mapping[str, str | int | UUID]
 Args = Sequence[object] | Mapping[str, object]
 Scalar = str | int | date | time | timedelta | tzinfo
 KeyValue = Scalar | Collection[Scalar] | Mapping[str, Json | timedelta] | None
@@ -97,8 +99,19 @@ def as_text(key: str, value: object) -> str:
     raise Invalid(f"`{key}` can't be {value!r:.80}", "give it as text, as in the schedules file", key=key)
 
 
-def as_moment(key: str, value: Moment | None) -> str | None:
-    return None if value is None else as_text(key, value)
+def as_moment(key: str, value: Moment | time) -> str:
+    """A `timedelta` is often the difference of two times, so its fraction of a second is rounded up."""
+    return f"{ceil(value.total_seconds())}s" if isinstance(value, timedelta) else as_text(key, value)
+
+
+def as_moment_or_none(key: str, value: Moment | None) -> str | None:
+    return None if value is None else as_moment(key, value)
+
+
+def as_later(key: str, value: Moment | None) -> str | None:
+    """Where a duration as text would mean the past, but nobody means that by a `timedelta`."""
+    sign = "+" if isinstance(value, timedelta) and value > timedelta(0) else ""
+    return None if value is None else sign + as_moment(key, value)
 
 
 def as_count(key: str, value: object, most: int = 2**63 - 1) -> int:
@@ -115,6 +128,8 @@ def as_name(name: object) -> str:
 
 
 def as_labels(labels: LabelValues | None) -> Labels:
+    if isinstance(labels, Mapping):
+        labels = {key: str(value) if isinstance(value, UUID) else value for key, value in labels.items()}
     return {} if labels is None else read_labels(labels)
 
 
@@ -129,8 +144,10 @@ def as_run_id(run_id: object) -> int:
 
 
 def as_key(key: object) -> str:
+    if isinstance(key, UUID):
+        return str(key)
     if isinstance(key, bool) or not isinstance(key, str | int):
-        raise Invalid(f"a key is text or an int, not {key!r:.80}", "convert it with str()", key="key")
+        raise Invalid(f"a key is text, an int or a UUID, not {key!r:.80}", "convert it with str()", key="key")
     return as_text("key", key)
 
 
@@ -138,15 +155,15 @@ def as_one_off(given: Mapping[str, Any]) -> OneOff:
     _require_fields(given, ["job"])
     if unknown := given.keys() - _ONE_OFF_FIELDS:
         raise Invalid(f"a one-off has no {unknown.pop()!r}", f"use {', '.join(sorted(_ONE_OFF_FIELDS))}")
-    at, key = given.get("at"), given.get("key")
+    at, key, labels = given.get("at"), given.get("key"), given.get("labels")
     if at is not None:
-        at = at.timestamp() if isinstance(at, datetime) and at.tzinfo else as_text("at", at)
+        at = at.timestamp() if isinstance(at, datetime) and at.tzinfo else as_moment("at", at)
     return OneOff(
         job=as_name(given["job"]),
         args=given.get("args"),
         at=at,
         key=None if key is None else as_key(key),
-        labels=given.get("labels"),
+        labels=labels and as_labels(labels),
     )
 
 
@@ -159,7 +176,7 @@ def as_registration(session: Session, given: Mapping[str, Any]) -> Registration:
         job=as_name(keys.pop("job", None)),
         args=keys.pop("args", None),
         env=keys.pop("env", None),
-        labels=keys.pop("labels", None),
+        labels=as_labels(keys.pop("labels", None)),
         flags=as_flags(session, keys),
     )
 

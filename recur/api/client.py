@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import time
 from typing import Self, overload
+from uuid import UUID
 
 from recur.actions.apply import apply
 from recur.actions.common import Result
@@ -89,7 +90,7 @@ class Recur(Reader):
                 as_flags(session, {key: value for key, value in keys.items() if value is not None}),
                 args=args,
                 env=env,
-                labels=labels,
+                labels=as_labels(labels),
                 rebase=rebase,
                 restart=restart,
                 if_version=if_version,
@@ -128,7 +129,7 @@ class Recur(Reader):
         *,
         args: Args | None = None,
         at: Moment | time | None = None,
-        key: str | int | None = None,
+        key: str | int | UUID | None = None,
         labels: LabelValues | None = None,
         replace: bool = False,
         only: bool = False,
@@ -238,14 +239,14 @@ class Recur(Reader):
     def cancel(self, which: str, /, *, kill: bool = False, if_version: int | None = None) -> Schedule: ...
 
     @overload
-    def cancel(self, which: str | None = None, /, *, key: str | int) -> Run: ...
+    def cancel(self, which: str | None = None, /, *, key: str | int | UUID) -> Run: ...
 
     def cancel(
         self,
         which: int | str | None = None,
         /,
         *,
-        key: str | int | None = None,
+        key: str | int | UUID | None = None,
         kill: bool = False,
         if_version: int | None = None,
     ) -> Run | Schedule:

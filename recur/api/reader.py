@@ -8,7 +8,9 @@ from recur.api.arguments import (
     LabelValues,
     Moment,
     as_count,
+    as_later,
     as_moment,
+    as_moment_or_none,
     as_name,
     as_run_id,
     as_selector,
@@ -92,7 +94,7 @@ class Reader:
         """The slots to come: of one schedule, or of several or all together."""
         selector, count = as_selector(names, labels), as_count("count", count, agenda.MOST_SLOTS)
         with self._connection.session() as session:
-            return slot_records(agenda.next_slots(session, selector, count, as_moment("after", after), _ZONE))
+            return slot_records(agenda.next_slots(session, selector, count, as_later("after", after), _ZONE))
 
     def outlook(
         self, *names: str, to: Moment, labels: LabelValues | None = None, after: Moment | None = None
@@ -100,20 +102,22 @@ class Reader:
         """All that runs up to a time, with usual durations, and which runs would wait for each other."""
         with self._connection.session() as session:
             subjects = outlook.stored_subjects(session.db, as_selector(names, labels))
-            start, end = outlook.read_range(subjects, as_moment("after", after), as_text("to", to), _ZONE)
+            start, end = outlook.read_range(subjects, as_later("after", after), as_moment("to", to), _ZONE)
             return outlook_records(outlook.outlook(session.db, subjects, start, end))
 
     def why(self, name: str, when: Moment | None = None) -> Explanation:
         """What became of the slot at or before a time, by default now."""
         with self._connection.session() as session:
-            return explanation_record(explain(session.db, as_name(name), as_moment("when", when)))
+            return explanation_record(explain(session.db, as_name(name), as_moment_or_none("when", when)))
 
     def gaps(self, *names: str, labels: LabelValues | None = None, since: Moment | None = None) -> list[Gap]:
         """The slots that no successful run stands for."""
         selector = as_selector(names, labels)
         with self._connection.session() as session:
             db = session.db
-            listed = gaps.gaps(db, selector, read_time(db, as_moment("since", since), selector.name, _ZONE))
+            listed = gaps.gaps(
+                db, selector, read_time(db, as_moment_or_none("since", since), selector.name, _ZONE)
+            )
             now = db.now()
         return [gap_record(gap, now) for gap in listed]
 
@@ -140,7 +144,7 @@ class Reader:
                 session.db,
                 as_selector([each for each in (*names, name) if each is not None], labels),
                 state=None if state is None else RunState(state),
-                since=as_moment("since", since),
+                since=as_moment_or_none("since", since),
                 before_id=_bound("before_id", before_id),
                 limit=_bound("limit", limit),
                 default_zone=_ZONE,
@@ -169,7 +173,7 @@ class Reader:
             return list_events(
                 session.db,
                 EventFilter(schedule=selector, kind=kind and as_text("kind", kind)),
-                since=read_time(session.db, as_moment("since", since), selector.name, _ZONE),
+                since=read_time(session.db, as_moment_or_none("since", since), selector.name, _ZONE),
                 before_id=_bound("before_id", before_id),
                 limit=_bound("limit", limit),
             )
@@ -224,4 +228,6 @@ def _bound(key: str, value: int | None) -> int | None:
 
 
 def _seconds(timeout: float | timedelta | None) -> float | None:
+    if not isinstance(timeout, float | int | timedelta | None):
+        raise Invalid(f"`timeout` can't be {timeout!r:.80}", "give seconds, or a timedelta", key="timeout")
     return timeout.total_seconds() if isinstance(timeout, timedelta) else timeout

@@ -3,7 +3,15 @@
 from recur.actions import pause as pausing
 from recur.actions import runs, selected
 from recur.actions.one_offs import cancel_selected
-from recur.api.arguments import KeyValue, Moment, as_count, as_flags, as_moment, as_text
+from recur.api.arguments import (
+    KeyValue,
+    Moment,
+    as_count,
+    as_flags,
+    as_moment,
+    as_moment_or_none,
+    as_text,
+)
 from recur.api.connection import Connection
 from recur.queries.details import schedule_details
 from recur.queries.explain import explain
@@ -36,9 +44,9 @@ class Selection:
             result = pausing.pause(
                 session,
                 self._selector,
-                start=as_moment("start", start),
-                until=as_moment("until", until),
-                reason=reason,
+                start=as_moment_or_none("start", start),
+                until=as_moment_or_none("until", until),
+                reason=None if reason is None else as_text("reason", reason),
                 if_version=self._version,
             )
             return changed_schedules(session, [result])
@@ -91,8 +99,8 @@ class Selection:
             results = selected.backfill(
                 session,
                 self._selector,
-                as_text("start", start),
-                as_text("end", end),
+                as_moment("start", start),
+                as_moment("end", end),
                 force=force,
                 rerun=rerun,
                 only=only,
@@ -120,7 +128,7 @@ class Selection:
 
     def requeue_failed(self, *, since: Moment | None = None) -> list[Run]:
         with self._connection.session() as session:
-            start = read_time(session.db, as_moment("since", since), self._selector.name, "UTC")
+            start = read_time(session.db, as_moment_or_none("since", since), self._selector.name, "UTC")
             return changed_runs(session, [runs.requeue_failed(session, self._selector, since=start)])
 
     def show(self) -> list[Details]:
@@ -130,7 +138,7 @@ class Selection:
 
     def why(self, when: Moment | None = None) -> list[Explanation]:
         with self._connection.session() as session:
-            db, text = session.db, as_moment("when", when)
+            db, text = session.db, as_moment_or_none("when", when)
             return [explanation_record(explain(db, name, text)) for name in names_of(db, self._selector)]
 
     def logs(self) -> list[Output]:

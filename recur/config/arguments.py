@@ -11,6 +11,8 @@ from recur.config.values import read_arg, read_text
 from recur.errors import Invalid
 from recur.model.job import Arguments, Job
 
+_MOST_BITS = 10_000  # Python reads no more than 4,300 digits
+
 
 def read_arg_flags(texts: Sequence[str], as_json: str | None, *, is_function: bool) -> object:
     """A function gets numbers, booleans and null, and a command gets the text as typed."""
@@ -57,6 +59,8 @@ def _storable(value: object, place: str, depth: int) -> object:
         case None | bool():
             return value
         case int():
+            if value.bit_length() > _MOST_BITS:
+                raise _not_json(place, "is too long a number")
             return int(value)
         case str():
             return read_text(str.__str__(value))

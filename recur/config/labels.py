@@ -38,6 +38,8 @@ def _read_label(key: object, value: object) -> tuple[str, str]:
             f"{key!r:.80} can't be a label's key",
             f"use up to {_LONGEST_KEY} of A-Z, a-z, digits and . _ / -, starting with a letter or a digit",
         )
+    if not isinstance(value, str) and type(value) is not int:
+        raise Invalid(f"the label {key!r} can't have the value {value!r:.80}", "give text, or a whole number")
     text = (str(value) if type(value) is int else read_text(value)).strip()
     if not (0 < len(text) <= LONGEST_NAME and text.isprintable()):
         raise Invalid(

@@ -4,6 +4,7 @@ import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 
@@ -159,3 +160,17 @@ def test_one_offs_from_standard_input(api, command):
     for bad, cause in {'{"arg": 1}': "line 4: ", '{"at": "soonish"}': "one-off 3 of the list: "}.items():
         assert cause in command("trigger", "chore", "--stdin", input=lines + bad, status=2).stderr
     assert len(api.history("chore")) == 3
+
+
+@on_sqlite
+def test_values_that_an_application_has_at_hand(api):
+    tenant = uuid4()
+    run = api.trigger("chore", at=timedelta(seconds=90.25), key=tenant, labels={"tenant": tenant})
+    assert api.history(labels={"tenant": tenant}) == [run]
+    assert api.cancel(key=tenant).key == str(tenant)
+    assert api.add("own", job="chore", every="day", labels={"tenant": tenant}).labels == run.labels
+    assert api.next("mail", after=timedelta(days=9))[0].slot > run.slot + timedelta(days=8)
+    with pytest.raises(Invalid, match="too long a number"):
+        api.trigger("chore", args=[10**5000])
+    with pytest.raises(Invalid, match="the label 'tenant' can't have the value None"):
+        api.history(labels={"tenant": None})
