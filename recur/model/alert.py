@@ -26,6 +26,7 @@ class AlertKind(StrEnum):
     HUNG = "hung"
     STARVED = "starved"
     BLOCKED = "blocked"
+    RETRYING = "retrying"
     UNKILLABLE = "unkillable"
     HOLIDAYS = "holidays"
     CLOCK = "clock"

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from recur.model.flow import Holdup
 from recur.model.job import HookName
-from recur.model.run import Attempt
+from recur.model.run import Attempt, Run
 from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 from recur.model.trouble import Failure
@@ -35,6 +35,7 @@ class ProblemKind(StrEnum):
     UNSERVED = "unserved"
     HUNG = "hung"
     STARVED = "starved"
+    RETRYING = "retrying"
     HOOK = "hook"
     BLOCKED = "blocked"
 
@@ -214,6 +215,28 @@ class Starved(Struct, frozen=True, kw_only=True):
     behind_name: str | None
 
 
+class PassedOver(Struct, frozen=True, kw_only=True):
+    """Its latest runs were all skipped behind those of another schedule or job."""
+
+    kind: ClassVar = ProblemKind.STARVED
+    newest: Run
+    count: int
+    since: Instant
+
+    @property
+    def run(self) -> int:
+        return self.newest.id
+
+
+class Retrying(Struct, frozen=True, kw_only=True):
+    """A run has failed and been tried again for so long that people can't wait for its last attempt."""
+
+    kind: ClassVar = ProblemKind.RETRYING
+    run: int
+    since: Instant  # its first failure
+    failures: int
+
+
 class HookFailing(Struct, frozen=True, kw_only=True):
     """A hook has failed, and has not succeeded since."""
 
@@ -231,7 +254,7 @@ class UnscheduledFailing(Struct, frozen=True, kw_only=True):
     is_requeued: bool
 
 
-RunProblem = Hung | Starved | HookFailing | UnscheduledFailing
+RunProblem = Hung | Retrying | Starved | PassedOver | HookFailing | UnscheduledFailing
 
 
 class JobProblem(Struct, frozen=True):
@@ -247,7 +270,8 @@ class JobProblem(Struct, frozen=True):
 
     @property
     def run(self) -> int:
-        return self.problem.run if isinstance(self.problem, Hung | Starved) else self.problem.failure.run
+        problem = self.problem
+        return problem.failure.run if isinstance(problem, HookFailing | UnscheduledFailing) else problem.run
 
 
 StateProblem = (

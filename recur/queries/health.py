@@ -169,7 +169,7 @@ def unmarked_problems(
 
     names = {*watched, *survey.schedules, *trouble.due_before(db, now - health.LATE_SECONDS)}
     if is_thorough:
-        names.update(trouble.with_holidays_or_written_after(db, now + health.CLOCK_TOLERANCE_SECONDS))
+        names.update(trouble.with_slow_signs(db, now + health.CLOCK_TOLERANCE_SECONDS))
     unserved: dict[str | None, list[Run]] = defaultdict(list)
     for run in trouble.ready_in(db, [queue for queue in survey.queues if health.missing_runner(live, queue)]):
         unserved[run.schedule].append(run)

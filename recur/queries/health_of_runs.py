@@ -16,14 +16,17 @@ from recur.rules.health import (
     HUNG_AFTER_SLOTS,
     STARVED_SECONDS,
     Failed,
+    Retried,
     RunFacts,
     Running,
+    Skips,
     Waiting,
     outlasts_its_slots,
 )
 from recur.store import meta, one_offs, runs, trouble
 from recur.store.unit_of_work import Snapshot
 from recur.timing.timeline import timeline
+from recur.units import HOUR
 
 _RECENT_RUNS = 20
 
@@ -44,8 +47,10 @@ class RunSurvey:
         ]
         if booked and holds_one_offs(snapshot):
             booked = []
+        self._waiting_runs = {run.id: run for run in (*waiting, *booked)}
+        self._retried = trouble.retried_since(db, snapshot.now - HOUR)
         self._runs: dict[str | None, list[Run]] = defaultdict(list)  # by schedule
-        for run in (*runs.by_id(db, self._started).values(), *waiting, *booked):
+        for run in (runs.by_id(db, {*self._started, *self._retried}) | self._waiting_runs).values():
             self._runs[run.schedule].append(run)
 
     @property
@@ -58,9 +63,10 @@ class RunSurvey:
         failures: dict[str | None, list[tuple[Failure, int]]] = defaultdict(list)
         for failure in trouble.failures_of(self._db, selected.keys() & self._with_failures):
             failures[failure.schedule].append((failure, 1))
+        skipping = {name for name, schedule in selected.items() if _was_last_skipped(schedule)}
         return {
             name: self._facts(self._runs.get(name, []), failures[name], selected[name])
-            for name in selected.keys() & {*self._runs, *failures}
+            for name in selected.keys() & {*self._runs, *failures, *skipping}
         }
 
     def of_jobs(self, *, with_failures: bool = True) -> dict[str, RunFacts]:
@@ -84,7 +90,9 @@ class RunSurvey:
     ) -> RunFacts:
         return RunFacts(
             running=[self._running(run, schedule) for run in unfinished if run.id in self._started],
-            waiting=[self._waiting(run) for run in unfinished if run.state is RunState.PENDING],
+            waiting=[self._waiting(run) for run in unfinished if run.id in self._waiting_runs],
+            retried=[self._retrying(run, schedule) for run in unfinished if run.id in self._retried],
+            skips=self._skips(schedule) if schedule and _was_last_skipped(schedule) else None,
             failed=list(self._failed(failures, schedule)),
         )
 
@@ -93,8 +101,7 @@ class RunSurvey:
         if len(replaced) < HUNG_AFTER_SLOTS:
             replaced = []
         since = replaced[-1].created if replaced else since
-        timed = self._snapshot.peek(schedule.root) if schedule and schedule.root else schedule
-        later_slots = self._slots_since(timed, since) if isinstance(timed, Schedule) else 0
+        later_slots = self._slots_since(schedule, since)
         running = partial(Running, run=run, since=since, later_slots=later_slots, replaced=len(replaced))
         if not outlasts_its_slots(running(), self._snapshot.now):
             return running()  # so its history need not be read
@@ -107,8 +114,27 @@ class RunSurvey:
         earlier = runs.history(self._db, schedule=schedule.name, before_id=run.id, limit=_RECENT_RUNS)
         return list(takewhile(lambda other: other.reason is Reason.REPLACED, earlier))
 
-    def _slots_since(self, schedule: Schedule, since: Instant) -> int:
+    def _retrying(self, run: Run, schedule: AnySchedule | None) -> Retried:
+        since = self._retried[run.id]
+        return Retried(run=run, since=since, later_slots=self._slots_since(schedule, since))
+
+    def _skips(self, schedule: AnySchedule) -> Skips | None:
+        last = trouble.last_with_its_turn(self._db, schedule.name)
+        if last and last.is_unfinished:
+            return None  # later ones were skipped behind it, and it is judged for itself
+        health, series = schedule.health, schedule.series
+        ended_after = max((last and last.ended) or 0, health.last_success_at or 0, series.started_at)
+        count, newest_id, since = trouble.overlap_skips(
+            self._db, schedule.name, last.id if last else 0, ended_after
+        )
+        newest = runs.get(self._db, newest_id) if count else None
+        return Skips(newest=newest, count=count, since=since) if newest else None
+
+    def _slots_since(self, owner: AnySchedule | None, since: Instant) -> int:
         """It counts no further than it takes to tell a hang."""
+        schedule = self._snapshot.peek(owner.root) if owner and owner.root else owner
+        if not isinstance(schedule, Schedule):
+            return 0
         now, count = self._snapshot.now, 0
         try:
             slots = (
@@ -130,10 +156,12 @@ class RunSurvey:
         return schedule.next_run if (schedule.next_run or 0) > instant else None
 
     def _waiting(self, run: Run) -> Waiting:
-        if run.lock_state is not LockState.WAITING:
+        queues = runs.lock_queues(self._db, [run.lock]) if run.lock_state is LockState.WAITING else {}
+        holder = runs.get(self._db, queues[run.lock].first) if queues else None
+        if holder is None:
             return Waiting(run=run)
-        queue = runs.lock_queues(self._db, [run.lock]).get(run.lock)
-        return Waiting(run=run, behind=runs.get(self._db, queue.first) if queue else None)
+        condition = self._snapshot.job_or_default(holder.job, self._snapshot.peek(holder.schedule)).only_if
+        return Waiting(run=run, behind=holder, is_behind_condition=bool(condition and condition.wait))
 
     def _failed(self, failures: list[tuple[Failure, int]], schedule: AnySchedule | None) -> Iterator[Failed]:
         """Less those of a job, or a hook, that the file no longer has."""
@@ -142,3 +170,8 @@ class RunSurvey:
             if job.hook(failure.hook) if failure.hook else job.command or job.call:
                 run = None if failure.hook else runs.get(self._db, failure.run)
                 yield Failed(failure=failure, count=count, is_requeued=bool(run and run.is_unfinished))
+
+
+def _was_last_skipped(schedule: AnySchedule) -> bool:
+    """A sign that costs nothing to read. A run that its condition skipped gives it too."""
+    return schedule.health.recent[-1:] == (RunState.SKIPPED,)

@@ -19,9 +19,11 @@ from recur.model.problem import (
     Late,
     NoRunner,
     Overdue,
+    PassedOver,
     Paused,
     Problem,
     ProviderFailing,
+    Retrying,
     SilentRunner,
     Starved,
     SyncRefused,
@@ -196,6 +198,11 @@ def problem_headline(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             how = "waits for" if problem.is_waiting else "is blocked by"
             others = f"; that also holds up {some_of(problem.others)}" if problem.others else ""
             return f"run {problem.run} {how} {holdup_text(problem.holdup)}{others}"
+        case PassedOver():
+            return _passed_over(problem, now)
+        case Retrying():
+            age, times = format_duration(now - problem.since, parts=2), plural(problem.failures, "time")
+            return f"run {problem.run} has failed {times} in {age}, and is tried again"
         case JobProblem():
             return f"{problem.job}: {problem_headline(problem.problem, now, zone)}"
         case Overdue():
@@ -238,6 +245,12 @@ def _hung(problem: Hung, now: Instant) -> str:
     )
 
 
+def _passed_over(problem: PassedOver, now: Instant) -> str:
+    run, age = problem.newest, format_duration(now - problem.since, parts=2)
+    subject = f"run {run.id}" + (f", like {problem.count - 1:,} before it," if problem.count > 1 else "")
+    return f"nothing has run for {age}: {subject} was skipped behind run {run.blocker}"
+
+
 def problem_fix(problem: Problem) -> str:
     """A command, where one will do."""
     repair = command_if_any(repair_for(problem), "UTC")
@@ -256,6 +269,10 @@ def problem_fix(problem: Problem) -> str:
             return f"{program()} logs {run}" + (f"; {repair}" if repair else " --follow")
         case HeldUp(holdup=Holdup(kind=HoldupKind.DISABLED)):
             return f"enable {problem.holdup.schedule} in the file, or go on without it: {repair}"
+        case Retrying():
+            return f"{program()} logs {problem.run}"
+        case PassedOver():
+            return f"{repair}; with no `overlap` or `max_age`, a slot waits for its lock"
         case Starved(behind=None):
             running = f"{program()} history --state running"
             return f"raise `concurrency` or the queue's limit, or cancel a run that `{running}` lists"

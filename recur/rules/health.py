@@ -20,8 +20,10 @@ from recur.model.problem import (
     Late,
     NoRunner,
     Overdue,
+    PassedOver,
     Paused,
     ProviderFailing,
+    Retrying,
     RunProblem,
     ScheduleProblem,
     SilentRunner,
@@ -45,6 +47,7 @@ from recur.wording import in_zone
 
 LATE_SECONDS = 60
 STARVED_SECONDS = HOUR
+BEHIND_CONDITION_SECONDS = DAY
 HUNG_AFTER_SLOTS = 3
 HOLIDAYS_NOTICE_SECONDS = 60 * DAY
 CLOCK_TOLERANCE_SECONDS = 60
@@ -73,6 +76,23 @@ class Waiting(Struct, frozen=True, kw_only=True):
 
     run: Run
     behind: Run | None = None  # the holder of its lock; None if it waits for room
+    is_behind_condition: bool = False  # the holder's job has an `only_if` that may wait
+
+
+class Retried(Struct, frozen=True, kw_only=True):
+    """An unfinished run that has had a failed attempt."""
+
+    run: Run
+    since: Instant  # the end of the first
+    later_slots: int = 0  # that have come since
+
+
+class Skips(Struct, frozen=True, kw_only=True):
+    """A schedule's runs that were skipped for overlap since its last one that had its turn."""
+
+    newest: Run
+    count: int
+    since: Instant
 
 
 class Failed(Struct, frozen=True, kw_only=True):
@@ -86,6 +106,8 @@ class RunFacts(Struct, frozen=True, kw_only=True):
 
     running: Sequence[Running] = ()
     waiting: Sequence[Waiting] = ()
+    retried: Sequence[Retried] = ()
+    skips: Skips | None = None
     failed: Sequence[Failed] = ()
 
 
@@ -186,8 +208,16 @@ def run_problems(
             longest_success=oldest.longest_success,
             others=len(hung) - 1,
         )
-    starved = (_starved(waiting, schedule, runners, now) for waiting in facts.waiting if runners)
-    if longest := min(filter(None, starved), key=lambda problem: problem.since, default=None):
+    if retried := [each for each in facts.retried if _has_lasted(each.since, each.later_slots, now)]:
+        first = min(retried, key=lambda each: each.since)
+        tries = first.run.attempts - first.run.attempts_before_requeue
+        failures = tries - (first.run.state is RunState.RUNNING)
+        yield Retrying(run=first.run.id, since=first.since, failures=failures)
+    starved: list[Starved | PassedOver | None] = [
+        _starved(each, schedule, runners, now) for each in facts.waiting
+    ]
+    starved += [_passed_over(facts.skips, schedule, now)] if facts.skips and schedule else []
+    if runners and (longest := min(filter(None, starved), key=lambda problem: problem.since, default=None)):
         yield longest
     for failed in facts.failed:
         if failed.failure.hook:
@@ -199,8 +229,11 @@ def run_problems(
 
 
 def outlasts_its_slots(running: Running, now: Instant) -> bool:
-    age = now - running.since
-    return running.later_slots >= HUNG_AFTER_SLOTS or age >= (HOUR if running.later_slots else DAY)
+    return running.later_slots >= HUNG_AFTER_SLOTS or _has_lasted(running.since, running.later_slots, now)
+
+
+def _has_lasted(since: Instant, later_slots: int, now: Instant) -> bool:
+    return now - since >= (HOUR if later_slots else DAY)
 
 
 def _is_hung(running: Running, now: Instant) -> bool:
@@ -217,9 +250,10 @@ def _starved(
         return None  # its work is getting done, or else that run is hung
     if schedule and missing_runner(runners, run.queue):
         return None  # it is unserved
-    released = schedule.hold.released if schedule and run.is_scheduled else None
-    since = max(run.ready_at, run.created, (released and released.end) or 0)
-    if now - since < STARVED_SECONDS:
+    since = max(run.ready_at, run.created, _released_at(schedule) if schedule and run.is_scheduled else 0)
+    # The holder's `ready_at` is its latest check, so the hour begins when the condition is met.
+    hour_from = max(since, holder.ready_at) if holder and waiting.is_behind_condition else since
+    if now - hour_from < STARVED_SECONDS and now - since < BEHIND_CONDITION_SECONDS:
         return None
     return Starved(
         run=run.id,
@@ -229,6 +263,21 @@ def _starved(
         behind=holder.id if holder else None,
         behind_name=holder.name if holder else None,
     )
+
+
+def _passed_over(skips: Skips, schedule: Schedule, now: Instant) -> PassedOver | None:
+    if skips.count == 1 and (schedule.health.last_run or 0) > skips.newest.id:
+        return None  # the next run has come, and is yet to be decided
+    since, later_slots = max(skips.since, _released_at(schedule)), skips.count - 1
+    if pause_at(schedule, now) or not _has_lasted(since, later_slots, now):
+        return None
+    return PassedOver(newest=skips.newest, count=skips.count, since=skips.since)
+
+
+def _released_at(schedule: Schedule) -> Instant:
+    """When its last pause ended."""
+    released = schedule.hold.released
+    return (released and released.end) or 0
 
 
 def _is_overdue(schedule: AnySchedule, now: Instant) -> bool:

@@ -17,6 +17,7 @@ from recur.model.problem import (
     Late,
     NoRunner,
     Overdue,
+    PassedOver,
     Paused,
     Problem,
     SilentRunner,
@@ -131,6 +132,8 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
             return Requeue((problem.failure.run,))
         case Hung(run=run) | Starved(behind=int(run)):
             return Cancel(run)
+        case PassedOver(newest=run):
+            return Requeue((run.id,), force=run.covered_by is not None)
         case HookFailing():
             return Dismiss(problem.name)
         case JobProblem():

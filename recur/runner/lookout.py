@@ -23,7 +23,7 @@ from recur.units import DAY, HOUR, MINUTE, format_duration
 _SHORTEST_PAUSE_SECONDS = 5  # between looks
 _QUIET_PAUSE_SECONDS = MINUTE
 _LONGEST_PAUSE_SECONDS = 5 * MINUTE
-_THOROUGH_PAUSE_SECONDS = HOUR
+_LONGEST_THOROUGH_PAUSE_SECONDS = HOUR
 _MOST_CPU_SHARE = 0.002  # a large state is looked at less often
 
 
@@ -40,6 +40,7 @@ _TELLINGS: Mapping[str, _Telling] = {
     ProblemKind.HUNG: _Telling("is hung", "is no longer hung"),
     ProblemKind.STARVED: _Telling("is starved", "is no longer starved"),
     ProblemKind.BLOCKED: _Telling("is blocked", "is no longer blocked"),
+    ProblemKind.RETRYING: _Telling("keeps retrying", "is no longer retrying"),
     ProblemKind.UNKILLABLE: _Telling("has a process that can't be killed", "has no unkillable process left"),
     ProblemKind.HOLIDAYS: _Telling("is running out of holidays", "has its holidays again"),
     ProblemKind.CLOCK: _Telling("was left in the future", "is no longer in the future"),
@@ -72,6 +73,7 @@ class Lookout:
         self._actor = actor
         self._looked_at = self._thorough_at = -math.inf
         self._shortest_pause: float = _SHORTEST_PAUSE_SECONDS
+        self._thorough_pause: float = 0
         self._going: set[str] = set()  # the keys of the processes at the last step
         self._has_problems = self._is_suspicious = self._is_look_owed = False
 
@@ -92,23 +94,28 @@ class Lookout:
 
     def _look(self) -> list[Event]:
         now, cpu_before = time.monotonic(), time.thread_time()
-        is_thorough = now >= self._thorough_at + _THOROUGH_PAUSE_SECONDS
+        is_first, is_thorough = self._looked_at == -math.inf, now >= self._thorough_at + self._thorough_pause
         self._looked_at, self._is_suspicious = now, False
         sighting = look(self._db, self._actor, is_thorough=is_thorough)
         self._has_problems = sighting.has_problems
         self._is_look_owed = bool(self._going) or sighting.has_problems  # time alone may change those
-        if is_thorough:
-            self._thorough_at = now
-        elif not sighting.events:
-            affordable = (time.thread_time() - cpu_before) / _MOST_CPU_SHARE
-            self._shortest_pause = min(max(affordable, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
+        self._thorough_at = now if is_thorough else self._thorough_at
+        if not (is_first or sighting.events):  # those also pay for imports, or for writing
+            self._pace(time.thread_time() - cpu_before, was_thorough=is_thorough)
         return sighting.events
+
+    def _pace(self, cpu_seconds: float, *, was_thorough: bool) -> None:
+        affordable = cpu_seconds / _MOST_CPU_SHARE
+        if was_thorough:
+            self._thorough_pause = min(affordable, _LONGEST_THOROUGH_PAUSE_SECONDS)
+        if not was_thorough or affordable < self._shortest_pause:
+            self._shortest_pause = min(max(affordable, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
 
 def look(db: Database, actor: Actor, *, is_thorough: bool = True) -> Sighting:
     """Tell of each problem that has begun, lasted a day or ended. It writes only if one has.
 
-    Only a thorough look reads every schedule, which it takes to find `holidays` and `clock`.
+    Only a thorough look reads every schedule, which it takes to find `holidays`, `clock` and skipped slots.
     """
     with db.reading():
         episodes = trouble.EPISODES.select(db, "")

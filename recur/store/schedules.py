@@ -72,7 +72,7 @@ def _read_letters(letters: str) -> tuple[RunState, ...]:
 
 _TIMING = json_codec(Timing)
 _KEY_VALUES = json_codec(KeyValues, key_values_from_json)
-_RECENT = Codec(lambda states: "".join(map(_LETTERS.__getitem__, states)), _read_letters)
+RECENT = Codec(lambda states: "".join(map(_LETTERS.__getitem__, states)), _read_letters)
 
 _SPANS: Codec[Spans] = json_codec(Spans)
 # A row is these, in order.
@@ -95,7 +95,7 @@ _HOLD = Columns(
         "released": json_codec(Interruption, cause_from_json),
     },
 )
-_HEALTH = Columns(Health, {"recent": _RECENT})
+_HEALTH = Columns(Health, {"recent": RECENT})
 _DEFINITION = Columns(
     _StoredDefinition,
     {"declared": _TIMING, "job_keys": _KEY_VALUES, "overrides": _KEY_VALUES, "timing": _TIMING},

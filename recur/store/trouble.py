@@ -3,17 +3,19 @@
 from collections.abc import Iterable, Sequence
 
 from recur.model.job import HookName
-from recur.model.run import Run
+from recur.model.run import Run, RunState
 from recur.model.timing import Instant
 from recur.model.trouble import Episode, Failure
 from recur.store import runs
 from recur.store.database import Database, marks
+from recur.store.schedules import RECENT
 from recur.store.table import Table
 
 FAILURES = Table("failures", Failure)
 EPISODES = Table("episodes", Episode)
 
 _MOST_LATE = 100  # an overloaded runner has no time to load them all
+_SKIPPED = "state || '' = 'skipped' AND reason = 'overlap'"  # the concatenation keeps it off that index
 
 # Failures
 
@@ -93,6 +95,29 @@ def first_in_line(db: Database, queues: Sequence[str], ready_by: Instant) -> lis
     return list(runs.by_id(db, (run_id for (run_id,) in rows)).values())
 
 
+def retried_since(db: Database, failed_by: Instant) -> dict[int, Instant]:
+    """By run that holds its lock, when its first attempt since any requeue failed, if that was by then."""
+    first = "SELECT ended FROM attempts WHERE run = runs.id AND number = runs.attempts_before_requeue + 1"
+    retried = "lock_state IS NOT NULL AND lock_state = 'holding' AND attempts > attempts_before_requeue"
+    return dict(db.rows(f"SELECT id, ({first}) FROM runs WHERE {retried} AND ({first}) <= ?", [failed_by]))
+
+
+def last_with_its_turn(db: Database, schedule: str) -> Run | None:
+    """Its newest run that was not skipped for overlap, and does not wait for its lock or an upstream."""
+    has_had_turn = f"NOT ({_SKIPPED}) AND COALESCE(lock_state, '') NOT IN ('waiting', 'upstream')"
+    return runs.TABLE.first(db, f"WHERE schedule = ? AND {has_had_turn} ORDER BY id DESC", [schedule])
+
+
+def overlap_skips(
+    db: Database, schedule: str, after_id: int, ended_after: Instant
+) -> tuple[int, int, Instant]:
+    """How many it has, the id of the newest, and when the first ended."""
+    skips = f"schedule = ? AND id > ? AND ended > ? AND {_SKIPPED}"
+    sql = f"SELECT COUNT(*), MAX(id), MIN(ended) FROM runs WHERE {skips}"
+    [(count, newest, since)] = db.rows(sql, [schedule, after_id, ended_after])
+    return count, newest or 0, since or 0
+
+
 # Schedules that may have a problem which no event marks
 
 
@@ -108,10 +133,13 @@ def ready_in(db: Database, queues: Sequence[str]) -> list[Run]:
     return runs.TABLE.among(db, f"WHERE id IN ({firsts})", queues)
 
 
-def with_holidays_or_written_after(db: Database, instant: Instant) -> list[str]:
-    """This reads the whole table."""
-    sql = "SELECT name FROM schedules WHERE NOT removed AND (updated_at > ? OR timing LIKE ?)"
-    return [name for (name,) in db.rows(sql, [instant, '%"holidays"%'])]
+def with_slow_signs(db: Database, written_after: Instant) -> list[str]:
+    """Those with holidays, a write in the future, or a skipped last run. This reads the whole table."""
+    sql = (
+        "SELECT name FROM schedules WHERE NOT removed AND (timing LIKE ? OR updated_at > ? OR recent LIKE ?)"
+    )
+    skipped_last = f"%{RECENT.encode((RunState.SKIPPED,))}"
+    return [name for (name,) in db.rows(sql, ['%"holidays"%', written_after, skipped_last])]
 
 
 def with_failures(db: Database) -> list[str]:

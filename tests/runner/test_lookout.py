@@ -1,6 +1,7 @@
 """If a schedule's work is not getting done, the probe fails and `notify` hears, once, and then of its end."""
 
 import math
+import time
 
 import holidays
 import pytest
@@ -147,6 +148,96 @@ def test_a_backfill_and_a_wait_behind_its_own_run_are_not_starved(world):
     backfill(world.session, "b", "2027-03-01", "2027-03-05")
     wait(world, "2h")
     assert trouble(world) == []
+
+
+def test_every_slot_skipped_behind_another_schedule(world):
+    hog = "jobs: {hog: {command: x, timeout: 9h, lock: db}}"
+    world.sync(f"{NOTIFY}{hog}\nschedules: {{a: {{every: 30m, command: x, lock: db, overlap: skip}}}}")
+    trigger(world.session, "hog")
+    world.step()
+    wait(world, "30m", 2)
+    assert trouble(world) == []
+    wait(world, "30m")
+    [(kind, cause, fix)] = trouble(world)
+    assert (kind, cause) == (
+        "starved",
+        "nothing has run for 1h: run 4, like 2 before it, was skipped behind run 1",
+    )
+    assert fix.startswith("recur requeue 4;")
+    world.end()
+    requeue(world.session, [4])
+    world.work_off()
+    wait(world, "1s")
+    assert trouble(world) == [] and titles(world) == ["a is starved", "a is no longer starved"]
+
+
+@on_sqlite
+def test_one_skipped_slot_is_trouble_after_a_day_with_no_other(world):
+    hog = "jobs: {hog: {command: x, timeout: 9h, lock: db}}"
+    world.sync(f"{hog}\nschedules: {{a: {{cron: '0 1 10 * *', command: x, lock: db, overlap: skip}}}}")
+    trigger(world.session, "hog")
+    world.step()
+    world.at("2027-03-10T01:00Z").step()
+    world.end()
+    wait(world, "23h")
+    assert trouble(world) == []
+    wait(world, "1h")
+    assert kinds(world) == ["starved"]
+
+
+@on_sqlite
+def test_slots_skipped_behind_its_own_slow_run_are_no_trouble(world):
+    world.sync("schedules: {a: {every: 30m, command: x, timeout: 9h, overlap: skip}}")
+    wait(world, "30m", 8)
+    assert trouble(world) == []
+    world.end()
+    wait(world, "1s")
+    assert trouble(world) == []
+
+
+@pytest.mark.parametrize(("every", "quiet_hours"), [("1h", 1), ("7d", 24)])
+def test_a_run_that_retries_on_and_on(world, every, quiet_hours):
+    retry = "retry: {times: 100, delay: 1h}"
+    world.sync(f"{NOTIFY}schedules: {{a: {{every: {every}, command: x, {retry}}}}}")
+    trigger(world.session, "a")
+    world.work_off(code=1)
+    wait(world, f"{quiet_hours * 60 - 1}m")
+    assert trouble(world) == []
+    world.end(code=1)
+    wait(world, "1m")
+    [(kind, cause, fix)] = trouble(world)
+    assert (kind, fix) == ("retrying", "recur logs 1") and cause.startswith("run 1 has failed")
+    world.end()
+    world.later("1h").work_off()
+    wait(world, "1s")
+    assert trouble(world) == [] and titles(world) == ["a keeps retrying", "a is no longer retrying"]
+
+
+@on_sqlite
+def test_a_wait_for_a_condition_starves_nobody_for_a_day(world):
+    waits = "waits: {command: x, lock: db, only_if: {command: y, wait: 3d, poll: 1h}}"
+    world.sync(f"jobs: {{{waits}, behind: {{command: x, lock: db}}}}")
+    trigger(world.session, "waits")
+    world.work_off(code=1)
+    trigger(world.session, "behind")
+    for _ in range(24):
+        assert trouble(world) == []
+        wait(world, "1h")
+        world.end(code=1)
+    assert [cause for _, cause, _ in trouble(world)] == [
+        "behind: run 2 has waited 1d for the lock 'db', behind run 1 (of waits)"
+    ]
+
+
+@on_sqlite
+def test_a_runners_every_look_at_a_small_state_finds_a_wrong_clock(world, monkeypatch):
+    world.sync("schedules: {a: {every: day, command: x}}")
+    lookout = Lookout(world.db, Actor.runner("test"))
+    assert lookout.after_step([], set()) == []
+    world.db.execute("UPDATE schedules SET updated_at = updated_at + 9999")
+    a_minute_on = time.monotonic() + 61
+    monkeypatch.setattr(time, "monotonic", lambda: a_minute_on)
+    assert [event.data for event in lookout.after_step([], set())] == [{"trouble": "clock"}]
 
 
 def test_a_failed_hook_is_trouble_until_it_succeeds_or_is_dismissed(world):
