@@ -60,7 +60,7 @@ class Operation:
         _, *parameters = signature(self.function).parameters.values()
         if self.is_of_selection or any(each.kind is Parameter.VAR_POSITIONAL for each in parameters):
             yield "names", list[str], []
-            yield ("labels", LabelValues, {}) if self.has_body else ("labels", list[str], [])
+            yield ("labels", input_type(LabelValues), {}) if self.has_body else ("labels", list[str], [])
             parameters = [each for each in parameters if each.name not in ("names", "labels")]
         for each in parameters:
             if each.kind is not Parameter.VAR_KEYWORD and each.name not in (*self.path_types, *RUNS_CODE):

@@ -6,6 +6,7 @@ from datetime import date, datetime, time, timedelta
 from functools import cache
 from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin, get_type_hints
+from uuid import UUID
 
 from msgspec import UNSET, Meta, Struct, UnsetType, defstruct, field
 
@@ -22,7 +23,7 @@ RUNS_CODE = ("env", "provider")
 Field = tuple[str, Any, Any]  # a name, a type and a default
 
 _KeyValue = str | int | list[str | int] | dict[str, Any] | None | UnsetType
-_PYTHON_MOMENTS = (date, datetime, time, timedelta)
+_TEXT_IN_JSON = (date, datetime, time, timedelta, UUID)
 # Where `render/json.py` departs from a record: a field's type, its name, or None if it is left out.
 _ENCODED_OTHERWISE: Mapping[type, Mapping[str, object]] = {
     RunRecord: {"id": int | None, "waiting": str | None},
@@ -66,9 +67,11 @@ else:
 
 
 def input_type(hint: Any) -> Any:
-    """Where Python takes a time as text or as an object, JSON has only the text."""
+    """Where Python takes a time or an id as text or as an object, JSON has only the text."""
     if get_origin(hint) in (Union, UnionType):
-        return Union[tuple(input_type(each) for each in get_args(hint) if each not in _PYTHON_MOMENTS)]  # noqa: UP007
+        return Union[tuple(input_type(each) for each in get_args(hint) if each not in _TEXT_IN_JSON)]  # noqa: UP007
+    if get_origin(hint) is Mapping:
+        return dict[str, input_type(get_args(hint)[1])]  # type: ignore[misc]
     return hint
 
 

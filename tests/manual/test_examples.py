@@ -76,14 +76,16 @@ def test_the_alerts(recur):
 def test_the_python_api(recur):
     follow(DOCS / "api.md", recur)
     (recur.folder / "example.py").write_text("\n".join(blocks(DOCS / "api.md", "python")))
-    assert re.fullmatch(r"\S+ 0[12]:00:00\+00:00\ncleanup-7 added\n", shell(recur, "python example.py"))
+    assert re.fullmatch(
+        r"\S+ 0[12]:00:00\+00:00\nnot yet: pending\ncleanup-7 added\n", shell(recur, "python example.py")
+    )
     schedule = recur.json("show", "cleanup-42")
     assert schedule["state"] == "paused"
     assert "04:00" in schedule["description"]
 
 
 def test_applications(recur):
-    assert follow(DOCS / "applications.md", recur) == 5
+    assert follow(DOCS / "applications.md", recur) == 6
     [one_off] = recur.json("history", "-l", "tenant=42")
     assert (one_off["key"], one_off["state"]) == ("trial-42", "cancelled")
 
