@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Sequence
-from math import floor
+from math import ceil, floor
 
 from msgspec import Struct
 
@@ -11,8 +11,12 @@ from recur.model.run import MissedSlots
 from recur.model.runner import RunnerState
 from recur.model.schedule import Schedule, ScheduleState
 from recur.model.timing import Instant, Seconds, Slot
+from recur.queries import find
+from recur.queries.outlook import blackouts_of
 from recur.queries.status import ScheduleStatus
 from recur.queries.upcoming import known_timeline
+from recur.rules.holds import hold_at
+from recur.rules.starts import start_of, turns
 from recur.session import Session
 from recur.store import activity, missed_slots, runners
 from recur.store.activity import RunGroup
@@ -21,7 +25,7 @@ from recur.store.unit_of_work import Snapshot
 from recur.timing import search
 from recur.timing.timeline import Timeline
 
-__all__ = ["Activity", "Lane", "LaneLimits", "Period", "RunGroup", "Window", "activity_of"]
+__all__ = ["Activity", "Coming", "Lane", "LaneLimits", "Period", "RunGroup", "Window", "activity_of"]
 
 _STEPS = 72  # on each side of now
 
@@ -55,13 +59,22 @@ class LaneLimits(Struct, frozen=True, kw_only=True):
 _LIMITS = LaneLimits()
 
 
+class Coming(Struct, frozen=True):
+    """When a slot's run starts, or those of a stretch of slots that are closer than the resolution."""
+
+    slot: Slot  # the first
+    first: Instant
+    last: Instant
+
+
 class Lane(Struct, frozen=True, kw_only=True):
     row: ScheduleStatus
     runs: list[RunGroup]
     cut: Instant | None  # runs or ranges before this are left out, because there are too many
     not_run: list[MissedSlots]
     owed: Slot | None  # slots from here to now are due, and nothing has been decided about them
-    coming: list[Period]  # single slots, and stretches of slots closer than the resolution
+    coming: list[Coming]
+    blackouts: list[Period]
 
 
 class Activity(Struct, frozen=True, kw_only=True):
@@ -97,9 +110,13 @@ def _lane(
         cut = max(cut or 0, min(not_run[-1].first, window.now))
     may_owe = state.is_on_schedule or state in (ScheduleState.PAUSED, ScheduleState.HALTED)
     start = schedule.due_time(schedule.next_run) if may_owe and schedule.next_run is not None else None
-    coming = _coming(session, schedule, window) if isinstance(schedule, Schedule) else []
+    timed = find.schedule(db, schedule.root) if schedule.root and state.is_on_schedule else schedule
+    coming = _coming(session, timed, window) if isinstance(timed, Schedule) else []
     owed = schedule.next_run if start is not None and start < window.now - 1 else None
-    return Lane(row=row, runs=runs, cut=cut, not_run=not_run, owed=owed, coming=coming)
+    blackouts: list[Period] = (
+        blackouts_of(schedule, window.start, window.end) if schedule.hold.blackout else []
+    )
+    return Lane(row=row, runs=runs, cut=cut, not_run=not_run, owed=owed, coming=coming, blackouts=blackouts)
 
 
 def _runs(
@@ -121,32 +138,36 @@ def _runs(
     return [group for group in groups if group.ended >= window.start], cut
 
 
-def _coming(session: Session, schedule: Schedule, window: Window) -> list[Period]:
-    next_run, free_from = schedule.next_run, _free_from(schedule, window.now)
-    if next_run is None or free_from is None or next_run > window.end:
+def _coming(session: Session, schedule: Schedule, window: Window) -> list[Coming]:
+    """After jitter. The slots that a pause or a blackout holds are at its end, if they get a run then."""
+    now, next_run, jitter = window.now, schedule.next_run, schedule.cursor.jitter_offset
+    is_paused = schedule.state is ScheduleState.PAUSED and schedule.hold.halted_at is None
+    if next_run is None or next_run > window.end or not (schedule.state.is_on_schedule or is_paused):
         return []
-    if known_timeline(schedule) is None:
-        return [(next_run, next_run)] if next_run >= free_from else []
-    line = cursor.slots_after(Snapshot(session.db, window.now), schedule, next_run - 1, next_run - 1).timeline
-    end = _end_of_series(line, next_run, schedule.runs_left, floor(window.end))
-    periods: list[Period] = []
-    slot = line.after(max(window.now, free_from - 1, next_run - 1))
+    start = start_of(schedule, next_run, now=now).at
+    if start is None or known_timeline(schedule) is None:
+        return [Coming(next_run, start, start)] if start and now < start <= window.end else []
+    snapshot = Snapshot(session.db, now)
+    line = cursor.slots_after(snapshot, schedule, next_run - 1, next_run - 1).timeline
+    end = _end_of_series(line, next_run, schedule.runs_left, floor(window.end - jitter))
+    coming: list[Coming] = []
+    slot = next_run if start > now else line.after(now - jitter)
     while slot is not None and slot <= end:
+        hold = hold_at(schedule, max(slot + jitter, now)) if schedule.hold.pauses else schedule.hold
+        if hold.pause:
+            turn = next(turns(schedule, snapshot.job_or_default(schedule.job, schedule), line, slot, now=now))
+            if (start := turn.start.at) is None or start > window.end or turn.halts:
+                break
+            coming += [Coming(slot, start, start)] if turn.runs else []
+            slot = line.after(start - jitter)
+            continue
         last, following = slot, line.after(slot)
         if following is not None and following - slot < window.resolution:
-            last, following = _end_of_dense(line, slot, window.resolution, end)
-        periods.append((slot, last))
+            free_through = end if hold.changes_at is None else min(end, ceil(hold.changes_at - jitter) - 1)
+            last, following = _end_of_dense(line, slot, window.resolution, free_through)
+        coming.append(Coming(slot, slot + jitter, last + jitter))
         slot = following
-    return periods
-
-
-def _free_from(schedule: Schedule, now: Instant) -> Instant | None:
-    """When its slots can run again. None if that takes a command."""
-    if schedule.state.is_on_schedule:
-        return now
-    pause = schedule.hold.pause
-    ends_by_itself = schedule.state is ScheduleState.PAUSED and schedule.hold.halted_at is None
-    return pause.until if pause and ends_by_itself else None
+    return coming
 
 
 def _end_of_series(line: Timeline, next_run: Slot, runs_left: int | None, end: Slot) -> Slot:

@@ -12,7 +12,7 @@ from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.model.timing import Instant
 from recur.queries.status import ScheduleStatus
-from recur.queries.timeline import Activity, Lane, Period, RunGroup
+from recur.queries.timeline import Activity, Coming, Lane, Period, RunGroup
 from recur.render.words import counted
 from recur.structs import replace
 from recur.units import HOUR, MINUTE, format_elapsed, plural
@@ -36,6 +36,7 @@ class Track(Struct, frozen=True, kw_only=True):
     paths: dict[str, str]  # by kind, for marks too many to be elements of their own
     marks: list[Mark]
     coming: list[Mark]  # unless they are too many
+    blackouts: list[Mark]
     cells: list[Mark]  # equal parts of the lane, which lead to all that is in them
     summary: str
 
@@ -116,20 +117,27 @@ class Chart:
             if group.run not in links:
                 periods.setdefault(group.state, []).append((start, end))
         marks = [*self._marks_without_runs(lane), *(self._bar(lane, group) for group in linked)]
-        coming = [self._coming(lane, period) for period in lane.coming[:_MOST_LINKS]]
-        periods["coming"] = lane.coming[_MOST_LINKS:]
+        coming = [self._coming(lane, each) for each in lane.coming[:_MOST_LINKS]]
+        periods["coming"] = [(each.first, each.last) for each in lane.coming[_MOST_LINKS:]]
         unlinked = [group for group in lane.runs if group.run not in links]
         summary = [f"{count:,} {state}" for state, count in runs.items()]
         summary += (
             [f"{plural(sum(slots.size for slots in lane.not_run), 'slot')} not run"] if lane.not_run else []
         )
-        summary += [f"next {self._time(max(lane.coming[0][0], now))}"] if lane.coming else []
+        summary += [f"next {self._time(max(lane.coming[0].first, now))}"] if lane.coming else []
+        summary += [f"blackout {self._span(*period)}" for period in lane.blackouts]
         paths = {kind: self._path(spans) for kind, spans in periods.items() if spans}
         return Track(
             row=lane.row,
             paths=paths,
             marks=marks,
             coming=coming,
+            blackouts=[
+                self._mark(
+                    "blackout", start, end, f"Blackout: {self._span(start, end)}", _why_link(lane, end - 1)
+                )
+                for start, end in lane.blackouts
+            ],
             cells=[*self._past_cells(lane, marks, unlinked), *self._coming_cells(lane)],
             summary=", ".join(summary) or "nothing in this time",
         )
@@ -148,13 +156,20 @@ class Chart:
 
     def _coming_cells(self, lane: Lane) -> Iterator[Mark]:
         for cell, start, end in self._cells[_CELLS // 2 :]:
-            if ahead := [first for first, last in lane.coming if first <= end and last >= start]:
-                is_sole = len(lane.coming) > _MOST_LINKS and lane.coming[_MOST_LINKS][0] <= end
-                yield _linked(cell, _why_link(lane, max(ahead[0], start)), is_sole=is_sole)
+            if ahead := next(
+                (each for each in lane.coming if each.first <= end and each.last >= start), None
+            ):
+                is_sole = len(lane.coming) > _MOST_LINKS and lane.coming[_MOST_LINKS].first <= end
+                yield _linked(
+                    cell, _why_link(lane, ahead.slot + max(start - ahead.first, 0)), is_sole=is_sole
+                )
 
-    def _coming(self, lane: Lane, period: Period) -> Mark:
-        first, last = period
-        return self._mark("coming", first, last, f"Coming: {self._span(first, last)}", _why_link(lane, first))
+    def _coming(self, lane: Lane, coming: Coming) -> Mark:
+        first, last = coming.first, coming.last
+        title = f"Coming: {self._span(first, last)}"
+        if self._time(coming.slot) != self._time(first):
+            title += f", for the slot of {self._time(coming.slot)}"
+        return self._mark("coming", first, last, title, _why_link(lane, coming.slot))
 
     def _extent(self, group: RunGroup) -> Period:
         start = group.owed if group.state is RunState.PENDING else group.started or group.owed

@@ -113,7 +113,10 @@ def test_many_runs_are_grouped_and_too_many_are_cut(world):
 def test_coming_stretches_cover_the_slots_and_no_long_gap(small_world, timing):
     world = small_world
     world.sync(f"schedules: {{backup: {{{timing}, command: 'true'}}}}")
-    window, coming = Window(world.now, DAY), lanes(world)["backup"].coming
+    window, coming = (
+        Window(world.now, DAY),
+        [(each.first, each.last) for each in lanes(world)["backup"].coming],
+    )
     line = timeline(world.schedule("backup").timing)
     slots = list(takewhile(lambda slot: slot <= window.end, search.slots(line, world.now)))
     within = [[slot for slot in slots if first <= slot <= last] for first, last in coming]
@@ -141,16 +144,37 @@ def test_ticks_follow_the_local_clock_through_a_change(small_world):
 @pytest.mark.parametrize(("most", "last"), [(1000, "2027-03-10T16:40Z"), (5000, "2027-03-11T00:00Z")])
 def test_coming_slots_go_on_to_the_last_that_max_runs_allows(small_world, most, last):
     small_world.sync(f"schedules: {{backup: {{every: 1m, max_runs: {most}, command: 'true'}}}}")
-    [period] = lanes(small_world)["backup"].coming
-    assert tuple(map(short, period)) == ("2027-03-10T00:01Z", last)
+    [coming] = lanes(small_world)["backup"].coming
+    assert (short(coming.first), short(coming.last)) == ("2027-03-10T00:01Z", last)
 
 
 def test_slots_come_again_from_the_end_of_a_pause(small_world):
     world = small_world
     world.sync("schedules: {backup: {every: 1m, command: 'true'}}")
     pause(world.session, Selector(("backup",)), until="00:20")
-    [(first, _)] = lanes(world)["backup"].coming
-    assert short(first) == "2027-03-10T00:20Z"
+    held, later = lanes(world)["backup"].coming
+    assert list(map(short, (held.slot, held.first, later.first))) == [
+        "2027-03-10T00:01Z",
+        "2027-03-10T00:20Z",
+        "2027-03-10T00:21Z",
+    ]
+
+
+def test_a_blackout_is_drawn_and_nothing_comes_in_it(small_world, serve):
+    world = small_world
+    world.sync("schedules: {backup: {every: 1m, blackout: '02:00..04:00', command: 'true'}}")
+    coming = [
+        tuple(short(time)[11:16] for time in (each.slot, each.first, each.last))
+        for each in lanes(world)["backup"].coming
+    ]
+    assert coming == [("00:01", "00:01", "01:59"), ("02:00", "04:00", "04:00"), ("04:01", "04:01", "00:00")]
+    [mark] = chart(world).tracks[0].blackouts
+    assert (mark.x, mark.width, mark.title) == (54.15, 4.17, "Blackout: Wed 02:00 to Wed 04:00")
+    dashboard = serve(world)
+    assert (
+        mark.title in dashboard.page("/timeline").text
+        and "blackout" in dashboard.page(mark.link).part("answer", "div").text
+    )
 
 
 @pytest.mark.parametrize("count", [40, 110])
