@@ -9,7 +9,7 @@ from recur.model.run import Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Slot
 from recur.queries import find
-from recur.store import dependencies, dependents, schedules
+from recur.store import activity, dependencies, dependents, runs, schedules
 from recur.store.database import Database
 
 MOST_STEPS = 50
@@ -39,7 +39,7 @@ class SlotRuns(Struct, frozen=True, kw_only=True):
 
     slot: Slot
     runs: Mapping[str, Run]  # by step, in the grid's order, for those that have one
-    stopped_at: Run | None  # the first that has not succeeded; it may still be going
+    stopped_at: Run | None  # the first that failed, or else has not succeeded; it may still be going
 
 
 class Grid(Struct, frozen=True, kw_only=True):
@@ -55,9 +55,7 @@ def graph(db: Database, name: str, most_steps: int = MOST_STEPS) -> Graph | None
         name = find.schedule(db, name).name
         near, newest = {name: None}, [name]
         while newest and len(near) <= most_steps:
-            joined = (
-                each for edge in dependencies.touching(db, newest) for each in (edge.upstream, edge.schedule)
-            )
+            joined = dependencies.neighbours(db, newest, most_steps + 1)
             newest = [each for each in dict.fromkeys(joined) if each not in near]
             near |= dict.fromkeys(newest)
         if len(near) == 1:
@@ -87,12 +85,17 @@ def grid(db: Database, of: Graph, name: str, *, count: int = 24, before: Slot | 
         for step in steps if flows else ():
             for run in dependents.in_flows(db, step.name, flows):
                 flows[run.flow][step.name] = run
+        failed = runs.by_id(db, activity.first_failures(db, flows) if flows and of.is_cut else ())
+    unshown = {run.flow: run for run in failed.values() if run.name not in flows[run.flow]}
     slots = [
-        SlotRuns(
-            slot=runs[root.name].slot,
-            runs=runs,
-            stopped_at=next((run for run in runs.values() if run.state is not RunState.SUCCEEDED), None),
-        )
-        for runs in reversed(flows.values())
+        SlotRuns(slot=flow[root.name].slot, runs=flow, stopped_at=_stopped_at(flow, unshown.get(head)))
+        for head, flow in reversed(flows.items())
     ]
     return Grid(root=root, steps=steps, slots=slots, has_earlier=len(heads) > count)
+
+
+def _stopped_at(shown: Mapping[str, Run], unshown_failure: Run | None) -> Run | None:
+    """A failure, even of a step that is not in the graph, comes before a run that is blocked or going."""
+    unsuccessful = [run for run in shown.values() if run.state is not RunState.SUCCEEDED]
+    failures = (run for run in unsuccessful if run.state in (RunState.FAILED, RunState.CANCELLED))
+    return next(failures, None) or unshown_failure or next(iter(unsuccessful), None)

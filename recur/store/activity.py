@@ -1,10 +1,12 @@
 """A schedule's recent runs, in a bulk that is bounded however often it fires."""
 
+from collections.abc import Collection
+
 from msgspec import Struct
 
 from recur.model.run import RunState
 from recur.model.timing import Instant
-from recur.store.database import NO_LIMIT, Database, Row
+from recur.store.database import NO_LIMIT, Database, Row, marks
 from recur.store.runs import SLOTTED
 
 
@@ -61,6 +63,16 @@ def grouped(db: Database, schedule: str, first_id: int, now: Instant, seconds: i
         " GROUP BY CAST(created AS BIGINT) / ?, state ORDER BY 1"
     )
     return _groups(db.rows(sql, [now, now, schedule, first_id, seconds]))
+
+
+def first_failures(db: Database, heads: Collection[int]) -> list[int]:
+    """For each of these flows in which a follower failed or was cancelled, the id of the first."""
+    # The addition keeps the planners on the index of unsuccessful runs, and off that of all followers.
+    sql = (
+        "SELECT MIN(id) FROM runs WHERE state IN ('failed', 'cancelled') AND state <> 'succeeded'"
+        f" AND id > ? AND head + 0 IN ({marks(heads)}) GROUP BY head + 0"
+    )
+    return [run_id for (run_id,) in db.rows(sql, [min(heads), *heads])]
 
 
 def _groups(rows: list[Row]) -> list[RunGroup]:

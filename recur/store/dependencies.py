@@ -46,11 +46,16 @@ def on(db: Database, upstream: str) -> list[Dependency]:
     return TABLE.select(db, "WHERE upstream = ? ORDER BY schedule", [upstream])
 
 
-def touching(db: Database, names: Collection[str]) -> list[Dependency]:
-    """Those of these schedules, and then those on them."""
+def neighbours(db: Database, names: Collection[str], limit: int) -> list[str]:
+    """So many upstreams of these schedules, and then so many dependents. Failing ones come first."""
     return [
-        *TABLE.among(db, "WHERE schedule IN (…) ORDER BY schedule, upstream", names),
-        *TABLE.among(db, "WHERE upstream IN (…) ORDER BY upstream, schedule", names),
+        name
+        for own, other in (("schedule", "upstream"), ("upstream", "schedule"))
+        for (name,) in db.among(
+            f"SELECT name FROM schedules WHERE name IN (SELECT {other} FROM dependencies WHERE {own} IN (…))"
+            f" ORDER BY failed_run IS NULL, name LIMIT {limit}",
+            names,
+        )
     ]
 
 
