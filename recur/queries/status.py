@@ -15,7 +15,7 @@ from recur.model.timing import Instant
 from recur.queries import find, health, records
 from recur.queries.health import ScheduleHealth
 from recur.queries.records import RunnerRecord, ScheduleRecord
-from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, select
+from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, select, whose
 from recur.rules.health import LATE_SECONDS, live_runners
 from recur.rules.starts import next_start
 from recur.store import listing, meta, schedules, trouble
@@ -140,7 +140,13 @@ def list_schedules(
 
 
 def status_page(
-    db: Database, *, search: str = "", group: Group = Group.ALL, number: int = 1, size: int
+    db: Database,
+    *,
+    search: str = "",
+    selector: Selector = EVERY_SCHEDULE,
+    group: Group = Group.ALL,
+    number: int = 1,
+    size: int,
 ) -> StatusPage:
     """`search` is any part of a schedule's name or its job's. A page past the end gives the last.
 
@@ -149,6 +155,8 @@ def status_page(
     with db.reading():
         now, live = db.now(), health.live_runners(db)
         states, running = listing.states(db, search), listing.running(db)
+        if not selector.is_empty:
+            states = {name: states[name] for name in whose(db, selector).schedules if name in states}
         suspects = listing.suspects(
             db,
             search,
@@ -156,6 +164,7 @@ def status_page(
             due_before=now - LATE_SECONDS if live else None,
             with_pending_runs=bool(live),
         )
+        suspects = [schedule for schedule in suspects if schedule.name in states]
         troubled = {
             entry.schedule.name for entry in health.health_of(db, suspects, live, now) if entry.problems
         }

@@ -123,13 +123,13 @@ def runs_table(screen: Screen, runs: Sequence[RunRecord], now: Instant, *, named
             (ago(last.started, now) if last else "", Style.DIM),
             (run.state, RUN_STYLES[run.state]),
             format_elapsed(attempt_seconds(last, now)) if last else "",
-            ("; ".join(_remarks(run, now)), Style.DIM),
+            ("; ".join(run_remarks(run, now)), Style.DIM),
         ]
 
     return Table(_COLUMNS, list(map(cells, runs)))
 
 
-def _remarks(run: RunRecord, now: Instant) -> Iterator[str]:
+def run_remarks(run: RunRecord, now: Instant) -> Iterator[str]:
     if note := run_note(run, now):
         yield note
     if result := result_text(run):

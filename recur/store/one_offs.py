@@ -9,9 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from recur.model.run import Run
 from recur.model.timing import Instant
 from recur.store import labels, runs
-from recur.store.database import Condition, Database
+from recur.store.database import Condition, Database, marks
 
 BOOKED = "state = 'pending' AND lock_state IS NULL"  # spelt as in its index
+UNSCHEDULED = Condition("schedule IS NULL")
 _IN_QUEUE = f"{BOOKED} AND queue = ? AND in_backlog = FALSE"
 _SET_ASIDE = f"{BOOKED} AND in_backlog AND queue = ?"
 _NEWEST_COUNTED = 1000
@@ -38,6 +39,17 @@ def with_keys(db: Database, keys: Iterable[str]) -> list[Run]:
 
 def unended(db: Database, among: Condition) -> list[Run]:
     return runs.TABLE.select(db, f"WHERE ended IS NULL AND {among.sql} ORDER BY id", among.values)
+
+
+def soonest(db: Database, among: Condition, queues: Sequence[str], limit: int) -> list[Run]:
+    """The first that are booked, and the first that are let in and have yet to start."""
+    booked = f"{BOOKED} AND queue IN ({marks(queues)}) AND in_backlog IN (TRUE, FALSE)"
+    let_in = f"{runs.UNFINISHED} AND state = 'pending'"
+    rest = f"AND {among.sql} ORDER BY ready_at, id LIMIT ?"
+    return [
+        *runs.TABLE.select(db, f"WHERE {booked} {rest}", [*queues, *among.values, limit]),
+        *runs.TABLE.select(db, f"WHERE {let_in} {rest}", [*among.values, limit]),
+    ]
 
 
 def next_due(db: Database, queue: str, after: Instant) -> Instant | None:

@@ -61,17 +61,15 @@ class RequestContext:
         except Invalid as error:
             raise Invalid(error.cause, error.fix, key=name) from None
 
-    def act_once(self, action: Callable[[], Result]) -> Notice:
+    def notice_of(self, result: Result) -> Notice:
+        return Notice(
+            text=describe_result(self.session, result),
+            run=result.runs[0].id if result.runs else None,
+            versions={schedule.name: schedule.version for schedule in result.schedules},
+        )
+
+    def act_once(self, act: Callable[[], Notice]) -> Notice:
         """A page's forms carry a random `once`, so two that are alike are one press that was sent twice."""
-
-        def act() -> Notice:
-            result = action()
-            return Notice(
-                text=describe_result(self.session, result),
-                run=result.runs[0].id if result.runs else None,
-                versions={schedule.name: schedule.version for schedule in result.schedules},
-            )
-
         if not self.params.get("once"):
             return act()
         return self._notices.once((self.request.scope["path"], *sorted(self.params.items())), act)

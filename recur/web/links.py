@@ -6,12 +6,23 @@ from urllib.parse import quote, urlencode
 
 from msgspec import Struct, field
 
+from recur.model.problem import JobProblem, Problem, UnscheduledFailing
 from recur.model.schedule import AnySchedule
-from recur.rules.repairs import Backfill, Cancel, Repair, Requeue, RequeueFailed, Resume, Unrepairable
+from recur.rules.repairs import (
+    Backfill,
+    Cancel,
+    Dismiss,
+    Repair,
+    Requeue,
+    RequeueFailed,
+    Resume,
+    Unrepairable,
+    repair_for,
+)
 from recur.wording import exact_time
 
 _OWN_PAGE = re.compile(
-    r"/(?:timeline|runs(?:/\d+)?|events|schedules/[\w.:@-]+(?:/(?:why|reschedule|backfill))?)?"
+    r"/(?:timeline|runs(?:/\d+)?|events|one-offs|schedules/[\w.:@-]+(?:/(?:why|reschedule|backfill))?)?"
     r"(?:\?[\w.~%&=+:-]*)?",
     re.ASCII,
 )
@@ -41,16 +52,17 @@ class RepairButton(Struct, frozen=True, kw_only=True):
 
 
 def repair_button(repair: Repair | Unrepairable | None, schedule: AnySchedule | None) -> RepairButton | None:
-    """None for a repair that takes a shell. Runs with no schedule have repairs too."""
-    version = {"version": schedule.version} if schedule else {}
+    """None for a repair that takes a shell. `schedule` is the page's; the repair may be an upstream's."""
+    version = {"version": schedule.version, "of": schedule.name} if schedule else {}
     match repair:
-        case Requeue((run,)):
-            return RepairButton(words=f"Requeue run {run}", address=f"/runs/{run}/requeue", fields=version)
-        case Requeue(runs) if schedule:
+        case Requeue(runs, force):
+            which = f"run {runs[0]}" if len(runs) == 1 else f"{len(runs):,} runs"
             return RepairButton(
-                words=f"Requeue {len(runs):,} runs",
-                address=url("", "schedules", schedule.name, "requeue"),
-                fields=version | {"runs": " ".join(map(str, runs))},
+                words=f"Start {which} without upstreams" if force else f"Requeue {which}",
+                address=f"/runs/{runs[0]}/requeue",
+                fields=version
+                | {"others": " ".join(map(str, runs[1:]))}
+                | ({"force": "on"} if force else {}),
             )
         case RequeueFailed():
             return RepairButton(
@@ -58,16 +70,27 @@ def repair_button(repair: Repair | Unrepairable | None, schedule: AnySchedule | 
                 address=url("", "schedules", repair.schedule, "requeue"),
                 fields=version | {"since": repair.since},
             )
-        case Backfill() if schedule:
+        case Backfill(schedule=name) if schedule:
             start, end = exact_time(repair.first, schedule.zone), exact_time(repair.last + 1, schedule.zone)
             return RepairButton(
-                words="Backfill…",
-                address=url("", "schedules", schedule.name, "backfill"),
+                words="Backfill…" if name == schedule.name else f"Backfill {name}…",
+                address=url("", "schedules", name, "backfill"),
                 fields={"from": start, "to": end} | ({"force": "on"} if repair.force else {}),
                 has_preview=True,
             )
         case Resume(name):
-            return RepairButton(words="Resume", address=url("", "schedules", name, "resume"), fields=version)
+            words = "Resume" if schedule and name == schedule.name else f"Resume {name}"
+            return RepairButton(words=words, address=url("", "schedules", name, "resume"), fields=version)
+        case Dismiss(name):
+            return RepairButton(words="Dismiss", address=url("", "failures", name, "dismiss"))
         case Cancel(run):  # it may be another schedule's, so this one's version says nothing
             return RepairButton(words=f"Cancel run {run}", address=f"/runs/{run}/cancel")
     return None
+
+
+def problem_buttons(problem: Problem, schedule: AnySchedule | None) -> list[RepairButton]:
+    """A failed run with no schedule may also be dismissed, since no later run is sure to clear it."""
+    repairs = [repair_for(problem)]
+    if isinstance(problem, JobProblem) and isinstance(problem.problem, UnscheduledFailing):
+        repairs.append(Dismiss(problem.job))
+    return [button for repair in repairs if (button := repair_button(repair, schedule))]

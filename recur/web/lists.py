@@ -1,4 +1,4 @@
-"""The lists of runs and of events, filtered and paged."""
+"""The lists of runs, of one-offs and of events, filtered and paged."""
 
 from collections.abc import Iterable
 from math import inf
@@ -11,14 +11,16 @@ from recur.model.event import Level
 from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.queries import find
-from recur.queries.paging import PageRequest, events_page, runs_page
-from recur.queries.selector import zone_of
+from recur.queries.paging import PageRequest, events_page, one_offs_page, pending_one_offs, runs_page
+from recur.queries.selector import EVERY_SCHEDULE, Selector, owner_named, zone_of
 from recur.web.context import RequestContext
 from recur.web.pages import gaps_between
+from recur.web.search import read_selector
 
 Choice = TypeVar("Choice", RunState, Level)
 
 PAGE_SIZE = 50
+MOST_PENDING = 10
 
 
 def runs(context: RequestContext) -> Response:
@@ -27,16 +29,29 @@ def runs(context: RequestContext) -> Response:
     if not (wanted := form.wanted):
         return form.render("runs.html")
     gaps = None
-    if wanted.schedule and wanted.start is not None and not form.choice:
-        gaps = gaps_between(context, wanted.schedule, wanted.start, wanted.end or inf)
-    return form.render("runs.html", page=runs_page(context.db, wanted, form.choice), gaps=gaps)
+    if form.schedule and wanted.start is not None and not form.choice:
+        gaps = gaps_between(context, form.schedule.name, wanted.start, wanted.end or inf)
+    return form.render("runs.html", page=runs_page(context.db, wanted, form.selector, form.choice), gaps=gaps)
+
+
+def one_offs(context: RequestContext) -> Response:
+    """The newest page begins with the pending ones that are due first."""
+    form = _Filters(context, "state", RunState)
+    if not (wanted := form.wanted):
+        return form.render("one_offs.html")
+    page = one_offs_page(context.db, wanted, form.selector, form.choice)
+    is_narrowed = page.has_newer or wanted.start or wanted.end or form.choice not in (None, RunState.PENDING)
+    pending = [] if is_narrowed else pending_one_offs(context.db, form.selector, MOST_PENDING + 1)
+    return form.render(
+        "one_offs.html", page=page, pending=pending[:MOST_PENDING], has_more=len(pending) > MOST_PENDING
+    )
 
 
 def events(context: RequestContext) -> Response:
     form = _Filters(context, "level", Level)
     if not form.wanted:
         return form.render("events.html")
-    return form.render("events.html", page=events_page(context.db, form.wanted, form.choice))
+    return form.render("events.html", page=events_page(context.db, form.wanted, form.selector, form.choice))
 
 
 class _Filters(Generic[Choice]):
@@ -46,15 +61,16 @@ class _Filters(Generic[Choice]):
         self._context, self._name = context, name
         self._choices: list[Choice] = list(choices)
         self._zone = zone_of(context.db, context.text("schedule"))
-        self._schedule: AnySchedule | None = None
+        self.selector = EVERY_SCHEDULE
+        self.schedule: AnySchedule | None = None  # if just one is named
         self._error: Invalid | None = None
         self.choice: Choice | None = context.choice(name, self._choices) if context.text(name) else None
         self.wanted: PageRequest | None = None
         before, after = context.number("before"), context.number("after")
         try:
-            self._schedule = self._named_schedule()
+            self.selector = self._read_selector()
+            self.schedule = find.schedule_if_any(context.db, only) if (only := self.selector.name) else None
             self.wanted = PageRequest(
-                schedule=self._schedule.name if self._schedule else None,
                 start=context.moment("from", self._zone),
                 end=context.moment("to", self._zone),
                 before_id=before,
@@ -64,11 +80,14 @@ class _Filters(Generic[Choice]):
         except Invalid as error:
             self._error = error
 
-    def _named_schedule(self) -> AnySchedule | None:
-        name = self._context.text("schedule")
+    def _read_selector(self) -> Selector:
         try:
-            return find.schedule(self._context.db, name) if name else None
-        except NotFound as error:
+            selector = read_selector(self._context.text("schedule"))
+            for word in selector.patterns:
+                if Selector((word,)).is_plain:
+                    owner_named(self._context.db, word)  # it refuses a name that is unknown
+            return selector
+        except (Invalid, NotFound) as error:
             raise Invalid(error.cause, error.fix, key="schedule") from None
 
     def render(self, template: str, **values: object) -> Response:
@@ -79,7 +98,7 @@ class _Filters(Generic[Choice]):
             form={name: self._context.text(name) for name in ("schedule", self._name, "from", "to")},
             choice_name=self._name,
             choices=self._choices,
-            schedule=self._schedule,
+            schedule=self.schedule,
             zone=self._zone,
             **values,
         )

@@ -18,6 +18,7 @@ from recur.queries.explain import Explanation, explain
 from recur.queries.gaps import Gap
 from recur.queries.health import wait_reasons
 from recur.queries.records import RunRecord
+from recur.queries.selector import EVERY_SCHEDULE
 from recur.queries.status import Group, StatusPage, status_page
 from recur.queries.timeline import Window, activity_of
 from recur.queries.upcoming import known_slots
@@ -27,6 +28,8 @@ from recur.units import DAY, HOUR
 from recur.web import plots
 from recur.web.context import RequestContext
 from recur.web.output import excerpt
+from recur.web.pipeline import pipeline_of
+from recur.web.search import read_search
 from recur.web.timeline import Chart
 
 
@@ -42,7 +45,7 @@ _SPANS = {"day": Span("day", DAY), "6h": Span("6 hours", 6 * HOUR), "hour": Span
 
 
 def overview(context: RequestContext) -> Response:
-    page, query = _status_page(context, ROWS)
+    page, query, error = _status_page(context, ROWS)
     rows = page.status.schedules
     first_pending = {row.record.name: row.pending[0] for row in rows if row.pending}
     reasons = wait_reasons(context.db, list(first_pending.values()))
@@ -50,6 +53,7 @@ def overview(context: RequestContext) -> Response:
         "overview.html",
         page=page,
         query=query,
+        error=error,
         waits={name: reasons[run.id] for name, run in first_pending.items()},
         # On SQLite, a runner that hangs shows only by the slots that it leaves.
         is_stuck=any(isinstance(problem, Late) for row in rows for problem in row.record.problems),
@@ -58,17 +62,23 @@ def overview(context: RequestContext) -> Response:
 
 def timeline(context: RequestContext) -> Response:
     span = _SPANS[context.choice("span", _SPANS)]
-    page, query = _status_page(context, LANES)
+    page, query, error = _status_page(context, LANES)
     activity = activity_of(context.session, page.status.schedules, Window(page.status.now, span.reach))
     query["span"] = context.params.get("span", "")
-    return context.render("timeline.html", page=page, query=query, spans=_SPANS, chart=Chart(activity))
+    return context.render(
+        "timeline.html", page=page, query=query, error=error, spans=_SPANS, chart=Chart(activity)
+    )
 
 
-def _status_page(context: RequestContext, size: int) -> tuple[StatusPage, dict[str, str]]:
-    """With the part of the query that links keep."""
-    search, group = context.text("q"), context.choice("show", Group)
-    page = status_page(context.db, search=search, group=group, number=context.number("page") or 1, size=size)
-    return page, {"q": search, "show": context.params.get("show", "")}
+def _status_page(context: RequestContext, size: int) -> tuple[StatusPage, dict[str, str], Invalid | None]:
+    """With the part of the query that links keep. A search that is at fault is not applied."""
+    typed, group, number = context.text("q"), context.choice("show", Group), context.number("page") or 1
+    try:
+        (search, selector), error = read_search(typed), None
+    except Invalid as fault:
+        search, selector, error = "", EVERY_SCHEDULE, fault
+    page = status_page(context.db, search=search, selector=selector, group=group, number=number, size=size)
+    return page, {"q": typed, "show": context.params.get("show", "")}, error
 
 
 def schedule(context: RequestContext, name: str) -> Response:
@@ -85,6 +95,7 @@ def schedule(context: RequestContext, name: str) -> Response:
             *(problem for problem in details.status.problems if isinstance(problem, NoRunner | FrozenRunner)),
             *row.record.problems,
         ],
+        pipeline=pipeline_of(context, name),
         track_record=details.track_record,
         plots=plots.plots(details.recent_runs),
         runs=details.recent_runs[:_RUNS],
@@ -104,9 +115,10 @@ def schedule(context: RequestContext, name: str) -> Response:
 def gaps_between(context: RequestContext, name: str, start: Instant, end: Instant = inf) -> list[Gap] | None:
     """Newest first. None if the schedule is too broken to tell; its pages must still be shown."""
     try:
-        return [gap for gap in reversed(gaps.gaps(context.db, name, start)) if gap.first < end]
+        found = [gap for gap in gaps.gaps(context.db, name, start) if gap.first < end]
     except (Invalid, Unreadable):
         return None
+    return sorted(found, key=lambda gap: gap.first)[::-1]
 
 
 def why(context: RequestContext, name: str) -> Response:

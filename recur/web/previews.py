@@ -93,7 +93,9 @@ def _submit(
     try:
         if previewed:
             with suppress(_NotAsPreviewed):
-                notice = context.act_once(lambda: action(replace(session, confirm=confirm), dry_run=False))
+                notice = context.act_once(
+                    lambda: context.notice_of(action(replace(session, confirm=confirm), dry_run=False))
+                )
                 return context.redirect(url("", "schedules", schedule.name), notice)
         preview = _preview_of(session, action(session, dry_run=True))
     except RecurError as error:

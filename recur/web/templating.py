@@ -1,5 +1,6 @@
 """Templates, and the filters and links that they use."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache, partial
@@ -14,12 +15,12 @@ from recur.config.display import value_text
 from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.render import gaps, keys, problems, runs, status, words
-from recur.rules.repairs import repair_for
+from recur.render.explain import ExplanationText
 from recur.units import format_elapsed, format_utc, plural
 from recur.web import plots
 from recur.web.config import ServerConfig
-from recur.web.links import repair_button, url, with_query
-from recur.wording import as_displayed, exact_time, program
+from recur.web.links import problem_buttons, repair_button, url, with_query
+from recur.wording import as_displayed, exact_time, in_zone, program
 
 STATIC = Path(__file__).with_name("static")
 STATIC_FILES = frozenset(path.name for path in STATIC.iterdir())
@@ -55,7 +56,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         cause=problems.problem_cause,
         fix=problems.problem_fix,
         with_query=with_query,
-        repair=repair_for,
+        problem_buttons=problem_buttons,
         repair_button=repair_button,
         wait_note=problems.wait_note,
         gap_text=gaps.gap_text,
@@ -65,7 +66,11 @@ def templates(prefix: str, read_only: bool) -> Environment:
         returned=runs.result_text,
         process=runs.attempt_process,
         seconds=runs.attempt_seconds,
-        note=runs.run_note,
+        remarks=lambda run, now: "; ".join(runs.run_remarks(run, now)),
+        explained=ExplanationText,
+        in_zone=in_zone,
+        as_word=shlex.quote,
+        searched_path=runs.searched_path,
         outlook=runs.run_outlook,
         as_displayed=as_displayed,
         prose=_prose,

@@ -3,6 +3,7 @@
 import random
 import re
 from contextlib import suppress
+from operator import itemgetter
 from urllib.parse import urlencode
 
 import pytest
@@ -25,6 +26,8 @@ schedules:
   skipping: {every: hour, misfire: skip, timezone: Europe/Rome, command: 'true'}
   backlog: {every: 45m, misfire: all, max_backlog: 4, retry: 1, command: 'true'}
   jittered: {every: hour, jitter: 50m, exclude: [sat, sun], command: 'true'}
+  dark: {every: hour, jitter: 10m, blackout: '02:30..05:30', command: 'true'}
+  follower: {after: plain, command: 'true'}
   bounded: {every: 40m, max_runs: 25, lock: plain, command: 'true'}
 """
 NAMES = re.findall(r"^  (\w+):", FILE, re.MULTILINE)
@@ -103,7 +106,9 @@ def check_status(world, dashboard, recur):
         row = page.part(f"schedule-{schedule['name']}", "tr")
         if schedule["state"] != "active":
             assert is_told(schedule["state"], row) and not times(row)
-        elif "Catching up" not in row.text:
+        elif schedule["next_run"] is None:
+            assert "With plain" in row.text
+        elif "Catching up" not in row.text and schedule["name"] != "dark":
             jitter = world.schedule(schedule["name"]).cursor.jitter_offset
             assert times(row) == [format_utc((instant(schedule["next_run"]) + jitter) // 1)]
         assert int(row.field("version")) == schedule["version"]
@@ -115,30 +120,35 @@ def check_history(name, dashboard, recur):
     for run in runs:
         row = page.part(f"run-{run['id']}", "tr")
         assert is_told(run["state"], row) and times(row) == [run["slot"]]
+        assert run["state"] != "blocked" or is_told(f"by run {run['blocker']}", row)
     page, events = dashboard.page(f"/events?schedule={name}"), recur("events", name, "-n", 50)
     assert all(is_told(event["message"], page.part(f"event-{event['id']}", "li")) for event in events)
 
 
 def check_gaps(name, page, recur):
-    shown, gaps = page.part("gaps", "section"), recur("gaps", name)[-10:]
+    shown, gaps = page.part("gaps", "section"), sorted(recur("gaps", name), key=itemgetter("first"))[-10:]
     assert shown.body.count('id="gap-') == len(gaps) and ("No gaps" in shown.text) == (not gaps)
     for gap in gaps:
-        entry = shown.part(f"gap-{gap['reason']}-{instant(gap['first'])}", "li")
+        of_other = "" if gap["schedule"] == name else f"-{gap['schedule']}"
+        entry = shown.part(f"gap-{gap['reason']}-{instant(gap['first'])}{of_other}", "li")
         assert is_told(gap["explanation"], entry) and is_told(gap["command"] or "", entry)
         assert re.match(rf"(at least )?{gap['count']} slot", entry.text) and times(entry)[-1] == gap["last"]
 
 
 def check_coming_slots(world, name, page, recur):
-    slots = [entry["slot"] for entry in recur("next", name, "--after", "now", "-n", 100)]
+    coming = recur("next", name, "--after", "now", "-n", 100)
+    slots = [entry["slot"] for entry in coming]
     assert (times(page.part("coming", "section")) if 'id="coming"' in page.body else []) == slots[:5]
 
     [row] = status(world.db, Selector((name,))).schedules
     [lane] = activity_of(world.session, [row], Window(world.now, DAY)).lanes
-    until = row.record.paused_until
-    free_from = world.now if row.record.state == "active" else until.timestamp() if until else None
-    if free_from is not None and row.stored.hold.halted_at is None:
-        drawn = [slot for slot in map(instant, slots) if free_from <= slot <= world.now + DAY]
-        assert lane.coming == [(slot, slot) for slot in drawn]
+    starts = {instant(each["slot"]): each.get("start", each["slot"]) for each in coming}
+    drawn = {mark.slot: format_utc(mark.first) for mark in lane.coming if mark.slot > world.now}
+    if name != "follower":  # its marks are those of its root
+        assert drawn.items() <= starts.items()
+    if name != "follower" and row.record.state == "active":
+        in_view = {start for start in starts.values() if instant(start) <= world.now + DAY}
+        assert in_view <= {format_utc(mark.first) for mark in lane.coming}
 
 
 def check_answers(world, name, dashboard, recur):

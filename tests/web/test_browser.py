@@ -279,7 +279,7 @@ def test_pages_fit_a_phone(small_world, serve, open_page):
     dashboard = serve(world)
     page = open_page(link_of(dashboard), viewport={"width": 360, "height": 740}, color_scheme="dark")
     of_schedule = [f"/schedules/{name}{rest}" for rest in ("", "/reschedule", "/backfill", "/why")]
-    for path in ("/", "/timeline", "/runs", "/events", "/runs/1", *of_schedule):
+    for path in ("/", "/timeline", "/runs", "/events", "/one-offs", "/runs/1", *of_schedule):
         assert page.goto(dashboard.origin + path).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, path
     page.goto(dashboard.origin)

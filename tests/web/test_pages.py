@@ -49,6 +49,7 @@ def every_page(dashboard, world):
         "/timeline?span=hour",
         "/runs",
         "/events",
+        "/one-offs",
     ]
     for (name,) in world.db.rows("SELECT name FROM schedules"):
         paths += [f"/schedules/{name}{rest}" for rest in ("", "/reschedule", "/backfill", "/why")]
@@ -161,7 +162,7 @@ def test_bad_addresses_are_explained(dashboard, world):
         ("/?page=-1", 400, "not a whole number"),
         ("/?show=odd", 400, "use one of: all, trouble"),
         ("/timeline?span=year", 400, "use one of: day"),
-        ("/?q=%00%FF&prefix=x", 200, "No schedule here has"),
+        ("/?q=%00%FF&prefix=x", 200, "No schedule here matches"),
         ("/schedules/backup?before=" + "9" * 18, 200, "Pending"),
     ]:
         answer = dashboard.get(path)
@@ -240,7 +241,7 @@ def test_the_slots_that_a_restore_left_unknown_are_shown(small_world, serve, tmp
 def test_the_heading_counts_what_is_listed(dashboard, world):
     world.later("1h").work_off(code=1)
     page = dashboard.page("/?show=paused&q=o")
-    assert "0 schedules found" in page.text and "No schedule under Paused has" in page.text
+    assert "0 schedules found" in page.text and "No schedule under Paused matches" in page.text
     assert 'href="/timeline?q=o&amp;show=paused"' in page.body
 
 

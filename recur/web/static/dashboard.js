@@ -139,6 +139,12 @@ function onClick(event) {
   }
 }
 
+// A graph may be wider than the page.
+function centreOwnStep() {
+  const step = document.querySelector("#graph [aria-current]")?.getBoundingClientRect();
+  if (step) byId("graph").scrollLeft += step.x + step.width / 2 - innerWidth / 2;
+}
+
 function onReturn(event) {
   if (!event.persisted) return;
   for (const form of document.querySelectorAll("form[role=search]")) form.reset();
@@ -156,6 +162,7 @@ if (content) {
   addEventListener("pageshow", onReturn);
   document.addEventListener("visibilitychange", () => refresh());
   for (const output of document.querySelectorAll("[data-output]")) output.scrollTop = output.scrollHeight;
+  centreOwnStep();
   if (byId("applying")) settle(byId("applying")); // a double tap opened this page
   followOutput();
   setInterval(refresh, REFRESH_MS);
