@@ -1,5 +1,7 @@
 """States with a past, written straight into the tables, since to live a million runs would take too long."""
 
+from collections.abc import Callable, Sequence
+
 from benchmarks.contenders.recur import Recur
 from benchmarks.scratch import Scratch
 from recur.model.run import Run
@@ -33,6 +35,10 @@ SELECT IIF(is_end, ended, created), 'run.' || IIF(is_end, state, 'started'), 'in
        'runner@host', 'run ' || id || ' ' || IIF(is_end, state, 'started'), '{}'
 FROM runs CROSS JOIN (SELECT 0 AS is_end UNION ALL SELECT 1)
 """
+_HEADS = """
+UPDATE runs SET head = (SELECT id FROM runs AS root WHERE root.schedule = ?1 AND root.number = runs.number)
+WHERE schedule <> ?1
+"""
 
 
 def name(number: int) -> str:
@@ -40,16 +46,23 @@ def name(number: int) -> str:
 
 
 def build(
-    scratch: Scratch, count: int, total: int, *, failing_every: int = FAILING_EVERY, **settings: object
+    scratch: Scratch,
+    count: int,
+    total: int,
+    *,
+    failing_every: int = FAILING_EVERY,
+    keys: Callable[[int], dict[str, object]] = lambda _: {},
+    **settings: object,
 ) -> None:
     """Sync `count` schedules, and give them `total` runs within the last 28 days. Their ids start at 1.
 
     Each run has an attempt and its two events. Those whose id divides by `failing_every` have failed.
+    `keys` gives more keys for the schedule of each number.
     """
     each = total // count
     period, cron = (240, "{0}-59/4 * * * *") if count <= 100 else (6 * 3600, "{1} {2}-23/6 * * *")
     entries = {
-        name(n): {"cron": cron.format(n % 4, n % 60, n // 60 % 6), "command": f"true {n}"}
+        name(n): {"cron": cron.format(n % 4, n % 60, n // 60 % 6), "command": f"true {n}"} | keys(n)
         for n in range(count)
     }
     Recur().write(scratch, entries, **settings)
@@ -66,6 +79,17 @@ def build(
             assert run.schedule
             stored[run.schedule] = _after(stored[run.schedule], run)
         schedules.save(db, stored.values())
+
+
+def build_pipeline(scratch: Scratch, leaders: Sequence[int], slots: int) -> None:
+    """Schedule 0 has the slots, and each later one follows the schedule whose number is given for it."""
+    count, timing = len(leaders) + 1, {"cron": "0 */6 * * *"}
+    build(scratch, count, count * slots, keys=lambda _: dict(timing))
+    timings = [timing, *({"after": name(leader)} for leader in leaders)]
+    Recur().write(scratch, {name(n): {**each, "command": f"true {n}"} for n, each in enumerate(timings)})
+    Recur().timed(scratch, "sync")
+    with opened(scratch) as db, db.writing():
+        db.execute(_HEADS, [name(0)])
 
 
 def opened(scratch: Scratch) -> Database:

@@ -12,6 +12,10 @@ from benchmarks.bench import Bench
 from benchmarks.contenders.recur import Recur
 from benchmarks.report import Row, Target
 from benchmarks.scratch import Scratch
+from recur.actions.one_offs import OneOff, book
+from recur.model.event import Actor
+from recur.session import Session
+from recur.units import DAY
 
 _RUNS = 1_000_000
 _GOES = 5
@@ -41,11 +45,29 @@ _PAGES = {
     "overview, searched": "/?q=report-99",
     "overview, trouble only": "/?show=trouble",
     "overview, page 50": "/?page=50",
+    "overview, by a label of 10": "/?q=tenant%3D42",
+    "overview, by a label of 5,000": "/?q=tier%3D1",
+    "overview, by a glob": "/?q=report-*7",
     "timeline": "/timeline",
+    "runs": "/runs",
+    "runs, failed": "/runs?state=failed",
+    "runs, of one day": "/runs?from=10d&to=9d",
+    "runs, of one schedule": f"/runs?schedule={history.name(5000)}",
+    "runs, by a label of 10": "/runs?schedule=tenant%3D42",
+    "runs, by a label of 5,000": "/runs?schedule=tier%3D1",
+    "events": "/events",
+    "events, errors": "/events?level=error",
+    "events, of one day": "/events?from=10d&to=9d",
+    "events, by a label of 10": "/events?schedule=tenant%3D42",
+    "one-offs": "/one-offs",
+    "one-offs, by label": "/one-offs?schedule=tenant%3D42",
+    "why": f"/schedules/{history.name(5000)}/why",
     "schedule": f"/schedules/{history.name(5000)}",
     "reschedule": f"/schedules/{history.name(5000)}/reschedule",
     "run": f"/runs/{_RUNS // 2}",
 }
+_PIPELINES = {"a fan of 10,000": [0] * 10_000, "a chain of 1,000": list(range(1000))}
+_ONE_OFFS = 50_000
 
 
 def commands(_: Bench) -> Iterator[Row]:
@@ -57,24 +79,55 @@ def commands(_: Bench) -> Iterator[Row]:
 def dashboard(_: Bench) -> Iterator[Row]:
     """With `status` too, which is wanted at the same size."""
     with Scratch() as scratch:
-        history.build(scratch, 10_000, _RUNS)
+        build_for_pages(scratch)
         yield from _against_typer(scratch, ["status"], "10,000 schedules", 4)
-        scratch.launch(Recur().bin / "recur", "dashboard", "--port", "0")
-        link = re.compile(r"(http://127\.0\.0\.1:\d+)/\?token=\S+(?=\n)")
-        scratch.wait_for(lambda: link.search(scratch.log()), "the dashboard's link")
-        [found] = link.finditer(scratch.log())
-        browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
-        browser.open(found[0]).close()
-        for page, path in _PAGES.items():
-            took = []
-            for _go in range(_GOES):
-                began = time.perf_counter()
-                with browser.open(found[1] + path) as response:
-                    response.read()
-                took.append(time.perf_counter() - began)
-            figures = {"recur": median(took), "allowed": 0.1}
-            target = Target("the allowance", 1, ["allowed"])
-            yield Row(f"dashboard: {page}; 10,000 schedules, a million runs", "ms", figures, [target])
+        yield from _pages(scratch, _PAGES, "10,000 schedules, a million runs")
+    for shape, leaders in _PIPELINES.items():
+        with Scratch() as scratch:
+            history.build_pipeline(scratch, leaders, 13)
+            ends = {"first": history.name(0), "last": history.name(len(leaders))}
+            yield from _pages(
+                scratch, {f"{end} step": f"/schedules/{name}" for end, name in ends.items()}, shape
+            )
+
+
+def build_for_pages(scratch: Scratch) -> None:
+    history.build(
+        scratch,
+        10_000,
+        _RUNS,
+        keys=lambda number: {"labels": {"tenant": number % 1000, "tier": number % 2}},
+        jobs={"remind": {"command": "true"}},
+    )
+    with history.opened(scratch) as db:
+        later = db.now() + DAY
+        asked = [OneOff(job="remind", at=later + n, labels={"tenant": n % 1000}) for n in range(_ONE_OFFS)]
+        for start in range(0, _ONE_OFFS, 10_000):
+            book(Session(db, Actor.user("benchmark")), asked[start : start + 10_000])
+
+
+def _pages(scratch: Scratch, pages: dict[str, str], size: str) -> Iterator[Row]:
+    """In the dashboard's CPU time, which other work on the machine disturbs least."""
+    server = scratch.launch(Recur().bin / "recur", "dashboard", "--port", "0")
+    link = re.compile(r"(http://127\.0\.0\.1:\d+)/\?token=\S+(?=\n)")
+    scratch.wait_for(lambda: link.search(scratch.log()), "the dashboard's link")
+    [found] = link.finditer(scratch.log())
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    browser.open(found[0]).close()
+    for page, path in pages.items():
+        took = []
+        for _go in range(_GOES):
+            began = _cpu_seconds(server.pid)
+            with browser.open(found[1] + path) as response:
+                response.read()
+            took.append(_cpu_seconds(server.pid) - began)
+        figures = {"recur": median(took), "allowed": 0.05}
+        yield Row(f"dashboard: {page}, CPU; {size}", "ms", figures, [Target("the allowance", 1, ["allowed"])])
+
+
+def _cpu_seconds(pid: int) -> float:
+    """Of all its threads, in nanoseconds' precision."""
+    return time.clock_gettime(~pid << 3 | 2)  # Linux's id for a process's CPU clock
 
 
 def _against_typer(scratch: Scratch, lines: list[str], size: str, limit: float) -> Iterator[Row]:
