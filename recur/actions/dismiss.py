@@ -4,7 +4,7 @@ from recur.actions.common import wrong_state
 from recur.errors import Invalid
 from recur.model.event import EventKind
 from recur.queries import find
-from recur.queries.selector import Selector, schedules_and_jobs
+from recur.queries.selector import Selector, schedules_and_jobs, whose
 from recur.session import transaction
 from recur.store import trouble
 from recur.store.unit_of_work import UnitOfWork
@@ -18,6 +18,11 @@ def dismiss(work: UnitOfWork, which: Selector | str) -> int:
     if selector.is_empty:
         raise Invalid("no schedule or job was named", "give names, globs, or labels")
     count = sum(_dismiss(work, name) for name in schedules_and_jobs(work.db, selector))
+    conditions = whose(work.db, selector).unscheduled_conditions() if selector.labels else []
+    if labelled := sum(trouble.delete_failures_of_runs(work.db, each) for each in conditions):
+        message = f"dismissed {plural(labelled, 'failure')} of {selector}"
+        work.emit(EventKind.TROUBLE_DISMISSED, message, count=labelled)
+    count += labelled
     if not count:
         raise wrong_state(
             f"{selector} has no failed hook, and no failed run without a schedule",

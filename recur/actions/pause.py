@@ -227,6 +227,7 @@ def resume(
         if of_all:
             planned = (each for each in _stored_requests(work) if each.pause.since > work.now)
             meta.PAUSES_OF_ALL.put(work.db, () if withdraws else tuple(planned))
+            work.db.announce()  # one-offs may be due, though no schedule is resumed
         return _names(work, selector, chosen)
 
     def resume_batch(work: UnitOfWork, names: Sequence[str]) -> ResumedSchedules:

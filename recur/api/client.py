@@ -55,7 +55,7 @@ _log = logging.getLogger("recur")
 class Recur(Reader):
     """A state that `recur sync` has made: `db` is its path or URL, found by default as commands find it.
 
-    Each method is one transaction, and one that raises has written nothing. `if_version` refuses the
+    A call that is refused has written nothing. `if_version` refuses the
     change when the schedule's version is another. Events name `actor` as the one who acted.
     One instance may be shared by threads, and made before a fork.
     """

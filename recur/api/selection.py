@@ -30,7 +30,7 @@ from recur.render.output import output_record
 
 
 class Selection:
-    """What `Recur.select` returns. Each method selects afresh, and changes all that it finds or none."""
+    """What `Recur.select` returns. Each method selects afresh, and checks all that it finds first."""
 
     def __init__(self, connection: Connection, selector: Selector, if_version: int | None = None) -> None:
         self._connection = connection

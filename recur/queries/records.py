@@ -163,7 +163,9 @@ def run_records(
     zones = {name: schedule.zone for name, schedule in owners.items()}
     labels: dict[str | None, Labels] = {name: schedule.labels for name, schedule in owners.items()}
     host_zone = "UTC" if all(run.schedule in zones for run in selected) else zone_of(db, None)
-    snapshot = Snapshot(db, db.now()) if any(run.args for run in selected) else None
+    snapshot = Snapshot(db, 0)  # only jobs are read, which needs no clock
+    with_args = {run.job for run in selected if run.args}
+    secrets = {job: Secrets.of(snapshot.job_or_default(job, None)) for job in with_args}
     return [
         RunRecord(
             id=run.id,
@@ -184,7 +186,7 @@ def run_records(
             covered_by=run.covered_by,
             queue=run.queue,
             key=run.key,
-            args=_masked(run.args, snapshot, run.job, None) if snapshot else None,
+            args=secrets[run.job].mask_value(run.args) if run.args else None,
             labels=dict(run.labels or labels.get(run.schedule, {})),
             ended=time_or_none(run.ended),
             result=_result_of(run, tried.get(run.id, ())),

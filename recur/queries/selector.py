@@ -15,8 +15,8 @@ from recur.model.schedule import AnySchedule, PauseSource, ScheduleState, Source
 from recur.model.timing import Instant
 from recur.queries import find
 from recur.store import jobs, labels, meta, runs, schedules
-from recur.store.database import Condition, Database, one_of
-from recur.store.whose import Whose, newest
+from recur.store.database import Condition, Database
+from recur.store.whose import Whose, newest, runs_of_job
 from recur.timing.moments import read_moment
 
 
@@ -272,9 +272,8 @@ def selected_runs(
 
 
 def run_conditions(db: Database, selector: Selector) -> list[Condition]:
-    """One job's name stands for every run of it, whichever job their schedules have now."""
     job = owner_named(db, selector.name).job
-    return one_of("job", [job]) if job else whose(db, selector).run_conditions()
+    return runs_of_job(job) if job else whose(db, selector).run_conditions()
 
 
 def is_function(db: Database, job: str) -> bool:

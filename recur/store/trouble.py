@@ -7,7 +7,7 @@ from recur.model.run import Run, RunState
 from recur.model.timing import Instant
 from recur.model.trouble import Episode, Failure
 from recur.store import runs
-from recur.store.database import Database, marks
+from recur.store.database import Condition, Database, marks
 from recur.store.schedules import RECENT
 from recur.store.table import Table
 
@@ -48,6 +48,12 @@ def delete_failures(db: Database, name: str) -> int:
     return db.execute(
         "DELETE FROM failures WHERE schedule = ? OR (schedule IS NULL AND job = ?)", [name, name]
     )
+
+
+def delete_failures_of_runs(db: Database, among: Condition) -> int:
+    """Of those runs that have no schedule."""
+    selected = f"SELECT 1 FROM runs WHERE id = failures.run AND {among.sql}"
+    return db.execute(f"DELETE FROM failures WHERE schedule IS NULL AND EXISTS ({selected})", among.values)
 
 
 # Runs that may be stuck

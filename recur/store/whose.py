@@ -43,6 +43,11 @@ class Whose(Struct, frozen=True, kw_only=True):
         ]
 
 
+def runs_of_job(job: str) -> list[Condition]:
+    """Of one that no schedule is named after; whichever job their schedules have now. Each has an index."""
+    return [Condition("schedule IS NULL AND job = ?", [job]), Condition("job <> schedule AND job = ?", [job])]
+
+
 def newest(
     conditions: Sequence[Condition], search: Callable[[Condition], list[Record]], limit: int | None
 ) -> list[Record]:

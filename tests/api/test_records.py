@@ -142,6 +142,9 @@ def test_dismissing_by_a_selector(api, world, command):
         api.trigger("chore", args=["x"])
         work_off(world, code=1)
         assert command.json("dismiss", *which) == {"dismissed": 1}
+    api.trigger_many({"job": "chore", "args": [n], "labels": {"user": n}} for n in (1, 2))
+    work_off(world, code=1)
+    assert [api.dismiss(labels={"user": 1}), api.dismiss("chore")] == [1, 1]
     with pytest.raises(Refused, match="has no failed hook"):
         api.dismiss("chore", "mail")
     with pytest.raises(NotFound, match="did you mean chore"):
