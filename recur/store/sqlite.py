@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any, ClassVar
 
 from recur.errors import ErrorCode, Refused, Unavailable
@@ -31,6 +31,7 @@ _FIXES = {
 }
 _CODES = {"SQLITE_CORRUPT": ErrorCode.CORRUPT, "SQLITE_FULL": ErrorCode.DISK_FULL}
 _BULK_CACHE_KIB = 64_000  # so that a bulk write sends each page to the WAL once
+_PAGE_BYTES = 1024  # a run changes a few bytes on each of some 40 pages, and the WAL takes each whole
 _SHORT_OF_SPACE_BYTES = 50_000_000
 _PAGES_RECLAIMED_AT_ONCE = 100
 _MOST_RECLAIMS = 50  # between two batches of pruning
@@ -111,6 +112,7 @@ class SQLite(Database):
             raise self._translated(error) from error
         if not self.tables():
             with uninterrupted_by_ctrl_z(), closing(self._writer_lock()):
+                self.rows(f"PRAGMA page_size = {_PAGE_BYTES}")
                 self.rows("PRAGMA auto_vacuum = INCREMENTAL")
                 self.rows("PRAGMA journal_mode = WAL")
 
@@ -137,7 +139,9 @@ class SQLite(Database):
     def fetch(self, sql: str, values: Sequence[Any]) -> list[Row]:
         try:
             connection = self.connection
-            with nullcontext() if connection.in_transaction else uninterrupted_by_ctrl_z():
+            if connection.in_transaction:
+                return connection.execute(sql, values).fetchall()
+            with uninterrupted_by_ctrl_z():
                 return connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
             raise self._translated(error) from error
