@@ -1,6 +1,5 @@
 """Long lists of dates. Each is stored once, under a hash of itself, however many timings exclude it."""
 
-import hashlib
 import re
 from functools import lru_cache
 
@@ -60,8 +59,10 @@ def _expanded(timing: Timing, dates_text: str) -> Timing:
 @lru_cache(64)
 def _encoded(dates: Dates) -> tuple[str, str]:
     """Their key and their text."""
+    from hashlib import blake2b  # it loads OpenSSL, which a runner can mostly do without
+
     text = _DATES.encode(dates)
-    return hashlib.blake2b(text.encode(), digest_size=16).hexdigest(), text
+    return blake2b(text.encode(), digest_size=16).hexdigest(), text
 
 
 def delete_unused(db: Database) -> None:

@@ -35,6 +35,7 @@ from recur.store import jobs
 from recur.store.calendars import DateLists
 from recur.store.database import Database, Row, marks
 from recur.store.table import Codec, Columns, insert_sql, json_codec, on_conflict, upsert_sql
+from recur.structs import replace
 
 UNREADABLE = "its stored definition can't be read"
 
@@ -106,6 +107,7 @@ _SLICES = [slice(*ends) for ends in pairwise(accumulate((len(part.names) for par
 _RENAMED = {"number": "series", "started_at": "series_started_at"}
 _COLUMNS = [_RENAMED.get(name, name) for part in _PARTS for name in part.names]
 _PROGRESS_COLUMNS = [*_COLUMNS[: _SLICES[-1].start], "state", "due"]
+_SERIES_AND_CURSOR_COLUMNS = _COLUMNS[_SLICES[1].start : _SLICES[3].stop]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM schedules"
 _COUNT_SAVE = "saves = schedules.saves + 1"  # every UPDATE of a schedule must; see `stamps`
 COLUMNS = [*_PROGRESS_COLUMNS, *_DEFINITION.names, "has_variables"]
@@ -157,13 +159,19 @@ def _position(next_run: Slot | None, ask_after: Instant | None, no_slot: NoSlot 
     return no_slot or NoSlot.STOPPED if ask_after is None else AskProvider(ask_after)
 
 
-def _encode_progress(schedule: AnySchedule) -> list[object]:
+def _encode_cursor(schedule: AnySchedule) -> list[object]:
     position = schedule.cursor.position
+    return [
+        *(schedule.next_run, schedule.ask_after, position if isinstance(position, NoSlot) else None),
+        *_CURSOR.encode(schedule.cursor),
+    ]
+
+
+def _encode_progress(schedule: AnySchedule) -> list[object]:
     return [
         *_BASE.encode(schedule),
         *_SERIES.encode(schedule.series),
-        *(schedule.next_run, schedule.ask_after, position if isinstance(position, NoSlot) else None),
-        *_CURSOR.encode(schedule.cursor),
+        *_encode_cursor(schedule),
         *_HOLD.encode(schedule.hold),
         *_HEALTH.encode(schedule.health),
         *(schedule.state, schedule.due),
@@ -202,6 +210,41 @@ def save(db: Database, schedules: Iterable[AnySchedule]) -> None:
     for sql, rows in ((_PUT, sound), (_UPDATE_BROKEN, broken)):
         if rows:
             db.execute_many(sql, rows)
+
+
+def update(db: Database, changes: Iterable[tuple[AnySchedule | None, AnySchedule]]) -> None:
+    """Each with what is stored of it, if that is known. Where only runs have moved it on, less is written."""
+    edited, rows = [], dict[tuple[str, ...], list[list[object]]]()
+    for old, new in changes:
+        if old is None or _is_edited(old, new):
+            edited.append(new)
+            continue
+        columns, values = ["updated_at", "state", "due"], [new.updated_at, new.state, new.due]
+        if new.series is not old.series or new.cursor is not old.cursor:
+            columns += _SERIES_AND_CURSOR_COLUMNS
+            values += [*_SERIES.encode(new.series), *_encode_cursor(new)]
+        if new.health is not old.health:
+            columns += _HEALTH.names
+            values += _HEALTH.encode(new.health)
+        rows.setdefault(tuple(columns), []).append([*values, new.name])
+    if edited:
+        save(db, edited)
+    for written, same_shape in rows.items():
+        assignments = " = ?, ".join(written)
+        db.execute_many(f"UPDATE schedules SET {assignments} = ?, {_COUNT_SAVE} WHERE name = ?", same_shape)
+
+
+def _is_edited(old: AnySchedule, new: AnySchedule) -> bool:
+    """Whether more has changed than a run changes. A row that is damaged is always written anew."""
+    if (
+        not isinstance(old, Schedule)
+        or new.definition is not old.definition
+        or new.overrides is not old.overrides
+    ):
+        return True
+    return new != replace(
+        old, updated_at=new.updated_at, series=new.series, cursor=new.cursor, health=new.health
+    )
 
 
 def select(db: Database, clauses: str, values: Sequence[object] = ()) -> list[AnySchedule]:

@@ -1,7 +1,8 @@
 """Records to rows, and back. This is the one place where stored values are decoded and checked."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
 
@@ -56,6 +57,7 @@ class Columns(Generic[Record]):
         }
         self._codecs = codecs
         self.names = list(self._types)
+        self.encode = self.encoder(*self.names)
 
     def decode(self, row: Row) -> dict[str, Any]:
         """The fields' values. Raises ValueError if any is damaged: SQLite lets a column hold anything."""
@@ -78,12 +80,19 @@ class Columns(Generic[Record]):
                 values[name] = blanks[name] if defaults[name] is msgspec.NODEFAULT else defaults[name]
         return values
 
-    def encode(self, record: Record, names: Sequence[str] | None = None) -> list[object]:
-        values = [getattr(record, name) for name in names or self.names]
-        for index, name in enumerate(names or self.names):
-            if name in self._codecs and values[index] is not None:
-                values[index] = self._codecs[name].encode(values[index])
-        return values
+    def encoder(self, *names: str) -> Callable[[Record], list[object]]:
+        """A function that gives a record's values for those columns."""
+        get = attrgetter(*names)
+        coded = [(names.index(name), codec.encode) for name, codec in self._codecs.items() if name in names]
+
+        def encode(record: Record) -> list[object]:
+            values = list(get(record)) if len(names) > 1 else [get(record)]
+            for index, encode_value in coded:
+                if values[index] is not None:
+                    values[index] = encode_value(values[index])
+            return values
+
+        return encode
 
     @cached_property
     def _row_type(self) -> type[msgspec.Struct]:
@@ -110,6 +119,7 @@ class Table(Generic[Record]):
     ) -> None:
         self.name = name
         self._columns = Columns(record_type, codecs)
+        self._encoder = cache(self._columns.encoder)
         self._key = self._columns.names[:key_width]
         self._written = [*self._columns.names, *derived]
         self.new_columns = self._written[1:]  # all but the id
@@ -126,12 +136,12 @@ class Table(Generic[Record]):
         return self._records(db, db.among(f"{self._select} {clauses}", values))
 
     def insert(self, db: Database, records: Iterable[Record]) -> None:
-        if rows := [self._columns.encode(record, self._written) for record in records]:
+        if rows := self._rows(records, *self._written):
             db.execute_many(insert_sql(self.name, self._written), rows)
 
     def put(self, db: Database, records: Iterable[Record]) -> None:
         """Insert each record, or write it over the one with its key."""
-        if rows := [self._columns.encode(record, self._written) for record in records]:
+        if rows := self._rows(records, *self._written):
             db.execute_many(upsert_sql(self.name, self._written, self._key), rows)
 
     def add(self, db: Database, records: Sequence[Record]) -> list[Record]:
@@ -145,16 +155,17 @@ class Table(Generic[Record]):
 
     def new_rows(self, records: Iterable[Record]) -> list[list[object]]:
         """Their values for `new_columns`."""
-        return [self._columns.encode(record, self.new_columns) for record in records]
+        return self._rows(records, *self.new_columns)
 
     def update(self, db: Database, records: Iterable[Record], *columns: str) -> None:
         """Write the named fields only, which spares the indexes on the others."""
-        if rows := [self._columns.encode(record, [*columns, *self._key]) for record in records]:
-            assignments = ", ".join(f"{column} = ?" for column in columns)
-            db.execute_many(f"UPDATE {self.name} SET {assignments} WHERE {self._has_key}", rows)
+        if rows := self._rows(records, *columns, *self._key):
+            db.execute_many(
+                f"UPDATE {self.name} SET {' = ?, '.join(columns)} = ? WHERE {self._has_key}", rows
+            )
 
     def delete(self, db: Database, records: Iterable[Record]) -> None:
-        if keys := [self._columns.encode(record, self._key) for record in records]:
+        if keys := self._rows(records, *self._key):
             db.execute_many(f"DELETE FROM {self.name} WHERE {self._has_key}", keys)
 
     def decode(self, db: Database, rows: list[Row]) -> list[Record]:
@@ -162,9 +173,12 @@ class Table(Generic[Record]):
         record_type, decode = self._columns.record_type, self._columns.decode
         return [record_type(**decode(row)) for row in rows]
 
+    def _rows(self, records: Iterable[Record], *columns: str) -> list[list[object]]:
+        return list(map(self._encoder(*columns), records))
+
     def _records(self, db: Database, rows: list[Row]) -> list[Record]:
         try:
-            return self.decode(db, rows)
+            return self.decode(db, rows) if rows else []
         except ValueError:
             raise Unreadable(f"a row of `{self.name}` can't be read", "restore a backup") from None
 

@@ -127,7 +127,7 @@ class UnitOfWork(Snapshot):
         self.hooks: list[HookCall] = []
         self.locks_to_pass: set[str] = set()  # each goes to its next waiter, if it is free
         self.flow = FlowChanges()
-        self._unsaved: set[str] = set()
+        self._unsaved: dict[str, AnySchedule | None] = {}  # by name, as each is stored
         self._relabelled: set[str] = set()
 
     def as_of(self, instant: Instant) -> "UnitOfWork":
@@ -150,7 +150,7 @@ class UnitOfWork(Snapshot):
         old = self._schedules.get(schedule.name)
         if schedule.labels != (old.labels if old else {}):
             self._relabelled.add(schedule.name)
-        self._unsaved.add(schedule.name)
+        self._unsaved.setdefault(schedule.name, old)
         self._schedules[schedule.name] = schedule
 
     def emit(
@@ -185,7 +185,7 @@ class UnitOfWork(Snapshot):
         """Whether all that it has gathered is that schedule, its events and its missed slots."""
         flow = self.flow
         return (
-            self._unsaved <= {name}
+            self._unsaved.keys() <= {name}
             and all(event.schedule == name for event in self.events)
             and all(record.schedule == name for record in self.missed_slots)
             and not (self.alerts or self.hooks or self.locks_to_pass)
@@ -195,22 +195,27 @@ class UnitOfWork(Snapshot):
     def flush(self) -> None:
         """Write what has been gathered, so that later queries see it."""
         db = self.db
-        schedules.save(db, [self._schedules[name] for name in sorted(self._unsaved)])
+        if unsaved := self._unsaved:
+            schedules.update(db, ((unsaved[name], self._schedules[name]) for name in sorted(unsaved)))
+            unsaved.clear()
         if self._relabelled:
             labels.index_schedules(db, [self._schedules[name] for name in self._relabelled])
             self._relabelled.clear()
-        if self.flow and self.has_dependencies:
-            dependencies.write_notes(db, self.flow)
-        self.flow = FlowChanges()
+        if self.flow:
+            if self.has_dependencies:
+                dependencies.write_notes(db, self.flow)
+            self.flow = FlowChanges()
         if self.locks_to_pass and self.has_dependencies:
             self.locks_to_pass -= dependencies.locks_with_notes(db, self.locks_to_pass)
         if self.locks_to_pass:
             runs.pass_locks(db, sorted(self.locks_to_pass))
-        missed_slots.TABLE.add(db, self.missed_slots)
-        alerts.TABLE.add(db, self.alerts)
-        hooks.TABLE.add(db, self.hooks)
-        for written in (self._unsaved, self.locks_to_pass, self.missed_slots, self.alerts, self.hooks):
-            written.clear()
+            self.locks_to_pass.clear()
+        if self.missed_slots or self.alerts or self.hooks:
+            missed_slots.TABLE.add(db, self.missed_slots)
+            alerts.TABLE.add(db, self.alerts)
+            hooks.TABLE.add(db, self.hooks)
+            for written in (self.missed_slots, self.alerts, self.hooks):
+                written.clear()
 
 
 class _RollBack(Exception):
