@@ -181,7 +181,9 @@ def _fits(name: str, patterns: Sequence[str]) -> bool:
 def whose(db: Database, selector: Selector) -> Whose:
     """The schedules that it selects, even removed ones; and the one-offs, by their jobs and labels."""
     of_jobs = [job for job in jobs.names(db) if _fits(job, selector.patterns)] if selector.patterns else None
-    return Whose(schedules=_names(db, selector), jobs=of_jobs, labels=selector.labels)
+    return Whose(
+        schedules=_names(db, selector), jobs=of_jobs, labels=labels.rarest_first(db, selector.labels)
+    )
 
 
 def names_of(db: Database, selector: Selector, scope: Scope = Scope.LISTED) -> list[str]:

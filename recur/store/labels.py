@@ -10,6 +10,8 @@ from recur.store.table import insert_sql
 
 SCHEDULE_COLUMNS = ("label", "schedule")
 
+_MOST_COUNTED = 10_000
+
 
 def index_schedules(db: Database, relabelled: Sequence[AnySchedule]) -> None:
     db.execute_many("DELETE FROM schedule_labels WHERE schedule = ?", [(each.name,) for each in relabelled])
@@ -35,10 +37,21 @@ def schedule_names(db: Database, labels: Labels) -> list[str]:
     return sorted(name for (name,) in db.rows(sql, _texts(labels)))
 
 
+def rarest_first(db: Database, labels: Labels) -> Labels:
+    """Among runs. They are counted no further than it takes to tell."""
+    if len(labels) < 2:
+        return labels
+    sql = "SELECT COUNT(*) FROM (SELECT 1 FROM run_labels WHERE label = ? LIMIT ?) some_of"
+    counts = {
+        key: db.value(sql, [text, _MOST_COUNTED]) for key, text in zip(labels, _texts(labels), strict=True)
+    }
+    return {key: labels[key] for key in sorted(labels, key=counts.__getitem__)}
+
+
 def on_run(column: str, labels: Labels) -> Condition:
-    """That the run whose id is in this column has all of these."""
-    sql = " INTERSECT ".join(["SELECT run FROM run_labels WHERE label = ?"] * len(labels))
-    return Condition(f"{column} IN ({sql})", _texts(labels))
+    """That the run whose id is in this column has all of these. Only the runs of the first are read."""
+    also = " AND EXISTS (SELECT 1 FROM run_labels WHERE run = rarest.run AND label = ?)" * (len(labels) - 1)
+    return Condition(f"{column} IN (SELECT run FROM run_labels rarest WHERE label = ?{also})", _texts(labels))
 
 
 def _texts(labels: Labels) -> list[str]:

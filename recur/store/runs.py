@@ -47,8 +47,8 @@ def by_id(db: Database, ids: Iterable[int]) -> dict[int, Run]:
 
 
 def in_state(state: RunState | None) -> tuple[str, RunState | None]:
-    """A condition for `where`."""
-    return "state = ?" if state == RunState.SUCCEEDED else f"state = ? AND {_UNSUCCESSFUL}", state
+    """A condition for `where`. Its second part follows from the first, and lets an index serve it."""
+    return f"state = ? AND {'attempts > 0' if state == RunState.SUCCEEDED else _UNSUCCESSFUL}", state
 
 
 def history(

@@ -141,6 +141,7 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX runs_of_schedule ON runs (schedule, id)",
             "INDEX runs_unfinished ON runs (schedule) WHERE lock_state IS NOT NULL",
             "INDEX runs_of_job ON runs (job, id) WHERE schedule IS NULL",
+            "INDEX runs_begun_of_job ON runs (job, id) WHERE schedule IS NULL AND attempts > 0",
             "INDEX runs_of_shared_job ON runs (job, id) WHERE job <> schedule",
             "INDEX runs_prunable ON runs (schedule, ended) WHERE schedule IS NULL AND ended IS NOT NULL",
             "UNIQUE INDEX runs_one_per_key ON runs (key, job) WHERE key IS NOT NULL",
