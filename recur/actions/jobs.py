@@ -45,6 +45,10 @@ def revise_jobs(
         if name in old and job.queue != (old[name] or Job(queue="")).queue
     }
     one_offs.move_to_queues(work.db, rerouted)
+    one_offs.put_back(
+        work.db,
+        [name for name, job in edited.items() if (was := old.get(name)) and was.blackout != job.blackout],
+    )
     locks.realign(work, runs.unfinished_of_jobs(work.db, edited.keys() & old.keys()))
     orphans = runs.unfinished_of_jobs(work.db, unused)
     for run in complete.cancel_pending(work, orphans, Reason.REMOVED):

@@ -97,7 +97,7 @@ def run_outlook(run: RunRecord, now: Instant) -> str:
         case None:
             return "It has been asked to stop." if run.stopping else ""
         case Paused():
-            return f"It is held until `recur resume {run.schedule}`."
+            return f"It is held until `recur resume {run.schedule or '--all'}`."
         case NoRunner(queue=queue):
             serving, flag = (f" for the queue {queue}", f" --queue {queue}") if queue else ("", "")
             return f"No runner is up{serving}; it starts with the next `recur run{flag}`."

@@ -118,3 +118,10 @@ def move_to_queues(db: Database, queues: Mapping[str, str]) -> None:
     """`queues` has each job's new one."""
     sql = f"UPDATE runs SET queue = ? WHERE schedule IS NULL AND job = ? AND {BOOKED}"
     db.execute_many(sql, [(queue, job) for job, queue in queues.items()])
+
+
+def put_back(db: Database, jobs: Iterable[str]) -> None:
+    """Those that a blackout put off return to their own times."""
+    is_put_off = f"{BOOKED} AND attempts = 0 AND ready_at >= slot + 1"
+    sql = f"UPDATE runs SET ready_at = slot WHERE schedule IS NULL AND job = ? AND {is_put_off}"
+    db.execute_many(sql, [(job,) for job in jobs])

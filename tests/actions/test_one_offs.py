@@ -228,3 +228,9 @@ def test_a_blackout_puts_a_one_off_off_until_its_end(world, ask):
     assert world.step() == []
     assert {short(world.run(run.id).ready_at) for run in (inside, late)} == {short(world.now + 7170)}
     assert len(world.at("2027-03-10T02:00:00Z").step()) == 2
+
+
+def test_one_that_was_put_off_runs_when_the_blackout_is_removed(world, ask):
+    ask("quiet")
+    world.sync(FILE.replace(', blackout: "01:00-03:00"', ""))
+    assert len(world.step()) == 1
