@@ -20,7 +20,7 @@ from tests.support.postgres import Server, find_programs
 
 def runners(_: Bench) -> Iterator[Row]:
     recur, figures, costs, up = Recur(), {}, {}, 0
-    with _on_postgres() as (scratch, server):
+    with on_postgres() as (scratch, server):
         recur.write(scratch, entries(idle_jobs(98_000)) | saturation.busy_entries(2000))
         recur.timed(scratch, "sync")
         for wanted in (1, 2, 4):
@@ -50,7 +50,7 @@ def takeover(_: Bench) -> Iterator[Row]:
         ("the same host", "first", "its job is adopted", "adopted from an earlier runner"),
         ("another host", "second", "its job is reported stranded", "has been silent since"),
     ]:
-        with _on_postgres() as (scratch, server):
+        with on_postgres() as (scratch, server):
             lateness, noticed = _kill_one_of_two(scratch, spool, words)
         figures = {"slots are at worst late by": lateness, f"{outcome} after": noticed}
         yield Row(f"a runner on {server} is killed, with a second on {where}", "s", figures)
@@ -73,7 +73,7 @@ def _kill_one_of_two(scratch: Scratch, spool: str, words: str) -> tuple[float, f
 
 
 @contextmanager
-def _on_postgres() -> Iterator[tuple[Scratch, str]]:
+def on_postgres() -> Iterator[tuple[Scratch, str]]:
     """With the server's name and version."""
     if find_programs() is None:
         raise RuntimeError("this case needs PostgreSQL's initdb and pg_ctl; install the server")
