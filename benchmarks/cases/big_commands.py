@@ -65,7 +65,9 @@ def _repeat_runs(scratch: Scratch) -> Figures:
     recur.start(scratch)
     end = int(time.time() - 40 * DAY) // 60 * 60  # longer ago than history is kept
     start, to = (time.strftime("%Y-%m-%dT%H:%MZ", time.gmtime(each)) for each in (end - 60 * _RUNS, end))
-    figures = {"backfilled": _lateness(scratch, lambda: command("backfill", "bulk", "--from", start, "--to", to))}
+    figures = {
+        "backfilled": _lateness(scratch, lambda: command("backfill", "bulk", "--from", start, "--to", to))
+    }
 
     _fail_all(scratch)
     recur.start(scratch)
@@ -86,7 +88,10 @@ def _fail_all(scratch: Scratch, *, long_ago: bool = False) -> None:
     times = "created = slot, ended = slot" if long_ago else "ended = created"
     with history.opened(scratch) as db, db.writing():
         failed = f"state = 'failed', lock_state = NULL, {times}"
-        if db.execute(f"UPDATE runs SET {failed} WHERE origin = 'backfill' AND state <> 'running'") < _RUNS - 1:
+        if (
+            db.execute(f"UPDATE runs SET {failed} WHERE origin = 'backfill' AND state <> 'running'")
+            < _RUNS - 1
+        ):
             raise RuntimeError(f"the backfill made fewer than {_RUNS:,} runs")
         if long_ago:
             db.execute("UPDATE schedules SET created = 0")

@@ -46,13 +46,16 @@ def _mistake(command: str, shell: tuple[str, ...] | None) -> tuple[str, str] | N
             "a quote in this command is never closed",
             "YAML drops all that follows ' #'; if that cut it short, put the whole command in quotes",
         )
-    stops_at_failures = not shell or any(re.fullmatch(r"-[a-z]*e[a-z]*", word) for word in shell)
-    if stops_at_failures and (line := _line_that_hides_a_failure(command)):
+    if (line := _line_that_hides_a_failure(command)) and _stops_at_failures(shell):
         return (
             f"in line {line} of this command, a failure before && is ignored: what follows still runs",
             "put each step on a line of its own, without &&; if that is meant, add || true",
         )
     return None
+
+
+def _stops_at_failures(shell: tuple[str, ...] | None) -> bool:
+    return not shell or any(re.fullmatch(r"-[a-z]*e[a-z]*", word) for word in shell)
 
 
 def _line_that_hides_a_failure(command: str) -> int | None:

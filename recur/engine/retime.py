@@ -202,9 +202,11 @@ def _withdraw(work: UnitOfWork, records: list[MissedSlots], after: Instant) -> N
 def _record_skips(
     work: UnitOfWork, schedule: Schedule, timing: Timing, placement: Placement
 ) -> tuple[Schedule, KeptSkip | None]:
+    if not placement.skips:
+        return schedule, None
     records = []
     kept = replace(timing, spent=identity.still_ahead(timing, placement.closed, placement.after))
-    recorded = cursor.recorded_after(work, schedule, placement.after) if placement.skips else []
+    recorded = cursor.recorded_after(work, schedule, placement.after)
     for skip in placement.skips:
         cause = ByCommand(action=ByCommand.SKIP, by=skip.by)
         for slots in reposition.skipped_slots(timing, placement, skip):

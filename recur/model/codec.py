@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from recur.model.cause import Backlog, ByCommand, Cause, Interruption, RunnerBusy
 from recur.model.definition import KEYS
@@ -15,6 +16,7 @@ from recur.structs import defaults_of, replace
 Json = None | bool | int | float | str | list["Json"] | dict[str, "Json"]
 Value = TypeVar("Value")
 
+_SCALARS = frozenset({str, int, float, bool})
 _CAUSE_TYPES: list[type[Cause]] = [*Interruption.__subclasses__(), Backlog, RunnerBusy, ByCommand]
 _CAUSES = {cause.kind: cause for cause in _CAUSE_TYPES}
 
@@ -25,21 +27,24 @@ class UnknownKey(Exception):
 
 def to_json(value: object) -> Json:
     """Fields that have their default are left out, so a new key changes nothing that is stored."""
-    if isinstance(value, Enum):
-        return to_json(value.value)
-    if value is None or isinstance(value, str | int | float):
-        return value
+    if value is None or type(value) in _SCALARS:
+        return cast(Json, value)
+    if isinstance(value, Struct):
+        defaults = defaults_of(type(value)).items()
+        fields = {
+            name: to_json(item)
+            for (name, default), item in zip(defaults, astuple(value), strict=True)
+            if item != default
+        }
+        return {"kind": value.kind, **fields} if isinstance(value, Cause) else fields
     if isinstance(value, tuple | list):
         return [to_json(item) for item in value]
+    if isinstance(value, Enum):
+        return to_json(value.value)
     if isinstance(value, Mapping):
         return {str(name): to_json(item) for name, item in value.items()}
-    assert isinstance(value, Struct)
-    tag: dict[str, Json] = {"kind": value.kind} if isinstance(value, Cause) else {}
-    return tag | {
-        name: to_json(item)
-        for name, default in defaults_of(type(value)).items()
-        if (item := getattr(value, name)) != default
-    }
+    assert isinstance(value, str | int | float)
+    return value
 
 
 def from_json(value_type: type[Value], data: object) -> Value:
@@ -76,7 +81,7 @@ def cause_from_json(data: object) -> Cause:
 
 def _require_known(value: object, data: object) -> None:
     """msgspec ignores the keys that a struct lacks."""
-    if isinstance(value, Struct) and isinstance(data, dict):
+    if isinstance(data, dict) and isinstance(value, Struct):
         known = defaults_of(type(value))
         for name, item in data.items():
             if name not in known:

@@ -42,7 +42,7 @@ def keys_that_move_dates(old: Timing, new: Timing) -> list[str]:
 
 def overridden(declared: Timing, overrides: KeyValues) -> Timing:
     """Raises Invalid if they make no timing together."""
-    return check(overrides.laid_over(declared)) if overrides.keys() & TIMING_KEYS.keys() else declared
+    return declared if TIMING_KEYS.keys().isdisjoint(overrides) else check(overrides.laid_over(declared))
 
 
 def with_changes(timing: Timing, job: Job, overrides: KeyValues, changes: KeyValues) -> KeyValues:

@@ -288,7 +288,7 @@ class WorkdaySlot(Struct, frozen=True):
 
 
 def has_workdays(timing: Timing) -> bool:
-    return any(day.endswith("workday") for day in timing.days)
+    return bool(timing.days) and any(day.endswith("workday") for day in timing.days)
 
 
 def marks_before(month: Month) -> Span:

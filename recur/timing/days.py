@@ -170,6 +170,8 @@ def common(some: Spans, others: Spans) -> Spans:
 
 
 def without(spans: Spans, holes: Spans) -> Spans:
+    if not spans:
+        return ()
     pieces = []
     for first, last in spans:
         while (hole := next_span(holes, first)) and hole[0] <= last:

@@ -142,10 +142,10 @@ def end_of_day(timing: Timing, slot: Slot) -> Slot:
 def gone_by(timing: Timing, instant: Instant) -> Spans:
     """The identities that are past, less those that the timing has moved to a later time."""
     last = floor(instant)
+    if not can_move(timing):
+        return ((0, last),)
     past = merged([(0, last), marks_before(month_of(clock_of(timing.timezone).day(last)))])
-    if not timing.shift:
-        return past if has_workdays(timing) else ((0, last),)
-    return common(past, placed_through(timing, last))
+    return common(past, placed_through(timing, last)) if timing.shift else past
 
 
 def handled_until(handled: Spans) -> Slot:
@@ -167,7 +167,7 @@ def before_all_others(timing: Timing, handled: Spans) -> Slot:
 
 def still_ahead(timing: Timing, identities: Spans, instant: Instant) -> Spans:
     """Those that the timing would place later than an instant, in as few spans as can be told."""
-    ahead = without(identities, placed_through(timing, instant))
+    ahead = identities and without(identities, placed_through(timing, instant))
     if not has_workdays(timing):
         ahead = tuple(span for span in ahead if span[1] > 0)
     if timing.provider or not ahead:
