@@ -194,6 +194,7 @@ def _refuse(
     """Keep leased alerts only to be reported: all, or `only` one, or those `made_by` a time."""
     first, error = result.batch.alerts[result.sent], f"refused by {result.error}"
     fix = "`recur notify-test`, then `recur notify-test --discard`"
+    alerts.delete_refused(work.db, work.now - STALE_OUTPUT_SECONDS)  # or a dead target's would pile up
     if count := alerts.mark_refused(work.db, result.batch.channel, notifier, error, fix, only, made_by):
         what = f'"{first.title}"' + (f" and {count - 1:,} more" if count > 1 else "")
         _report_refusal(work, first, f"{what} will not be sent again: {error}")

@@ -137,6 +137,10 @@ def mark_refused(
     )
 
 
+def delete_refused(db: Database, made_by: Instant) -> None:
+    db.execute(f"DELETE FROM alerts WHERE channel = {_REFUSED} AND created <= ?", [made_by])
+
+
 def move(db: Database, channel: str, notifier: str, *, like: Alert, only: int | None) -> None:
     """Release all that are leased, or only the one with this id, into the channel of another alert."""
     values = [like.channel, _ADDRESS.encode(like.address), like.due, like.tries, like.error]

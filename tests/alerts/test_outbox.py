@@ -207,6 +207,14 @@ def test_a_target_that_keeps_denying_an_alert_is_given_an_hour(world, fail, post
     assert trouble.startswith("2 alerts could not be delivered: refused by") and f"HTTP {code}" in trouble
 
 
+def test_refused_alerts_do_not_pile_up(world, fail, post, receiver):
+    receiver.manner = 400
+    for _ in range(4):
+        fail("a").later("2d")
+        post.deliver()
+    assert [alert.run for alert in post.outbox()] == [3, 4]
+
+
 @pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 def test_one_404_at_the_end_of_an_outage_loses_nothing(world, fail, post, receiver):
     fail("a")
