@@ -64,10 +64,10 @@ class Secrets:
 
     def mask(self, text: str) -> str:
         """Each secret becomes ${NAME}, and the password of any other URL becomes ***."""
-        if not self.names and "://" not in text:
+        data = text.encode(errors="backslashreplace")
+        if b"://" not in data and not any(each in data for value in self.names for each in _spellings(value)):
             return text
-        masked = MaskedStream(self).feed(text.encode(errors="backslashreplace"), is_last=True)
-        return masked.decode(errors="replace")
+        return MaskedStream(self).feed(data, is_last=True).decode(errors="replace")
 
     def mask_value(self, value: Value) -> Value:
         """A key's value, with every text in it masked."""
