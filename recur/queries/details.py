@@ -53,7 +53,9 @@ class ScheduleDetails(Struct, frozen=True, kw_only=True):
         return self.status.schedules[0]
 
 
-def schedule_details(session: Session, name: str) -> ScheduleDetails:
+def schedule_details(
+    session: Session, name: str, *, most_steps: int = pipeline.MOST_STEPS
+) -> ScheduleDetails:
     db = session.db
     with db.reading():
         schedule = find.schedule(db, name)
@@ -69,7 +71,7 @@ def schedule_details(session: Session, name: str) -> ScheduleDetails:
             next_slots=_next_slots(session, schedule),
             recent_runs=recent,
             track_record=_track_record(recent),
-            graph=pipeline.graph(db, schedule.name),
+            graph=pipeline.graph(db, schedule.name, most_steps),
         )
 
 

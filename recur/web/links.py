@@ -30,8 +30,8 @@ _OWN_PAGE = re.compile(
 
 def url(prefix: str, /, *parts: object, **query: object) -> str:
     """Parameters that are empty are left out."""
-    path = "/".join(quote(str(part), safe=":@") for part in parts)
-    return prefix + with_query(f"/{path}", query)
+    path = "/" + quote("/".join(map(str, parts)), safe=":@/")  # no name has a slash
+    return prefix + (with_query(path, query) if query else path)
 
 
 def with_query(path: str, query: Mapping[str, object], *, without: str = "") -> str:

@@ -28,7 +28,7 @@ from recur.units import DAY, HOUR
 from recur.web import plots
 from recur.web.context import RequestContext
 from recur.web.output import excerpt
-from recur.web.pipeline import pipeline_of
+from recur.web.pipeline import MOST_STEPS, pipeline_of
 from recur.web.search import read_search
 from recur.web.timeline import Chart
 
@@ -83,7 +83,7 @@ def _status_page(context: RequestContext, size: int) -> tuple[StatusPage, dict[s
 
 def schedule(context: RequestContext, name: str) -> Response:
     db = context.db
-    details = schedule_details(context.session, name)
+    details = schedule_details(context.session, name, most_steps=MOST_STEPS)
     row, stored = details.row, details.row.stored
     timing = KeyValues.of(stored.timing) if stored.timing else NO_KEYS
     shared_job = [("job", stored.job)] if stored.job != name else []
@@ -95,7 +95,7 @@ def schedule(context: RequestContext, name: str) -> Response:
             *(problem for problem in details.status.problems if isinstance(problem, NoRunner | FrozenRunner)),
             *row.record.problems,
         ],
-        pipeline=pipeline_of(context, name),
+        pipeline=pipeline_of(context, name, details.graph) if details.graph else None,
         track_record=details.track_record,
         plots=plots.plots(details.recent_runs),
         runs=details.recent_runs[:_RUNS],

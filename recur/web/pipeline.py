@@ -12,7 +12,7 @@ from msgspec import Struct
 from recur.errors import Invalid, Unreadable
 from recur.model.run import Run, RunState
 from recur.queries.explain import Explanation, explain
-from recur.queries.pipeline import Graph, Grid, graph, grid
+from recur.queries.pipeline import Graph, Grid, grid
 from recur.queries.status import ScheduleStatus, status_of
 from recur.web.context import RequestContext
 
@@ -108,12 +108,9 @@ class Pipeline(Struct, frozen=True, kw_only=True):
     more_stops: int
 
 
-def pipeline_of(context: RequestContext, name: str) -> Pipeline | None:
-    """None if it is after nothing, and nothing is after it."""
+def pipeline_of(context: RequestContext, name: str, near: Graph) -> Pipeline:
     db = context.db
     with db.reading():
-        if not (near := graph(db, name, MOST_STEPS)):
-            return None
         slots = grid(db, near, name, count=SLOTS, before=context.number("before"))
         stopped = [
             run

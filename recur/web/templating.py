@@ -19,6 +19,7 @@ from recur.render.explain import ExplanationText
 from recur.units import format_elapsed, format_utc, plural
 from recur.web import plots
 from recur.web.config import ServerConfig
+from recur.web.icons import icon
 from recur.web.links import problem_buttons, repair_button, url, with_query
 from recur.wording import as_displayed, exact_time, in_zone, program
 
@@ -37,7 +38,11 @@ def templates(prefix: str, read_only: bool) -> Environment:
         lstrip_blocks=True,
     )
     environment.globals.update(
-        url=partial(url, prefix), link=lambda address: prefix + address, read_only=read_only, program=program
+        url=partial(url, prefix),
+        link=lambda address: prefix + address,
+        read_only=read_only,
+        program=program,
+        icon=icon,
     )
     environment.filters.update(
         relative=words.relative,

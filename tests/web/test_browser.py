@@ -6,6 +6,7 @@ from recur.actions.pause import pause, resume
 from recur.actions.runs import trigger
 from recur.queries.selector import Selector
 from recur.web.config import read_public_url
+from tests.support.flows import file
 from tests.support.waiting import eventually
 from tests.web.browsing import PHONE, centre, click, expect, link_of, press, refresh, settled
 from tests.web.serving import start_dashboard
@@ -285,6 +286,32 @@ def test_pages_fit_a_phone(small_world, serve, open_page):
     page.goto(dashboard.origin)
     strip, button = page.locator(".strip").bounding_box(), page.get_by_role("button").first.bounding_box()
     assert strip["x"] + strip["width"] <= button["x"]
+
+
+def test_a_pipeline_is_repaired_on_a_phone_and_walked_by_keyboard(small_world, serve, open_page):
+    world = small_world
+    world.sync(file({"s0": "every: hour"} | {f"s{n}": f"after: s{n - 1}" for n in range(1, 8)}))
+    world.later("1h").work_off(code=1)
+    dashboard = serve(world)
+    page = open_page(link_of(dashboard), 100, **PHONE)
+    page.goto(f"{dashboard.origin}/schedules/s7")
+    assert (
+        0 < centre(page.locator("#node-s7"))[0] < page.evaluate("document.documentElement.scrollWidth") == 390
+    )
+
+    button = page.locator("#stops").get_by_role("button", name="Requeue run 1")
+    button.scroll_into_view_if_needed()
+    place = centre(button)
+    for _ in range(2):
+        page.touchscreen.tap(*place)
+    expect(page.get_by_role("status")).to_contain_text("Run 1")
+    settled(page)
+    assert len(world.events("run.requeued")) == 1
+
+    page.locator("#step-s0").get_by_role("link", name="s0").focus()
+    for key in ("ArrowRight", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("heading", level=1)).to_have_text("Run 2 Pending")
 
 
 def test_a_token_in_the_fragment_signs_in_and_is_in_no_address(small_world, serve, open_page):

@@ -14,7 +14,9 @@ from recur.model.outcome import Ending, Outcome, Usage
 from recur.model.runner import Boot
 from recur.queries import invariants
 from recur.queries.details import schedule_details
+from recur.queries.records import run_records
 from recur.queries.selector import Selector
+from recur.render.runs import run_note
 from recur.web.plots import plots
 from recur.wording import relative
 from tests.support.world import World
@@ -283,3 +285,20 @@ def test_a_runs_result_is_shown_as_text(small_world, serve):
     [start] = small_world.step()
     small_world.step([(start.ref, Outcome(start.ref.key, Ending.EXIT, exit_code=0, result='["<b>"]'))])
     assert 'It returned ["<b>"]' in serve(small_world).page("/runs/1").text
+
+
+def test_a_wait_for_only_if_and_its_refusal_are_told_as_the_commands_tell_them(small_world, serve):
+    world, dashboard = small_world, serve(small_world)
+    world.sync("""
+        schedules:
+          backup: {every: hour, command: work, only_if: {command: check, wait: 30m, poll: 5m}}
+          mail: {every: hour, command: work, only_if: check}
+    """)
+    world.later("1h").step()
+    world.end(code=1)
+    waiting, skipped = run_records(world.db, world.runs())
+    for address in ("/", "/runs", "/schedules/backup"):
+        assert run_note(waiting, world.now) in dashboard.page(address).text
+    assert "waits for its condition" in dashboard.page(f"/runs/{waiting.id}").text
+    page = dashboard.page(f"/runs/{skipped.id}")
+    assert "only_if said no" in page.text and "Failed" not in page.text
