@@ -18,8 +18,9 @@ from recur.queries.records import RunnerRecord, ScheduleRecord
 from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, select, whose
 from recur.rules.health import LATE_SECONDS, live_runners
 from recur.rules.starts import next_start
-from recur.store import listing, meta, schedules, trouble
+from recur.store import meta, schedules, trouble
 from recur.store.database import Database
+from recur.store.listing import Listing
 from recur.store.unit_of_work import Snapshot
 
 
@@ -58,6 +59,14 @@ class Group(StrEnum):
     PAUSED = "paused"
     ENDED = "ended"
     REMOVED = "removed"
+
+
+_STATES_OF: Mapping[Group, Sequence[ScheduleState]] = {
+    Group.ALL: [state for state in ScheduleState if state is not ScheduleState.REMOVED],
+    Group.PAUSED: PAUSED_STATES,
+    Group.ENDED: [ScheduleState.FINISHED, ScheduleState.CANCELLED],
+    Group.REMOVED: [ScheduleState.REMOVED],
+}
 
 
 class StatusPage(Struct, frozen=True, kw_only=True):
@@ -153,41 +162,36 @@ def status_page(
     Only the schedules on the page, and those that show a sign of trouble, are loaded.
     """
     with db.reading():
-        now, live = db.now(), health.live_runners(db)
-        states, running = listing.states(db, search), listing.running(db)
-        if not selector.is_empty:
-            states = {name: states[name] for name in whose(db, selector).schedules if name in states}
-        suspects = listing.suspects(
-            db,
-            search,
-            now=now,
-            due_before=now - LATE_SECONDS if live else None,
-            with_pending_runs=bool(live),
-        )
-        suspects = [schedule for schedule in suspects if schedule.name in states]
-        troubled = {
-            entry.schedule.name for entry in health.health_of(db, suspects, live, now) if entry.problems
-        }
-        ended = (ScheduleState.FINISHED, ScheduleState.CANCELLED)
-        members = {
-            Group.ALL: [name for name, state in states.items() if state is not ScheduleState.REMOVED],
-            Group.TROUBLE: [name for name in states if name in troubled],
-            Group.RUNNING: [name for name in states if name in running],
-            Group.PAUSED: [name for name, state in states.items() if state in PAUSED_STATES],
-            Group.ENDED: [name for name, state in states.items() if state in ended],
-            Group.REMOVED: [name for name, state in states.items() if state is ScheduleState.REMOVED],
-        }
-        names = sorted(members[group], key=troubled.__contains__, reverse=True)
-        pages = max(ceil(len(names) / size), 1)
+        listing = Listing(db, search, None if selector.is_empty else whose(db, selector).schedules)
+        by_state, running, troubled = listing.count_states(), listing.running(), _troubled(db, listing)
+        counts = {each: sum(by_state[state] for state in _STATES_OF.get(each, ())) for each in Group}
+        counts |= {Group.TROUBLE: len(troubled), Group.RUNNING: len(running)}
+        pages = max(ceil(counts[group] / size), 1)
         number = min(max(number, 1), pages)
+        if states := _STATES_OF.get(group):
+            first = [name for name, state in troubled.items() if state in states]
+            members = [*first, *listing.first_in(states, number * size)]
+        else:
+            members = running if group is Group.RUNNING else list(troubled)
+        names = sorted(dict.fromkeys(members), key=troubled.__contains__, reverse=True)
+        shown = schedules.named(db, names[(number - 1) * size : number * size])
         return StatusPage(
-            status=status_of(
-                db, schedules.named(db, names[(number - 1) * size : number * size]), of_every_job=True
-            ),
-            counts={each: len(listed) for each, listed in members.items()},
-            number=number,
-            pages=pages,
+            status=status_of(db, shown, of_every_job=True), counts=counts, number=number, pages=pages
         )
+
+
+def _troubled(db: Database, listing: Listing) -> dict[str, ScheduleState]:
+    """By name. An active schedule whose last run failed is in trouble for certain, so it is not loaded."""
+    now, live = db.now(), health.live_runners(db)
+    suspects = listing.suspects(
+        now=now, due_before=now - LATE_SECONDS if live else None, with_pending_runs=bool(live)
+    )
+    doubtful = (
+        name for name, state, has_failed in suspects if not (has_failed and state is ScheduleState.ACTIVE)
+    )
+    judged = health.health_of(db, schedules.named(db, doubtful), live, now)
+    healthy = {entry.schedule.name for entry in judged if not entry.problems}
+    return {name: state for name, state, _ in suspects if name not in healthy}
 
 
 def changed_file(db: Database) -> ChangedFile | None:

@@ -1,41 +1,72 @@
 """Searching schedules, and finding those that may be in trouble, without loading them all."""
 
-from recur.model.schedule import AnySchedule, ScheduleState
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from recur.model.schedule import ScheduleState
 from recur.model.timing import Instant
-from recur.store import schedules
-from recur.store.database import Database
+from recur.store.database import Condition, Database, Row, marks, one_of
 from recur.store.runs import UNFINISHED
 
 _STATES = {state.value: state for state in ScheduleState}
 
 
-def states(db: Database, search: str) -> dict[str, ScheduleState]:
-    """By name, in order, of those that have `search` in their name or their job's."""
-    matching, values = _matching(search)
-    rows = db.rows(f"SELECT name, state FROM schedules WHERE {matching} ORDER BY name", values)
-    return {name: _STATES.get(state, ScheduleState.BROKEN) for name, state in rows}
+class Listing:
+    """The schedules that have `search` in their name or their job's; if `names` is given, only of those."""
 
+    def __init__(self, db: Database, search: str, names: Sequence[str] | None = None) -> None:
+        self._db = db
+        self._matching = _matching(search)
+        self._parts = [Condition("TRUE")] if names is None else one_of("name", names)
 
-def running(db: Database) -> set[str]:
-    """The schedules that have a running run."""
-    return {name for (name,) in db.rows(_with_runs("running"))}
+    def count_states(self) -> Counter[ScheduleState]:
+        counts = Counter[ScheduleState]()
+        for state, count in self._rows("state, COUNT(*)", "TRUE", [], "GROUP BY state"):
+            counts[_STATES.get(state, ScheduleState.BROKEN)] += count
+        return counts
 
+    def first_in(self, states: Collection[ScheduleState], limit: int) -> list[str]:
+        """By name."""
+        rows = self._rows("name", f"state IN ({marks(states)})", list(states), f"ORDER BY name LIMIT {limit}")
+        return [name for (name,) in rows[:limit]]
 
-def suspects(
-    db: Database, search: str, *, now: Instant, due_before: Instant | None, with_pending_runs: bool
-) -> list[AnySchedule]:
-    """Those that show any sign of trouble. It may give healthy ones too: `rules/health.py` judges."""
-    signs = (
-        "fault IS NOT NULL OR halted_at IS NOT NULL OR failed_run IS NOT NULL OR stall IS NOT NULL"
-        " OR overdue OR check_at < ? OR updated_at > ? OR due < ? OR timing LIKE ?"
-    )
-    signs += f" OR name IN ({_with_runs('running')}) OR name IN (SELECT schedule FROM failures)"
-    signs += " OR name IN (SELECT schedule FROM runs WHERE awaits IS NOT NULL)"
-    signs += f" OR name IN ({_with_runs('pending')})" if with_pending_runs else ""
-    matching, values = _matching(search)
-    return schedules.select(
-        db, f"WHERE NOT removed AND ({signs}) AND {matching}", [now, now, due_before, '%"holidays"%', *values]
-    )
+    def running(self) -> list[str]:
+        """Those that have a running run, by name."""
+        return [
+            name for (name,) in self._rows("name", f"name IN ({_with_runs('running')})", [], "ORDER BY name")
+        ]
+
+    def suspects(
+        self, *, now: Instant, due_before: Instant | None, with_pending_runs: bool
+    ) -> list[tuple[str, ScheduleState, bool]]:
+        """Those that show any sign of trouble, by name, each with its state and whether its last run failed.
+
+        It may give healthy ones too: `rules/health.py` judges.
+        """
+        signs = (
+            "fault IS NOT NULL OR halted_at IS NOT NULL OR failed_run IS NOT NULL OR stall IS NOT NULL"
+            " OR overdue OR check_at < ? OR updated_at > ? OR due < ? OR timing LIKE ?"
+        )
+        signs += f" OR name IN ({_with_runs('running')}) OR name IN (SELECT schedule FROM failures)"
+        signs += f" OR name IN ({_with_runs('pending')})" if with_pending_runs else ""
+        values = [now, now, due_before, '%"holidays"%']
+        # The empty concatenation has the few matches sorted, and spares a look-up for every row.
+        rows = self._rows(
+            "name, state, failed_run", f"NOT removed AND ({signs})", values, "ORDER BY name || ''"
+        )
+        return [(name, _STATES.get(state, ScheduleState.BROKEN), bool(run)) for name, state, run in rows]
+
+    def _rows(self, columns: str, condition: str, values: Sequence[Any], rest: str) -> list[Row]:
+        matching, patterns = self._matching
+        return [
+            row
+            for part in self._parts
+            for row in self._db.rows(
+                f"SELECT {columns} FROM schedules WHERE {part.sql} AND {matching} AND {condition} {rest}",
+                [*part.values, *patterns, *values],
+            )
+        ]
 
 
 def _with_runs(state: str) -> str:
