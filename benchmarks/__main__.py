@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import peers, processes, report
 from benchmarks.bench import Bench
-from benchmarks.cases import bursts, cluster, enqueue, growth, idle, reading, runs
+from benchmarks.cases import bursts, cluster, enqueue, growth, http, idle, reading, runs
 from benchmarks.report import Row
 
 CASES = {
@@ -27,6 +27,7 @@ CASES = {
     "ticking": idle.ticking,
     "commands": reading.commands,
     "dashboard": reading.dashboard,
+    "http": http.api,
     "rrule": growth.rrule,
     "downtime": growth.downtime,
     "pruning": growth.pruning,

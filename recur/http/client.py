@@ -3,6 +3,7 @@
 A method's docstring is its description in the OpenAPI document.
 """
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Annotated
@@ -19,7 +20,8 @@ from recur.queries import history, selector
 from recur.queries.paging import schedules_page
 from recur.queries.records import EventRecord, RunRecord
 from recur.queries.selector import Scope
-from recur.render.json import ScheduleReport, schedule_report
+from recur.queries.status import Group, status_page
+from recur.render.json import ScheduleReport, StatusRecord, schedule_report, status_record
 from recur.render.output import OutputRecord
 from recur.render.plan import RevisionRecord
 from recur.session import Session
@@ -112,6 +114,10 @@ class Client(Recur):
         events = self.events(*names, labels=labels, kind=kind, since=since, before_id=cursor, limit=limit + 1)
         events.reverse()
         return EventPage(events[:limit], events[limit - 1].id if events[limit:] else None)
+
+    def trouble(self) -> StatusRecord:
+        """The status, with only the schedules that are in trouble. The others are not loaded."""
+        return status_record(status_page(self._db, group=Group.TROUBLE, size=sys.maxsize).status)
 
     def list_jobs(self) -> list[str]:
         """The names of the file's jobs, which are all that can be run."""

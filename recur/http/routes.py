@@ -27,6 +27,7 @@ SECTIONS = {
         Operation("GET", "/runs", Client.list_runs),
         Operation("GET", "/events", Client.list_events),
         Operation("GET", "/status", Client.status),
+        Operation("GET", "/trouble", Client.trouble),
         Operation("GET", "/next", Client.next),
         Operation("GET", "/outlook", Client.outlook),
         Operation("GET", "/gaps", Client.gaps),

@@ -1,7 +1,6 @@
 """The routes."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from starlette.applications import Starlette
 from starlette.convertors import IntegerConvertor, register_url_convertor
@@ -19,7 +18,7 @@ from recur.web.config import ServerConfig
 from recur.web.context import RequestContext
 from recur.web.guard import Guard
 from recur.web.notices import Notices
-from recur.web.suspension import using_the_state
+from recur.web.sessions import Sessions
 from recur.web.templating import STATIC, STATIC_FILES, render
 
 View = Callable[..., Response]
@@ -59,12 +58,7 @@ _STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
 
 def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASGIApp:
     notices = Notices()
-
-    @contextmanager
-    def opened() -> Iterator[Session]:
-        # Requests run on a pool of threads, and a connection belongs to one thread.
-        with using_the_state(), (session := open_session()).db:
-            yield session
+    opened = Sessions(open_session).opened
 
     def config_for(request: Request) -> ServerConfig:
         token = request.state.token

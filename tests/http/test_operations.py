@@ -45,6 +45,7 @@ def test_reading(api, world):
     world.later("1d").work_off(code=1)
     assert api("GET /schedules/backup")["success_rate"] == 0
     assert api("GET /status")["schedules"][0]["trouble"][0]["kind"] == "failing"
+    assert api("GET /trouble") == api("GET /status")
     assert api("GET /why?label=team=ops") == [api("GET /schedules/backup/why")]
     assert api("GET /gaps")[0]["runs"] == [api("GET /logs?name=b*")[0]["run"]]
     assert [entry["schedule"] for entry in api("GET /outlook?to=1d")] == ["backup"]
@@ -151,3 +152,14 @@ def test_the_manual(recur):
     [run] = recur.json("history")
     url = f"localhost:{port}/api/v1/runs/{run['id']}"
     assert json.loads(shell(recur, f"curl -s --oauth2-bearer $(cat token) {url}")) == run
+
+
+@pytest.mark.parametrize("location", ["postgres"], indirect=True)
+def test_a_connection_is_kept_and_replaced_once_it_is_lost(api, world):
+    others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    api("GET /jobs")
+    kept = world.db.rows(f"SELECT pid {others}")
+    api("GET /schedules/nothing", 404)
+    assert kept and world.db.rows(f"SELECT pid {others}") == kept
+    world.db.rows(f"SELECT pg_terminate_backend(pid, 5000) {others}")
+    assert api("GET /jobs") == ["backup", "report"]
