@@ -75,13 +75,12 @@ def _parameters(operation: Operation, fields: Object) -> Iterator[Object]:
     for name, path_type in operation.path_types.items():
         yield {"name": name, "in": "path", "required": True, "schema": schema(path_type)}
     for name, field in () if operation.has_body else fields["properties"].items():
-        # A query has no null: the parameter is left out.
-        not_null = next((each for each in field.get("anyOf", ()) if each != {"type": "null"}), field)
+        described = {word: value for word, value in field.items() if value is not None}  # no default of null
         yield {
             "name": name,
             "in": "query",
             "required": name in fields.get("required", ()),
-            "schema": not_null,
+            "schema": described,
         }
 
 

@@ -65,7 +65,7 @@ class Operation:
         for each in parameters:
             if each.kind is not Parameter.VAR_KEYWORD and each.name not in (*self.path_types, *RUNS_CODE):
                 default = NODEFAULT if each.default is Parameter.empty else each.default
-                yield each.name, input_type(self._hints[each.name]), default
+                yield each.name, input_type(self._hints[each.name], in_query=not self.has_body), default
 
     def read(self, path: Mapping[str, str], query: QueryParams, body: bytes) -> dict[str, Any]:
         """The function's arguments, by name."""

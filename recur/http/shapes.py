@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cache
-from types import UnionType
+from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin, get_type_hints
 from uuid import UUID
 
@@ -66,10 +66,14 @@ else:
     ScheduleInput = defstruct("ScheduleInput", [("name", str), *ADD_FIELDS], bases=(_OfJob,), kw_only=True)
 
 
-def input_type(hint: Any) -> Any:
-    """Where Python takes a time or an id as text or as an object, JSON has only the text."""
+def input_type(hint: Any, *, in_query: bool = False) -> Any:
+    """Where Python takes a time or an id as text or as an object, JSON has only the text.
+
+    A query has no null. Otherwise a script's `if_version=null` would be taken for no check at all.
+    """
+    absent = (*_TEXT_IN_JSON, NoneType) if in_query else _TEXT_IN_JSON
     if get_origin(hint) in (Union, UnionType):
-        return Union[tuple(input_type(each) for each in get_args(hint) if each not in _TEXT_IN_JSON)]  # noqa: UP007
+        return Union[tuple(input_type(each) for each in get_args(hint) if each not in absent)]  # noqa: UP007
     if get_origin(hint) is Mapping:
         return dict[str, input_type(get_args(hint)[1])]  # type: ignore[misc]
     return hint

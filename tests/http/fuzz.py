@@ -4,6 +4,7 @@ scripts/fuzz-http [--postgres] [options of `schemathesis run`, such as --seed 1 
 """
 
 import os
+import signal
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -59,4 +60,5 @@ def main(arguments):
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too clears up
     sys.exit(main(sys.argv[1:]))

@@ -4,12 +4,14 @@ import json
 import os
 import re
 import socket
+from contextlib import suppress
+from itertools import product
 
 import msgspec
 import pytest
 
 from recur.actions.tokens import create_token
-from recur.errors import RecurError
+from recur.errors import RecurError, Unavailable
 from recur.http.app import LARGEST_BODY
 from recur.http.client import Client
 from recur.http.routes import OPERATIONS
@@ -73,6 +75,8 @@ def test_what_would_be_ignored_is_refused(small_world, serve, bearer):
         ("POST", PAUSE, b'{"reason": "\xff"}', 400),
         ("POST", "/api/v1/jobs/backup/trigger", '{"args": ' + "[" * 100_000, 400),
         ("DELETE", "/api/v1/schedules/backup", '{"if_version": 9}', 400),
+        ("DELETE", "/api/v1/schedules/backup?if_version=null", None, 400),
+        ("GET", "/api/v1/runs?cursor=null", None, 400),
         ("GET", "/api/v1/runs?labels=tenant=1", None, 400),
         ("GET", "/api/v1/runs?limit=1&limit=2", None, 400),
         ("GET", PAUSE, None, 405),
@@ -90,47 +94,53 @@ def test_behind_a_proxy_the_document_has_the_prefix(small_world, serve, bearer):
 
 
 SOUND = {
-    "name": "backup",
-    "names": ["backup"],
-    "labels": {},
+    "name": "tenant",
+    "names": ["tenant"],
+    "labels": {"k": "v"},
     "run_id": 1,
     "id_or_host": "web",
     "key": "k",
+}
+SOUND |= {
     "start": "2d",
     "end": "1d",
     "to": "1d",
+    "job": "report",
+    "every": "day",
     "schedules": [],
     "one_offs": [],
-    "job": "backup",
-    "every": "day",
 }
-ODD = ["a\0b", "", "*", "²", "9" * 5000, -1, 2**63, 10**30, ["a\0b"], {"a\0b": "a\0b"}]
+ODD = ["a\0b", "", "*", "²", "9" * 5000, "9" * 20 + "d", "0001-01-01", "9999-12-31", -1, 2**63, 10**30]
+ODD += [[value] for value in ("a\0b", 10**30, "")] + [
+    {key: value} for key in ("k", "times") for value in ("\0", 10**30)
+]
+
+
+def odd_arguments(operation):
+    """Sound ones, with an odd value in each field in turn."""
+    fields = msgspec.structs.fields(operation.input_type)
+    types = operation.path_types | {field.name: field.type for field in fields}
+    needed = [*operation.path_types, *(field.name for field in fields if field.required)]
+    sound = {name: SOUND[name] for name in types if name in (*needed, "names", "every")}
+    for name, value in product(types, ODD):
+        with suppress(msgspec.ValidationError):
+            if operation.has_body or name != "labels":  # a query's are read before the call
+                given = sound | {name: msgspec.convert(value, types[name])}
+                yield {"labels": {}} | given if "names" in types else given
 
 
 def test_odd_values_get_a_clear_error(world):
-    """In each field of each operation in turn. `scripts/fuzz_http.py` tries far more."""
-    world.sync("schedules: {backup: {every: day, command: 'true'}}")
+    """`scripts/fuzz-http` tries far more."""
+    world.sync("jobs: {report: {command: 'true'}}")
+    client, failures = Client(world.session), []
+    client.add("tenant", job="report", every="day")
     world.later("1d").work_off(code=1)
-    failures = []
     for operation in OPERATIONS:
-        fields = msgspec.structs.fields(operation.input_type)
-        types = operation.path_types | {field.name: field.type for field in fields}
-        needed = [
-            *operation.path_types,
-            *(f.name for f in fields if f.required or f.name in ("names", "labels")),
-        ]
-        for name, value in ((name, value) for name in types for value in ODD):
+        client.add("tenant", job="report", every="day", restart=True)
+        for given in odd_arguments(operation):
             try:
-                given = {key: SOUND[key] for key in needed} | {name: msgspec.convert(value, types[name])}
-            except msgspec.ValidationError:
-                continue
-            if not operation.has_body and name == "labels":
-                continue
-            try:
-                dumps(operation.call(Client(world.session), given))
-            except RecurError as error:
-                if error.code == "unavailable":
-                    failures.append((operation.name, name, repr(value)[:20], error.cause))
+                dumps(operation.call(client, dict(given)))
             except Exception as error:
-                failures.append((operation.name, name, repr(value)[:20], repr(error)[:100]))
-    assert not failures, "\n".join(map(str, failures))
+                if not isinstance(error, RecurError) or isinstance(error, Unavailable):
+                    failures.append(f"{operation.name} {given!r:.150}: {error!r:.100}")
+    assert not failures, "\n".join(failures)
