@@ -6,12 +6,12 @@ from contextlib import AbstractContextManager
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from recur.errors import ErrorCode, NotFound, RecurError, Refused, Unavailable
+from recur.errors import ErrorCode, Invalid, NotFound, RecurError, Refused, Unavailable
 from recur.http import responses
 from recur.http.client import Client
 from recur.http.openapi import document
@@ -145,8 +145,11 @@ async def _read_body(request: Request) -> bytes:
     if int(request.headers.get("content-length", 0)) > LARGEST_BODY:
         raise too_large
     body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > LARGEST_BODY:
-            raise too_large
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > LARGEST_BODY:
+                raise too_large
+    except ClientDisconnect:
+        raise Invalid("the body was cut short", "send it again") from None
     return bytes(body)

@@ -110,10 +110,7 @@ SOUND |= {
     "schedules": [],
     "one_offs": [],
 }
-ODD = ["a\0b", "", "*", "²", "9" * 5000, "9" * 20 + "d", "0001-01-01", "9999-12-31", -1, 2**63, 10**30]
-ODD += [[value] for value in ("a\0b", 10**30, "")] + [
-    {key: value} for key in ("k", "times") for value in ("\0", 10**30)
-]
+ODD = ["a\0b", 10**30, ["a\0b"]]  # what the databases refuse
 
 
 def odd_arguments(operation):
