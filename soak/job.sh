@@ -1,5 +1,6 @@
 #!/bin/bash
 # job.sh LOCK SECONDS STATUS: write to the ledger what happens, as seen from inside.
+# A STATUS such as 0/0/7 is one of those, by chance.
 note() { echo "$1 $RECUR_SCHEDULE $RECUR_SLOT $RECUR_ORIGIN $RECUR_RUN_ID $RECUR_ATTEMPT $2" >> ledger; }
 
 note start "$EPOCHREALTIME"
@@ -10,5 +11,7 @@ if [ "$1" != none ]; then
 fi
 sleep "$2"
 echo "run $RECUR_RUN_ID"
-note end "$3"
-exit "$3"
+IFS=/ read -ra statuses <<< "$3"
+status=${statuses[RANDOM % ${#statuses[@]}]}
+note end "$status"
+exit "$status"

@@ -2,9 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from pathlib import Path
 
 from recur.model.run import Attempt
 from recur.model.schedule import AnySchedule
@@ -13,30 +10,10 @@ from recur.render.doctor import violation_text
 from recur.store import attempts, missed_slots, runs, schedules
 from recur.store.database import Database
 from recur.units import format_utc, parse_duration
+from soak.ledger import Entry
+from soak.pipelines import Pipelines
 
 _CLOCKS_AGREE_WITHIN = 0.5
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A line of the ledger."""
-
-    word: str  # start, clash or end
-    schedule: str
-    slot: int
-    origin: str
-    run: int
-    attempt: int
-    detail: str  # the time, the lock or the exit status
-
-
-def read_ledger(path: Path) -> list[Entry]:
-    return [
-        Entry(
-            word, name, int(datetime.fromisoformat(slot).timestamp()), origin, int(run), int(attempt), detail
-        )
-        for word, name, slot, origin, run, attempt, detail in map(str.split, path.read_text().splitlines())
-    ]
 
 
 class Judge:
@@ -55,7 +32,12 @@ class Judge:
         }
 
     def findings(self) -> list[str]:
+        timings = {each.name: each.timing for each in self._schedules if each.timing}
+        began = max(each.series.started_at for each in self._schedules)
+        pipelines = Pipelines(timings, began, self._runs, self._ledger)
         return [
+            *pipelines.premature(),
+            *pipelines.left_behind(),
             *self._doubles(),
             *self._overlaps(),
             *self._early_starts(),
@@ -68,6 +50,7 @@ class Judge:
         figures = Counter(
             f"attempts that ended in {attempt.reason or 'success'}" for attempt in self._attempts.values()
         )
+        figures.update(f"dependents' runs {run.state}" for run in self._runs if run.head or run.awaits)
         figures["job starts"] = len(self._starts)
         figures["slots"] = sum(len(_slots_of(schedule)) for schedule in self._schedules)
         return figures
@@ -124,6 +107,8 @@ class Judge:
     def _fault_of(self, attempt: Attempt, status: int | None) -> str | None:
         if attempt.ended is None:
             return "is still open"
+        if attempt.reason == "condition":
+            return None if status is None else "ran, though its check said no"
         if attempt.reason in (None, "exit"):
             if attempt.exit_code != status:
                 return f"has status {attempt.exit_code} on record, and {status} in the ledger"
@@ -139,7 +124,9 @@ class Judge:
 
 
 def _slots_of(schedule: AnySchedule) -> range:
-    """Those before its cursor."""
+    """Those before its cursor. A follower has none of its own."""
+    if schedule.root:
+        return range(0)
     assert schedule.next_run is not None and schedule.timing and schedule.timing.every
     period = parse_duration(schedule.timing.every)
     return range((int(schedule.series.started_at) // period + 1) * period, schedule.next_run, period)

@@ -17,3 +17,13 @@ schedules:
   limited-a:  {every: 2s, overlap: concurrent, queue: single, command: [./job.sh, single, 0.2, 0]}
   limited-b:  {every: 2s, overlap: concurrent, queue: single, command: [./job.sh, single, 0.2, 0]}
   forked:     {every: 2s, call: "os:execv", args: [job.sh, [job.sh, forked, "0.5", "0"]]}
+
+  # Pipelines: a diamond whose steps fail now and then, a chain under one lock, and a slower dependent.
+  extract:    {every: 3s, misfire: all, command: [./job.sh, extract, 0.1, 0/0/0/7]}
+  transform:  {after: extract, only_if: "test $((RECUR_RUN_ID % 7)) != 0", command: [./job.sh, transform, 0.1, 0]}
+  enrich:     {after: extract, retry: {times: 1, delay: 1s}, command: [./job.sh, enrich, 0.1, 0/7]}
+  load:       {after: [transform, enrich, dump], command: [./job.sh, load, 0.1, 0]}
+  report:     {every: 10s, misfire: all, after: load, command: [./job.sh, report, 0.1, 0]}
+  dump:       {every: 4s, lock: backup, command: [./job.sh, backup, 0.2, 0]}
+  compress:   {after: dump, lock: backup, command: [./job.sh, backup, 0.2, 0]}
+  copy:       {after: compress, lock: backup, command: [./job.sh, backup, 0.2, 0]}

@@ -14,7 +14,8 @@ from soak.commands import Operator
 from soak.faults import Afflictions, Killer
 from soak.forwarder import Forwarder
 from soak.hosts import Host, faked_clock
-from soak.judge import Judge, read_ledger
+from soak.judge import Judge
+from soak.ledger import read_ledger
 from tests.support.command import Recur
 from tests.support.postgres import Server
 from tests.support.waiting import eventually
@@ -72,7 +73,8 @@ def _wind_down(db: Database, hosts: list[Host]) -> None:
 
     def has_recovered() -> bool:
         are_up = [host.is_up() for host in hosts]
-        return all(are_up) and all((schedule.next_run or 0) > calm_since for schedule in schedules.every(db))
+        timed = (schedule for schedule in schedules.every(db) if not schedule.root)
+        return all(are_up) and all((schedule.next_run or 0) > calm_since for schedule in timed)
 
     eventually(has_recovered, timeout=300, what="every schedule to catch up")
     for host in hosts:

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import HealthCheck, Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
-from recur.engine import complete, cursor, locks, scheduler
+from recur.engine import complete, cursor, flows, locks, scheduler
 from recur.model.job import Retry
-from recur.rules import reposition
+from recur.rules import dependencies, reposition
 from recur.rules.overlap import Verdict
 from recur.rules.slots import Count
 from recur.store import runs
+from tests.scenarios.flow_machine import Flows
 from tests.scenarios.machine import Scheduler
 
 
@@ -52,3 +53,26 @@ def test_the_model_notices_a_broken_product(monkeypatch, breakage):
     monkeypatch.setattr(*BREAKAGES[breakage])
     with pytest.raises((AssertionError, sqlite3.IntegrityError)):
         explore(300)
+
+
+def test_random_pipelines_on_sqlite():
+    explore(25, Flows)
+
+
+def test_random_pipelines_on_postgres(postgres_server):
+    explore(5, type("OnPostgres", (Flows,), {"new_location": postgres_server.new_database}))
+
+
+FLOW_BREAKAGES = {
+    "no upstream is waited for": (dependencies, "holdup", lambda *_, **__: None),
+    "a window is not waited for": (dependencies, "that_count", lambda *_: []),
+    "no follower is made": (flows, "_make_followers", lambda *_: []),
+    "an upstream's end is not acted on": (flows.dependents, "behind", lambda *_: []),
+}
+
+
+@pytest.mark.parametrize("breakage", FLOW_BREAKAGES)
+def test_the_model_notices_a_broken_pipeline(monkeypatch, breakage):
+    monkeypatch.setattr(*FLOW_BREAKAGES[breakage])
+    with pytest.raises(AssertionError, match=r"before its upstream|left behind"):
+        explore(300, Flows)

@@ -10,7 +10,8 @@ import pytest
 import soak
 from recur.units import format_utc
 from soak.hosts import FAKETIME
-from soak.judge import Judge, read_ledger
+from soak.judge import Judge
+from soak.ledger import read_ledger
 from soak.trial import run_trial
 from tests.runner.site import Site
 from tests.support.waiting import eventually
@@ -76,3 +77,22 @@ def overlap(site):
 def test_the_judge_notices(honest, verdict, plant):
     plant(honest)
     assert verdict in verdicts(honest)
+
+
+def test_the_judge_notices_a_step_out_of_order_or_left_behind(tmp_path):
+    shutil.copy(Path(soak.__file__).with_name("job.sh"), tmp_path)
+    steps = {"first": "every: 1s", "second": "after: first", "slower": "every: 2s, after: second"}
+    entries = (f"{name}: {{{keys}, misfire: all, job: noted}}" for name, keys in steps.items())
+    with Site(tmp_path) as site:
+        jobs = "jobs: {noted: {command: [./job.sh, none, 0, 0]}}"
+        site.define_earlier(4, f"{jobs}\nschedules: {{{', '.join(entries)}}}")
+        assert site.launch(once=True).wait(30) == 0 and not verdicts(site)
+        ledger = read_ledger(site.folder / "ledger")
+        for name in ("second", "slower"):
+            ahead = sorted(ledger, key=lambda entry: entry.schedule != name)
+            assert any(f"of {name} started before" in each for each in Judge(site.db, ahead, []).findings())
+
+        site.db.execute("UPDATE runs SET state = 'blocked' WHERE schedule = 'slower' AND state = 'succeeded'")
+        assert "left behind" in verdicts(site)
+        site.db.execute("DELETE FROM runs WHERE schedule <> 'first'")
+        assert "left behind" in verdicts(site)
