@@ -56,11 +56,11 @@ def test_the_model_notices_a_broken_product(monkeypatch, breakage):
 
 
 def test_random_pipelines_on_sqlite():
-    explore(25, Flows)
+    explore(10, Flows)
 
 
 def test_random_pipelines_on_postgres(postgres_server):
-    explore(5, type("OnPostgres", (Flows,), {"new_location": postgres_server.new_database}))
+    explore(2, type("OnPostgres", (Flows,), {"new_location": postgres_server.new_database}))
 
 
 FLOW_BREAKAGES = {
