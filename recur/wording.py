@@ -115,6 +115,12 @@ def slot_span(first: Instant, last: Instant, count: int, zone: str) -> str:
     return f"{count:,} slots, from {local(first, zone)} to {local(last, zone)}"
 
 
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    """The first few of a list that may run to thousands."""
+    rest = len(names) - most
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
 def run_ids(ids: Sequence[int]) -> str:
     if len(ids) == 1:
         return f"run {ids[0]}"

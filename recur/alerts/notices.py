@@ -10,15 +10,15 @@ from recur.model.cause import BlackoutPeriod, Cause, LostHistory
 from recur.model.event import EventKind, Level
 from recur.model.job import Job, Misfire
 from recur.model.outcome import Output
-from recur.model.run import Attempt, MissReason, Run, RunState
+from recur.model.run import Attempt, MissReason, Origin, Run, RunState
 from recur.model.schedule import AnySchedule, BrokenSchedule, Health, Schedule, Stall, StallKind
 from recur.rules.misfire import Decision
 from recur.rules.slots import SlotRange
-from recur.store import jobs, schedules
+from recur.store import dependencies, dependents, jobs, schedules
 from recur.store.unit_of_work import ScheduleT, UnitOfWork
 from recur.structs import replace
 from recur.units import DAY, format_duration, format_utc, plural
-from recur.wording import addressed, circumstances, ending, local, program
+from recur.wording import addressed, circumstances, ending, local, program, some_of
 
 RECENT_RESULTS = 20
 _TAIL_BYTES, _TAIL_LINES = 2000, 20
@@ -137,8 +137,19 @@ def send_failure(
     body = f"Run {run.id}, for {slot}, failed on {attempt.host}: {how}."
     body += f" That is {in_a_row:,} failures in a row." if in_a_row > 1 else ""
     body += f"\n\nIts output ended:\n{tail}" if tail else ""
+    if job.notify and (blocked := _blocked_by(work, run)):
+        body += f"\n\nIt blocks {some_of(blocked, most=10)}, which will go on once it succeeds."
     body += f"\n\nTo run it again: {program()} requeue {run.id}"
     send_alert(work, job, AlertKind.FAILED, run.schedule, run.id, f"{run.name} failed", body)
+
+
+def _blocked_by(work: UnitOfWork, run: Run) -> list[str]:
+    """A trigger stands for no slot, so it blocks only those that it reached."""
+    below = dependencies.downstream_of(work.db, run.schedule) if run.schedule else []
+    if below and run.origin is Origin.TRIGGER:
+        reached = {each.name for each in dependents.of_heads(work.db, [run.flow])}
+        return [name for name in below if name in reached]
+    return below
 
 
 def _is_failure_news(health: Health, job: Job) -> bool:

@@ -42,7 +42,7 @@ class TrackRecord(Struct, frozen=True, kw_only=True):
 class ScheduleDetails(Struct, frozen=True, kw_only=True):
     status: Status  # of this schedule alone
     job_keys: KeyValues  # as this schedule runs its job, masked
-    policies: KeyValues  # `misfire` and `overlap`, even at their defaults
+    policies: KeyValues  # `misfire` and `overlap`, even at their defaults; a follower has neither
     next_slots: list[Slot]  # from its cursor, which may be past
     recent_runs: list[RunRecord]  # newest first
     track_record: TrackRecord  # of those runs
@@ -67,7 +67,9 @@ def schedule_details(
             job_keys=KeyValues(
                 (name, _masked(name, value, secrets)) for name, value in KeyValues.of(job).items()
             ),
-            policies=KeyValues({"misfire": job.misfire, "overlap": job.overlap_policy}),
+            policies=KeyValues(
+                {} if schedule.root else {"misfire": job.misfire, "overlap": job.overlap_policy}
+            ),
             next_slots=_next_slots(session, schedule),
             recent_runs=recent,
             track_record=_track_record(recent),

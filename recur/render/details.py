@@ -58,7 +58,7 @@ def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
     yield from facts(
         [
             ("when", timing_text(timing)),
-            ("written", None if not timing or timing.every else brief_timing(timing)),
+            ("written", None if not timing or timing.every or timing.leader else brief_timing(timing)),
             ("closed", closed_days_note(timing) if timing else None),
             ("overridden", (_overrides(row.stored), Style.WARNING)),
             ("paused", (_pause(schedule.pause, schedule.timezone), Style.WARNING)),

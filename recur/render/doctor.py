@@ -11,10 +11,10 @@ from recur.render.blocks import Block, Line, Style
 from recur.render.json import JsonObject
 from recur.render.problems import problem_cause, problem_fix
 from recur.render.status import changed_file_text
-from recur.render.words import some_of, with_flags
+from recur.render.words import with_flags
 from recur.timing.wallclock import zone_data_version
 from recur.units import format_duration, format_utc, plural
-from recur.wording import addressed, program
+from recur.wording import addressed, program, some_of
 
 _MOST_SHOWN = 20
 _LABEL_WIDTH = 13

@@ -12,10 +12,10 @@ from recur.queries.records import as_time
 from recur.render.blocks import Block, Line, Style, fix_line
 from recur.render.pipeline import holdup_text
 from recur.render.problems import blocker_text, command_if_any, unrepairable_text
-from recur.render.words import counted, local, some_of
+from recur.render.words import counted, local
 from recur.rules.repairs import Unrepairable
 from recur.units import plural
-from recur.wording import circumstances, ending
+from recur.wording import circumstances, ending, some_of
 
 
 def not_run_text(reason: MissReason, cause: Cause | None, how: str) -> str:

@@ -10,10 +10,10 @@ from recur.queries.outlook import Entry, Fold, Outlook
 from recur.queries.records import as_time, time_or_none
 from recur.render.blocks import Block, Column, Span, Style, Table, Text
 from recur.render.keys import brief_timing
-from recur.render.words import local, some_of, start_note
+from recur.render.words import local, start_note
 from recur.rules.contention import Conflict, Effect
 from recur.units import format_elapsed, plural
-from recur.wording import in_zone
+from recur.wording import in_zone, some_of
 
 _MOST_RIVALS = 3
 _SCHEDULE, _TAKES, _NOTE = Column("SCHEDULE", wraps=True), Column("TAKES"), Column("NOTE", wraps=True)

@@ -12,10 +12,11 @@ from recur.queries.pipeline import Graph, Step
 from recur.queries.records import ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style
 from recur.render.keys import brief_timing
-from recur.render.words import local, some_of
+from recur.render.words import local
 from recur.rules.dependencies import by_cause
 from recur.structs import replace
 from recur.units import plural
+from recur.wording import some_of
 
 
 def holdup_text(holdup: Holdup | None) -> str:

@@ -38,7 +38,7 @@ from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 from recur.model.trouble import Failure
 from recur.render.pipeline import holdup_text
-from recur.render.words import local, local_and_relative, relative, some_of
+from recur.render.words import local, local_and_relative, relative
 from recur.rules.repairs import (
     Backfill,
     Cancel,
@@ -69,7 +69,7 @@ from recur.rules.waiting import (
     WaitReason,
 )
 from recur.units import format_duration, format_elapsed, plural
-from recur.wording import addressed, clauses, ending, exact_time, program
+from recur.wording import addressed, clauses, ending, exact_time, program, some_of
 
 
 def command(repair: Repair, zone: str = "UTC") -> str:

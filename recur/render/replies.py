@@ -20,13 +20,13 @@ from recur.model.schedule import AnySchedule, Pause, Stall
 from recur.model.timing import Instant
 from recur.queries.records import RunRecord, run_records
 from recur.render.runs import run_outlook
-from recur.render.words import end_of_pause, local, some_of, what_next
+from recur.render.words import end_of_pause, local, what_next
 from recur.rules.renames import MaybeRenamed, RenameIgnored
 from recur.rules.surprises import DaySurprise, LockClash
 from recur.session import Session
 from recur.timing.checks import Advice
 from recur.units import plural
-from recur.wording import clauses, program, run_ids, slot_span
+from recur.wording import clauses, program, run_ids, slot_span, some_of
 
 _MOST_LISTED = 10
 _MOST_FILE_WARNINGS = 50

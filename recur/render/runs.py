@@ -94,6 +94,8 @@ def result_text(run: RunRecord) -> str:
 def run_outlook(run: RunRecord, now: Instant) -> str:
     """A sentence on what an unfinished run waits for. Empty if it waits for nothing."""
     match run.waiting:
+        case None if run.state is RunState.BLOCKED:
+            return f"It is blocked by {run.awaits}; `recur gaps {run.schedule}` says what that needs."
         case None:
             return "It has been asked to stop." if run.stopping else ""
         case Paused():

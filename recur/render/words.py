@@ -1,7 +1,7 @@
 """Times, counts, names, flags and what a schedule does next, as they are written everywhere."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from datetime import datetime
 
 from recur import wording
@@ -14,7 +14,6 @@ from recur.wording import in_zone, program
 
 When = Instant | datetime
 
-_MOST_NAMES = 3
 _NAMED_OPTION = re.compile(r"`(\w+)(?::( [^`]+))?`")
 
 
@@ -61,12 +60,6 @@ def long_time(when: When, zone: str, now: Instant) -> str:
 
 def counted(count: int, noun: str, *, exact: bool) -> str:
     return ("" if exact else "at least ") + plural(count, noun)
-
-
-def some_of(names: Sequence[str]) -> str:
-    """The first few of a list that may run to thousands."""
-    rest = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def what_next(schedule: AnySchedule, now: Instant) -> str:

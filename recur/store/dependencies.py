@@ -72,13 +72,22 @@ def readers_of(db: Database, names: Iterable[str]) -> dict[str, set[str]]:
 
 def followers_of(db: Database, name: str) -> list[str]:
     """Its followers, theirs and so on. Each comes after its leader."""
-    followers: list[str] = []
-    leaders = [name]
-    while leaders:
-        rows = db.among("SELECT schedule FROM dependencies WHERE upstream IN (…) AND is_leader", leaders)
-        leaders = sorted(follower for (follower,) in rows)
-        followers += leaders
-    return followers
+    return _below(db, name, "AND is_leader")
+
+
+def downstream_of(db: Database, name: str) -> list[str]:
+    """Its dependents, theirs and so on, nearest first."""
+    return _below(db, name, "")
+
+
+def _below(db: Database, name: str, only: str) -> list[str]:
+    found: dict[str, None] = {}
+    newest = [name]
+    while newest:
+        rows = db.among(f"SELECT schedule FROM dependencies WHERE upstream IN (…) {only}", newest)
+        newest = sorted({each for (each,) in rows if each not in found})
+        found |= dict.fromkeys(newest)
+    return list(found)
 
 
 def write_notes(db: Database, changes: FlowChanges) -> None:

@@ -91,7 +91,8 @@ def test_a_failure_is_given_once_with_what_it_blocks(world):
     cause = "run 1 failed (exit 1); that blocks load, transform"
     assert trouble(world) == [("extract", cause, "recur logs 1; recur requeue 1")]
     assert listed(world) == [("extract", cause, "recur requeue 1")]
-    assert titles(world) == ["extract failed"]
+    [alert] = alerts.TABLE.select(world.db, "")
+    assert "It blocks transform, load, report, " in alert.body and alert.body.endswith("recur requeue 1")
 
     alone = [("load", "run 3 is blocked by run 1 of extract, which failed", "recur requeue 1")]
     assert trouble(world, "load") == listed(world, "load") == alone

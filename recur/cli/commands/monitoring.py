@@ -31,9 +31,9 @@ from recur.queries.location import locate_as_owner
 from recur.queries.metrics import samples
 from recur.render.blocks import Block, Line, Style
 from recur.render.metrics import OPENING, metrics_text
-from recur.render.words import some_of
 from recur.session import open_session
 from recur.units import plural
+from recur.wording import some_of
 
 
 def metrics(
