@@ -10,6 +10,8 @@ from recur.actions.backfill import backfill
 from recur.actions.pause import pause, resume
 from recur.actions.reschedule import skip
 from recur.actions.runs import cancel_run, requeue, trigger
+from recur.actions.schedules import cancel_series, restart
+from recur.engine.upstream import Upstreams
 from recur.errors import Refused
 from recur.queries.explain import explain
 from recur.queries.gaps import gaps
@@ -17,8 +19,11 @@ from recur.queries.invariants import violations
 from recur.queries.selector import Selector
 from recur.queries.status import status
 from recur.render.explain import ExplanationText
+from recur.render.gaps import gap_text
 from recur.render.json import status_record
+from recur.rules.dependencies import Progress
 from recur.rules.repairs import Backfill, Requeue, RequeueFailed
+from recur.store.unit_of_work import Snapshot
 from soak.pipelines import Pipelines
 from tests.support.flows import file
 from tests.support.world import World, instant
@@ -149,3 +154,41 @@ class Flows(RuleBasedStateMachine):
     @invariant()
     def promises_hold(self):
         assert violations(self.world.db) == []
+
+
+class EditedFlows(Flows):
+    """The graph changes too, and steps are left out. No arithmetic says what a run needs then."""
+
+    def check(self, starts):
+        """Whatever waits must still have something to wait for, or its note was lost."""
+        snapshot = Snapshot(self.world.db, self.world.now)
+        upstreams = Upstreams(snapshot)
+        for run in self.world.runs():
+            schedule = self.world.schedule(run.name)
+            if run.is_held_up and not schedule.has_ended(run.series):
+                holdup = upstreams.holdup(run, schedule.timing)
+                assert holdup, f"run {run.id} is left behind"
+                assert run.is_unfinished or holdup.progress is Progress.UNMET, (
+                    f"run {run.id} is still blocked"
+                )
+                assert holdup.progress is Progress.AWAITED or not run.is_unfinished or run.blocker
+
+    @rule(entries=graphs(), disabled=st.sets(names, max_size=1), name=names)
+    def edit(self, entries, disabled, name):
+        self.sync(self.entries | {name: entries[name] | ({"enabled": False} if disabled else {})})
+
+    @rule(name=names)
+    def cancel_or_restart(self, name):
+        with suppress(Refused):
+            (restart if self.world.schedule(name).is_cancelled else cancel_series)(self.world.session, name)
+
+    @rule(name=names, only=st.booleans(), rerun=st.booleans())
+    def backfill_lately(self, name, only, rerun):
+        now = self.world.now
+        with suppress(Refused):
+            backfill(self.world.session, name, now - 200, now, only=only, rerun=rerun)
+
+    @rule()
+    def do_as_gaps_says(self):
+        for gap in gaps(self.world.db):
+            gap_text(gap, self.world.now)
