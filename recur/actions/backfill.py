@@ -168,10 +168,10 @@ def _backfill(
 ) -> Backfilled | NothingToBackfill:
     schedule, now = load_runnable(work, name, asked.if_version), work.now
     window, only = _window(schedule, asked.start, asked.end, now), asked.only
-    if schedule.root:
-        slots, taken_from = _unfollowed(work, schedule, *window), list[tuple[MissedSlots, SlotRange]]()
-    else:
-        slots, taken_from = _select(work, schedule, *window, asked)
+    slots, taken_from = _select(work, schedule, *window, asked)
+    if schedule.root:  # it has missed slots of its own only from when it had a timing
+        by_slot = {each.slot: each for each in (*_unfollowed(work, schedule, *window), *slots)}
+        slots = sorted(by_slot.values(), key=attrgetter("slot"))
     repeated = _succeeded(work, schedule, *window) if asked.rerun else []
     if not (slots or repeated):
         count = len(runs.slots_between(work.db, name, schedule.series.number, *window))

@@ -14,7 +14,8 @@ from recur.model.flow import Change, FlowNote
 from recur.model.run import Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.rules.dependencies import Progress, Standing
-from recur.store import claims, dependencies, dependents, runs
+from recur.rules.slots import SlotRange
+from recur.store import claims, dependencies, dependents, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 from recur.wording import local
@@ -85,7 +86,7 @@ def _make_followers(work: UnitOfWork, notes: Sequence[FlowNote]) -> list[Run]:
         schedule, leader = work.loaded(name), leaders.get(leader_id)
         if not (schedule and leader and schedule.is_live) or schedule.hold.is_disabled:
             continue
-        if not _has_follower(work, schedule, leader):
+        if not _has_slot_of(work, schedule, leader):
             followers.append(_follower(work, schedule, leader))
     made = runs.TABLE.add(work.db, followers)
     claims.add(work.db, ((run, [run.slot]) for run in made if run.origin is not Origin.TRIGGER))
@@ -97,11 +98,16 @@ def _make_followers(work: UnitOfWork, notes: Sequence[FlowNote]) -> list[Run]:
     return made
 
 
-def _has_follower(work: UnitOfWork, schedule: AnySchedule, leader: Run) -> bool:
+def _has_slot_of(work: UnitOfWork, schedule: AnySchedule, leader: Run) -> bool:
     if leader.origin is Origin.TRIGGER:
         return dependents.in_flow(work.db, leader.flow, schedule.name) is not None
-    return leader.slot <= (schedule.cursor.accounted_through or 0) and bool(
-        claims.holders(work.db, schedule.name, schedule.series.number, [leader.slot])
+    name, series, slot = schedule.name, schedule.series.number, leader.slot
+    if slot > (schedule.cursor.accounted_through or 0):
+        return False
+    # Under a timing that it once had, it may have missed that slot. Its own backfill runs it.
+    missed = (SlotRange.of(record) for record in missed_slots.touching(work.db, name, series, slot, slot))
+    return bool(claims.holders(work.db, name, series, [slot])) or any(
+        (part := each.through(slot)) and part.last == slot for each in missed
     )
 
 

@@ -256,6 +256,18 @@ def test_a_schedule_becomes_a_follower_and_gets_its_timing_back(world):
     assert [short(run.slot)[11:13] for run in world.runs("b")] == ["01", "02", "03"]
 
 
+def test_slots_missed_before_it_became_a_follower_are_backfilled_once(world):
+    skipping = f"{HOURLY}, misfire: skip"
+    world.sync(file({"a": skipping, "b": skipping}))
+    world.later("3h").work_off()
+    world.sync(file({"a": skipping, "b": "after: a"}))
+    for name in "ab":
+        backfill(world.session, name, "01:00", "03:00")
+    assert [start.job.command for start in world.step()] == ["a"]
+    world.work_off()
+    assert (states(world, "b"), world.ranges("b")) == (["succeeded"] * 3, [])
+
+
 def test_a_follower_has_no_timing_to_change(world):
     world.sync(file(CHAIN))
     with pytest.raises(Refused, match="load follows transform"):
