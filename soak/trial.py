@@ -7,9 +7,12 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from recur.store import events, schedules
+from recur.engine import flows
+from recur.model.event import Actor
+from recur.store import dependencies, events, schedules
 from recur.store.database import Database
 from recur.store.location import open_state
+from recur.store.unit_of_work import unit_of_work
 from soak.commands import Operator
 from soak.faults import Afflictions, Killer
 from soak.forwarder import Forwarder
@@ -77,8 +80,12 @@ def _wind_down(db: Database, hosts: list[Host]) -> None:
         return all(are_up) and all((schedule.next_run or 0) > calm_since for schedule in timed)
 
     eventually(has_recovered, timeout=300, what="every schedule to catch up")
+    eventually(lambda: not dependencies.next_notes(db, 1), timeout=60, what="every flow note to be acted on")
     for host in hosts:
         host.stop()
+    # A runner's last step leaves a note for the next runner if another host has the dependent locked.
+    with unit_of_work(db, Actor.user("soak")) as work:
+        flows.settle_all(work)
 
 
 def _recoveries(db: Database) -> Counter[str]:

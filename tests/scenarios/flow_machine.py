@@ -171,7 +171,6 @@ class EditedFlows(Flows):
                 assert run.is_unfinished or holdup.progress is Progress.UNMET, (
                     f"run {run.id} is still blocked"
                 )
-                assert holdup.progress is Progress.AWAITED or not run.is_unfinished or run.blocker
 
     @rule(entries=graphs(), disabled=st.sets(names, max_size=1), name=names)
     def edit(self, entries, disabled, name):

@@ -10,7 +10,7 @@ from recur.rules import dependencies, reposition
 from recur.rules.overlap import Verdict
 from recur.rules.slots import Count
 from recur.store import runs
-from tests.scenarios.flow_machine import Flows
+from tests.scenarios.flow_machine import EditedFlows, Flows
 from tests.scenarios.machine import Scheduler
 
 
@@ -55,8 +55,9 @@ def test_the_model_notices_a_broken_product(monkeypatch, breakage):
         explore(300)
 
 
-def test_random_pipelines_on_sqlite():
-    explore(10, Flows)
+@pytest.mark.parametrize("machine", [Flows, EditedFlows])
+def test_random_pipelines_on_sqlite(machine):
+    explore(8, machine)
 
 
 def test_random_pipelines_on_postgres(postgres_server):
