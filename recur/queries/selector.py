@@ -1,9 +1,9 @@
 """The schedules and runs that a user's words stand for."""
 
+import fnmatch
 import shlex
 from collections.abc import Sequence
 from enum import Enum, auto
-from fnmatch import fnmatchcase
 from functools import partial
 
 from msgspec import Struct, field
@@ -135,7 +135,7 @@ def matching(
     """By name. A schedule that is named exactly is selected even if it is out of the scope."""
     if selector.is_empty:
         return list(filter(scope.includes, schedules.every(db)))
-    candidates = schedules.named(db, _names(db, selector, jobs_too=jobs_too))
+    candidates = schedules.named(db, matching_names(db, selector, jobs_too=jobs_too))
     return [each for each in candidates if each.name in selector.patterns or scope.includes(each)]
 
 
@@ -143,7 +143,7 @@ def first_matching(
     db: Database, selector: Selector, scope: Scope, *, after: str, limit: int
 ) -> list[AnySchedule]:
     """A page of `matching`: those whose names come after one. It loads little more than it returns."""
-    every_name = schedules.names(db) if selector.is_empty else _names(db, selector)
+    every_name = schedules.names(db) if selector.is_empty else matching_names(db, selector)
     names = sorted(name for name in every_name if name > after)  # a database's collation may differ
     found: list[AnySchedule] = []
     for start in range(0, len(names), limit):
@@ -154,7 +154,7 @@ def first_matching(
     return sorted(found, key=lambda each: each.name)[:limit]
 
 
-def _names(db: Database, selector: Selector, *, jobs_too: bool = True) -> list[str]:
+def matching_names(db: Database, selector: Selector, *, jobs_too: bool = True) -> list[str]:
     """Only a glob without labels has every name read."""
     globs = [pattern for pattern in selector.patterns if _is_glob(pattern)]
     named: set[str] = set()
@@ -167,22 +167,29 @@ def _names(db: Database, selector: Selector, *, jobs_too: bool = True) -> list[s
         candidates = labels.schedule_names(db, selector.labels)
     else:
         candidates = schedules.names(db) if globs else sorted(named)
-    return [name for name in candidates if not selector.patterns or name in named or _fits(name, globs)]
+    named.update(_fitting(candidates, globs))
+    return [name for name in candidates if not selector.patterns or name in named]
 
 
 def _is_glob(pattern: str) -> bool:
     return any(sign in pattern for sign in "*?[")
 
 
-def _fits(name: str, patterns: Sequence[str]) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
+def _fitting(names: Sequence[str], patterns: Sequence[str]) -> set[str]:
+    return {name for pattern in patterns for name in fnmatch.filter(names, pattern)}
 
 
 def whose(db: Database, selector: Selector) -> Whose:
     """The schedules that it selects, even removed ones; and the one-offs, by their jobs and labels."""
-    of_jobs = [job for job in jobs.names(db) if _fits(job, selector.patterns)] if selector.patterns else None
+    patterns = selector.patterns
+    known = (
+        jobs.names(db)
+        if any(map(_is_glob, patterns))
+        else [word for word in patterns if find.has_job(db, word)]
+    )
+    of_jobs = sorted(_fitting(known, patterns)) if patterns else None
     return Whose(
-        schedules=_names(db, selector), jobs=of_jobs, labels=labels.rarest_first(db, selector.labels)
+        schedules=matching_names(db, selector), jobs=of_jobs, labels=labels.rarest_first(db, selector.labels)
     )
 
 
@@ -205,7 +212,7 @@ def schedules_and_jobs(db: Database, selector: Selector) -> list[str]:
     of_jobs = [
         name
         for name, job in every_job.items()
-        if (not selector.patterns or _fits(name, selector.patterns))
+        if (not selector.patterns or _fitting([name], selector.patterns))
         and selector.labels.items() <= (job.labels if job else {}).items()
         and not find.schedule_if_any(db, name)
     ]

@@ -15,7 +15,7 @@ from recur.model.timing import Instant
 from recur.queries import find, health, records
 from recur.queries.health import ScheduleHealth
 from recur.queries.records import RunnerRecord, ScheduleRecord
-from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, select, whose
+from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, matching_names, select
 from recur.rules.health import LATE_SECONDS, live_runners
 from recur.rules.starts import next_start
 from recur.store import meta, schedules, trouble
@@ -162,7 +162,7 @@ def status_page(
     Only the schedules on the page, and those that show a sign of trouble, are loaded.
     """
     with db.reading():
-        listing = Listing(db, search, None if selector.is_empty else whose(db, selector).schedules)
+        listing = Listing(db, search, None if selector.is_empty else matching_names(db, selector))
         by_state, running, troubled = listing.count_states(), listing.running(), _troubled(db, listing)
         counts = {each: sum(by_state[state] for state in _STATES_OF.get(each, ())) for each in Group}
         counts |= {Group.TROUBLE: len(troubled), Group.RUNNING: len(running)}

@@ -99,6 +99,7 @@ def migrate(db: Database) -> None:
     db.execute("ALTER TABLE events ADD COLUMN actor_kind TEXT NOT NULL DEFAULT 'runner'")
     by_user = "actor NOT LIKE ? AND actor NOT LIKE ?"
     db.execute(f"UPDATE events SET actor_kind = 'user' WHERE {by_user}", ["runner@%", "courier@%"])
+    schema.create_indexes(db, "events")
 
     db.execute("ALTER TABLE runners ADD COLUMN keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE")
     db.execute("UPDATE runners SET keeps_schedules = FALSE WHERE serves LIKE ?", ['%"only"%'])

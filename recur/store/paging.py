@@ -39,7 +39,8 @@ def of_runs(
 def of_events(
     db: Database, wanted: PageRequest, among: Sequence[Condition], level: Level | None
 ) -> Page[Event]:
-    return _page(db, events.TABLE, wanted, "time", among, ("level = ?", level))
+    at_level = "level = ?" if level is Level.INFO else "level = ? AND level <> 'info'"  # as in its index
+    return _page(db, events.TABLE, wanted, "time", among, (at_level, level))
 
 
 def _page(

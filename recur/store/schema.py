@@ -327,7 +327,11 @@ TABLES: Mapping[str, TableSchema] = {
         data TEXT NOT NULL,
         actor_kind TEXT NOT NULL DEFAULT 'runner'
         """,
-        ["INDEX events_of_schedule ON events (schedule, id)", "INDEX events_time ON events (time)"],
+        [
+            "INDEX events_of_schedule ON events (schedule, id)",
+            "INDEX events_time ON events (time)",
+            "INDEX events_unusual ON events (level, id) WHERE level <> 'info'",
+        ],
     ),
     "alerts": TableSchema(
         """
