@@ -103,7 +103,7 @@ class _Api:
         except RecurError as refusal:
             return responses.of_error(request, refusal)
         fix = f"{PREFIX}/openapi.json lists them"
-        failure = responses.error_record(NotFound(f"there is no such operation: {error.detail.lower()}", fix))
+        failure = responses.error_record(NotFound("no operation has this method and path", fix))
         return responses.of_value(failure, error.status_code, error.headers)
 
     def _call(self, operation: Operation, token: Token, request: Request, body: bytes) -> Response:

@@ -4,7 +4,7 @@ A parameter that is not in the path is in the query of a GET or a DELETE, and ot
 """
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from inspect import Parameter, get_annotations, getdoc, signature
 from typing import Any, get_origin
 
@@ -38,8 +38,9 @@ class Operation:
         self.function = function
         self.is_of_selection = function in vars(Selection).values()
         self._hints = get_annotations(function)
+        self._path_selects = "{name}" in path and "name" not in self._hints  # as the one of `*names`
         self.result_type = self._hints["return"]
-        self.path_types = {name: self._hints[name] for name in re.findall(r"\{(\w+)\}", path)}
+        self.path_types = {name: self._hints.get(name, str) for name in re.findall(r"\{(\w+)\}", path)}
         self.input_type = defstruct(
             f"{self.name}_input".title().replace("_", ""),
             [*self._fields(), *keys],
@@ -59,9 +60,10 @@ class Operation:
     def _fields(self) -> Iterator[Field]:
         _, *parameters = signature(self.function).parameters.values()
         if self.is_of_selection or any(each.kind is Parameter.VAR_POSITIONAL for each in parameters):
-            yield "names", list[str], []
-            yield ("labels", input_type(LabelValues), {}) if self.has_body else ("labels", list[str], [])
             parameters = [each for each in parameters if each.name not in ("names", "labels")]
+            if not self._path_selects:
+                yield "names", list[str], []
+                yield ("labels", input_type(LabelValues), {}) if self.has_body else ("labels", list[str], [])
         for each in parameters:
             if each.kind is not Parameter.VAR_KEYWORD and each.name not in (*self.path_types, *RUNS_CODE):
                 default = NODEFAULT if each.default is Parameter.empty else each.default
@@ -78,7 +80,7 @@ class Operation:
         return {name: value for name, value in given.items() if value is not UNSET}
 
     def call(self, client: Client, arguments: dict[str, Any]) -> object:
-        names = arguments.pop("names", ())
+        names = [arguments.pop("name")] if self._path_selects else arguments.pop("names", ())
         if self.is_of_selection:
             return self.function(client.select(*names, labels=arguments.pop("labels")), **arguments)
         return self.function(client, *names, **arguments)
@@ -88,11 +90,7 @@ def _read_query(query: QueryParams, query_type: type[msgspec.Struct]) -> dict[st
     repeats = {field.encode_name: get_origin(field.type) is list for field in fields(query_type)}
     for name in query:
         if name not in repeats:
-            close = nearest(name, repeats)
-            raise Invalid(
-                f"this operation's query has no {name[:80]!r}",
-                f"did you mean `{close}`?" if close else _SEE_DOCUMENT,
-            )
+            raise _unknown_field(name, repeats)
         if not repeats[name] and len(query.getlist(name)) > 1:
             raise Invalid(f"`{name}` is given more than once", "give it once", key=name)
     texts = {name: query.getlist(name) if repeats[name] else query[name] for name in query}
@@ -112,12 +110,19 @@ def _read_body(body: bytes, body_type: type[msgspec.Struct]) -> dict[str, Any]:
     try:
         return asdict(msgspec.json.decode(body or b"{}", type=body_type))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        if unknown := re.search(r"unknown field `(.*?)`( - at )?", str(error), re.DOTALL):
+            raise _unknown_field(unknown[1], () if unknown[2] else body_type.__struct_fields__) from None
         raise _invalid("the body", error) from None
 
 
+def _unknown_field(name: str, known: Iterable[str]) -> Invalid:
+    if name in RUNS_CODE:
+        cause = f"`{name}` would let a caller choose the code that runs, so the HTTP API refuses it"
+        return Invalid(cause, "set it in the file", key=name)
+    close, name = nearest(name, known), name[:80]
+    fix = f"did you mean `{close}`?" if close else _SEE_DOCUMENT
+    return Invalid(f"this operation takes no `{name}`", fix, key=name)
+
+
 def _invalid(what: str, error: Exception) -> Invalid:
-    for key in RUNS_CODE:
-        if f"unknown field `{key}`" in str(error):
-            cause = f"`{key}` would let a caller choose the code that runs, so the HTTP API refuses it"
-            return Invalid(cause, "set it in the file", key=key)
     return Invalid(f"{what} can't be used: {error!s:.300}", _SEE_DOCUMENT)

@@ -12,6 +12,10 @@ SECTIONS = {
         Operation("DELETE", "/schedules/{name}", Client.remove),
         Operation("GET", "/schedules/{name}/why", Client.why),
         Operation("GET", "/schedules/{name}/logs", Client.latest_logs),
+        Operation("GET", "/schedules/{name}/next", Client.next),
+        Operation("GET", "/schedules/{name}/gaps", Client.gaps),
+        Operation("GET", "/schedules/{name}/runs", Client.list_runs),
+        Operation("GET", "/schedules/{name}/events", Client.list_events),
         Operation("POST", "/schedules/{name}/trigger", Client.trigger),
         Operation("POST", "/schedules/{name}/pause", Client.pause),
         Operation("POST", "/schedules/{name}/resume", Client.resume),
@@ -21,6 +25,7 @@ SECTIONS = {
         Operation("POST", "/schedules/{name}/backfill", Client.backfill),
         Operation("POST", "/schedules/{name}/cancel", Client.cancel_schedule),
         Operation("POST", "/schedules/{name}/restart", Client.restart),
+        Operation("POST", "/schedules/{name}/dismiss", Client.dismiss_failures),
     ],
     "Lists": [
         Operation("GET", "/schedules", Client.list_schedules),

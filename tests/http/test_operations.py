@@ -19,7 +19,7 @@ def test_the_life_of_a_schedule(api, world):
     assert api(f"POST {path}/pause", reason="audit", if_version=1)["pause"]["by"] == "shop (token)"
     assert api(f"POST {path}/resume", 409, if_version=1)["code"] == "version-conflict"
     assert api(f"POST {path}/resume")["state"] == "active"
-    slots = api("GET /next?name=t:1&count=3")
+    slots = api(f"GET {path}/next?count=3")
     assert api(f"POST {path}/skip", count=2)["next_run"] == slots[2]["slot"]
     assert api(f"POST {path}/reschedule", at="08:00", until=None)["overrides"]["at"] == ["08:00:00"]
     assert api(f"POST {path}/reevaluate", dry_run=True)["mode"] == "recalculate"
@@ -37,6 +37,7 @@ def test_the_life_of_a_schedule(api, world):
     assert api(f"DELETE {path}?if_version={version - 1}", 409)["code"] == "version-conflict"
     assert api(f"DELETE {path}?if_version={version}")["state"] == "removed"
     assert api("DELETE /schedules/backup", 409)["code"] == "from-file"
+    assert api("POST /schedules/backup/pause", 400, untill="2h")["fix"] == "did you mean `until`?"
     assert api("GET /schedules/bakup", 404)["fix"] == "did you mean backup?"
 
 
@@ -51,6 +52,7 @@ def test_reading(api, world):
     assert [entry["schedule"] for entry in api("GET /outlook?to=1d")] == ["backup"]
     assert api("GET /runners")[0]["host"] == "test"
     assert api("GET /jobs") == ["backup", "report"]
+    assert api("GET /schedules/backup/runs") == api("GET /runs?name=backup")
     assert api("GET /runs?state=succeeded")["items"] == []
     assert api("POST /requeue-all-failed")[0]["state"] == "pending"
 
