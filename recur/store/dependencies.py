@@ -137,9 +137,10 @@ def _notes_of_slots(db: Database, changes: FlowChanges) -> list[FlowNote]:
 
 def next_notes(db: Database, limit: int) -> list[FlowNote]:
     """Those that make followers come first and by themselves, so no run is judged by a flow half made."""
-    return NOTES.select(db, "WHERE change = 'leader-run' ORDER BY id LIMIT ?", [limit]) or NOTES.select(
-        db, "ORDER BY id LIMIT ?", [limit]
-    )
+    notes = NOTES.select(db, "WHERE change = 'leader-run' ORDER BY id LIMIT ?", [limit])
+    notes = notes or NOTES.select(db, "ORDER BY id LIMIT ?", [limit])
+    # On PostgreSQL another runner may have committed one of those between the two queries.
+    return [note for note in notes if note.change is Change.LEADER_RUN] or notes
 
 
 def locks_with_notes(db: Database, locks: Iterable[str]) -> set[str]:

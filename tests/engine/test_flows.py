@@ -11,8 +11,10 @@ from recur.engine import retention
 from recur.engine.retention import RUNS_SPARED
 from recur.errors import Refused
 from recur.model.event import Actor
+from recur.model.flow import Change, FlowNote
 from recur.queries.invariants import violations
 from recur.queries.selector import Selector
+from recur.store import dependencies
 from tests.support.flows import end, file, going, last, states, step_once
 from tests.support.world import short
 
@@ -46,6 +48,18 @@ def test_a_follower_starts_in_the_step_that_records_its_leaders_success(world):
     assert [start.variables["RECUR_SCHEDULE"] for start in (second, third)] == ["transform", "load"]
     for name in ("SLOT", "SINCE", "ORIGIN"):
         assert third.variables[f"RECUR_{name}"] == first.variables[f"RECUR_{name}"]
+
+
+def test_a_leaders_note_that_is_committed_between_two_queries_is_not_lost(world, monkeypatch):
+    world.sync(file(CHAIN))
+    dependencies.NOTES.add(world.db, [FlowNote(schedule="load", lock="load", change=Change.OWN_RUN)])
+    select = dependencies.NOTES.select
+
+    def too_early_for_leaders(db, clauses, values):
+        return [] if "leader-run" in clauses else select(db, clauses, values)
+
+    monkeypatch.setattr(dependencies.NOTES, "select", too_early_for_leaders)
+    assert len(trigger(world.session, "extract").followers) == 2
 
 
 def test_a_failure_blocks_what_follows_and_a_repair_lets_it_go_on(world):
