@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks import peers, processes, report
 from benchmarks.bench import Bench
-from benchmarks.cases import bursts, cluster, enqueue, growth, http, idle, reading, runs
+from benchmarks.cases import bursts, cluster, enqueue, growth, http, idle, pipelines, reading, runs
 from benchmarks.report import Row
 
 CASES = {
@@ -34,6 +34,7 @@ CASES = {
     "requeue": growth.requeue,
     "add": growth.add,
     "sustained": growth.sustained,
+    "pipelines": pipelines.growth,
     "runners": cluster.runners,
     "takeover": cluster.takeover,
 }
