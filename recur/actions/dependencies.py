@@ -1,6 +1,6 @@
-"""Merging a file's `after` keys into the state."""
+"""Merging a file's `after` keys into the state, and judging dependents anew."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from recur.actions.common import load_schedule
 from recur.engine import flows
@@ -32,9 +32,14 @@ def link(work: UnitOfWork, config: Config, revised: Collection[str], old_names: 
     work.flush()
     dependencies.TABLE.delete(db, old - new)
     dependencies.TABLE.insert(db, new - old)
+    judge_again(work, to_judge & timings.keys())
+
+
+def judge_again(work: UnitOfWork, names: Iterable[str]) -> None:
+    """Their waiting and blocked runs, after a change that no upstream's run marks."""
     notes = [
         FlowNote(schedule=name, lock=load_schedule(work, name).lock, change=Change.OWN_RUN)
-        for name in sorted(to_judge & timings.keys())
+        for name in sorted(names)
     ]
-    dependencies.NOTES.add(db, notes)
+    dependencies.NOTES.add(work.db, notes)
     flows.settle_all(work)

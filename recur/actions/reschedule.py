@@ -201,6 +201,11 @@ def skip(work: UnitOfWork, name: str, count: int = 1, *, if_version: int | None 
             f"can't skip {count:,} slots", f"give 1 to {MOST_COUNTED:,}; for longer, use `recur pause`"
         )
     schedule = load_runnable(work, name, if_version)
+    if schedule.root:
+        raise wrong_state(
+            f"{name} follows {schedule.timing.leader}, and has no slots of its own to skip",
+            f"`recur skip {schedule.root}` skips the whole pipeline; `recur pause {name}` holds this step",
+        )
     # After a restore, a provider's owed slots may have run, and a record of a skip would deny that.
     while work.restoration and (
         past := cursor.past_unknown(work, schedule, cursor.slots_ahead(work, schedule, work.now, count))

@@ -14,6 +14,7 @@ from recur.actions.common import (
     why_no_slots,
     wrong_state,
 )
+from recur.actions.dependencies import judge_again
 from recur.actions.holds import fit_hold
 from recur.actions.revise import Action, Note, Revision
 from recur.actions.sync import lock_clashes
@@ -47,7 +48,7 @@ from recur.rules.reposition import Mode
 from recur.rules.slots import Count
 from recur.rules.surprises import LockClash
 from recur.session import transaction
-from recur.store import meta, runs, schedules
+from recur.store import dependencies, meta, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 from recur.timing.checks import check, warnings
@@ -283,7 +284,9 @@ def restart(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Re
             f"{name} is {old.state}; only a cancelled or finished schedule can be restarted",
             f"`recur cancel {name}` ends its series first",
         )
-    return Restarted(now=work.now, schedules=[_begin_series(work, old, old.timing.written)])
+    new = _begin_series(work, old, old.timing.written)
+    judge_again(work, dependencies.readers_of(work.db, [name]).get(name, ()))  # its cancellation blocked them
+    return Restarted(now=work.now, schedules=[new])
 
 
 def _begin_series(work: UnitOfWork, old: Schedule, written: Timing) -> Schedule:

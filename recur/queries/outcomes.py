@@ -112,7 +112,7 @@ class NotFollowed(Struct, frozen=True, kw_only=True):
     """A follower has no run for a slot of its root."""
 
     root: str
-    is_left_out: bool  # though the root has one
+    left_out: AnySchedule | None = None  # if the root has one, the first follower in its line that has none
 
 
 Detail = (
@@ -223,7 +223,7 @@ class Outcomes:
         """`its` is what became of the slot in the root."""
         assert its.slot is not None
         standing = (its.report.cover or its.report).run if its.report and its.run else None
-        schedule, detail = self._schedule, NotFollowed(root=root.name, is_left_out=False)
+        schedule, detail = self._schedule, NotFollowed(root=root.name)
         slot = int(standing.slot.timestamp()) if standing else its.slot
         for own in dependents.in_window(self._db, schedule, slot - 1, slot):
             report = self._report(own)
@@ -244,13 +244,12 @@ class Outcomes:
         if standing is None or standing.reason is Reason.OVERLAP:
             return SlotOutcome(fate=Fate.BLOCKED, slot=its.slot, detail=detail, repair=its.repair)
         first = Holdups(Snapshot(self._db, self._now)).first_without_run(schedule, slot)
+        can_run = first.is_live and not first.hold.is_disabled
         return SlotOutcome(
             fate=Fate.DISCARDED,
             slot=its.slot,
-            detail=NotFollowed(root=root.name, is_left_out=True),
-            repair=repairs.rerun(
-                first, first.series.number, Backfill(schedule=first.name, first=slot, last=slot)
-            ),
+            detail=NotFollowed(root=root.name, left_out=first),
+            repair=Backfill(schedule=first.name, first=slot, last=slot) if can_run else None,
         )
 
     def of_pruned(self, slot: Slot | None, through: Slot) -> SlotOutcome:

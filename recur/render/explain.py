@@ -194,9 +194,12 @@ class ExplanationText:
         if run := outcome.run:
             yield f"{the_slot} had no run of its own."
             yield f"Run {run.id}, for {self._local(run.slot)}, stands for it."
-        elif detail.is_left_out:
+        elif first := detail.left_out:
             yield f"{the_slot} did not run."
-            yield "It was left out, by `--only` or while a follower was cancelled or disabled."
+            if first.is_live and not first.hold.is_disabled:
+                yield f"The flow left out {first.name}: by `--only`, or while it was cancelled or disabled."
+            else:
+                yield f"The flow ends before {first.name}, which is {first.state}."
         else:
             yield f"{the_slot} has no run{'' if outcome.fate in (Fate.BLOCKED, Fate.PRUNED) else ' yet'}."
             yield f"Its runs follow those of {detail.root}."

@@ -6,7 +6,7 @@ from recur.actions.backfill import backfill
 from recur.actions.pause import pause, resume
 from recur.actions.reschedule import reschedule, skip
 from recur.actions.runs import cancel_run, requeue, trigger
-from recur.actions.schedules import cancel_series
+from recur.actions.schedules import cancel_series, restart
 from recur.engine import retention
 from recur.engine.retention import RUNS_SPARED
 from recur.errors import Refused
@@ -227,6 +227,14 @@ def test_a_cancelled_upstream_blocks(world, name):
     assert states(world, "report") == ["blocked"]
 
 
+def test_a_restart_lets_go_what_only_the_cancellation_blocked(world):
+    world.sync(file(REPORT))
+    cancel_series(world.session, "extract")
+    hours(world, 3)
+    restart(world.session, "extract")
+    assert [start.job.command for start in world.step()] == ["report"]
+
+
 def test_a_waiting_run_is_blocked_once_its_upstreams_slots_are_discarded(world):
     world.sync(file(REPORT))
     pause(world.session, Selector(("extract",)))
@@ -286,6 +294,8 @@ def test_a_follower_has_no_timing_to_change(world):
     world.sync(file(CHAIN))
     with pytest.raises(Refused, match="load follows transform"):
         reschedule(world.session, "load", {"every": "day"})
+    with pytest.raises(Refused, match="recur skip extract"):
+        skip(world.session, "load", 1)
 
 
 def test_a_condition_that_says_no_skips_followers_and_satisfies_the_others(world):

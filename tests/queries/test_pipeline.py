@@ -184,3 +184,11 @@ def test_show_draws_the_graph(world):
         "        `- report  0 */3 * * *",
         "  prices  every day",
     ]
+
+
+@on_sqlite
+def test_why_names_the_disabled_step_at_which_a_flow_ends(world):
+    world.sync(file(ETL | {"transform": "after: extract, enabled: false"}))
+    hours(world, 0)
+    text = why(world, "load")
+    assert "before transform, which is disabled" in str(text) and text.command is None
