@@ -100,9 +100,11 @@ def in_batches(
         items = items if start else begin(work)
         return act(work, items[start : start + BATCH])
 
-    first = _transact(session, partial(act_on_batch, 0))
-    rest = (_transact(session, partial(act_on_batch, start)) for start in range(BATCH, len(items), BATCH))
-    return [first, *rest]
+    results = [_transact(session, partial(act_on_batch, 0))]
+    for start in range(BATCH, len(items), BATCH):
+        session.db.give_way()
+        results.append(_transact(session, partial(act_on_batch, start)))
+    return results
 
 
 def _transact(session: Session, act: Callable[[UnitOfWork], Result], *, is_rehearsal: bool = False) -> Result:

@@ -137,6 +137,9 @@ class Database(ABC):
         if self._is_rehearsing:
             raise WriteAttempted
 
+    def give_way(self) -> None:  # noqa: B027
+        """Between two transactions, let those who wait for the write lock go first."""
+
     def can_stage(self) -> bool:
         """Whether it may make temporary tables."""
         return True

@@ -35,6 +35,7 @@ _PAGE_BYTES = 1024  # a run changes a few bytes on each of some 40 pages, and th
 _SHORT_OF_SPACE_BYTES = 50_000_000
 _PAGES_RECLAIMED_AT_ONCE = 100
 _MOST_RECLAIMS = 50  # between two batches of pruning
+_LONGEST_POLL_SECONDS = 0.002
 _LONGEST_YIELD_SECONDS = 0.25  # to the writer that is next, since it may be frozen
 
 
@@ -73,7 +74,7 @@ def _acquire(fd: int, timeout: float) -> bool:
             return True
         if (waited := time.monotonic() - began) >= timeout:
             return False
-        time.sleep(min(0.0002 + waited / 20, 0.01))
+        time.sleep(min(0.0002 + waited / 20, _LONGEST_POLL_SECONDS))
 
 
 def _release(fd: int) -> None:
@@ -187,6 +188,9 @@ class SQLite(Database):
                 yield
         if self._announced:
             wakeup.notify_all(self.folder, but=self._runner)
+
+    def give_way(self) -> None:
+        time.sleep(_LONGEST_POLL_SECONDS)  # the turnstile lets in only one of several
 
     @contextmanager
     def staging(self) -> Iterator[None]:
