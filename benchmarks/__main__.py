@@ -9,7 +9,18 @@ from pathlib import Path
 
 from benchmarks import peers, processes, report
 from benchmarks.bench import Bench
-from benchmarks.cases import bursts, cluster, enqueue, growth, http, idle, pipelines, reading, runs
+from benchmarks.cases import (
+    big_commands,
+    bursts,
+    cluster,
+    enqueue,
+    growth,
+    http,
+    idle,
+    pipelines,
+    reading,
+    runs,
+)
 from benchmarks.report import Row
 
 CASES = {
@@ -23,6 +34,9 @@ CASES = {
     "bulk": enqueue.in_bulk,
     "written": runs.written,
     "sync": idle.sync,
+    "edit": big_commands.one_edit,
+    "many-schedules": big_commands.schedules,
+    "many-runs": big_commands.runs,
     "startup": idle.startup,
     "ticking": idle.ticking,
     "commands": reading.commands,

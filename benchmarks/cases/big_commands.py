@@ -1,9 +1,11 @@
-"""How late a job a second starts while a big command is at work.
+# mypy: allow-untyped-calls
+"""What a big command costs, and how late a job a second starts while one is at work.
 
 One slot a second may miss the moment at which the write lock is held. So a probe also takes the lock as a
 runner does, 20 times a second, and its longest wait counts as lateness.
 """
 
+import compileall
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -22,11 +24,28 @@ from benchmarks.scratch import Scratch
 from benchmarks.work import EACH_SECOND, Job, idle_jobs
 from recur.store import meta
 from recur.units import DAY
+from tests.support.released import COMMIT, Released
 
 _EMPTY = "empty Typer command"
 _TICK = Job("tick", EACH_SECOND)
 _RUNS = 100_000
 _PROBE_SECONDS = 0.05
+
+
+def one_edit(_: Bench) -> Iterator[Row]:
+    recur, jobs, figures = Recur(), idle_jobs(10_000), {}
+    for name in (recur.name, COMMIT):
+        with Scratch() as scratch:
+            if name == COMMIT:
+                compileall.compile_dir(Released(scratch.folder / name).folder, quiet=1)
+                scratch.env["PYTHONPATH"] = str(scratch.folder / name)
+            took = []
+            for edit in range(4):
+                recur.define(scratch, [jobs[0]._replace(command=f"echo {edit}"), *jobs[1:]])
+                took.append(recur.timed(scratch, "sync"))
+            figures[name] = median(took[1:])
+    target = Target("the first release", 1 / 2, [COMMIT])
+    yield Row("`sync` of 10,000 schedules, of which one is edited", "s", figures, [target])
 
 
 def schedules(_: Bench) -> Iterator[Row]:
