@@ -118,7 +118,7 @@ def pause(
     def pause_batch(work: UnitOfWork, names: Sequence[str]) -> tuple[list[AnySchedule], int]:
         batch = _still_selected(work, names, selector, scope, if_version)
         paused = [_pause(work, schedule, in_zone(schedule.zone)) for schedule in batch]
-        unfinished = runs.unfinished_of(work.db, [schedule.name for schedule in paused])
+        unfinished = runs.touched_by_a_pause(work.db, [schedule.name for schedule in paused])
         locks.realign(work, unfinished)
         return paused, sum(run.state is RunState.RUNNING for run in unfinished)
 
@@ -270,7 +270,7 @@ def _resume_each(
         each for each in batch if (to_lift(each) if withdraws else _is_held(each, work.now, of_all=of_all))
     ]
     runs_of: dict[str | None, list[Run]] = {}
-    for run in runs.unfinished_of(work.db, [schedule.name for schedule in chosen]):
+    for run in runs.touched_by_a_pause(work.db, [schedule.name for schedule in chosen]):
         runs_of.setdefault(run.schedule, []).append(run)
 
     resumptions = []
@@ -315,7 +315,7 @@ def _resume(
     releases_halt = halt_too and schedule.hold.halted_at is not None
     held = [run for run in unfinished if run.lock_state is LockState.PAUSED]
     cancelled = complete.cancel_pending(work, held, Reason.DISCARDED) if skip else []
-    locks.realign(work, [run for run in unfinished if not (skip and run in held)])
+    locks.realign(work, [run for run in unfinished if not (skip and run.lock_state is LockState.PAUSED)])
     schedule = load_schedule(work, name)
     if releases_halt:
         hold = replace(schedule.hold, halted_at=None, released=schedule.hold.as_cause(now))

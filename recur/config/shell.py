@@ -30,10 +30,13 @@ def is_bourne(job: Job) -> bool:
 
 def mistakes(job: Job) -> Iterator[Advice]:
     """In its command, its hooks and its condition."""
-    if is_bourne(job):
-        for key, work in job.work.items():
-            if isinstance(work.command, str) and (mistake := _mistake(work.command, job.shell)):
-                yield Advice(key, *mistake)
+    for key, work in job.work.items():
+        if (
+            isinstance(work.command, str)
+            and (mistake := _mistake(work.command, job.shell))
+            and is_bourne(job)
+        ):
+            yield Advice(key, *mistake)
 
 
 @lru_cache(maxsize=2048)  # a large file repeats its commands

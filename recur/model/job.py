@@ -49,6 +49,9 @@ class HookName(StrEnum):
     ON_FAILURE = "on_failure"
 
 
+_HOOK_KEYS = (*map(str, HookName), "only_if")
+
+
 class Retry(Struct, frozen=True, kw_only=True):
     times: int = 0
     delay: Seconds = 30
@@ -276,7 +279,7 @@ class Job(Struct, frozen=True, kw_only=True):
     @property
     def work(self) -> "dict[str, Job | Hook]":
         """All that it runs, by key: its own command or call, its hooks and its condition."""
-        hooks = {str(name): hook for name in (*HookName, "only_if") if (hook := getattr(self, name))}
+        hooks = {name: hook for name in _HOOK_KEYS if (hook := getattr(self, name))}
         return {"call" if self.call else "command": self, **hooks}
 
     def hook(self, name: HookName) -> Hook | None:

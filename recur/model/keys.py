@@ -178,6 +178,9 @@ class KeyValues(Mapping[str, object]):
     def __contains__(self, name: object) -> bool:
         return name in self._values
 
+    def __eq__(self, other: object) -> bool:
+        return self._values == (other._values if isinstance(other, KeyValues) else other)
+
     def __hash__(self) -> int:
         return hash(frozenset(self._values))
 

@@ -218,6 +218,13 @@ def unfinished_of(db: Database, schedules: Iterable[str]) -> list[Run]:
     return sorted(runs, key=lambda run: run.id)
 
 
+def touched_by_a_pause(db: Database, schedules: Iterable[str]) -> list[Run]:
+    """Their unfinished runs, less the pending ones that were asked for by hand."""
+    touched = "(origin IN ('schedule', 'catch-up') OR state = 'running')"
+    runs = TABLE.among(db, f"WHERE schedule IN (…) AND {UNFINISHED} AND {touched}", schedules)
+    return sorted(runs, key=lambda run: run.id)
+
+
 def under_lock(db: Database, lock: str) -> list[Run]:
     return TABLE.select(db, f"WHERE lock = ? AND {UNFINISHED} ORDER BY ready_at, id", [lock])
 
