@@ -69,11 +69,12 @@ class CalendarEvent(Struct, frozen=True, kw_only=True):
 
     def dates(self, first: date, days: int) -> Iterator[date]:
         """Those that match among so many days from `first`."""
-        for day in (first + timedelta(offset) for offset in range(days)):
-            if day.weekday() in self.weekdays and day.month in self.months and day.year in self.years:
-                from_end = day.day - monthrange(day.year, day.month)[1] - 1
-                if day.day in self.days or from_end in self.days:
-                    yield day
+        return filter(self.falls_on, (first + timedelta(offset) for offset in range(days)))
+
+    def falls_on(self, day: date) -> bool:
+        if not (day.weekday() in self.weekdays and day.month in self.months and day.year in self.years):
+            return False
+        return day.day in self.days or day.day - monthrange(day.year, day.month)[1] - 1 in self.days
 
 
 def timing_keys(text: str) -> TimingKeys:

@@ -126,8 +126,8 @@ class Timer:
     def _may_coincide(self, first: CalendarEvent, second: CalendarEvent) -> bool:
         if (first.zone or self._zone) != (second.zone or self._zone):
             return True
-        dates = (event.dates(self._today, _CALENDAR_CYCLE_DAYS) for event in (first, second))
-        return bool(first.times & second.times and set.intersection(*map(set, dates)))
+        dates = first.dates(self._today, _CALENDAR_CYCLE_DAYS)
+        return bool(first.times & second.times) and any(map(second.falls_on, dates))
 
     def _meets_clock_change(self, event: CalendarEvent) -> bool:
         """Within a year. A timer for every hour only has one slot more or less, so it doesn't count."""
