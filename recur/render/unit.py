@@ -120,6 +120,10 @@ def _service_section(service: Service, command: Sequence[str], kind: str = "noti
     yield from (f"ExecStart={_command_line(command)}", "Restart=always", "RestartSec=2")
     if not service.dashboard:
         yield from ("# One job's running out of memory stops no other.", "OOMPolicy=continue")
+        yield from (
+            "# A start that is cut short, on a busy machine, only begins again.",
+            "TimeoutStartSec=15min",
+        )
 
 
 def _command_line(command: Sequence[str]) -> str:
