@@ -183,9 +183,7 @@ def status_page(
 def _troubled(db: Database, listing: Listing) -> dict[str, ScheduleState]:
     """By name. An active schedule whose last run failed is in trouble for certain, so it is not loaded."""
     now, live = db.now(), health.live_runners(db)
-    suspects = listing.suspects(
-        now=now, due_before=now - LATE_SECONDS if live else None, with_pending_runs=bool(live)
-    )
+    suspects = listing.suspects(now=now, due_before=now - LATE_SECONDS if live else None)
     doubtful = (
         name for name, state, has_failed in suspects if not (has_failed and state is ScheduleState.ACTIVE)
     )

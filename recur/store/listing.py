@@ -6,10 +6,16 @@ from typing import Any
 
 from recur.model.schedule import ScheduleState
 from recur.model.timing import Instant
+from recur.store import trouble
 from recur.store.database import Condition, Database, Row, marks, one_of
 from recur.store.runs import UNFINISHED
 
 _STATES = {state.value: state for state in ScheduleState}
+_RUNNING = f"SELECT schedule FROM runs WHERE {UNFINISHED} AND runs.state = 'running'"
+_BY_THEIR_RUNS = (
+    f"SELECT schedule FROM runs WHERE {UNFINISHED} UNION ALL SELECT schedule FROM failures"
+    " UNION ALL SELECT schedule FROM runs WHERE awaits IS NOT NULL"
+)
 
 
 class Listing:
@@ -33,24 +39,19 @@ class Listing:
 
     def running(self) -> list[str]:
         """Those that have a running run, by name."""
-        return [
-            name for (name,) in self._rows("name", f"name IN ({_with_runs('running')})", [], "ORDER BY name")
-        ]
+        return [name for (name,) in self._rows("name", f"name IN ({_RUNNING})", [], "ORDER BY name")]
 
-    def suspects(
-        self, *, now: Instant, due_before: Instant | None, with_pending_runs: bool
-    ) -> list[tuple[str, ScheduleState, bool]]:
+    def suspects(self, *, now: Instant, due_before: Instant | None) -> list[tuple[str, ScheduleState, bool]]:
         """Those that show any sign of trouble, by name, each with its state and whether its last run failed.
 
         It may give healthy ones too: `rules/health.py` judges.
         """
+        slow = trouble.slow_signs(now)
         signs = (
             "fault IS NOT NULL OR halted_at IS NOT NULL OR failed_run IS NOT NULL OR stall IS NOT NULL"
-            " OR overdue OR check_at < ? OR updated_at > ? OR due < ? OR timing LIKE ?"
+            f" OR overdue OR check_at < ? OR due < ? OR {slow.sql} OR name IN ({_BY_THEIR_RUNS})"
         )
-        signs += f" OR name IN ({_with_runs('running')}) OR name IN (SELECT schedule FROM failures)"
-        signs += f" OR name IN ({_with_runs('pending')})" if with_pending_runs else ""
-        values = [now, now, due_before, '%"holidays"%']
+        values = [now, due_before, *slow.values]
         # The empty concatenation has the few matches sorted, and spares a look-up for every row.
         rows = self._rows(
             "name, state, failed_run", f"NOT removed AND ({signs})", values, "ORDER BY name || ''"
@@ -63,14 +64,10 @@ class Listing:
             row
             for part in self._parts
             for row in self._db.rows(
-                f"SELECT {columns} FROM schedules WHERE {part.sql} AND {matching} AND {condition} {rest}",
-                [*part.values, *patterns, *values],
+                f"SELECT {columns} FROM schedules WHERE {part.sql} AND {condition} AND {matching} {rest}",
+                [*part.values, *values, *patterns],
             )
         ]
-
-
-def _with_runs(state: str) -> str:
-    return f"SELECT schedule FROM runs WHERE {UNFINISHED} AND runs.state = '{state}'"
 
 
 def _matching(search: str) -> tuple[str, list[str]]:
@@ -79,4 +76,4 @@ def _matching(search: str) -> tuple[str, list[str]]:
     if not search.isprintable():
         return "FALSE", []
     pattern = "%" + search.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-    return "(LOWER(name) LIKE ? ESCAPE '!' OR LOWER(job) LIKE ? ESCAPE '!')", [pattern, pattern]
+    return "LOWER(name || '\n' || job) LIKE ? ESCAPE '!'", [pattern]

@@ -139,13 +139,20 @@ def ready_in(db: Database, queues: Sequence[str]) -> list[Run]:
     return runs.TABLE.among(db, f"WHERE id IN ({firsts})", queues)
 
 
-def with_slow_signs(db: Database, written_after: Instant) -> list[str]:
-    """Those with holidays, a write in the future, or a skipped last run. This reads the whole table."""
-    sql = (
-        "SELECT name FROM schedules WHERE NOT removed AND (timing LIKE ? OR updated_at > ? OR recent LIKE ?)"
-    )
+def slow_signs(written_after: Instant) -> Condition:
+    """That a schedule has holidays, a write in the future, or a skipped last run. No index finds these."""
     skipped_last = f"%{RECENT.encode((RunState.SKIPPED,))}"
-    return [name for (name,) in db.rows(sql, ['%"holidays"%', written_after, skipped_last])]
+    return Condition(
+        "(timing LIKE ? OR updated_at > ? OR recent LIKE ?)", ['%"holidays"%', written_after, skipped_last]
+    )
+
+
+def with_slow_signs(db: Database, written_after: Instant) -> list[str]:
+    signs = slow_signs(written_after)
+    return [
+        name
+        for (name,) in db.rows(f"SELECT name FROM schedules WHERE NOT removed AND {signs.sql}", signs.values)
+    ]
 
 
 def with_failures(db: Database) -> list[str]:

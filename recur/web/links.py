@@ -58,7 +58,7 @@ def repair_button(repair: Repair | Unrepairable | None, schedule: AnySchedule | 
         case Requeue(runs, force):
             which = f"run {runs[0]}" if len(runs) == 1 else f"{len(runs):,} runs"
             return RepairButton(
-                words=f"Start {which} without upstreams" if force else f"Requeue {which}",
+                words=f"Start {which} anyway" if force else f"Requeue {which}",
                 address=f"/runs/{runs[0]}/requeue",
                 fields=version
                 | {"others": " ".join(map(str, runs[1:]))}

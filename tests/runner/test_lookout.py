@@ -164,6 +164,7 @@ def test_every_slot_skipped_behind_another_schedule(world):
         "nothing has run for 1h: run 4, like 2 before it, was skipped behind run 1",
     )
     assert fix.startswith("recur requeue 4;")
+    assert status_page(world.db, size=1).counts[Group.TROUBLE] == 1
     world.end()
     requeue(world.session, [4])
     world.work_off()

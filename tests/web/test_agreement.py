@@ -101,6 +101,8 @@ def check_status(world, dashboard, recur):
         each["name"] for each in reported["schedules"]
     ]
     assert all(is_told(trouble["cause"], page) for trouble in reported["trouble"])
+    troubled = sum(bool(schedule["trouble"]) for schedule in reported["schedules"])
+    assert f"Trouble {troubled} " in page.text
     assert ("All is well" in page.text) == (not reported["trouble"])
     for schedule in reported["schedules"]:
         row = page.part(f"schedule-{schedule['name']}", "tr")

@@ -41,7 +41,9 @@ def test_a_blocked_slot_is_repaired_at_its_cause_from_any_page(small_world, serv
         resume(world.session, Selector(("transform",)))
     fail_in(world, None)
     fail_in(world, "transform")
-    page, failed = serve(world).page(address), last(world, "transform")
+    dashboard = serve(world)
+    page, failed = dashboard.page(address), last(world, "transform")
+    assert "2 schedules need attention" in dashboard.page("/").text
     assert last(world, "load").id == 8 and f"blocked by run {failed.id} (of transform)" in page.text
 
     assert "Not done" not in page.submit(f"Requeue run {failed.id}").text
@@ -83,7 +85,7 @@ def test_a_run_that_no_repair_upstream_can_free_is_started_without(small_world, 
     world.later("1h").step()
     end(world, "extract", code=1)
     cancel_series(world.session, "extract")
-    serve(world).page("/runs/2").submit("Start run 2 without upstreams")
+    serve(world).page("/runs/2").submit("Start run 2 anyway")
     world.work_off()
     assert states(world, "load") == ["succeeded"]
 
