@@ -39,6 +39,11 @@ _HEADS = """
 UPDATE runs SET head = (SELECT id FROM runs AS root WHERE root.schedule = ?1 AND root.number = runs.number)
 WHERE schedule <> ?1
 """
+_BLOCKED = """
+UPDATE runs SET state = 'blocked', reason = 'upstream', attempts = 0, awaits = upstream,
+    blocker = (SELECT id FROM runs AS leader WHERE leader.schedule = upstream AND leader.number = ?1)
+FROM dependencies WHERE dependencies.schedule = runs.schedule AND number = ?1
+"""
 
 
 def name(number: int) -> str:
@@ -90,6 +95,14 @@ def build_pipeline(scratch: Scratch, leaders: Sequence[int], slots: int) -> None
     Recur().timed(scratch, "sync")
     with opened(scratch) as db, db.writing():
         db.execute(_HEADS, [name(0)])
+
+
+def block_pipeline(scratch: Scratch, number: int) -> None:
+    """The run of schedule 0 with this number fails, and blocks every follower's."""
+    with opened(scratch) as db, db.writing():
+        failed = "UPDATE runs SET state = 'failed', reason = 'exit' WHERE schedule = ? AND number = ?"
+        db.execute(failed, [name(0), number])
+        db.execute(_BLOCKED, [number])
 
 
 def opened(scratch: Scratch) -> Database:

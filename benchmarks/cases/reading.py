@@ -67,6 +67,7 @@ _PAGES = {
     "run": f"/runs/{_RUNS // 2}",
 }
 _PIPELINES = {"a fan of 10,000": [0] * 10_000, "a chain of 1,000": list(range(1000))}
+_SLOTS = 13
 _ONE_OFFS = 50_000
 
 
@@ -84,11 +85,16 @@ def dashboard(_: Bench) -> Iterator[Row]:
         yield from _pages(scratch, _PAGES, "10,000 schedules, a million runs")
     for shape, leaders in _PIPELINES.items():
         with Scratch() as scratch:
-            history.build_pipeline(scratch, leaders, 13)
-            ends = {"first": history.name(0), "last": history.name(len(leaders))}
-            yield from _pages(
-                scratch, {f"{end} step": f"/schedules/{name}" for end, name in ends.items()}, shape
-            )
+            history.build_pipeline(scratch, leaders, _SLOTS)
+            pages = {
+                "overview": "/",
+                "first step": f"/schedules/{history.name(0)}",
+                "last step": f"/schedules/{history.name(len(leaders))}",
+            }
+            yield from _pages(scratch, pages, shape)
+            scratch.stop()
+            history.block_pipeline(scratch, _SLOTS)
+            yield from _pages(scratch, pages, f"{shape}, all blocked")
 
 
 def build_for_pages(scratch: Scratch) -> None:
@@ -108,10 +114,11 @@ def build_for_pages(scratch: Scratch) -> None:
 
 def _pages(scratch: Scratch, pages: dict[str, str], size: str) -> Iterator[Row]:
     """In the dashboard's CPU time, which other work on the machine disturbs least."""
+    logged = len(scratch.log())
     server = scratch.launch(Recur().bin / "recur", "dashboard", "--port", "0")
     link = re.compile(r"(http://127\.0\.0\.1:\d+)/\?token=\S+(?=\n)")
-    scratch.wait_for(lambda: link.search(scratch.log()), "the dashboard's link")
-    [found] = link.finditer(scratch.log())
+    scratch.wait_for(lambda: link.search(scratch.log(), logged), "the dashboard's link")
+    [found] = link.finditer(scratch.log(), logged)
     browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
     browser.open(found[0]).close()
     for page, path in pages.items():
