@@ -26,8 +26,8 @@ _SUSPICIOUS_LEAP_SECONDS = 30 * DAY
 _WAIT_AFTER_LEAP_SECONDS = 7 * DAY
 
 
-def next_pass(db: Database, keep: Seconds, now: Instant) -> Instant:
-    return min(meta.PRUNING.get(db).last or 0, now) + min(max(keep / 30, 5), 6 * HOUR)
+def next_pass(pruning: meta.Pruning, keep: Seconds, now: Instant) -> Instant:
+    return min(pruning.last or 0, now) + min(max(keep / 30, 5), 6 * HOUR)
 
 
 def prune(db: Database, actor: Actor, *, is_urgent: bool = False) -> Iterator[None]:

@@ -5,6 +5,7 @@ hangs, or has a long backlog, can't keep all others out.
 """
 
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 
 from msgspec import Struct
 
@@ -40,7 +41,7 @@ class RunPicker:
         def instead(others: Sequence[Run], holders: Collection[str]) -> list[Run]:
             return [run for queue in queues for run in self._next_of_queue(queue, others, holders)]
 
-        return _sparing_last(picked, runs.schedules_running_on(self._db, self._runner.id), instead)
+        return _sparing_last(picked, partial(runs.schedules_running_on, self._db, self._runner.id), instead)
 
     def _of_queue(self, queue: str, places: int) -> list[Run]:
         startable = self._startable(queue, places)
@@ -55,7 +56,7 @@ class RunPicker:
             is_shared = runs.is_shared(self._db, queue)
             return self._next(queue, others, holders) if is_shared else [startable[free - 1]]
 
-        return _sparing_last(startable[:free], runs.schedules_running_in(self._db, queue), instead)
+        return _sparing_last(startable[:free], partial(runs.schedules_running_in, self._db, queue), instead)
 
     def _next_of_queue(self, queue: str, picked: Sequence[Run], holders: Collection[str]) -> list[Run]:
         free = self._free_in(queue)
@@ -90,9 +91,13 @@ def _in_turn(startable: Iterable[Run]) -> list[Run]:
 
 
 def _sparing_last(
-    picked: list[Run], running: set[str], instead: Callable[[Sequence[Run], Collection[str]], list[Run]]
+    picked: list[Run],
+    running: Callable[[], set[str]],
+    instead: Callable[[Sequence[Run], Collection[str]], list[Run]],
 ) -> list[Run]:
     """`picked` would fill every place. `instead` finds other runs for the last."""
     *others, last = picked
-    holders = running | {run.schedule for run in others if run.schedule}
+    if not last.schedule:
+        return picked
+    holders = running() | {run.schedule for run in others if run.schedule}
     return others + _in_turn(instead(others, holders))[:1] if last.schedule in holders else picked

@@ -13,13 +13,13 @@ from recur.engine.claim import StartRequest
 from recur.engine.room import Room
 from recur.errors import Invalid
 from recur.model.cause import Interruption
-from recur.model.definition import Settings
 from recur.model.event import Actor, Event
 from recur.model.job import Job
 from recur.model.outcome import Outcome
 from recur.model.provider import ProviderRequest, RequestKey
 from recur.model.run import ProcessRef
 from recur.model.runner import Runner
+from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.store import alerts, attempts, dependencies, meta, migrations, one_offs, runners, runs, schedules
 from recur.store.database import Database
@@ -79,9 +79,11 @@ def step(
 ) -> StepResult:
     """`running` counts this runner's attempts that have not ended."""
     with unit_of_work(db, Actor.runner(me.host), provider_results, exclusive=False) as work:
-        migrations.require_known(db, meta.FORMAT.get(db))
+        facts = meta.Facts(db, meta.FORMAT, meta.RESTORATION, meta.SETTINGS, meta.PAUSES_OF_ALL, meta.PRUNING)
+        migrations.require_known(db, facts[meta.FORMAT])
+        work.restoration = facts[meta.RESTORATION]
         restore.reconcile(work, is_final=me.keeps_schedules)  # a backup may have been put back under it
-        settings = meta.SETTINGS.get(db)
+        settings = facts[meta.SETTINGS]
         queues = claim.served_queues(me, settings)
         checked = complete.record_outcomes(work, ended)
         # A run keeps the place of its check. A yes is not stored: if it can't start now, it is asked again.
@@ -90,9 +92,14 @@ def step(
         )
         settled = flows.settle_some(work)  # before planning, so that a follower is ahead of a new slot
 
-        has_more, is_contended = _plan(work, queues, scope, absence) if scope.schedules else (False, False)
-        if not settled.has_more:
-            settled = flows.settle_some(work)
+        through = min(work.now, scope.through or work.now)
+        due, is_contended = _take_due(work, queues, through) if scope.schedules else ([], False)
+        has_more = len(due) >= BATCH
+        if due:
+            stays_up = scope.through is None  # `run --once` does not wait
+            is_contended |= scheduler.schedule_due(work, due, through, absence, spreads_catch_ups=stays_up)
+            work.flush()
+            settled = settled if settled.has_more else flows.settle_some(work)
 
         free = settings.concurrency - running - len(starts)
         if scope.starts and free > 0:
@@ -111,7 +118,7 @@ def step(
         if work.events:
             runners.TABLE.update(db, [replace(me, seen=work.now)], "seen")
 
-        next_wake, has_peers = _next_wake(work, me, settings), runners.has_peers(db, me.id)
+        next_wake, has_peers = _next_wake(work, me, queues, facts), runners.has_peers(db, me.id)
     return StepResult(
         now=work.now,
         starts=starts + hooks,
@@ -126,41 +133,27 @@ def step(
     )
 
 
-def _plan(
-    work: UnitOfWork, queues: Sequence[str], scope: Scope, absence: Interruption | None
-) -> tuple[bool, bool]:
-    """Returns whether more are due, and whether another runner had some locked."""
-    db, through = work.db, min(work.now, scope.through or work.now)
+def _take_due(work: UnitOfWork, queues: Sequence[str], through: Instant) -> tuple[list[AnySchedule], bool]:
+    """With those whose provider has answered. Also returns whether another runner had one of them locked."""
+    db = work.db
     due = schedules.due_by(db, through, queues, BATCH, db.skip_locked)
     names = {key.schedule for key in work.provider_results} - {schedule.name for schedule in due}
-    answered = schedules.named(db, names, db.skip_locked)
-    is_contended = len(answered) < len(names)
-    if due or answered:
-        stays_up = scope.through is None  # `run --once` does not wait
-        is_contended |= scheduler.schedule_due(
-            work, due + answered, through, absence, spreads_catch_ups=stays_up
-        )
-        work.flush()
-    return len(due) == BATCH, is_contended
+    answered = schedules.named(db, names, db.skip_locked) if names else []
+    return due + answered, len(answered) < len(names)
 
 
-def _next_wake(snapshot: Snapshot, me: Runner, settings: Settings) -> NextWake:
+def _next_wake(snapshot: Snapshot, me: Runner, queues: Sequence[str], facts: meta.Facts) -> NextWake:
     """Runs that are ready by now wait for room, and the end of another run will wake the runner."""
     db, now = snapshot.db, snapshot.now
+    ready = [runs.next_ready(db, queue, me.host, now) for queue in queues]
+    ready += [one_offs.next_due(db, queue, now) for queue in queues]
+    ready += [each.pause.until for each in facts[meta.PAUSES_OF_ALL] if not each.pause.is_over(now)]
     return NextWake(
-        slot=schedules.earliest_due(db, claim.served_queues(me, settings)),
-        retry=_next_ready(db, me, settings, now),
+        slot=schedules.earliest_due(db, queues),
+        retry=min((time for time in ready if time is not None), default=None),
         alert=alerts.earliest_due(db),
-        pruning=retention.next_pass(db, settings.keep, now),
+        pruning=retention.next_pass(facts[meta.PRUNING], facts[meta.SETTINGS].keep, now),
     )
-
-
-def _next_ready(db: Database, me: Runner, settings: Settings, after: Instant) -> Instant | None:
-    queues = claim.served_queues(me, settings)
-    times = [runs.next_ready(db, queue, me.host, after) for queue in queues]
-    times += [one_offs.next_due(db, queue, after) for queue in queues]
-    times += [each.pause.until for each in meta.PAUSES_OF_ALL.get(db) if not each.pause.is_over(after)]
-    return min((time for time in times if time is not None), default=None)
 
 
 def coming_jobs(db: Database, me: Runner, by: Instant) -> list[Job]:

@@ -35,6 +35,7 @@ class Upstreams:
         self._db = snapshot.db
         self._schedules: dict[str, AnySchedule | None] = {}
         self._in_flows: dict[tuple[int, str], Run | None] = {}
+        self._results: dict[int, str | None] = {}
         self._windows: dict[tuple[str, Slot | None, Slot], Standing] = {}
 
     def holdup(self, run: Run, timing: Timing, *, is_thorough: bool = True) -> Standing | None:
@@ -55,10 +56,8 @@ class Upstreams:
             for name in schedule.timing.after
         }
         names = {each.id: name for name, each in latest.items() if each and each.state is RunState.SUCCEEDED}
-        results = {
-            names[run_id]: msgspec.Raw(tried[-1].result or "null")
-            for run_id, tried in attempts.of_runs(self._db, names).items()
-        }
+        self._results |= attempts.results(self._db, names.keys() - self._results.keys())
+        results = {name: msgspec.Raw(self._results.get(run_id) or "null") for run_id, name in names.items()}
         return msgspec.json.encode(dict.fromkeys(latest) | results).decode()
 
     def unmet_runs(self, run: Run, timing: Timing) -> list[Run]:

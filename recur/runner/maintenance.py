@@ -93,7 +93,7 @@ class Maintenance:
 
     def prune_if_due(self) -> None:
         now = self._clock.now()
-        if retention.next_pass(self._db, meta.SETTINGS.get(self._db).keep, now) <= now:
+        if retention.next_pass(meta.PRUNING.get(self._db), meta.SETTINGS.get(self._db).keep, now) <= now:
             list(retention.prune(self._db, self._actor))
 
     def deregister(self) -> None:

@@ -29,6 +29,11 @@ def get(db: Database, run: int, number: int) -> Attempt | None:
     return TABLE.first(db, "WHERE run = ? AND number = ?", [run, number])
 
 
+def results(db: Database, run_ids: Iterable[int]) -> dict[int, str | None]:
+    """By run, the JSON that its last attempt returned."""
+    return dict(db.among("SELECT run, result FROM attempts WHERE run IN (…) ORDER BY run, number", run_ids))
+
+
 def still_open(db: Database) -> list[Attempt]:
     return TABLE.select(db, "WHERE ended IS NULL")
 

@@ -10,7 +10,7 @@ from recur.model.definition import Settings, SyncedFile, SyncRefusal
 from recur.model.restoration import Restoration
 from recur.model.schedule import PauseRequest
 from recur.model.timing import Calendar, Instant
-from recur.store.database import Database
+from recur.store.database import Database, marks
 from recur.store.table import json_codec, upsert_sql
 
 Value = TypeVar("Value")
@@ -18,20 +18,35 @@ Value = TypeVar("Value")
 
 class Fact(Generic[Value]):
     def __init__(self, key: str, value_type: Any, default: Value) -> None:
-        self._key = key
+        self.key = key
         self._codec = json_codec(value_type)
         self._default = default
 
     def get(self, db: Database) -> Value:
-        text = db.value("SELECT value FROM meta WHERE key = ?", [self._key])
+        return self.decode(db.value("SELECT value FROM meta WHERE key = ?", [self.key]))
+
+    def decode(self, text: object) -> Value:
+        """None stands for a fact that is not stored."""
         try:
             value: Value = self._default if text is None else self._codec.decode(str(text))
         except ValueError:
-            raise Unreadable(f"the state's `{self._key}` can't be read", "restore a backup") from None
+            raise Unreadable(f"the state's `{self.key}` can't be read", "restore a backup") from None
         return value
 
     def put(self, db: Database, value: Value) -> None:
-        db.execute(upsert_sql("meta", ["key", "value"], ["key"]), [self._key, self._codec.encode(value)])
+        db.execute(upsert_sql("meta", ["key", "value"], ["key"]), [self.key, self._codec.encode(value)])
+
+
+class Facts:
+    """Several, from one query. Each is decoded when it is asked for, so the format can be checked first."""
+
+    def __init__(self, db: Database, *wanted: Fact[Any]) -> None:
+        keys = [fact.key for fact in wanted]
+        rows = db.rows(f"SELECT key, value FROM meta WHERE key IN ({marks(keys)})", keys)
+        self._texts = dict.fromkeys(keys) | dict(rows)
+
+    def __getitem__(self, fact: Fact[Value]) -> Value:
+        return fact.decode(self._texts[fact.key])
 
 
 class Pruning(Struct, frozen=True, kw_only=True):
