@@ -44,10 +44,8 @@ def released(db: Database) -> list[Attempt]:
 
 def to_stop(db: Database, runner: str) -> list[str]:
     """The keys of this runner's processes that it has been asked to stop."""
-    sql = (
-        "SELECT key FROM attempts WHERE ended IS NULL AND runner = ?"
-        " AND EXISTS (SELECT 1 FROM runs WHERE id = run AND stop_reason IS NOT NULL)"
-    )
+    stopping = "SELECT id FROM runs WHERE stop_reason IS NOT NULL"
+    sql = f"SELECT key FROM attempts WHERE run IN ({stopping}) AND ended IS NULL AND runner = ?"
     return [key for (key,) in db.rows(sql, [runner])]
 
 

@@ -137,10 +137,11 @@ def _notes_of_slots(db: Database, changes: FlowChanges) -> list[FlowNote]:
 
 def next_notes(db: Database, limit: int) -> list[FlowNote]:
     """Those that make followers come first and by themselves, so no run is judged by a flow half made."""
-    notes = NOTES.select(db, "WHERE change = 'leader-run' ORDER BY id LIMIT ?", [limit])
-    notes = notes or NOTES.select(db, "ORDER BY id LIMIT ?", [limit])
-    # On PostgreSQL another runner may have committed one of those between the two queries.
-    return [note for note in notes if note.change is Change.LEADER_RUN] or notes
+    oldest = NOTES.select(db, "ORDER BY id LIMIT ?", [limit])
+    leading = [note for note in oldest if note.change is Change.LEADER_RUN]
+    if len(oldest) == limit and not leading:
+        leading = NOTES.select(db, "WHERE change = 'leader-run' ORDER BY id LIMIT ?", [limit])
+    return leading or oldest
 
 
 def locks_with_notes(db: Database, locks: Iterable[str]) -> set[str]:

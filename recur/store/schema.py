@@ -160,6 +160,7 @@ TABLES: Mapping[str, TableSchema] = {
             "INDEX runs_of_head ON runs (head, schedule) WHERE head IS NOT NULL",
             "INDEX runs_ready_followers ON runs (lock, slot, id)"
             " WHERE head IS NOT NULL AND lock_state = 'waiting'",
+            "INDEX runs_stopping ON runs (stop_reason) WHERE stop_reason IS NOT NULL",
             "INDEX runs_covered ON runs (covered_by) WHERE covered_by IS NOT NULL",
             "INDEX runs_waiting ON runs (ready_at) WHERE lock_state = 'waiting' AND origin <> 'backfill'",
             "INDEX runs_unsuccessful ON runs (state, id) WHERE state <> 'succeeded'",
