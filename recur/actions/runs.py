@@ -168,7 +168,7 @@ def _requeue(
 def run_again(
     work: UnitOfWork, chosen: Sequence[Run], *, force: bool = False, in_backlog: bool = False
 ) -> list[Run]:
-    """Their schedules must be loaded. With `force`, one that an upstream holds up goes on without it.
+    """Their schedules must be loaded. With `force`, one that an upstream stopped goes on without it.
 
     Several runs are a backlog, and so is one that is `in_backlog` with those of other batches.
     """
@@ -186,7 +186,7 @@ def run_again(
             ready_at=max(work.now, run.slot),
             attempts_before_requeue=run.attempts,
         )
-        if not (force and run.is_held_up):
+        if not (force and (run.is_held_up or run.awaits)):
             again = locks.behind_upstreams(again, schedule)
         again = locks.enqueue(work, again, work.next_job_of(run), schedule)
         if run.schedule is None and run.slot > work.now:

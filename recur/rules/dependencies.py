@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from recur.model.flow import Holdup
 from recur.model.problem import HeldUp
-from recur.model.run import MissedSlots, Reason, Run, RunState
+from recur.model.run import MissedSlots, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Slot
 from recur.rules.slots import SlotRange
@@ -51,13 +51,13 @@ class History(Struct, frozen=True, kw_only=True):
 def progress_of(run: Run) -> Progress:
     if run.is_unfinished:
         return Progress.AWAITED
-    is_done = run.state is RunState.SUCCEEDED or run.reason is Reason.CONDITION
+    is_done = run.state is RunState.SUCCEEDED or run.is_condition_skip
     return Progress.MET if is_done else Progress.UNMET
 
 
 def standing_in_flow(upstream_run: Run, *, is_leader: bool) -> Standing:
     """Of an upstream that has a run in the same flow, and so for the same window."""
-    is_called_off = is_leader and upstream_run.reason is Reason.CONDITION and not upstream_run.is_unfinished
+    is_called_off = is_leader and upstream_run.is_condition_skip
     return Standing(
         progress=Progress.CALLED_OFF if is_called_off else progress_of(upstream_run),
         upstream=upstream_run.name,

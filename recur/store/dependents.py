@@ -107,11 +107,11 @@ def in_window(db: Database, schedule: AnySchedule, since: Slot, last: Slot) -> l
 
 
 def unfollowed(db: Database, leader: AnySchedule, follower: AnySchedule, after: Slot) -> list[Run]:
-    """The leader's ended runs, of later slots than that, for which the follower has none."""
+    """The leader's ended runs, of later slots than that and not skipped, for which the follower has none."""
     followed = "SELECT 1 FROM claims WHERE claims.schedule = ? AND claims.series = ? AND identity = runs.slot"
     clauses = (
         f"WHERE schedule = ? AND series = ? AND {SLOTTED} AND slot > ? AND ended IS NOT NULL"
-        f" AND COALESCE(reason, '') NOT IN ('overlap', 'condition') AND NOT EXISTS ({followed}) ORDER BY slot"
+        f" AND state <> 'skipped' AND NOT EXISTS ({followed}) ORDER BY slot"
     )
     values = [leader.name, leader.series.number, after, follower.name, follower.series.number]
     return TABLE.select(db, clauses, values)

@@ -353,3 +353,26 @@ def test_history_outlasts_keep_while_a_window_needs_it(world):
     hours(world, 3)
     prune(world)
     assert len(world.runs("extract")) == RUNS_SPARED
+
+
+def test_a_wait_that_runs_out_blocks_every_dependent(world):
+    extract = f"{HOURLY}, only_if: {{command: check, wait: 1m}}"
+    world.sync(file(CHAIN | {"extract": extract, "report": f"{HOURLY}, after: extract"}))
+    world.at("2027-03-10T01:00Z").work_off(code=1)
+    world.later("1m").work_off(code=1)
+    assert {run.name: run.state for run in world.runs()} == {
+        "extract": "failed",
+        "transform": "blocked",
+        "load": "blocked",
+        "report": "blocked",
+    }
+    requeue(world.session, [last(world, "extract").id])
+    world.work_off()
+    assert states(world) == ["succeeded"] * 4
+
+
+def test_force_runs_a_follower_that_was_skipped_with_its_leader(world):
+    world.sync(file(CHAIN | {"extract": f"{HOURLY}, only_if: check"}))
+    world.at("2027-03-10T01:00Z").work_off(code=1)
+    requeue(world.session, [last(world, "transform").id], force=True)
+    assert [start.job.command for start in world.work_off()] == ["transform", "load"]
