@@ -11,7 +11,7 @@ from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
 from recur.model.outcome import Ending, Outcome, Output
 from recur.model.run import Attempt, HookCall, LockState, ProcessRef, Reason, Run, RunState
-from recur.rules.conditions import Answer, answer_of, as_last_check
+from recur.rules.conditions import Answer, answer_of, as_last_check, is_fresh
 from recur.store import attempts, events, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -85,7 +85,7 @@ def cancel_pending(
 
 
 def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outcome]]) -> list[Run]:
-    """Returns the runs whose `only_if` has said yes, and which hold their locks.
+    """Returns the runs whose `only_if` has just said yes, and which hold their locks.
 
     Recording an outcome twice changes nothing, so a runner may repeat a commit that it is unsure of.
     """
@@ -111,15 +111,15 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
             continue
         elif outcome.ending is Ending.UNBEGUN and not attempt.released:
             changed_runs.append(_retract_attempt(work, run, attempt))
+        elif attempt.is_check and attempt.released:
+            closed.append(replace(attempt, released=False))  # the run has gone on without its answer
         else:
             ended = _closed(work, run, attempt, outcome)
             if attempt.is_check:
-                if attempt.released:
-                    continue  # an answer this late says nothing about now
                 answer = answer_of(ended)
                 if going_on := _go_on_after_check(work, run, attempt, answer):
                     changed_runs.append(going_on)
-                    checked += [going_on] if answer is Answer.YES else []
+                    checked += [going_on] if answer is Answer.YES and is_fresh(ended, now=work.now) else []
                     continue
                 ended = as_last_check(run, ended, answer)
             closed.append(ended)

@@ -250,6 +250,9 @@ class ExplanationText:
             yield from self._running(report, last)
         elif last and run.state is RunState.SUCCEEDED:
             yield f"{self._started(run, last)}, and succeeded {_took(last, self._now)}."
+        elif run.state is RunState.FAILED and run.reason is Reason.CONDITION:
+            when = self._local(run.ended or 0)
+            yield f"Run {run.id} failed at {when}: its `only_if` still said no when its `wait` ran out."
         elif last and run.state is RunState.FAILED:
             yield f"{self._started(run, last)}, and failed {_took(last, self._now)} ({attempt_ending(last)})."
             if report.is_released:
@@ -319,6 +322,9 @@ class ExplanationText:
 def _verdict(run: RunRecord) -> str:
     if run.reason is Reason.RESTORED:
         return "may have run"
+    if run.reason is Reason.CONDITION:
+        has_run = any(attempt.reason is not Reason.CONDITION for attempt in run.attempts)
+        return "did not run again" if has_run else "did not run"
     return {
         RunState.SUCCEEDED: "ran",
         RunState.FAILED: "ran, and failed",

@@ -5,10 +5,12 @@ from enum import Enum, auto
 
 from recur.model.job import is_entry_point
 from recur.model.run import Attempt, Reason, Run
+from recur.model.timing import Instant
 from recur.structs import replace
 from recur.wording import clauses
 
 _NO_STATUS = 1
+_FRESH_SECONDS = 60
 
 
 class Answer(Enum):
@@ -26,6 +28,11 @@ def answer_of(check: Attempt) -> Answer:
         # What JSON can't hold comes as text, and so does numpy's False.
         return Answer.YES if json.loads(check.result) not in (False, "", [], {}, "False") else Answer.NO
     return Answer.NONE if check.ran.call and not is_entry_point(check.ran.call) else Answer.YES
+
+
+def is_fresh(check: Attempt, *, now: Instant) -> bool:
+    """An answer that waited longer for a runner, as across a reboot, may no longer be true."""
+    return check.ended is not None and now - check.ended <= _FRESH_SECONDS
 
 
 def as_last_check(run: Run, check: Attempt, answer: Answer) -> Attempt:

@@ -2,9 +2,11 @@ import pytest
 
 from recur.actions import pause, runs
 from recur.model.outcome import Ending, Outcome
+from recur.queries.explain import explain
 from recur.queries.gaps import gaps
 from recur.queries.records import run_records
 from recur.queries.selector import Selector
+from recur.render.explain import ExplanationText
 
 
 def hourly(world, only_if="test -e ready", more=""):
@@ -116,3 +118,23 @@ def test_a_run_that_is_cancelled_during_its_check_never_starts(world):
     check = hourly(world)
     runs.cancel_run(world.session, check.ref.run)
     assert (world.end(), world.runs()[0].state) == ([], "cancelled")
+
+
+def test_a_yes_that_no_runner_took_up_in_time_is_asked_again(world):
+    check = hourly(world)
+    yes = (check.ref, Outcome(check.ref.key, Ending.EXIT, ended=world.now, exit_code=0))
+    del world.going[check.ref.key]
+    assert [start.job.command for start in world.later("10m").step([yes])] == ["test -e ready"]
+    assert [start.job.command for start in world.end()] == ["work"]
+
+
+@pytest.mark.parametrize(
+    ("only_if", "words"),
+    [("check", "was skipped at"), ("{command: check, wait: 1m}", "when its `wait` ran out")],
+)
+def test_why_does_not_take_a_check_for_the_job(world, only_if, words):
+    hourly(world, only_if)
+    world.end(code=1)
+    world.later("1m").work_off(code=1)
+    verdict, about_run = ExplanationText(explain(world.db, "a")).body
+    assert verdict.endswith("did not run.") and words in about_run

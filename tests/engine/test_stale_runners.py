@@ -79,3 +79,13 @@ def test_people_hear_of_a_silent_runner_that_had_no_run(world):
     for _ in range(2):
         attend(world.later("20s"))
     assert [alert.title for alert in alerts.TABLE.select(world.db, "")] == ["the runner on test is silent"]
+
+
+def test_a_check_that_answers_after_its_release_is_closed_and_starts_nothing(world):
+    world.end()
+    world.sync("schedules: {job: {every: 1m, command: 'true', only_if: check}}")
+    world.at("2027-03-10T00:02:00Z").step()
+    release_runner(world.later("20s").session, world.far.id)
+    heartbeats.beat(world.later("5s").db, world.far)
+    assert world.end() == []
+    assert (world.run(2).state, heartbeats.open_processes(world.db)) == ("failed", [])
