@@ -100,12 +100,13 @@ def check_status(world, dashboard, recur):
     assert re.findall(r'<tr id="schedule-(\w+)', page.body) == [
         each["name"] for each in reported["schedules"]
     ]
-    assert all(is_told(trouble["cause"], page) for trouble in reported["trouble"])
+    assert all(is_told(each["cause"], page) for each in reported["trouble"] if not each["schedule"])
     troubled = sum(bool(schedule["trouble"]) for schedule in reported["schedules"])
     assert f"Trouble {troubled} " in page.text
     assert ("All is well" in page.text) == (not reported["trouble"])
     for schedule in reported["schedules"]:
         row = page.part(f"schedule-{schedule['name']}", "tr")
+        assert all(is_told(trouble["cause"], row) for trouble in schedule["trouble"])
         if schedule["state"] != "active":
             assert is_told(schedule["state"], row) and not times(row)
         elif schedule["next_run"] is None:
