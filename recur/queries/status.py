@@ -159,7 +159,7 @@ def status_page(
 ) -> StatusPage:
     """`search` is any part of a schedule's name or its job's. A page past the end gives the last.
 
-    Only the schedules on the page, and those that show a sign of trouble, are loaded.
+    Only the schedules on the page, and those whose trouble is in doubt, are loaded.
     """
     with db.reading():
         listing = Listing(db, search, None if selector.is_empty else matching_names(db, selector))
@@ -181,12 +181,10 @@ def status_page(
 
 
 def _troubled(db: Database, listing: Listing) -> dict[str, ScheduleState]:
-    """By name. An active schedule whose last run failed is in trouble for certain, so it is not loaded."""
+    """By name."""
     now, live = db.now(), health.live_runners(db)
     suspects = listing.suspects(now=now, due_before=now - LATE_SECONDS if live else None)
-    doubtful = (
-        name for name, state, has_failed in suspects if not (has_failed and state is ScheduleState.ACTIVE)
-    )
+    doubtful = (name for name, _, is_sure in suspects if not is_sure)
     judged = health.health_of(db, schedules.named(db, doubtful), live, now)
     healthy = {entry.schedule.name for entry in judged if not entry.problems}
     return {name: state for name, state, _ in suspects if name not in healthy}

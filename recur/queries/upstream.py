@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -16,7 +17,7 @@ from recur.rules.dependencies import Progress, Standing, by_cause, standing_in_f
 from recur.rules.health import STARVED_SECONDS
 from recur.rules.holds import pause_at
 from recur.rules.slots import SlotRange
-from recur.store import dependents, missed_slots, runs, schedules
+from recur.store import dependents, missed_slots, schedules
 from recur.store.unit_of_work import Snapshot
 from recur.structs import replace
 
@@ -79,7 +80,8 @@ class Holdups:
 
     def _blocker(self, run: Run) -> Run | None:
         if run.blocker and run.blocker not in self._runs:
-            self._runs[run.blocker] = runs.get(self._db, run.blocker)
+            self._runs[run.blocker] = None
+            self._runs |= {each.id: each for each in dependents.with_blockers(self._db, run.blocker)}
         return self._runs.get(run.blocker or 0)
 
     def _at(self, onset: Onset) -> Holdup | None:
@@ -145,12 +147,15 @@ class Holdups:
         return found[run.id]
 
     def _unmet(self, run: Run) -> list[Run]:
-        schedule = self._upstreams.schedule(run.name)
-        if not (schedule and schedule.timing):
-            return []
-        if schedule.timing.after == (schedule.timing.leader,) and (leader := self._blocker(run)):
+        if run.head and run.name not in self._not_only_following and (leader := self._blocker(run)):
             return [leader]
-        return self._upstreams.unmet_runs(run, schedule.timing)
+        schedule = self._upstreams.schedule(run.name)
+        return self._upstreams.unmet_runs(run, schedule.timing) if schedule and schedule.timing else []
+
+    @cached_property
+    def _not_only_following(self) -> set[str]:
+        """It spares loading each schedule of a long chain."""
+        return dependents.not_only_following(self._db)
 
 
 def _ended(upstream: AnySchedule, ended: Run, held: Run) -> Holdup:

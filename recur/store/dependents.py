@@ -54,6 +54,21 @@ def held_up(db: Database, names: Collection[str], waiting_since: Instant) -> lis
     return [*TABLE.among(db, blocked, names), *(run for run in waiting if run.created <= waiting_since)]
 
 
+def with_blockers(db: Database, run_id: int) -> list[Run]:
+    """That run, the one that holds it up, and so on for up to a hundred."""
+    chain = (
+        "WITH RECURSIVE chain (link, depth) AS (SELECT CAST(? AS BIGINT), 1 UNION ALL"
+        " SELECT blocker, depth + 1 FROM chain JOIN runs ON id = link"
+        " WHERE awaits IS NOT NULL AND depth < 100) SELECT link FROM chain"
+    )
+    return TABLE.select(db, f"WHERE id IN ({chain})", [run_id])
+
+
+def not_only_following(db: Database) -> set[str]:
+    """The schedules that have an upstream other than a leader."""
+    return {name for (name,) in db.rows("SELECT schedule FROM dependencies WHERE is_leader = FALSE")}
+
+
 def with_undecided(db: Database, waiting_since: Instant) -> list[str]:
     """The schedules with a run that is blocked, or has waited since then."""
     sql = (

@@ -16,6 +16,12 @@ _BY_THEIR_RUNS = (
     f"SELECT schedule FROM runs WHERE {UNFINISHED} UNION ALL SELECT schedule FROM failures"
     " UNION ALL SELECT schedule FROM runs WHERE awaits IS NOT NULL"
 )
+# An active schedule that is failing, or whose last run is blocked. There may be thousands, too many to load.
+_IS_SURE = (
+    "state = 'active' AND (failed_run IS NOT NULL OR EXISTS (SELECT 1 FROM runs held"
+    " JOIN runs cause ON cause.id = held.blocker WHERE held.id = last_run AND held.series = schedules.series"
+    " AND held.state = 'blocked' AND held.awaits IS NOT NULL AND cause.state IN ('failed', 'blocked')))"
+)
 
 
 class Listing:
@@ -42,7 +48,7 @@ class Listing:
         return [name for (name,) in self._rows("name", f"name IN ({_RUNNING})", [], "ORDER BY name")]
 
     def suspects(self, *, now: Instant, due_before: Instant | None) -> list[tuple[str, ScheduleState, bool]]:
-        """Those that show any sign of trouble, by name, each with its state and whether its last run failed.
+        """Those that show any sign of trouble, by name, each with its state and whether the trouble is sure.
 
         It may give healthy ones too: `rules/health.py` judges.
         """
@@ -54,9 +60,9 @@ class Listing:
         values = [now, due_before, *slow.values]
         # The empty concatenation has the few matches sorted, and spares a look-up for every row.
         rows = self._rows(
-            "name, state, failed_run", f"NOT removed AND ({signs})", values, "ORDER BY name || ''"
+            f"name, state, {_IS_SURE}", f"NOT removed AND ({signs})", values, "ORDER BY name || ''"
         )
-        return [(name, _STATES.get(state, ScheduleState.BROKEN), bool(run)) for name, state, run in rows]
+        return [(name, _STATES.get(state, ScheduleState.BROKEN), bool(sure)) for name, state, sure in rows]
 
     def _rows(self, columns: str, condition: str, values: Sequence[Any], rest: str) -> list[Row]:
         matching, patterns = self._matching
