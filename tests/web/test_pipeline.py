@@ -64,6 +64,7 @@ def test_the_grid_shows_where_each_slot_stopped_and_is_paged(world, serve):
         "load": ["blocked", "blocked", "succeeded"],
     }
     assert re.findall(r"Stopped at (\w+)", page.text) == ["transform", "check"]
+    assert page.link("Reschedule…") and not dashboard.page("/schedules/load").link("Reschedule…")
     earlier = dashboard.page(page.link("Earlier slots").partition("#")[0])
     assert cells(earlier, "load") == ["blocked"] and re.findall(r"Stopped at (\w+)", earlier.text) == [
         "extract"
