@@ -112,8 +112,8 @@ class Database(ABC):
     def execute_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> None: ...
 
     @abstractmethod
-    def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
-        """Returns the new rows' ids, in order."""
+    def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[int]:
+        """Returns the new rows' ids, in order. No value may be bytes."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[None]:

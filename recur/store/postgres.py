@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any, ClassVar, TypeVar
 
+import msgspec
 import psycopg
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
@@ -216,14 +217,14 @@ class Postgres(Database):
         with self._translating_errors():
             self.connection.cursor().executemany(_with_placeholders(sql), map(self._storable, rows))
 
-    def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
+    def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[int]:
+        """In one statement, since the server sets up each of a table's checks and indexes for every one."""
         self._require_writable()
-        with self._translating_errors():
-            cursor = self.connection.cursor()
-            cursor.executemany(
-                _with_placeholders(sql + " RETURNING id"), map(self._storable, rows), returning=True
-            )
-            return [result.fetchall()[0][0] for result in cursor.results()]
+        names = ", ".join(columns)
+        given = f"SELECT {names} FROM json_populate_recordset(NULL::{table}, ?)"
+        objects = msgspec.json.encode([dict(zip(columns, row, strict=True)) for row in rows]).decode()
+        added = self.fetch(f"INSERT INTO {table} ({names}) {given} RETURNING id", [objects])
+        return sorted(new_id for (new_id,) in added)
 
     @contextmanager
     def reading(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from recur.model.timing import Instant
 from recur.store import reserve, wakeup
 from recur.store.database import Clock, Database, Row, marks
 from recur.store.suspension import uninterrupted_by_ctrl_z
+from recur.store.table import insert_sql
 
 _PRAGMAS = (
     "PRAGMA synchronous = FULL",
@@ -161,8 +162,8 @@ class SQLite(Database):
         except sqlite3.Error as error:
             raise self._translated(error) from error
 
-    def insert_many(self, sql: str, rows: Sequence[Sequence[Any]]) -> list[int]:
-        self.execute_many(sql, rows)
+    def insert_many(self, table: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]) -> list[int]:
+        self.execute_many(insert_sql(table, columns), rows)
         # There is one writer at a time, so the ids are consecutive.
         last = self.value("SELECT last_insert_rowid()")
         return list(range(last - len(rows) + 1, last + 1))

@@ -148,7 +148,7 @@ class Table(Generic[Record]):
         """Insert records whose `id` is for the database to choose. Returns them with it."""
         if not records:
             return []
-        ids = db.insert_many(insert_sql(self.name, self.new_columns), self.new_rows(records))
+        ids = db.insert_many(self.name, self.new_columns, self.new_rows(records))
         return [
             msgspec.structs.replace(record, id=new_id) for record, new_id in zip(records, ids, strict=True)
         ]

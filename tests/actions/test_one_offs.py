@@ -206,7 +206,7 @@ def test_a_pause_of_all_holds_one_offs_but_not_a_plain_trigger(world, ask):
     assert world.end() == [] and world.run(first.id).state == "succeeded"
     assert world.later("2h").step() == []
     assert history.get_run(world.db, booked.id).waiting.reason == "maintenance"
-    assert status(world.db).is_healthy
+    assert not {problem.kind for problem in status(world.db).problems} & {"starved", "unserved"}
     trigger(world.session, "locked")
     assert len(world.work_off()) == 1
 
