@@ -149,6 +149,8 @@ def _job_environment(job: Job, from_files: dict[str, str]) -> dict[str, str]:
 
 
 def _command_line(job: Job) -> list[str]:
+    if job.args and isinstance(job.args, dict):
+        raise CannotStart("it has named arguments, and its job is now a command, which takes only a list")
     args = [str(arg) for arg in job.args or ()]
     if isinstance(job.command, str):
         shell = job.shell or _default_shell()

@@ -120,3 +120,8 @@ def test_each_job_has_its_own_grace(runner, supervisor_dies):
     runner.client.stop(hasty)
     assert runner.outcome(hasty).ended >= asked + 1
     assert patient not in runner.poll_twice()
+
+
+def test_a_command_is_not_given_the_names_of_named_arguments(runner):
+    """A one-off, or a dynamic schedule, may have them from when its job was a call."""
+    assert "named arguments" in runner.run(command="echo $1", args={"user": 42}).detail
