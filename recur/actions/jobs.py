@@ -30,26 +30,24 @@ def revise_jobs(
     *,
     edited: Mapping[str, Job],
     kept: Collection[str],
+    renamed: Collection[str],
     reported: Iterable[str],
 ) -> list[JobRevision]:
     """Returns the revisions by name, less those of the jobs that their own schedules have `reported`.
 
     Those that are `edited` have been written. Those in `kept` stay though the file lacks them.
-    Runs that have no schedule follow their jobs here.
+    Runs that have no schedule follow their jobs here; those of the `renamed` have the new names already.
     """
     unused = old.keys() - new.keys() - set(kept)
     jobs.delete(work.db, unused)
-    rerouted = {
-        name: job.queue
-        for name, job in edited.items()
-        if name in old and job.queue != (old[name] or Job(queue="")).queue
-    }
-    one_offs.move_to_queues(work.db, rerouted)
-    one_offs.put_back(
-        work.db,
-        [name for name, job in edited.items() if (was := old.get(name)) and was.blackout != job.blackout],
-    )
-    locks.realign(work, runs.unfinished_of_jobs(work.db, edited.keys() & old.keys()))
+    before = {name: old[name] for name in edited.keys() & old.keys()} | dict.fromkeys(renamed)
+
+    def may_differ(key: str) -> list[str]:
+        return [name for name, was in before.items() if not was or differing(was, new[name], [key])]
+
+    one_offs.move_to_queues(work.db, {name: new[name].queue for name in may_differ("queue")})
+    one_offs.put_back(work.db, may_differ("blackout"))
+    locks.realign(work, runs.unfinished_of_jobs(work.db, before))
     orphans = runs.unfinished_of_jobs(work.db, unused)
     for run in complete.cancel_pending(work, orphans, Reason.REMOVED):
         work.emit_for(run, EventKind.RUN_CANCELLED, f"cancelled: the job {run.job} is removed", Level.WARNING)

@@ -33,13 +33,21 @@ def move_records(
             names.delete_unused(db, name)
     names.rename_schedules(db, {aside.name: name for name, aside in set_aside.items()})
     names.rename_schedules(db, old_names)
-    own_jobs = {
+    own_jobs = renamed_jobs(config, stored, old_names)
+    names.rename_own_jobs(db, own_jobs)
+    names.rename_unscheduled(db, {name: old for name, old in own_jobs.items() if old not in config.jobs})
+    return set_aside
+
+
+def renamed_jobs(
+    config: Config, stored: Mapping[str, AnySchedule], old_names: Mapping[str, str]
+) -> dict[str, str]:
+    """Those of the old names that were, and whose new ones are, the names of the schedules' jobs too."""
+    return {
         name: old_name
         for name, old_name in old_names.items()
         if stored[old_name].job == old_name and config.schedules[name].job == name
     }
-    names.rename_own_jobs(db, own_jobs)
-    return set_aside
 
 
 def _spare_name(name: str, taken: Collection[str]) -> str:

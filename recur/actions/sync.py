@@ -48,7 +48,7 @@ class FileCopy(Struct, frozen=True):
 
 
 class JobKept(Struct, frozen=True):
-    """It is gone from the file, but dynamic schedules or booked one-offs use it."""
+    """It is gone from the file, but dynamic schedules or unfinished one-offs use it."""
 
     name: str
     for_one_offs: bool = False
@@ -304,15 +304,17 @@ class _Merge:
         """Returns the jobs that stay though the file lacks them."""
         gone = self._old_jobs.keys() - self._config.jobs.keys()
         kept = gone.intersection(each.job for each in self._dynamic) if gone else set()
-        booked = one_offs.booked_jobs(work.db, gone - kept)
-        kept |= booked
-        self._jobs_kept = [JobKept(name, name in booked) for name in sorted(kept)]
+        of_one_offs = one_offs.booked_jobs(work.db, gone - kept)
+        of_one_offs |= {run.job for run in runs.unfinished_of_jobs(work.db, gone - kept) if run.is_one_off}
+        kept |= of_one_offs
+        self._jobs_kept = [JobKept(name, name in of_one_offs) for name in sorted(kept)]
         self._job_revisions = revise_jobs(
             work,
             self._old_jobs,
             self._config.jobs,
             edited=self._edited_jobs,
             kept=kept,
+            renamed=rename.renamed_jobs(self._config, self._stored, self._renames.old_names),
             reported=_own_jobs(changed, self._stored),
         )
         return kept

@@ -24,6 +24,16 @@ def rename_own_jobs(db: Database, old_names: Mapping[str, str]) -> None:
     db.execute_many("UPDATE runs SET job = ? WHERE schedule = ? AND job = ?", rows)
 
 
+def rename_unscheduled(db: Database, old_names: Mapping[str, str]) -> None:
+    """In jobs' runs that have no schedule. One whose key is taken under the new name stays as it is."""
+    is_taken = "SELECT 1 FROM runs other WHERE other.key = runs.key AND other.job = ?"
+    db.execute_many(
+        f"UPDATE runs SET job = ? WHERE schedule IS NULL AND job = ? AND NOT EXISTS ({is_taken})",
+        [(name, old_name, name) for name, old_name in old_names.items()],
+    )
+    db.execute_many("UPDATE failures SET job = ? WHERE schedule IS NULL AND job = ?", list(old_names.items()))
+
+
 def delete_unused(db: Database, name: str) -> None:
     """Free the name of a schedule that has no history."""
     db.execute("DELETE FROM schedules WHERE name = ?", [name])

@@ -1,5 +1,6 @@
 import pytest
 
+from recur.actions.one_offs import OneOff, book
 from recur.actions.pause import pause
 from recur.actions.reschedule import reschedule
 from recur.actions.runs import trigger
@@ -197,3 +198,23 @@ def test_a_dry_run_renames_nothing(world):
 def test_a_key_that_can_not_be_meant_is_an_error(world, second, error):
     with pytest.raises(InvalidFile, match=f"yaml:5: renamed_from: .*{error}"):
         world.sync(file(a=f"{DAILY}, renamed_from: old", b=f"{DAILY}, renamed_from: {second}"))
+
+
+def test_one_offs_go_with_a_job_that_is_renamed_with_its_schedule(world):
+    world.sync(file(old=DAILY))
+    book(world.session, [OneOff(job="old"), OneOff(job="old"), OneOff(job="old", at="1h", key="k")])
+    assert len(world.step()) == 1
+    world.sync("queues: {slow: 5}\n" + file(new="every: day, command: ./new, queue: slow, renamed_from: old"))
+    assert "old" not in jobs.names(world.db) and world.step() == []
+    assert {(run.job, run.queue) for run in world.runs()} == {("new", "slow")}
+    assert book(world.session, [OneOff(job="new", key="k")]).new == 0
+    assert [start.job.command for start in world.later("1h").work_off()] == ["./new"] * 2
+    assert violations(world.db) == []
+
+
+def test_a_one_off_that_waits_for_its_lock_keeps_a_job_that_leaves_the_file(world):
+    world.sync(file())
+    book(world.session, [OneOff(job="j", args=[1])] * 2)
+    world.step()
+    world.sync(file().replace("j: {command: ./j}, ", ""))
+    assert [start.job.command for start in world.end()] == ["./j"]
