@@ -85,7 +85,7 @@ class Flows(RuleBasedStateMachine):
             self.entries[self.world.run(each.ref.run).name]["lock"] for each in self.world.going.values()
         ]
         assert len(locks) == len(set(locks)), "two runs under one lock"
-        assert list(oracle.left_behind()) == []
+        assert not (findings := list(oracle.left_behind())), findings
 
     @rule(seconds=st.sampled_from([1, 30, 60, 60, 120, 200]))
     def tick(self, seconds):
