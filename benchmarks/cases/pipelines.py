@@ -30,7 +30,8 @@ def _fan(steps: list[str]) -> Entries:
 
 
 def _fan_in(steps: list[str]) -> Entries:
-    return {name: dict(_WEEKLY) for name in steps} | {"last": {**_WEEKLY, "after": [*steps, "first"]}}
+    others = steps[1:]  # with the first, they are as many as `after` may name
+    return {name: dict(_WEEKLY) for name in others} | {"last": {**_WEEKLY, "after": [*others, "first"]}}
 
 
 def growth(_: Bench) -> Iterator[Row]:
