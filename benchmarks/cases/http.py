@@ -16,7 +16,7 @@ from benchmarks.scratch import PATIENCE, Scratch
 from recur.actions.tokens import create_token
 from recur.session import Session, this_user
 
-_GOES = 9
+_GOES = 5
 _BULK = 10_000
 _REQUESTS: dict[str, Callable[[int], object]] = {  # each with its body for a go
     "GET /schedules/NAME": lambda go: None,
