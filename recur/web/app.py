@@ -1,5 +1,6 @@
 """The routes."""
 
+import dataclasses
 from collections.abc import Callable
 
 from starlette.applications import Starlette
@@ -62,7 +63,7 @@ def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASG
 
     def config_for(request: Request) -> ServerConfig:
         token = request.state.token
-        return replace(config, read_only=True) if token and token.read_only else config
+        return dataclasses.replace(config, read_only=True) if token and token.read_only else config
 
     def endpoint(view: View) -> View:
         def respond(request: Request) -> Response:
