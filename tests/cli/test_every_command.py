@@ -161,7 +161,7 @@ def test_arguments_are_typed_only_for_a_function_and_secrets_are_masked(inline, 
     [
         ("stauts", 2, "did you mean `recur status`?"),
         ("status --nope", 2, "see `recur status --help`"),
-        ("show", 2, "Missing argument"),
+        ("show", 2, "no schedule was named"),
         ("show dialy", 1, "did you mean daily?"),
         ("show 99999999999999999999999", 1, "there is no run"),
         ("logs daily", 1, "no run of daily has started"),
