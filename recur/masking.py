@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Self, TypeVar
 from urllib.parse import quote, unquote
+
+from msgspec import Struct
 
 from recur.model.job import CommandTarget, Hook, Job
 from recur.model.keys import Syntax
@@ -44,9 +45,11 @@ _UNFINISHED_URL = re.compile(rf"{_URL_USER}({_URL_PASSWORD})\Z".encode())
 _URL_CONTEXT_BYTES = 400  # more than those patterns can span
 
 
-@dataclass(frozen=True)
-class Secrets:
-    names: Mapping[str, str] = field(repr=False)  # by value, the variable that it comes from
+class Secrets(Struct, frozen=True):
+    names: Mapping[str, str]  # by value, the variable that it comes from
+
+    def __repr__(self) -> str:
+        return "Secrets(…)"
 
     @classmethod
     def of(cls, job: Job, environ: Mapping[str, str] = {}, from_files: Mapping[str, str] = {}) -> Self:

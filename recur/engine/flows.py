@@ -5,7 +5,8 @@ locks. So of two upstreams that end side by side, the one whose note is taken la
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from recur.engine import complete, locks
 from recur.engine.upstream import Upstreams
@@ -24,8 +25,7 @@ NOTES_PER_STEP = 500
 """On PostgreSQL each takes an advisory lock, of which a server has a few thousand."""
 
 
-@dataclass(kw_only=True)
-class Settled:
+class Settled(Struct, kw_only=True):
     runs: list[int] = field(default_factory=list)  # that were made, or are no longer blocked
     has_more: bool = False
     is_contended: bool = False  # another runner had a dependent locked

@@ -9,7 +9,6 @@ A supervisor outlives an upgrade, so every version of recur must be able to read
 import os
 import struct
 from binascii import crc32
-from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 from typing import Self
 
@@ -53,12 +52,10 @@ class Texts(Struct, frozen=True):
     exception: str = ""
 
 
-@dataclass
-class Record:
+class Record(Struct):
     """An open file, and its header's fields in their order."""
 
     fd: int
-    _: KW_ONLY
     stage: Stage | Ending = Stage.WAITING
     stop_reason: Ending | None = None  # TIMEOUT, STOPPED or SHUTDOWN, from the moment it is told to end
     boot: str = ""

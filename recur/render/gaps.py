@@ -10,8 +10,7 @@ from recur.model.timing import Instant
 from recur.queries.gaps import BlockedRuns, EndedRuns, Gap, LeftOut, SlotsNotRun
 from recur.queries.records import as_time
 from recur.render.blocks import Block, Line, Style, fix_line
-from recur.render.pipeline import holdup_text
-from recur.render.problems import blocker_text, command_if_any, unrepairable_text
+from recur.render.problems import blocker_text, command_if_any, holdup_text, unrepairable_text
 from recur.render.words import counted, local
 from recur.rules.repairs import Unrepairable
 from recur.units import plural

@@ -2,9 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import assert_never
 
-from recur.model.flow import Holdup, HoldupKind
 from recur.model.problem import Failing, HeldUp, Problem
 from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
@@ -12,28 +10,9 @@ from recur.queries.pipeline import Graph, Step
 from recur.queries.records import ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style
 from recur.render.keys import brief_timing
-from recur.render.words import local
 from recur.rules.dependencies import by_cause
 from recur.structs import replace
-from recur.units import plural
 from recur.wording import some_of
-
-
-def holdup_text(holdup: Holdup | None) -> str:
-    """To follow "blocked by" or "waits for"."""
-    if holdup is None:
-        return "an upstream, for longer than `keep`"
-    match holdup.kind:
-        case HoldupKind.RUN_ENDED:
-            how = "failed" if holdup.state is RunState.FAILED else f"was {holdup.state}"
-            more = f", and by {plural(len(holdup.runs) - 1, 'other')}" if len(holdup.runs) > 1 else ""
-            return f"run {holdup.run} of {holdup.schedule}, which {how}{more}"
-        case HoldupKind.NOT_RUN:
-            through = f" to {local(holdup.last, holdup.zone)}" if holdup.last > holdup.first else ""
-            return f"{holdup.schedule}, which has no run for {local(holdup.first, holdup.zone)}{through}"
-        case HoldupKind.CANCELLED | HoldupKind.PAUSED | HoldupKind.DISABLED:
-            return f"{holdup.schedule}, which is {holdup.kind}"
-    assert_never(holdup.kind)
 
 
 def each_cause_once(records: Sequence[ScheduleRecord]) -> Iterator[tuple[ScheduleRecord, Problem]]:

@@ -33,11 +33,10 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
-from recur.model.run import Attempt
+from recur.model.run import Attempt, RunState
 from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 from recur.model.trouble import Failure
-from recur.render.pipeline import holdup_text
 from recur.render.words import local, local_and_relative, relative
 from recur.rules.repairs import (
     Backfill,
@@ -74,6 +73,23 @@ from recur.wording import addressed, clauses, ending, exact_time, program, some_
 
 def command(repair: Repair, zone: str = "UTC") -> str:
     return f"{program()} {_arguments(repair, zone)}"
+
+
+def holdup_text(holdup: Holdup | None) -> str:
+    """To follow "blocked by" or "waits for"."""
+    if holdup is None:
+        return "an upstream, for longer than `keep`"
+    match holdup.kind:
+        case HoldupKind.RUN_ENDED:
+            how = "failed" if holdup.state is RunState.FAILED else f"was {holdup.state}"
+            more = f", and by {plural(len(holdup.runs) - 1, 'other')}" if len(holdup.runs) > 1 else ""
+            return f"run {holdup.run} of {holdup.schedule}, which {how}{more}"
+        case HoldupKind.NOT_RUN:
+            through = f" to {local(holdup.last, holdup.zone)}" if holdup.last > holdup.first else ""
+            return f"{holdup.schedule}, which has no run for {local(holdup.first, holdup.zone)}{through}"
+        case HoldupKind.CANCELLED | HoldupKind.PAUSED | HoldupKind.DISABLED:
+            return f"{holdup.schedule}, which is {holdup.kind}"
+    assert_never(holdup.kind)
 
 
 def _arguments(repair: Repair, zone: str) -> str:

@@ -7,7 +7,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import count
 from typing import Self
 
@@ -61,8 +60,7 @@ class LogLine(Struct, frozen=True, kw_only=True):
         )
 
 
-@dataclass
-class _Backlog:
+class _Backlog(Struct):
     """Lines of one kind that wait for the reader. Each kind has its own, so output never displaces events."""
 
     limit: int

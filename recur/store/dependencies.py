@@ -1,7 +1,9 @@
 """Which schedules depend on which, and the notes that wait for them."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
+from msgspec.structs import astuple
 
 from recur.model.flow import Change, Dependency, FlowNote
 from recur.model.run import Run, RunState
@@ -15,8 +17,7 @@ NOTES = Table("flow_notes", FlowNote)
 _DEPENDENTS = "FROM dependencies JOIN schedules ON name = schedule"
 
 
-@dataclass(kw_only=True)
-class FlowChanges:
+class FlowChanges(Struct, kw_only=True):
     """What a transaction has done that dependents may have to act on."""
 
     leading: list[Run] = field(default_factory=list)  # each is owed its followers
@@ -31,7 +32,7 @@ class FlowChanges:
         self.to_judge += [run for run in made if run.awaits and run.blocker is None]
 
     def __bool__(self) -> bool:
-        return any(vars(self).values())
+        return any(astuple(self))
 
 
 def exist(db: Database) -> bool:
