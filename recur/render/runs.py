@@ -9,6 +9,7 @@ from recur.model.job import DEFAULT_QUEUE
 from recur.model.outcome import PATH_NOTE
 from recur.model.problem import NoRunner, Paused
 from recur.model.run import Invocation, Origin, Reason, RunState
+from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
 from recur.queries.history import History, RunDetails
 from recur.queries.records import AttemptRecord, EventRecord, RunRecord
@@ -98,7 +99,7 @@ def run_outlook(run: RunRecord, now: Instant) -> str:
             return f"It is blocked by {run.awaits}; `recur gaps {run.schedule}` says what that needs."
         case None:
             return "It has been asked to stop." if run.stopping else ""
-        case Paused():
+        case Paused(source=PauseSource.COMMAND | PauseSource.ALL, until=None):
             return f"It is held until `recur resume {run.schedule or '--all'}`."
         case NoRunner(queue=queue):
             serving, flag = (f" for the queue {queue}", f" --queue {queue}") if queue else ("", "")
@@ -172,7 +173,9 @@ def run_blocks(details: RunDetails) -> Iterator[Block]:
         yield Line(("output" if len(lines) <= _LAST_LINES else "the end of its output", Style.DIM))
         yield from (f"  {line}" for line in lines[-_LAST_LINES:])
     commands = [f"{program()} logs {run.id}"] if shown else []
-    if run.state is not RunState.SUCCEEDED:
+    if run.state is RunState.BLOCKED:
+        commands.append(f"{program()} gaps {run.name}")
+    elif run.state is not RunState.SUCCEEDED:
         commands.append(f"{program()} {'cancel' if run.is_unfinished else 'requeue'} {run.id}")
     if commands:
         yield ""

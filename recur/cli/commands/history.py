@@ -59,7 +59,7 @@ def history(
             "--state",
             metavar="S",
             parser=choice(list(RunState)),
-            help="pending, running, succeeded, failed, cancelled or skipped.",
+            help=f"One of {', '.join(RunState)}.",
         ),
     ] = None,
     since: Since = None,
