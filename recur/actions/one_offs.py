@@ -64,7 +64,7 @@ def book(
     jobs = {name: find.job(work, name) for name in dict.fromkeys(each.job for each in asked)}
     zone = "UTC"
     if any(isinstance(each.at, str) for each in asked):
-        zone = holds.zone_of_defaults(work) or zone_of(work.db, None, default_zone)
+        zone = work.zone_of_defaults or zone_of(work.db, None, default_zone)
     wanted: list[Run] = []
     try:
         for each in asked:

@@ -68,7 +68,8 @@ def load(path: str) -> Config:
 
 
 def _as_written(entry: Entry, names: Mapping[str, object]) -> dict[str, list[str]]:
-    written = fold_keys(read_mapping(entry.node))
+    """But a zone has its IANA spelling, so that a runner can use it without the file's readers."""
+    written = {**fold_keys(read_mapping(entry.node)), "timezone": entry.text("timezone")}
     return {
         name: list(map(str, listed(written[name])))
         for name, value in entry.only(names).items()

@@ -160,7 +160,7 @@ def _hook_request(work: UnitOfWork, call: HookCall, run: Run) -> StartRequest:
     job = work.job_or_default(run.job, schedule)
     if not (hook := job.hook(call.hook)):
         return StartRequest(ref=ref, job=job, error=f"{run.name} no longer has this hook")
-    variables = _variables(replace(run, attempts=call.attempt), schedule.zone if schedule else "UTC")
+    variables = _variables(replace(run, attempts=call.attempt), work.zone_for(schedule))
     attempt = attempts.get(work.db, run.id, call.attempt)
     if attempt and call.hook is not HookName.ON_START:
         output = attempts.output(work.db, run.id, call.attempt).since()[-_HOOK_OUTPUT_BYTES:]

@@ -7,7 +7,7 @@ from recur.model.event import EventKind
 from recur.model.job import Job
 from recur.model.run import Run
 from recur.model.schedule import AnySchedule, Pause
-from recur.model.timing import Instant, Timing
+from recur.model.timing import Instant
 from recur.rules.holds import hold_at, past_blackout, pause_of_all
 from recur.store import meta, runs
 from recur.store.unit_of_work import ScheduleT, Snapshot, UnitOfWork
@@ -62,15 +62,7 @@ def holds_one_offs(snapshot: Snapshot) -> Pause | None:
 
 
 def one_off_start(snapshot: Snapshot, job: Job, at: Instant) -> Instant:
-    """Its job's blackout is in the zone that a schedule would get."""
-    return past_blackout(job, zone_of_defaults(snapshot) or "UTC", at) if job.blackout else at
-
-
-def zone_of_defaults(snapshot: Snapshot) -> str | None:
-    from recur.config.flags import read_flags  # a runner seldom needs the file's readers
-
-    written = (meta.DEFAULTS.get(snapshot.db) or {}).get("timezone")
-    return read_flags({"timezone": written}).build(Timing).timezone if written else None
+    return past_blackout(job, snapshot.zone_for(None), at) if job.blackout else at
 
 
 def _report(work: UnitOfWork, old: AnySchedule, pause: Pause | None) -> None:

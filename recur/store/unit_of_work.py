@@ -44,6 +44,11 @@ class Snapshot:
         """Whether any schedule has `after`. If none has, this is all that it costs."""
         return dependencies.exist(self.db)
 
+    @cached_property
+    def zone_of_defaults(self) -> str | None:
+        """The `timezone` under the file's `defaults`."""
+        return next(iter((meta.DEFAULTS.get(self.db) or {}).get("timezone", ())), None)
+
     @property
     def is_backup(self) -> bool:
         """No runner has started on it since `recur backup` wrote it."""
@@ -108,8 +113,11 @@ class Snapshot:
 
     def zone_of(self, run: Run) -> str:
         """Its schedule must be loaded."""
-        schedule = self.loaded(run.schedule)
-        return schedule.zone if schedule else "UTC"
+        return self.zone_for(self.loaded(run.schedule))
+
+    def zone_for(self, schedule: AnySchedule | None) -> str:
+        """Of its runs. Those with no schedule have the zone that a schedule would get."""
+        return schedule.zone if schedule else self.zone_of_defaults or "UTC"
 
 
 class UnitOfWork(Snapshot):

@@ -18,7 +18,7 @@ FILE = """
     concurrency: 3
     keep: 1d
     queues: {slow: 1}
-    defaults: {timezone: Europe/Rome}
+    defaults: {timezone: europe/rome}
     jobs:
       mail: {call: "app:mail", labels: {team: post}}
       brief: {command: "true", max_age: 1h, notify: {command: cat}}
@@ -234,3 +234,16 @@ def test_one_that_was_put_off_runs_when_the_blackout_is_removed(world, ask):
     ask("quiet")
     world.sync(FILE.replace(', blackout: "01:00-03:00"', ""))
     assert len(world.step()) == 1
+
+
+def test_a_job_is_told_its_time_in_the_zone_in_which_that_was_read(world, ask):
+    ask(at="2027-03-11 00:30")
+    [start] = world.at("2027-03-10T23:30Z").step()
+    assert start.variables["RECUR_SLOT"] == "2027-03-11T00:30:00+01:00"
+    assert start.variables["RECUR_DATE"] == "2027-03-11"
+
+
+@pytest.mark.parametrize(("until", "words"), [(None, "`recur resume --all`"), ("2h", "until 2027-03-10")])
+def test_a_held_run_is_said_to_need_a_resume_only_if_it_does(world, ask, until, words):
+    pause(world.session, Selector(), until=until)
+    assert words in told(world, book(world.session, [OneOff(job="mail", key="k")]))
