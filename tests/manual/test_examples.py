@@ -102,11 +102,12 @@ def test_the_readmes_backup_keeps_no_failed_dump(recur):
     dump.write_text("#!/bin/sh\necho half; exit 1\n")
     dump.chmod(0o755)
     [example] = blocks(ROOT / "README.md", "yaml")
-    recur.sync(re.sub(r" +(retry|notify): .*\n", "", example))
+    recur.sync(re.sub(r" +(retry|notify): .*\n", "", example).replace("/mnt/offsite/", "offsite"))
     assert shell(recur, "recur trigger backup --wait || echo failed") == "failed\n"
+    assert [run["state"] for run in recur.json("history", "prune")] == ["blocked"]
     assert not list(recur.folder.glob("shop-*"))
     dump.write_text("#!/bin/sh\necho whole\n")
-    shell(recur, "recur trigger backup --wait; zgrep whole shop-????-??-??.sql.gz")
+    shell(recur, "recur trigger backup --wait; zgrep whole < offsite")
 
 
 def test_django(recur):
