@@ -162,9 +162,10 @@ class Assembler:
         """Those of a schedule's job keys that change its shared job."""
         if "args" in own:
             own["args"] = self._args(own["args"], entry, command=bool(job.command), call=bool(job.call))
-        if job.env and entry.values.get("env", {}) is None:
-            cause = "env: a schedule can't remove its job's variables"
-            self._report.error(entry.place("env"), cause, "give it a job of its own")
+        for key, items in (("env", "variables"), ("labels", "labels")):
+            if getattr(job, key) and entry.values.get(key, {}) is None:
+                cause = f"{key}: a schedule can't remove its job's {items}"
+                self._report.error(entry.place(key), cause, "give it a job of its own")
         own_env = own.pop("env", None)
         # Compared as text: as arguments 1, 1.0 and true differ, though Python holds them equal.
         changes = {

@@ -115,6 +115,11 @@ def test_a_wrong_key(refused, entry, lines, words):
         ("jobs:\n a: {command: x}\n b: {command: x}\ndefaults: {queue: gone}", 4, "unknown queue"),
         ("jobs:\n a: {command: x, queue: q}\nqueues:\n q: 0", 4, "whole number"),
         ("jobs:\n a:\n  command: x\n  notify:\n  - https://example.org\n  - nonsense", 6, "not a URL"),
+        (
+            "jobs: {j: {command: x, labels: {a: 1}}}\nschedules: {a: {every: day, job: j, labels: none}}",
+            2,
+            "labels",
+        ),
         ("defaults: {exclude: gone}", 1, "unknown calendar"),
         ("calendars:\n sat: {dates: 2027-01-01}", 2, "rename"),
         ("calendars:\n c: {weekdays: 2027-01-01}", 2, "does not belong"),
