@@ -9,8 +9,8 @@ from recur.model.job import Job
 from recur.model.schedule import AnySchedule, Source
 from recur.rules.merge import differing
 from recur.units import plural
+from recur.wording import some_of
 
-_MOST_NAMED = 3
 _WORK_KEYS = ("command", "call", "args")
 
 
@@ -42,7 +42,7 @@ def guard(
         )
     if gone and not config.schedules:
         raise Refused(
-            f"{config.path} has no schedules, so syncing it would remove all of them ({_listed(names)})",
+            f"{config.path} has no schedules, so syncing it would remove all of them ({some_of(names)})",
             "if that is meant, run `recur sync --force`",
             code=ErrorCode.NEEDS_FORCE,
         )
@@ -61,8 +61,4 @@ def _losses(schedules: Sequence[str], jobs: Iterable[str]) -> list[str]:
 
 
 def _effect(verb: str, noun: str, names: Sequence[str]) -> list[str]:
-    return [f"{verb} {plural(len(names), noun)} ({_listed(names)})"] if names else []
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")
+    return [f"{verb} {plural(len(names), noun)} ({some_of(names)})"] if names else []

@@ -19,7 +19,7 @@ from recur.api.arguments import (
 from recur.api.connection import Connection
 from recur.errors import Invalid
 from recur.model.run import RunState
-from recur.queries import agenda, gaps, history, outlook, status, waiting
+from recur.queries import gaps, history, outlook, status, upcoming, waiting
 from recur.queries.details import schedule_details
 from recur.queries.events import EventFeed, EventFilter, list_events
 from recur.queries.explain import explain
@@ -92,9 +92,11 @@ class Reader:
         self, *names: str, labels: LabelValues | None = None, count: int = 10, after: Moment | None = None
     ) -> list[Slot]:
         """The slots to come: of one schedule, or of several or all together."""
-        selector, count = as_selector(names, labels), as_count("count", count, agenda.MOST_SLOTS)
+        selector, count = as_selector(names, labels), as_count("count", count, upcoming.MOST_SLOTS)
         with self._connection.session() as session:
-            return slot_records(agenda.next_slots(session, selector, count, as_later("after", after), _ZONE))
+            return slot_records(
+                upcoming.next_slots(session, selector, count, as_later("after", after), _ZONE)
+            )
 
     def outlook(
         self, *names: str, to: Moment, labels: LabelValues | None = None, after: Moment | None = None

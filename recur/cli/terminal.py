@@ -3,10 +3,10 @@
 import re
 import sys
 from collections.abc import Iterable
+from typing import TextIO
 
 from recur.errors import Refused
-from recur.render import blocks
-from recur.render.blocks import Block, Line, Screen, Span, Style
+from recur.render.blocks import Block, Line, Screen, Span, Style, plain_lines, with_commands_addressed
 from recur.wording import addressed, printable
 
 _PASSWORD = re.compile(r"(postgres[\w+]*:/+[^:/@\s]*:).*(?=@)|(password=)[^&\s'\"]+", re.IGNORECASE)
@@ -16,8 +16,17 @@ def screen() -> Screen:
     return Screen.of(sys.stdout)
 
 
+def write(blocks: Iterable[Block], stream: TextIO) -> None:
+    if stream.isatty():
+        from recur.render import terminal  # rich is slow to import, and a pipe has no use for it
+
+        terminal.draw(blocks, stream)
+    else:
+        stream.write("".join(f"{line}\n" for line in plain_lines(blocks)))
+
+
 def print_blocks(page: Iterable[Block]) -> None:
-    blocks.write(blocks.with_commands_addressed(page), sys.stdout)
+    write(with_commands_addressed(page), sys.stdout)
 
 
 def say(text: str) -> None:
@@ -44,7 +53,7 @@ def complain(cause: str, fix: str = "") -> None:
 
 def _to_stderr(text: str, style: Style, label: Span) -> None:
     lines = _PASSWORD.sub(lambda match: f"{match[1] or match[2]}***", addressed(text)).split("\n")
-    blocks.write(
+    write(
         (Line((line, style), "" if index else label, wraps=False) for index, line in enumerate(lines)),
         sys.stderr,
     )

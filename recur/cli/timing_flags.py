@@ -2,14 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from enum import StrEnum
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 
 from recur.model.definition import KEYS
 from recur.model.job import MISFIRE_KEYS
-from recur.model.keys import Key, Syntax
+from recur.model.keys import Key, Syntax, choices_of
 from recur.model.timing import CLOCK_KEYS
 from recur.render.words import flag_of, with_flags
 
@@ -56,9 +55,8 @@ def _parameter(key: Key, names: Collection[str]) -> inspect.Parameter:
 
 
 def _metavar(key: Key) -> str:
-    for member in get_args(key.type) or (key.type,):
-        if isinstance(member, type) and issubclass(member, StrEnum):
-            return "|".join(member)
+    if key.syntax is Syntax.CHOICE:
+        return "|".join(choices_of(key))
     return _METAVARS.get(key.syntax, key.syntax.name)
 
 

@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping
 from difflib import get_close_matches
 from enum import StrEnum
 from functools import partial
-from typing import get_args
 
 import msgspec
 from msgspec import Struct
@@ -24,7 +23,7 @@ from recur.errors import Invalid, nearest
 from recur.model.codec import Json
 from recur.model.definition import KEYS, Settings
 from recur.model.job import JOB_KEYS, CommandTarget, Condition, Hook, Retry, Target
-from recur.model.keys import Key, Syntax
+from recur.model.keys import Key, Syntax, choices_of
 from recur.model.limits import IoPriority, Limits
 from recur.model.timing import Calendar
 from recur.timing import cadence, moments
@@ -314,14 +313,6 @@ def _calendar_form(read: Callable[[str], Calendar], item: Schema = _STRING) -> F
     )
 
 
-def _choices_of(key: Key) -> type[StrEnum]:
-    return next(
-        member
-        for member in get_args(key.type) or (key.type,)
-        if isinstance(member, type) and issubclass(member, StrEnum)
-    )
-
-
 def _choice_form(choices: type[StrEnum]) -> Form:
     any_case = ("".join(f"[{c}{c.upper()}]" if c.isalpha() else "[-_ ]" for c in word) for word in choices)
     schema: Schema = {
@@ -380,7 +371,7 @@ FORMS: Mapping[Syntax, Form] = {
 
 
 def _field(key: Key) -> Field:
-    form = _choice_form(_choices_of(key)) if key.syntax is Syntax.CHOICE else FORMS[key.syntax]
+    form = _choice_form(choices_of(key)) if key.syntax is Syntax.CHOICE else FORMS[key.syntax]
     return Field(form, key.doc, default=key.default, unsettable=key.unsettable, aliases=key.aliases)
 
 

@@ -29,10 +29,14 @@ def error_record(error: RecurError) -> ErrorRecord:
     return ErrorRecord(code=error.code, cause=error.cause, fix=error.fix, key=key)
 
 
+def status_of(error: RecurError) -> int:
+    return _BY_CODE.get(error.code) or _BY_TYPE.get(type(error), 409)
+
+
 def of_error(request: Request, error: Exception) -> Response:
     """The server goes on to log the traceback of one that is not recur's own."""
     if not isinstance(error, RecurError):
         bug = RecurError("recur itself failed", "please report it, with the traceback in the server's log")
         return of_value(error_record(bug), 500)
-    status = _BY_CODE.get(error.code) or _BY_TYPE.get(type(error), 409)
+    status = status_of(error)
     return of_value(error_record(error), status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)

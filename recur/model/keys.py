@@ -5,7 +5,7 @@ its place in the file's schema, the flags, the Python API, the display and the r
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from enum import Enum, auto
+from enum import Enum, StrEnum, auto
 from functools import cache
 from typing import TypeVar, get_args
 
@@ -92,6 +92,12 @@ class Key(Struct, frozen=True, kw_only=True):
     in_defaults: bool  # it may be set under `defaults`
     unsettable: bool  # `none` gives it its default back
     aliases: tuple[str, ...]  # what other schedulers call it, to suggest ours
+
+
+def choices_of(key: Key) -> type[StrEnum]:
+    """Its syntax is CHOICE."""
+    members = get_args(key.type) or (key.type,)
+    return next(each for each in members if isinstance(each, type) and issubclass(each, StrEnum))
 
 
 class Declaration(Struct, frozen=True):

@@ -13,7 +13,7 @@ from recur.errors import Invalid, ProviderFailed, Unreadable
 from recur.model.schedule import AnySchedule, BrokenSchedule, Schedule
 from recur.model.timing import Instant, Slot, Timing
 from recur.queries import find
-from recur.queries.selector import EVERY_SCHEDULE, Selector, select
+from recur.queries.selector import EVERY_SCHEDULE, Selector, owner_named, read_time, select
 from recur.rules.slots import SlotRange
 from recur.rules.starts import Start, start_of
 from recur.session import Session, ask_providers
@@ -28,6 +28,7 @@ from recur.timing.wallclock import from_local, to_local
 SlotSource = Callable[[int, Instant | None], list[Slot]]
 """Gives up to so many slots later than an instant; or, for None, from the next run on."""
 
+MOST_SLOTS = 100_000
 _BATCH_SIZE = 32
 
 
@@ -118,6 +119,23 @@ def known_slots(session: Session, schedule: AnySchedule, count: int) -> list[Slo
             [next_run] if next_run is not None and next_run > now and isinstance(schedule, Schedule) else []
         )
     return slots_of(session, schedule, count, now if next_run is not None and next_run <= now else None)
+
+
+def next_slots(
+    session: Session,
+    selector: Selector,
+    count: int,
+    after: str | None = None,
+    default_zone: str | None = None,
+) -> list[UpcomingSlot]:
+    """One schedule's begin at its cursor, whatever its state. Several are merged, if they are active."""
+    db = session.db
+    name = owner_named(db, selector.name).schedule
+    start = read_time(db, after, name, default_zone)
+    if name is None:
+        return agenda(session, count, start, selector)
+    schedule, now = find.schedule(db, name), db.now()
+    return [UpcomingSlot.of(schedule, slot, now) for slot in slots_of(session, schedule, count, start)]
 
 
 def agenda(

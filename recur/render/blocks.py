@@ -130,12 +130,3 @@ def _padded(table: Table) -> Iterator[str]:
     rows = [titles] * any(titles) + [[plain(row[index]) for index in used] for row in table.rows]
     widths = [max(map(len, column)) + COLUMN_GAP for column in zip(*rows, strict=True)]
     return ("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-
-
-def write(blocks: Iterable[Block], stream: TextIO) -> None:
-    if stream.isatty():
-        from recur.render import terminal  # rich is slow to import, and a pipe has no use for it
-
-        terminal.draw(blocks, stream)
-    else:
-        stream.write("".join(f"{line}\n" for line in plain_lines(blocks)))

@@ -10,8 +10,9 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from recur.errors import Invalid, NotFound, RecurError, Unavailable
+from recur.errors import NotFound, RecurError
 from recur.http.app import create_api
+from recur.http.responses import status_of
 from recur.session import Session
 from recur.structs import replace
 from recur.web import actions, lists, output, pages, previews
@@ -54,7 +55,6 @@ _ROUTES: list[tuple[str, str, View]] = [
     ("POST", "/runs/{run_id:run_id}/requeue", actions.requeue),
     ("POST", "/runs/{run_id:run_id}/cancel", actions.cancel),
 ]
-_STATUSES = {NotFound: 404, Invalid: 400, Unavailable: 503}
 
 
 def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASGIApp:
@@ -78,7 +78,7 @@ def create_app(config: ServerConfig, open_session: Callable[[], Session]) -> ASG
     def explain(request: Request, error: Exception) -> Response:
         if not isinstance(error, RecurError):
             error = NotFound("there is no such page")
-        return render(config, "error.html", status_code=_STATUSES.get(type(error), 409), error=error)
+        return render(config, "error.html", status_code=status_of(error), error=error)
 
     routes = [Route(path, endpoint(view), methods=[method]) for method, path, view in _ROUTES]
     routes += [Route(f"/static/{name}", _static(name)) for name in STATIC_FILES]

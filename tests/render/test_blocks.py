@@ -5,7 +5,8 @@ import sys
 import pytest
 from rich.cells import cell_len
 
-from recur.render.blocks import Column, Line, Style, Table, facts, fix_line, write
+from recur.cli.terminal import write
+from recur.render.blocks import Column, Line, Style, Table, facts, fix_line
 
 TABLE = Table(
     (Column("NAME", wraps=True), Column("UNUSED"), Column("TIMING", is_optional=True), Column("STATE")),

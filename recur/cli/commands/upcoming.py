@@ -14,9 +14,8 @@ from recur.errors import Invalid
 from recur.model.schedule import AnySchedule, ScheduleState
 from recur.model.timing import CLOCK_KEYS, TIMING_KINDS, Instant, Timing
 from recur.queries import find, upcoming
-from recur.queries.agenda import MOST_SLOTS, next_slots
 from recur.queries.selector import Selector, owner_named, read_time
-from recur.queries.upcoming import SlotSource, UpcomingSlot
+from recur.queries.upcoming import MOST_SLOTS, SlotSource, UpcomingSlot, next_slots
 from recur.render.slots import agenda_block, calendar_blocks, heading_blocks, slots_block, slots_json
 from recur.render.words import flag_of, what_next
 from recur.rules.starts import Start
