@@ -31,6 +31,14 @@ KillMode=process
 OOMPolicy=continue
 """
 
+YEARLY_TIMER = "[Timer]\nOnCalendar=yearly\n[Install]\nWantedBy=timers.target\n"
+SANDBOXED_SERVICES = {
+    "oneshot-fails": "Type=oneshot\nExecStart=sh -c 'echo disk full >&2; exit 3'",
+    "simple-fails": "ExecStart=sh -c 'echo disk full >&2; exit 3'",
+    "overruns": "Type=oneshot\nExecStart=sleep 999",
+    "hangs": "Type=oneshot\nExecStart=sh -c 'echo hanging; sleep 999'",
+}
+
 
 def start_waiting(setup):
     run_id = setup.start("waits")
@@ -181,6 +189,45 @@ def eating_all_memory_is_named(setup):
     assert_unharmed(setup, bystander)
 
 
+def the_stock_timers_import(setup):
+    for name, lines in SANDBOXED_SERVICES.items():
+        UNIT.with_name(f"{name}.service").write_text(f"[Service]\nPrivateTmp=yes\n{lines}\n")
+        UNIT.with_name(f"{name}.timer").write_text(YEARLY_TIMER)
+    setup.systemctl("enable", *(f"{name}.timer" for name in SANDBOXED_SERVICES))
+    timers = setup.folder / "timers.yaml"
+    run(
+        "sh",
+        "-c",
+        f"{PROGRAM} import systemd {UNIT.parent} /lib/systemd/system/timers.target.wants > {timers}",
+    )
+    text = timers.read_text()
+    assert "NOT IMPORTED" not in text and "  apt-daily:" in text, text
+    timers.write_text(text.replace("  overruns:\n", "  overruns:\n    timeout: 10s\n"))
+    setup.file.write_text(f"include: [timers.yaml]\n{setup.file.read_text()}")
+    setup.recur("sync")
+    for name in ("dpkg-db-backup", "systemd-tmpfiles-clean"):
+        assert setup.attempt(name).reason is None, setup.output(name)
+
+
+def a_service_fails_its_run_and_says_why(setup):
+    for name in ("oneshot-fails", "simple-fails"):
+        assert setup.attempt(name).reason == "exit"
+        assert "disk full" in setup.output(name), setup.output(name)
+
+
+def a_timeout_or_cancel_stops_the_service(setup):
+    def pid_of(name):
+        return int(setup.systemctl("show", "--value", "--property=MainPID", name).stdout)
+
+    overrun, hung = setup.start("overruns"), setup.start("hangs")
+    wait_for(lambda: "hanging" in journal())
+    assert pid_of("hangs")
+    setup.cancel(hung)
+    assert setup.finished(hung).state == "cancelled" and not pid_of("hangs")
+    assert "hanging" in setup.output("hangs")
+    assert setup.finished(overrun).last_attempt.reason == "timeout" and not pid_of("overruns")
+
+
 def a_job_is_going(setup):
     if setup.is_system:
         drop_in = UNIT.with_name("recur-jobs.service.d") / "short.conf"
@@ -240,6 +287,11 @@ INSTALLED = [
     a_stop_reaches_it_after_the_supervisor_died,
 ]
 ONCE = [eating_all_memory_is_named, a_daemon_may_stay_and_its_cgroup_goes_after_it]
+IMPORTED = [
+    the_stock_timers_import,
+    a_service_fails_its_run_and_says_why,
+    a_timeout_or_cancel_stops_the_service,
+]
 AFTER_REBOOT = [
     the_shutdown_stopped_it_first_with_its_grace,
     the_reason_is_shutdown_and_it_is_retried,
@@ -252,7 +304,7 @@ PLAN = [
         (ROOT, [a_job_is_going]),
     ],
     [
-        (ROOT, [*AFTER_REBOOT, stopping_the_jobs_unit_stops_everything]),
+        (ROOT, [*AFTER_REBOOT, *IMPORTED, stopping_the_jobs_unit_stops_everything]),
         (USER, AFTER_REBOOT),
         (SERVICE, [Setup.create, install, *INSTALLED, a_job_is_going]),
     ],

@@ -107,6 +107,10 @@ class Setup:
         with self.api() as recur:
             return recur.history(name)
 
+    def output(self, name):
+        with self.api() as recur:
+            return recur.logs(name).output
+
     def take(self, name):
         """The text of a file that a job writes, which is then removed."""
         path = self.folder / name
