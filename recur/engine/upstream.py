@@ -12,7 +12,7 @@ from recur.model.run import Origin, Run, RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Slot, Timing
 from recur.rules import dependencies, overlap
-from recur.rules.dependencies import History, Progress, Standing
+from recur.rules.dependencies import Progress, Standing, UpstreamHistory
 from recur.store import attempts, dependents, missed_slots, runs
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
@@ -102,7 +102,7 @@ class Upstreams:
             ) or dependencies.standing(self._history(upstream, root, since or slot, slot), since, slot)
         return self._windows[name, since, slot]
 
-    def _history(self, upstream: AnySchedule, root: AnySchedule, since: Slot, last: Slot) -> History:
+    def _history(self, upstream: AnySchedule, root: AnySchedule, since: Slot, last: Slot) -> UpstreamHistory:
         db = self._db
         root_runs = self._runs_of(root, since, last)
         missed = missed_slots.touching(db, root.name, None, since, last)
@@ -110,7 +110,7 @@ class Upstreams:
         covers = runs.by_id(db, (record.run for record in missed if record.run))
         skipped = (*root_runs.values(), *covers.values())
         covers |= runs.by_id(db, (run.covered_by for run in skipped if run.covered_by))
-        history = History(
+        history = UpstreamHistory(
             upstream=upstream,
             root=root,
             runs={run.slot: run for run in covers.values()} | root_runs,

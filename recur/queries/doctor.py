@@ -76,7 +76,7 @@ class Symptom(Struct, frozen=True):
     amount: float = 0
 
 
-class Failure(Struct, frozen=True):
+class ReportedError(Struct, frozen=True):
     """An error of a lower layer, in its own words."""
 
     cause: str
@@ -85,7 +85,7 @@ class Failure(Struct, frozen=True):
 
 class Finding(Struct, frozen=True):
     severity: Severity
-    what: Symptom | Failure | Violation | ChangedFile | Problem
+    what: Symptom | ReportedError | Violation | ChangedFile | Problem
     names: tuple[str, ...] = ()  # the schedules or jobs that it is about
 
 
@@ -117,7 +117,7 @@ def unopened(error: RecurError, file: str | None = None) -> Checkup:
 def _failure(error: RecurError) -> Finding:
     if error.code is ErrorCode.CORRUPT:
         return _fault(Defect.DAMAGED_FILE, error.cause)
-    return Finding(Severity.FAULT, Failure(error.cause, error.fix))
+    return Finding(Severity.FAULT, ReportedError(error.cause, error.fix))
 
 
 def _fault(defect: Defect, subject: str = "", amount: float = 0, *, of: str | None = None) -> Finding:
@@ -184,7 +184,7 @@ def _open_files(path: str, includes: Sequence[str]) -> Iterator[Finding]:
     refused = permissions.refused_files(path, includes)
     for problem in permissions.open_files(path, includes):
         severity = Severity.FAULT if problem in refused else Severity.WARNING
-        yield Finding(severity, Failure(problem.cause, problem.fix))
+        yield Finding(severity, ReportedError(problem.cause, problem.fix))
 
 
 def _jobs(db: Database) -> Iterator[Finding]:
@@ -206,7 +206,10 @@ def _check_job(job: Job, provider: str | None, preflight: Preflight) -> list[Fin
     if causes := prepare.faults(job):
         return [_fault(Defect.CANNOT_START, cause) for cause in causes]
     # The shell or the interpreter would start. These are what it would then fail to find.
-    return [Finding(Severity.FAULT, Failure(lack.cause, lack.fix)) for lack in preflight.check(job, provider)]
+    return [
+        Finding(Severity.FAULT, ReportedError(lack.cause, lack.fix))
+        for lack in preflight.check(job, provider)
+    ]
 
 
 def _runners(db: Database) -> Iterator[Finding]:

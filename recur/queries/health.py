@@ -23,7 +23,7 @@ from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.process import system
 from recur.queries.health_of_runs import RunSurvey
-from recur.queries.upstream import held_up, untold
+from recur.queries.upstream import held_up, unreported_holdups
 from recur.rules import health
 from recur.rules.health import RunFacts, RunnerStatus
 from recur.rules.holds import pause_of_all
@@ -182,7 +182,7 @@ def unmarked_problems(
             schedule, runners=live, unfinished=unserved[name], of_runs=of_runs.get(name), now=now
         )
         yield from ((name, None, problem) for problem in problems)
-    yield from ((problem.schedule, None, problem) for problem in untold(snapshot))
+    yield from ((problem.schedule, None, problem) for problem in unreported_holdups(snapshot))
 
 
 def wait_reasons(

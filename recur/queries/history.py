@@ -54,7 +54,7 @@ class RunDetails(Struct, frozen=True, kw_only=True):
     shown: AttemptOutput | None  # None if it has not started
 
 
-class Progress(Struct, frozen=True, kw_only=True):
+class FollowedRun(Struct, frozen=True, kw_only=True):
     """A run as someone who follows one of its attempts sees it."""
 
     run: Run
@@ -131,14 +131,14 @@ def attempt_output(db: Database, run_id: int, number: int | None = None) -> Atte
         )
 
 
-def progress(db: Database, run_id: int, number: int) -> Progress:
+def progress(db: Database, run_id: int, number: int) -> FollowedRun:
     """That attempt may not have started yet."""
     with db.reading():
         run, attempt = find.run(db, run_id), attempts.get(db, run_id, number)
         if attempt is None or (attempt.is_check and attempt.ended is None):  # the job may take its number
-            return Progress(run=run, ended=None, output=Output())
+            return FollowedRun(run=run, ended=None, output=Output())
         ended = None if attempt.ended is None else run_records(db, [run])[0].attempts[number - 1]
-        return Progress(run=run, ended=ended, output=_output_of(db, attempt))
+        return FollowedRun(run=run, ended=ended, output=_output_of(db, attempt))
 
 
 class LiveAttempt(Struct, frozen=True, kw_only=True):

@@ -16,7 +16,7 @@ from recur.queries.selector import Scope, Selector, select
 from recur.queries.upcoming import slots_asking
 from recur.rules.contention import Conflict, ExpectedRun, conflicts
 from recur.rules.slots import MOST_COUNTED, Count
-from recur.rules.starts import Turn, start_of, turns
+from recur.rules.starts import Firing, firings, start_of
 from recur.store import meta, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
@@ -26,8 +26,8 @@ from recur.timing.moments import read_moment, read_moment_after
 from recur.units import DAY
 from recur.wording import local
 
-_MOST_TURNS = 100_000  # shared by all schedules
-_LEAST_TURNS_EACH = 100
+_MOST_FIRINGS = 100_000  # shared by all schedules
+_LEAST_FIRINGS_EACH = 100
 _MOST_UNFOLDED = 12
 _UNKNOWN_SECONDS = 0.5  # for a schedule with no success yet: enough to meet one that starts with it
 
@@ -45,19 +45,19 @@ class Subjects(Struct, frozen=True, kw_only=True):
 
 class Entry(Struct, frozen=True, kw_only=True):
     schedule: Schedule
-    turn: Turn
+    firing: Firing
     misfire: Misfire
     typical_seconds: float | None
     conflict: Conflict | None = None
 
     @property
     def time(self) -> Instant:
-        return self.turn.start.at or self.turn.start.slot
+        return self.firing.start.at or self.firing.start.slot
 
     @property
     def seconds(self) -> float:
         """That its runs are expected to take."""
-        return max(self.typical_seconds or 0, _UNKNOWN_SECONDS) * self.turn.runs
+        return max(self.typical_seconds or 0, _UNKNOWN_SECONDS) * self.firing.runs
 
 
 class Fold(Struct, frozen=True, kw_only=True):
@@ -68,7 +68,7 @@ class Fold(Struct, frozen=True, kw_only=True):
 
     @property
     def runs(self) -> int:
-        return sum(entry.turn.runs for entry in self.entries)
+        return sum(entry.firing.runs for entry in self.entries)
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
@@ -147,7 +147,7 @@ def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> O
     """Of the slots after `start`, through `end`. It asks providers."""
     snapshot, everyone = Snapshot(db, subjects.now), [*subjects.selected, *subjects.rivals]
     snapshot.jobs = dict(subjects.jobs)
-    most = min(max(_MOST_TURNS // max(len(everyone), 1), _LEAST_TURNS_EACH), MOST_COUNTED)
+    most = min(max(_MOST_FIRINGS // max(len(everyone), 1), _LEAST_FIRINGS_EACH), MOST_COUNTED)
     by_name: dict[str, list[Entry]] = {}
     cut, unlisted = [], {}
     for schedule in _upstreams_first(everyone):
@@ -157,10 +157,10 @@ def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> O
         try:
             policy = snapshot.job_of(schedule).misfire
             if schedule.timing.leader:
-                coming = list(_turns_of_follower(schedule, by_name, snapshot.now))
+                coming = list(_firings_of_follower(schedule, by_name, snapshot.now))
                 cut += [schedule.name] if schedule.timing.leader in cut else []
             else:
-                coming = list(islice(_turns_of(snapshot, schedule, start, end), most + 1))
+                coming = list(islice(_firings_of(snapshot, schedule, start, end), most + 1))
         except (Invalid, Unreadable, ProviderFailed) as error:
             unlisted[schedule.name] = error.cause
             continue
@@ -169,7 +169,8 @@ def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> O
             coming.pop()
         typical = details.typical_seconds(db, schedule) if coming else None
         by_name[schedule.name] = [
-            Entry(schedule=schedule, turn=turn, misfire=policy, typical_seconds=typical) for turn in coming
+            Entry(schedule=schedule, firing=firing, misfire=policy, typical_seconds=typical)
+            for firing in coming
         ]
     entries = sorted(chain(*by_name.values()), key=lambda entry: (entry.time, entry.schedule.name))
     names = {schedule.name for schedule in subjects.selected}
@@ -188,7 +189,7 @@ def _will_go_on(schedule: Schedule, now: Instant) -> bool:
     return schedule.state.is_on_schedule
 
 
-def _turns_of(snapshot: Snapshot, schedule: Schedule, start: Instant, end: Instant) -> Iterator[Turn]:
+def _firings_of(snapshot: Snapshot, schedule: Schedule, start: Instant, end: Instant) -> Iterator[Firing]:
     first, job = schedule.next_run, snapshot.job_of(schedule)
     if (position := first or schedule.ask_after) is None or position > end:
         return
@@ -200,31 +201,31 @@ def _turns_of(snapshot: Snapshot, schedule: Schedule, start: Instant, end: Insta
         earlier, first = first, slots.after(start - schedule.cursor.jitter_offset)
         if runs_left and first is not None and start > snapshot.now:
             runs_left -= search.count(slots, earlier, first - 1, runs_left)
-    for turn in takewhile(
-        lambda turn: turn.start.slot <= end, turns(schedule, job, slots, first, now=snapshot.now)
+    for firing in takewhile(
+        lambda firing: firing.start.slot <= end, firings(schedule, job, slots, first, now=snapshot.now)
     ):
         if runs_left is None:
-            yield turn
+            yield firing
         elif runs_left > 0:
-            yield replace(turn, runs=min(turn.runs, runs_left))
-            runs_left -= turn.runs
+            yield replace(firing, runs=min(firing.runs, runs_left))
+            runs_left -= firing.runs
         else:
             return
 
 
-def _turns_of_follower(
+def _firings_of_follower(
     schedule: Schedule, entries: Mapping[str, list[Entry]], now: Instant
-) -> Iterator[Turn]:
+) -> Iterator[Firing]:
     """One for each of its leader's, when the upstreams' runs of that slot would end."""
     upstreams = _followed(schedule)
     ends = [
-        {each.turn.start.slot: each.time + each.seconds for each in entries.get(name, ())}
+        {each.firing.start.slot: each.time + each.seconds for each in entries.get(name, ())}
         for name in upstreams
     ]
-    for turn in (entry.turn for entry in entries.get(upstreams[0], ()) if entry.turn.runs):
-        slot = turn.start.slot
+    for firing in (entry.firing for entry in entries.get(upstreams[0], ()) if entry.firing.runs):
+        slot = firing.start.slot
         start = start_of(schedule, slot, now=now, ready=max(by_slot.get(slot, 0) for by_slot in ends))
-        yield Turn(start=start, slots=Count(turn.runs), runs=turn.runs if start.at else 0)
+        yield Firing(start=start, slots=Count(firing.runs), runs=firing.runs if start.at else 0)
         if start.at is None:
             return
 
@@ -239,14 +240,14 @@ def _with_conflicts(snapshot: Snapshot, entries: Sequence[Entry], subjects: Subj
             lock=entry.schedule.lock,
             start=entry.time,
             seconds=entry.seconds,
-            always_queue=bool(entry.turn.start.pause or entry.schedule.timing.leader),
+            always_queue=bool(entry.firing.start.pause or entry.schedule.timing.leader),
         )
         for entry in entries
-        if entry.turn.runs
+        if entry.firing.runs
     )
     met = conflicts(expected, subjects.queue_limits)
     return [
-        replace(entry, conflict=conflict) if entry.turn.runs and (conflict := next(met)) else entry
+        replace(entry, conflict=conflict) if entry.firing.runs and (conflict := next(met)) else entry
         for entry in entries
     ]
 

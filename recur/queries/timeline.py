@@ -16,7 +16,7 @@ from recur.queries.outlook import blackouts_of
 from recur.queries.status import ScheduleStatus
 from recur.queries.upcoming import known_timeline
 from recur.rules.holds import hold_at
-from recur.rules.starts import start_of, turns
+from recur.rules.starts import firings, start_of
 from recur.session import Session
 from recur.store import activity, missed_slots, runners
 from recur.store.activity import RunGroup
@@ -155,10 +155,12 @@ def _coming(session: Session, schedule: Schedule, window: Window) -> list[Coming
     while slot is not None and slot <= end:
         hold = hold_at(schedule, max(slot + jitter, now)) if schedule.hold.pauses else schedule.hold
         if hold.pause:
-            turn = next(turns(schedule, snapshot.job_or_default(schedule.job, schedule), line, slot, now=now))
-            if (start := turn.start.at) is None or start > window.end or turn.halts:
+            firing = next(
+                firings(schedule, snapshot.job_or_default(schedule.job, schedule), line, slot, now=now)
+            )
+            if (start := firing.start.at) is None or start > window.end or firing.halts:
                 break
-            coming += [Coming(slot, start, start)] if turn.runs else []
+            coming += [Coming(slot, start, start)] if firing.runs else []
             slot = line.after(start - jitter)
             continue
         last, following = slot, line.after(slot)

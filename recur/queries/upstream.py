@@ -186,7 +186,7 @@ def held_up(snapshot: Snapshot, selected: Sequence[AnySchedule]) -> dict[str, He
     return problems
 
 
-def untold(snapshot: Snapshot) -> list[HeldUp]:
+def unreported_holdups(snapshot: Snapshot) -> list[HeldUp]:
     """Each cause once for each `notify`, unless those targets hear of the upstream's own failure."""
 
     def targets(schedule: AnySchedule | None) -> frozenset[Target]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from shlex import quote
 
 from recur.model.timing import Instant
-from recur.queries.doctor import Checkup, Defect, Failure, Finding, Severity, Symptom
+from recur.queries.doctor import Checkup, Defect, Finding, ReportedError, Severity, Symptom
 from recur.queries.invariants import Breach, Violation
 from recur.queries.status import ChangedFile
 from recur.render.blocks import Block, Line, Style
@@ -46,7 +46,7 @@ def cause_and_fix(finding: Finding, now: Instant) -> tuple[str, str]:
     match what := finding.what:
         case Symptom():
             return _symptom_text(what)
-        case Failure():
+        case ReportedError():
             return what.cause, with_flags(what.fix, ["db"])
         case Violation():
             return violation_text(what), _REPORT

@@ -36,11 +36,11 @@ def outlook_records(outlook: Outlook) -> list[OutlookRecord]:
     return [
         OutlookRecord(
             schedule=entry.schedule.name,
-            slot=as_time(entry.turn.start.slot),
-            start=time_or_none(entry.turn.start.at),
-            slots=entry.turn.slots.size,
-            runs=entry.turn.runs,
-            held_by=entry.turn.start.pause.source if entry.turn.start.pause else None,
+            slot=as_time(entry.firing.start.slot),
+            start=time_or_none(entry.firing.start.at),
+            slots=entry.firing.slots.size,
+            runs=entry.firing.runs,
+            held_by=entry.firing.start.pause.source if entry.firing.start.pause else None,
             typical_duration=entry.typical_seconds,
             conflict=entry.conflict,
         )
@@ -78,14 +78,14 @@ def _entry_cells(entry: Entry) -> list[Text]:
 
 
 def _fold_cells(fold: Fold) -> list[Text]:
-    first = next((entry for entry in fold.entries if entry.turn.runs), fold.entries[0])
+    first = next((entry for entry in fold.entries if entry.firing.runs), fold.entries[0])
     met = Counter((each.conflict.effect, each.conflict.other) for each in fold.entries if each.conflict)
     notes = [
         f"{count:,} would {_effect_text(first, *conflict)}"
         for conflict, count in met.most_common(_MOST_RIVALS)
     ]
     notes += [f"and {len(met) - _MOST_RIVALS:,} more"] if len(met) > _MOST_RIVALS else []
-    held = [entry for entry in fold.entries if entry.turn.start.pause]
+    held = [entry for entry in fold.entries if entry.firing.start.pause]
     notes += (
         [_hold_text(held[0]) + (f", and {len(held) - 1:,} more times" if held[1:] else "")] if held else []
     )
@@ -105,21 +105,21 @@ def _when(entry: Entry) -> str:
 
 
 def _takes(entry: Entry) -> Span:
-    is_known = entry.typical_seconds is not None and entry.turn.runs
+    is_known = entry.typical_seconds is not None and entry.firing.runs
     return format_elapsed(entry.typical_seconds or 0) if is_known else "-", Style.DIM
 
 
 def _hold_text(entry: Entry) -> str:
-    turn, zone = entry.turn, entry.schedule.zone
-    if not turn.start.pause:
+    firing, zone = entry.firing, entry.schedule.zone
+    if not firing.start.pause:
         return ""
-    held = start_note(turn.start, zone)
-    if turn.start.at is None:
+    held = start_note(firing.start, zone)
+    if firing.start.at is None:
         return f"{held} from here until `recur resume`"
-    if turn.slots.size == turn.runs == 1 or entry.schedule.timing.leader:
-        return f"for the slot of {local(turn.start.slot, zone)}, {held}"
-    outcome = "it halts" if turn.halts else plural(turn.runs, "run") if turn.runs else "no run"
-    return f"{held}; {turn.slots.words()} due by then, {outcome} (misfire: {entry.misfire})"
+    if firing.slots.size == firing.runs == 1 or entry.schedule.timing.leader:
+        return f"for the slot of {local(firing.start.slot, zone)}, {held}"
+    outcome = "it halts" if firing.halts else plural(firing.runs, "run") if firing.runs else "no run"
+    return f"{held}; {firing.slots.words()} due by then, {outcome} (misfire: {entry.misfire})"
 
 
 def _conflict_text(entry: Entry, conflict: Conflict) -> str:

@@ -36,7 +36,7 @@ class Standing(Struct, frozen=True, kw_only=True):
     cancelled: str | None = None  # the upstream, or its root, if that has ended its slots
 
 
-class History(Struct, frozen=True, kw_only=True):
+class UpstreamHistory(Struct, frozen=True, kw_only=True):
     """An upstream's records: those of a window, the latest before it, and the runs that stand for those."""
 
     upstream: AnySchedule
@@ -77,13 +77,13 @@ def standing_ahead(upstream: AnySchedule, root: AnySchedule, slot: Slot) -> Stan
     return None
 
 
-def that_count(history: History, since: Slot | None, slot: Slot) -> list[Standing]:
+def that_count(history: UpstreamHistory, since: Slot | None, slot: Slot) -> list[Standing]:
     """The slots of the window after `since` and through `slot`, or else the latest before it."""
     by_slot = sorted(_slots(history, slot), key=lambda each: each.slot or 0)
     return [each for each in by_slot if since is not None and (each.slot or 0) > since] or by_slot[-1:]
 
 
-def standing(history: History, since: Slot | None, slot: Slot) -> Standing:
+def standing(history: UpstreamHistory, since: Slot | None, slot: Slot) -> Standing:
     """Of the slots that count, the one that decides."""
     counted = that_count(history, since, slot)
     unmet = [each for each in counted if each.progress is Progress.UNMET]
@@ -93,7 +93,7 @@ def standing(history: History, since: Slot | None, slot: Slot) -> Standing:
     return (unmet[:1] or awaited or counted or [nothing_counts])[-1]
 
 
-def _slots(history: History, last: Slot) -> Iterator[Standing]:
+def _slots(history: UpstreamHistory, last: Slot) -> Iterator[Standing]:
     """One for each slot that counts, through `last`. Of a record of missed slots, for the last of them."""
     upstream, root = history.upstream, history.root
     # A follower has no run for a slot from before it followed, nor any more for one that it has pruned.

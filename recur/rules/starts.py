@@ -24,7 +24,7 @@ class Start(Struct, frozen=True, kw_only=True):
     pause: Pause | None = None  # the first that delays it
 
 
-class Turn(Struct, frozen=True, kw_only=True):
+class Firing(Struct, frozen=True, kw_only=True):
     """A slot that comes due by itself, or all those that the misfire policy meets at the end of a pause."""
 
     start: Start  # of the first
@@ -42,17 +42,17 @@ def start_of(schedule: AnySchedule, slot: Slot, *, now: Instant, ready: Instant 
     return Start(slot=slot, at=at, pause=first)
 
 
-def turns(
+def firings(
     schedule: Schedule, job: Job, slots: Timeline, slot: Slot | None, *, now: Instant
-) -> Iterator[Turn]:
+) -> Iterator[Firing]:
     """From `slot` on, up to a halt or a pause with no end. `max_runs` is left to the caller."""
     while slot is not None:
         start = start_of(schedule, slot, now=now)
         if start.at is None:
-            yield Turn(start=start, runs=0)
+            yield Firing(start=start, runs=0)
             return
         if start.pause is None:
-            yield Turn(start=start)
+            yield Firing(start=start)
             slot = slots.after(slot)
             continue
         due = slot_range(slots, slot, start.at - schedule.cursor.jitter_offset) or SlotRange(
@@ -62,7 +62,7 @@ def turns(
         runs = int(decision.run is not None)
         if decision.run is not None and job.misfire is Misfire.ALL:
             runs = replace(due, first=decision.run).count().size
-        yield Turn(start=start, slots=due.count(), runs=runs, halts=decision.halt)
+        yield Firing(start=start, slots=due.count(), runs=runs, halts=decision.halt)
         slot = None if decision.halt else slots.after(due.last)
 
 
@@ -74,7 +74,7 @@ def next_start(schedule: AnySchedule, job: Job, *, now: Instant) -> Instant | No
     if not (start.pause and isinstance(schedule, Schedule)) or schedule.timing.provider:
         return start.at
     try:
-        coming = islice(turns(schedule, job, timeline(schedule.timing), slot, now=now), _MOST_PAUSES)
+        coming = islice(firings(schedule, job, timeline(schedule.timing), slot, now=now), _MOST_PAUSES)
     except Invalid:
         return None  # it is broken, though no runner has found that out yet
-    return next((turn.start.at for turn in coming if turn.runs), None)
+    return next((firing.start.at for firing in coming if firing.runs), None)

@@ -27,28 +27,28 @@ _LONGEST_THOROUGH_PAUSE_SECONDS = HOUR
 _MOST_CPU_SHARE = 0.002  # a large state is looked at less often
 
 
-class _Telling(Struct, frozen=True):
-    """How a kind of problem is told. The phrases follow the name of its schedule or job, or "the state"."""
+class _Notice(Struct, frozen=True):
+    """For one kind of problem. The phrases follow the name of its schedule or job, or "the state"."""
 
     begun: str
     ended: str
     after_seconds: float = 0  # for what often passes by itself, as in a deploy or a restart
 
 
-# The other kinds are told where they arise, in `alerts/` and `engine/heartbeats.py`.
-_TELLINGS: Mapping[str, _Telling] = {
-    ProblemKind.HUNG: _Telling("is hung", "is no longer hung"),
-    ProblemKind.STARVED: _Telling("is starved", "is no longer starved"),
-    ProblemKind.BLOCKED: _Telling("is blocked", "is no longer blocked"),
-    ProblemKind.RETRYING: _Telling("keeps retrying", "is no longer retrying"),
-    ProblemKind.UNKILLABLE: _Telling("has a process that can't be killed", "has no unkillable process left"),
-    ProblemKind.HOLIDAYS: _Telling("is running out of holidays", "has its holidays again"),
-    ProblemKind.CLOCK: _Telling("was left in the future", "is no longer in the future"),
-    ProblemKind.LATE: _Telling("is late", "is no longer late", MINUTE),
-    ProblemKind.UNSERVED: _Telling("has no runner for its queue", "no longer lacks a runner", MINUTE),
-    ProblemKind.SYNC_REFUSED: _Telling("could not be synced", "is synced again"),
-    ProblemKind.FILE_DIFFERS: _Telling("has a runner with another file", "has one file again", 5 * MINUTE),
-    ProblemKind.ALERTS: _Telling("has undelivered alerts", "has no undelivered alerts left", 15 * MINUTE),
+# The other kinds are reported where they arise, in `alerts/` and `engine/heartbeats.py`.
+_NOTICES: Mapping[str, _Notice] = {
+    ProblemKind.HUNG: _Notice("is hung", "is no longer hung"),
+    ProblemKind.STARVED: _Notice("is starved", "is no longer starved"),
+    ProblemKind.BLOCKED: _Notice("is blocked", "is no longer blocked"),
+    ProblemKind.RETRYING: _Notice("keeps retrying", "is no longer retrying"),
+    ProblemKind.UNKILLABLE: _Notice("has a process that can't be killed", "has no unkillable process left"),
+    ProblemKind.HOLIDAYS: _Notice("is running out of holidays", "has its holidays again"),
+    ProblemKind.CLOCK: _Notice("was left in the future", "is no longer in the future"),
+    ProblemKind.LATE: _Notice("is late", "is no longer late", MINUTE),
+    ProblemKind.UNSERVED: _Notice("has no runner for its queue", "no longer lacks a runner", MINUTE),
+    ProblemKind.SYNC_REFUSED: _Notice("could not be synced", "is synced again"),
+    ProblemKind.FILE_DIFFERS: _Notice("has a runner with another file", "has one file again", 5 * MINUTE),
+    ProblemKind.ALERTS: _Notice("has undelivered alerts", "has no undelivered alerts left", 15 * MINUTE),
 }
 
 
@@ -57,7 +57,7 @@ class _Change(Struct, frozen=True):
     problem: Problem | None  # None if it is over
 
 
-class Sighting(Struct, frozen=True, kw_only=True):
+class LookResult(Struct, frozen=True, kw_only=True):
     events: list[Event]
     has_problems: bool
 
@@ -96,13 +96,13 @@ class Lookout:
         now, cpu_before = time.monotonic(), time.thread_time()
         is_first, is_thorough = self._looked_at == -math.inf, now >= self._thorough_at + self._thorough_pause
         self._looked_at, self._is_suspicious = now, False
-        sighting = look(self._db, self._actor, is_thorough=is_thorough)
-        self._has_problems = sighting.has_problems
-        self._is_look_owed = bool(self._going) or sighting.has_problems  # time alone may change those
+        result = look(self._db, self._actor, is_thorough=is_thorough)
+        self._has_problems = result.has_problems
+        self._is_look_owed = bool(self._going) or result.has_problems  # time alone may change those
         self._thorough_at = now if is_thorough else self._thorough_at
-        if not (is_first or sighting.events):  # those also pay for imports, or for writing
+        if not (is_first or result.events):  # those also pay for imports, or for writing
             self._pace(time.thread_time() - cpu_before, was_thorough=is_thorough)
-        return sighting.events
+        return result.events
 
     def _pace(self, cpu_seconds: float, *, was_thorough: bool) -> None:
         affordable = cpu_seconds / _MOST_CPU_SHARE
@@ -112,7 +112,7 @@ class Lookout:
             self._shortest_pause = min(max(affordable, _SHORTEST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
 
 
-def look(db: Database, actor: Actor, *, is_thorough: bool = True) -> Sighting:
+def look(db: Database, actor: Actor, *, is_thorough: bool = True) -> LookResult:
     """Tell of each problem that has begun, lasted a day or ended. It writes only if one has.
 
     Only a thorough look reads every schedule, which it takes to find `holidays`, `clock` and skipped slots.
@@ -120,11 +120,11 @@ def look(db: Database, actor: Actor, *, is_thorough: bool = True) -> Sighting:
     with db.reading():
         episodes = trouble.EPISODES.select(db, "")
         if not any(_changes(Snapshot(db, db.now()), episodes, is_thorough=is_thorough)):
-            return Sighting(events=[], has_problems=bool(episodes))
+            return LookResult(events=[], has_problems=bool(episodes))
     with unit_of_work(db, actor) as work:  # another runner may have seen the same
         for change in list(_changes(work, trouble.EPISODES.select(db, ""), is_thorough=is_thorough)):
             _apply(work, change)
-    return Sighting(events=work.events, has_problems=True)
+    return LookResult(events=work.events, has_problems=True)
 
 
 def _changes(snapshot: Snapshot, episodes: list[Episode], *, is_thorough: bool) -> Iterator[_Change]:
@@ -133,7 +133,7 @@ def _changes(snapshot: Snapshot, episodes: list[Episode], *, is_thorough: bool) 
     watched = {episode.schedule for episode in episodes if episode.schedule}
     current: dict[tuple[str, str | None, str | None], Problem] = {}
     for schedule, job, problem in health.unmarked_problems(snapshot, watched, is_thorough=is_thorough):
-        if problem.kind in _TELLINGS:
+        if problem.kind in _NOTICES:
             current.setdefault((problem.kind, schedule, job), problem)
     for (kind, schedule, job), problem in current.items():
         episode = stored.pop((kind, schedule, job), Episode(kind=kind, schedule=schedule, job=job, since=now))
@@ -144,7 +144,7 @@ def _changes(snapshot: Snapshot, episodes: list[Episode], *, is_thorough: bool) 
 
 def _is_alert_due(episode: Episode, now: Instant) -> bool:
     if episode.alerted_at is None:
-        return abs(now - episode.since) >= _TELLINGS[episode.kind].after_seconds
+        return abs(now - episode.since) >= _NOTICES[episode.kind].after_seconds
     return abs(now - episode.alerted_at) >= DAY
 
 
@@ -167,7 +167,7 @@ def _apply(work: UnitOfWork, change: _Change) -> None:
 def _report(work: UnitOfWork, episode: Episode, problem: Problem) -> None:
     schedule, run = work.peek(episode.schedule), getattr(problem, "run", None)
     cause = problem_cause(problem, work.now, schedule.zone if schedule else "UTC")
-    title = f"{_subject(episode)} {_TELLINGS[episode.kind].begun}"
+    title = f"{_subject(episode)} {_NOTICES[episode.kind].begun}"
     body = f"{f'{schedule.name}: ' if schedule else ''}{cause}\n\nTo fix it: {problem_fix(problem)}"
     if episode.alerted_at is None:
         message = cause if episode.schedule or episode.job else title  # the state's causes are logged already
@@ -178,7 +178,7 @@ def _report(work: UnitOfWork, episode: Episode, problem: Problem) -> None:
 
 
 def _report_end(work: UnitOfWork, episode: Episode) -> None:
-    phrase = _TELLINGS[episode.kind].ended
+    phrase = _NOTICES[episode.kind].ended
     title = f"{_subject(episode)} {phrase}"
     work.emit(
         EventKind.TROUBLE_ENDED, phrase if episode.schedule else title, episode.schedule, trouble=episode.kind

@@ -40,7 +40,7 @@ class Channel(Struct, frozen=True):
         return self.kind is AlertKind.PING
 
 
-class Undelivered(Struct, frozen=True):
+class FailedAlerts(Struct, frozen=True):
     """The alerts that have failed to go out, with one of their errors."""
 
     count: int
@@ -63,11 +63,11 @@ def earliest_due(db: Database) -> Instant | None:
     return due
 
 
-def undelivered(db: Database) -> Undelivered | None:
+def undelivered(db: Database) -> FailedAlerts | None:
     failed = "FROM alerts WHERE error IS NOT NULL"
     order = f"channel = {_REFUSED}, id"  # discarding the refused would drop those that can still be sent
     rows = db.rows(f"SELECT (SELECT COUNT(*) {failed}), error, error_fix {failed} ORDER BY {order} LIMIT 1")
-    return Undelivered(*rows[0]) if rows else None
+    return FailedAlerts(*rows[0]) if rows else None
 
 
 def failing_channels(db: Database) -> set[str]:

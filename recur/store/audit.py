@@ -29,7 +29,7 @@ class Impossible(Enum):
     )
 
 
-class Overlap(Struct, frozen=True):
+class OverlappingAttempt(Struct, frozen=True):
     """An attempt that began before an earlier one under its lock had ended."""
 
     run: int
@@ -60,14 +60,14 @@ def windows_after_no_run(db: Database, schedule: str, series: int, after: Instan
     return [slot for (slot,) in db.rows(sql, [schedule, series, int(after)])]
 
 
-def overlaps(db: Database) -> list[Overlap]:
+def overlaps(db: Database) -> list[OverlappingAttempt]:
     end = f"COALESCE(ended, {NO_LIMIT})"
     earlier = f"PARTITION BY lock ORDER BY started, {end} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING"
     rows = db.rows(
         f"SELECT run, lock, started FROM (SELECT run, lock, started, MAX({end}) OVER ({earlier}) AS busy"
         " FROM attempts WHERE lock IS NOT NULL) locked WHERE started < busy"
     )
-    return [Overlap(*row) for row in rows]
+    return [OverlappingAttempt(*row) for row in rows]
 
 
 def steps_back(db: Database) -> list[tuple[Instant, Instant]]:

@@ -25,7 +25,7 @@ def look(world, to, *patterns, after=None, subjects=None):
 
 
 def starts(coming):
-    return [(each.schedule.name, short(each.time)[8:16], each.turn.runs) for each in coming.entries]
+    return [(each.schedule.name, short(each.time)[8:16], each.firing.runs) for each in coming.entries]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_a_run_meets_one_that_usually_lasts_into_it(world, first, second, confli
 def test_it_foretells_what_a_runner_then_does(world, policy):
     world.sync(file(a=f"every: hour, max_runs: 6, misfire: {policy}, blackout: '01:30..04:30'"))
     pause(world.session, Selector(("a",)), start="04:15", until="05:30")
-    foretold = [each.time for each in look(world, "24h").entries for _ in range(each.turn.runs)]
+    foretold = [each.time for each in look(world, "24h").entries for _ in range(each.firing.runs)]
     for _ in range(48):
         world.now = (world.now // 1800 + 1) * 1800
         world.work_off()
