@@ -19,6 +19,7 @@ from recur.session import open_session
 from recur.store import jobs, runners, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
+from recur.wording import some_of
 
 _MOST_NAMES_LISTED = 10
 
@@ -57,8 +58,7 @@ def missing_variables(checked: Iterable[Job], environ: Mapping[str, str]) -> lis
 
 def warn_of_missing_variables(db: Database, write: WriteLog) -> None:
     if names := missing_variables(_jobs_with_variables(db), os.environ):
-        listed, unlisted = names[:_MOST_NAMES_LISTED], names[_MOST_NAMES_LISTED:]
-        subject = ", ".join(listed) + (f" and {len(unlisted):,} more" if unlisted else "")
+        subject = some_of(names, _MOST_NAMES_LISTED)
         fix = "set each in its job's `env_file`, or in the unit"
         write("alerts.unset", f"alerts and pings can't be sent without {subject}; {fix}", Level.WARNING)
 
