@@ -1,5 +1,6 @@
 """Commands that plan on a snapshot or work in batches, while runners and other commands go on."""
 
+from contextlib import closing
 from functools import partial
 from itertools import count, pairwise
 
@@ -14,6 +15,7 @@ from recur.errors import InvalidFile, Refused
 from recur.queries.invariants import violations
 from recur.queries.selector import Selector
 from recur.store import drafts, missed_slots, schedules
+from recur.store.location import connect
 from tests.runner.site import Site
 from tests.support.world import World
 
@@ -172,6 +174,28 @@ def test_a_refused_sync_or_a_dry_run_writes_none_of_its_drafts(world, contents):
         "recalculated"
     }
     assert contents(world.db) == before
+
+
+def test_a_role_that_may_not_make_temporary_tables_can_sync(postgres_server, tmp_path):
+    url = postgres_server.new_database()
+    with connect(url) as db:
+        database = db.value("SELECT current_database()")
+        db.execute(f"CREATE ROLE of_{database} LOGIN")
+        db.execute(f"REVOKE TEMP ON DATABASE {database} FROM PUBLIC")
+        db.execute(f"GRANT CREATE ON DATABASE {database} TO of_{database}")
+    with closing(World(url.replace("recur@", f"of_{database}@"), tmp_path)) as world:
+        assert not world.db.can_stage()
+        world.sync(file_of("every: hour"))
+        assert states(world) == ["active"] * 5
+
+
+def test_a_provider_is_asked_for_one_schedule_among_drafts(world, tmp_path):
+    (tmp_path / "slots.py").write_text(
+        "from datetime import timedelta\ndef hourly(after): return after + timedelta(hours=1)"
+    )
+    plan = world.sync(file_of("every: hour") + "  provided: {provider: 'slots:hourly', command: 'true'}\n")
+    assert plan["provided"].schedule.next_run == world.now + 3600
+    assert sorted(event.schedule for event in world.events("schedule.added")) == [*NAMES, "provided"]
 
 
 def test_syncs_of_schedules_that_real_runners_keep_firing_lose_and_repeat_no_slot(tmp_path, location):
