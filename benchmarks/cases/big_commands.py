@@ -39,11 +39,10 @@ def one_edit(_: Bench) -> Iterator[Row]:
             if name == COMMIT:
                 compileall.compile_dir(Released(scratch.folder / name).folder, quiet=1)
                 scratch.env["PYTHONPATH"] = str(scratch.folder / name)
-            took = []
-            for edit in range(4):
-                recur.define(scratch, [jobs[0]._replace(command=f"echo {edit}"), *jobs[1:]])
-                took.append(recur.timed(scratch, "sync"))
-            figures[name] = median(took[1:])
+            recur.define(scratch, jobs)
+            recur.timed(scratch, "sync")
+            recur.define(scratch, [jobs[0]._replace(command="false"), *jobs[1:]])
+            figures[name] = recur.timed(scratch, "sync")
     target = Target("the first release", 1 / 2, [COMMIT])
     yield Row("`sync` of 10,000 schedules, of which one is edited", "s", figures, [target])
 
