@@ -122,7 +122,7 @@ def _transact(session: Session, act: Callable[[UnitOfWork], Result], *, is_rehea
                 if not (work.dry_run or work.provider_requests) and work.has_dependencies:
                     from recur.engine import flows  # slow to import, and not always needed
 
-                    flows.settle_all(work)
+                    flows.apply_all_notes(work)
             except RecurError:
                 if not work.provider_requests:
                     raise

@@ -85,7 +85,7 @@ def _wind_down(db: Database, hosts: list[Host]) -> None:
         host.stop()
     # A runner's last step leaves a note for the next runner if another host has the dependent locked.
     with unit_of_work(db, Actor.user("soak")) as work:
-        flows.settle_all(work)
+        flows.apply_all_notes(work)
 
 
 def _recoveries(db: Database) -> Counter[str]:

@@ -42,4 +42,4 @@ def judge_again(work: UnitOfWork, names: Iterable[str]) -> None:
         for name in sorted(names)
     ]
     dependencies.NOTES.add(work.db, notes)
-    flows.settle_all(work)
+    flows.apply_all_notes(work)

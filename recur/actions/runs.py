@@ -62,7 +62,7 @@ def trigger(work: UnitOfWork, name: str, *, only: bool = False, if_version: int 
     changed = [work.save(schedule.next_version().with_last_run(run.id))] if schedule else []
     work.emit_for(run, EventKind.RUN_TRIGGERED, "triggered", job=run.job)
     work.flow.leading += [] if only else [run]
-    followers = flows.settle_all(work)
+    followers = flows.apply_all_notes(work)
     return Triggered(now=now, schedules=changed, runs=reloaded(work, [run]), followers=followers)
 
 
@@ -231,7 +231,7 @@ def end_runs(work: UnitOfWork, unfinished: Sequence[Run]) -> list[Run]:
 
 def reloaded(work: UnitOfWork, pending: Sequence[Run]) -> list[Run]:
     """As they stand once they have been judged, and free locks passed on."""
-    flows.settle_all(work)
+    flows.apply_all_notes(work)
     stored = runs.by_id(work.db, (run.id for run in pending))
     return [stored[run.id] for run in pending]
 

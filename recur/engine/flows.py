@@ -25,33 +25,33 @@ NOTES_PER_STEP = 500
 """On PostgreSQL each takes an advisory lock, of which a server has a few thousand."""
 
 
-class Settled(Struct, kw_only=True):
+class NotesApplied(Struct, kw_only=True):
     runs: list[int] = field(default_factory=list)  # that were made, or are no longer blocked
     has_more: bool = False
     is_contended: bool = False  # another runner had a dependent locked
 
 
-def settle_all(work: UnitOfWork) -> list[int]:
+def apply_all_notes(work: UnitOfWork) -> list[int]:
     """For a command, which has the state to itself. Returns the runs that it made or unblocked."""
-    settled = Settled()
+    applied = NotesApplied()
     while notes := _next_notes(work, NOTES_PER_STEP):
         work.load(note.schedule for note in notes)
-        _act(work, notes, settled)
-    return settled.runs
+        _act(work, notes, applied)
+    return applied.runs
 
 
-def settle_some(work: UnitOfWork) -> Settled:
+def apply_some_notes(work: UnitOfWork) -> NotesApplied:
     """For a runner's step. What it leaves stays for the next, of any runner."""
-    settled, left = Settled(), NOTES_PER_STEP
+    applied, left = NotesApplied(), NOTES_PER_STEP
     while notes := _next_notes(work, max(left, 1)):
-        if left <= 0 or settled.is_contended:
-            settled.has_more = True
+        if left <= 0 or applied.is_contended:
+            applied.has_more = True
             break
         ours = _lock(work, notes)
-        settled.is_contended = len(ours) < len(notes)
-        _act(work, ours, settled)
+        applied.is_contended = len(ours) < len(notes)
+        _act(work, ours, applied)
         left -= len(notes)
-    return settled
+    return applied
 
 
 def _next_notes(work: UnitOfWork, limit: int) -> list[FlowNote]:
@@ -67,13 +67,13 @@ def _lock(work: UnitOfWork, notes: Sequence[FlowNote]) -> list[FlowNote]:
     return [note for note, names in needs.items() if names <= locked]
 
 
-def _act(work: UnitOfWork, notes: Sequence[FlowNote], settled: Settled) -> None:
+def _act(work: UnitOfWork, notes: Sequence[FlowNote], applied: NotesApplied) -> None:
     dependencies.NOTES.delete(work.db, notes)
     work.locks_to_pass.update(note.lock for note in notes)
     if notes and notes[0].change is Change.LEADER_RUN:
-        settled.runs += [run.id for run in _make_followers(work, notes)]
+        applied.runs += [run.id for run in _make_followers(work, notes)]
     else:
-        settled.runs += [run.id for run in _judge_noted(work, notes)]
+        applied.runs += [run.id for run in _judge_noted(work, notes)]
 
 
 # Followers

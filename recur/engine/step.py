@@ -90,7 +90,7 @@ def step(
         starts = (
             claim.start_runs(work, me, checked, new_key, is_checked=True) if checked and scope.starts else []
         )
-        settled = flows.settle_some(work)  # before planning, so that a follower is ahead of a new slot
+        applied = flows.apply_some_notes(work)  # before planning, so that a follower is ahead of a new slot
 
         through = min(work.now, scope.through or work.now)
         due, is_contended = _take_due(work, queues, through) if scope.schedules else ([], False)
@@ -99,7 +99,7 @@ def step(
             stays_up = scope.through is None  # `run --once` does not wait
             is_contended |= scheduler.schedule_due(work, due, through, absence, spreads_catch_ups=stays_up)
             work.flush()
-            settled = settled if settled.has_more else flows.settle_some(work)
+            applied = applied if applied.has_more else flows.apply_some_notes(work)
 
         free = settings.concurrency - running - len(starts)
         if scope.starts and free > 0:
@@ -112,7 +112,7 @@ def step(
             work.flush()
         has_flow_notes = work.has_dependencies and bool(dependencies.next_notes(db, 1))
         has_more |= has_flow_notes
-        is_contended |= settled.is_contended
+        is_contended |= applied.is_contended
         hooks = claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks else []
         stops = attempts.to_stop(db, me.id) if running else []
         if work.events:
