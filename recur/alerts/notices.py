@@ -1,6 +1,6 @@
 """The events and alerts that tell of a change in a schedule's health."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from recur.alerts import addresses
 from recur.alerts.outbox import GATHER_SECONDS
@@ -332,7 +332,7 @@ def report_unknown(work: UnitOfWork, schedule: Schedule, slots: SlotRange) -> No
     )
 
 
-def report_restore(work: UnitOfWork, lost: LostHistory) -> None:
+def report_restore(work: UnitOfWork, lost: LostHistory, missing_tokens: Sequence[str]) -> None:
     made_at, now = local(lost.start or 0, "UTC"), local(work.now, "UTC")
     what = f"restored from a backup of {made_at}"
     work.emit(
@@ -345,4 +345,10 @@ def report_restore(work: UnitOfWork, lost: LostHistory) -> None:
         f"It was {what}. What came due before {now} may have run already, so recur will not run it."
         f"\n\nTo list it, with the commands that run it: {program()} gaps"
     )
+    if missing_tokens:
+        names = some_of(missing_tokens, most=10)
+        message = f"a backup holds no tokens; `recur token create` replaces those still wanted: {names}"
+        work.emit(EventKind.TOKEN_REVOKED, message, level=Level.WARNING, names=missing_tokens)
+        body += f"\n\nA backup holds no tokens. The state had {names}."
+        body += f" To replace one: {program()} token create NAME"
     send_to_everyone(work, AlertKind.RESTORED, "the state was restored", body)

@@ -10,7 +10,7 @@ from recur.model.outcome import Ending, Outcome
 from recur.model.restoration import Restoration
 from recur.model.run import ProcessRef, Reason, Run, RunState
 from recur.model.schedule import Schedule
-from recur.store import attempts, hooks, meta, one_offs, runs, schedules
+from recur.store import attempts, hooks, meta, one_offs, runs, schedules, tokens
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 
@@ -32,7 +32,8 @@ def reconcile(work: UnitOfWork, *, is_final: bool = False) -> None:
     if restoration and restoration.is_pending:
         restoration = _reconciled(work, restoration)
         if is_final:
-            notices.report_restore(work, restoration.as_cause())
+            missing = set(restoration.dropped_tokens) - {token.name for token in tokens.every(work.db)}
+            notices.report_restore(work, restoration.as_cause(), sorted(missing))
         restoration = replace(restoration, is_pending=not is_final)
         meta.RESTORATION.put(work.db, restoration)
         work.flush()

@@ -11,7 +11,7 @@ from msgspec import Struct
 from recur.errors import Refused
 from recur.model.restoration import Restoration
 from recur.model.timing import Instant
-from recur.store import meta, schema
+from recur.store import meta, schema, tokens
 from recur.store.database import Database, Row, marks
 from recur.store.sqlite import SQLite
 from recur.store.table import insert_sql
@@ -108,7 +108,14 @@ def copy_file(source: Database, path: str) -> None:
 
 
 def mark_as_backup(path: str, made_at: Instant) -> None:
-    """It also leaves WAL mode, in which a reader needs to write in the file's folder."""
+    """It also leaves WAL mode, in which a reader needs to write in the file's folder.
+
+    The tokens are taken out, since a backup can't know which of them are revoked later.
+    """
     with SQLite(path) as backup:
         backup.rows("PRAGMA journal_mode = DELETE")
-        meta.RESTORATION.put(backup, Restoration(backed_up_at=made_at))
+        earlier, held = meta.RESTORATION.get(backup), tokens.every(backup)
+        names = {token.name for token in held}
+        names.update(earlier.dropped_tokens if earlier and earlier.is_pending else ())
+        tokens.TABLE.delete(backup, held)
+        meta.RESTORATION.put(backup, Restoration(backed_up_at=made_at, dropped_tokens=tuple(sorted(names))))

@@ -10,10 +10,12 @@ from recur.actions.pause import pause, resume
 from recur.actions.reschedule import reschedule
 from recur.actions.runs import requeue, trigger
 from recur.actions.state import backup, copy_state
+from recur.actions.tokens import create_token, revoke_token
 from recur.errors import Refused
 from recur.queries import invariants
 from recur.queries.gaps import gaps
 from recur.queries.selector import Selector
+from recur.queries.tokens import token_with_secret
 from recur.store import alerts
 from recur.store.location import open_state
 from tests.support.waiting import eventually
@@ -208,3 +210,18 @@ def test_what_gaps_prints_runs_it_when_pasted(recur, tmp_path):
     recur("run", "--once")
     assert (tmp_path / "boots").read_text() == "\n"
     assert (tmp_path / "ticks").read_text() == "\n" * tick["count"]
+
+
+def test_no_token_comes_back_with_a_backup(world, restore):
+    world.sync("jobs: {job: {command: 'true', notify: {command: cat}}}")
+    secrets = [create_token(world.session, name)[1] for name in ("leaked", "shop")]
+    put_back = restore()
+    assert all(token_with_secret(world.db, secret) for secret in secrets)
+    revoke_token(world.session, "leaked")
+    restored = put_back("1h")
+    assert not any(token_with_secret(restored.db, secret) for secret in secrets)
+    _, fresh = create_token(restored.session, "shop")
+    restored.work_off()
+    assert token_with_secret(restored.db, fresh).name == "shop"
+    [alert] = alerts.TABLE.select(restored.db, "")
+    assert "The state had leaked. To replace one" in alert.body
