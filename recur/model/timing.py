@@ -5,12 +5,12 @@ epoch, which leaves no zone to compare wrongly. Slots and durations are whole se
 """
 
 from enum import StrEnum
-from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from recur.model.keys import Group, Syntax, key, keys_of, names_in
+from recur.structs import defaults_of, replace
 
 Instant = float
 Slot = int
@@ -40,7 +40,7 @@ class Calendar(Struct, frozen=True, kw_only=True):
     written: tuple[str, ...] = ()  # outside the file: the words given, so that their calendars are followed
 
 
-class Timing(Struct, frozen=True, kw_only=True, dict=True):
+class Timing(Struct, frozen=True, kw_only=True):
     """Exactly one key of the group KIND is set, except in a follower's, which has none."""
 
     cron: Annotated[
@@ -176,13 +176,16 @@ class Timing(Struct, frozen=True, kw_only=True, dict=True):
     def is_reboot(self) -> bool:
         return self.cron == REBOOT
 
-    @cached_property
+    @property
     def written(self) -> "Timing":
         """Its keys alone, without what was fixed on saving."""
-        return Timing(**{name: getattr(self, name) for name in TIMING_KEYS})
+        return replace(self, **_NOT_YET_FIXED)
 
 
 TIMING_KEYS = keys_of(Timing)
+_NOT_YET_FIXED: dict[str, Any] = {
+    name: value for name, value in defaults_of(Timing).items() if name not in TIMING_KEYS
+}
 TIMING_KINDS = names_in(TIMING_KEYS, Group.KIND)
 CLOCK_KEYS = tuple(name for name, each in TIMING_KEYS.items() if each.group is not Group.UPSTREAM)
 """Those that say when on the clock. A command can give these; only the file has `after`."""

@@ -104,6 +104,11 @@ _DEFINITION = Columns(
 _PARTS: list[Columns[Any]] = [_BASE, _SERIES, _POSITION, _CURSOR, _HOLD, _HEALTH, _DEFINITION]
 
 _SLICES = [slice(*ends) for ends in pairwise(accumulate((len(part.names) for part in _PARTS), initial=0))]
+_OFTEN_ALIKE = (_SERIES, _CURSOR, _HOLD, _HEALTH)  # from row to row; `_decode` must not change their values
+_DECODERS = [
+    (lru_cache(256)(part.decode) if part in _OFTEN_ALIKE else part.decode, columns)
+    for part, columns in zip(_PARTS, _SLICES, strict=True)
+]
 _RENAMED = {"number": "series", "started_at": "series_started_at"}
 _COLUMNS = [_RENAMED.get(name, name) for part in _PARTS for name in part.names]
 _PROGRESS_COLUMNS = [*_COLUMNS[: _SLICES[-1].start], "state", "due"]
@@ -129,7 +134,7 @@ def _decode_all(db: Database, rows: Iterable[Row]) -> list[AnySchedule]:
 
 def _decode(row: Row, date_lists: DateLists) -> AnySchedule:
     try:
-        parts = [part.decode(row[columns]) for part, columns in zip(_PARTS, _SLICES, strict=True)]
+        parts = [decode(row[columns]) for decode, columns in _DECODERS]
     except ValueError:
         parts = [part.salvage(row[columns], _BLANKS) for part, columns in zip(_PARTS, _SLICES, strict=True)]
         parts[-1]["fault"] = parts[-1]["fault"] or UNREADABLE
