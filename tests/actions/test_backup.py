@@ -32,7 +32,10 @@ def test_a_backup_is_one_private_file_that_opens_as_a_state(lived_in, vault, con
     assert os.stat(path).st_mode & 0o777 == 0o600
     with open_state(path) as restored:
         copied = contents(restored)
-        copied["meta"].remove(("restoration", f'{{"backed_up_at":{lived_in.now}}}'))
+        mark = f'{{"backed_up_at":{lived_in.now},"dropped_tokens":["viewer"]}}'
+        copied["meta"].remove(("restoration", mark))
+        assert copied["tokens"] == []
+        copied["tokens"] = contents(lived_in.db)["tokens"]
         assert copied == contents(lived_in.db)
 
 
