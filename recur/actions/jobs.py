@@ -57,6 +57,7 @@ def revise_jobs(
         work.emit(
             EventKind(f"job.{revision.action}"),
             f"job {revision.name} {revision.action}{change_summary(revision.changes)}",
+            of_job=revision.name,
             job=revision.name,
             changes=change_facts(revision.changes),
         )

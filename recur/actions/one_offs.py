@@ -156,7 +156,7 @@ def _emit(work: UnitOfWork, booked: Sequence[Run], verb: str) -> None:
     for job, (run, *others) in by_job.items():
         if others:
             message = f"{plural(1 + len(others), 'one-off')} of {job} {verb}"
-            work.emit(EventKind.RUN_TRIGGERED, message, job=job, count=1 + len(others))
+            work.emit(EventKind.RUN_TRIGGERED, message, of_job=job, job=job, count=1 + len(others))
         else:
             what = f"of {job} {verb}, for {format_utc(run.slot)}"
             work.emit_for(run, EventKind.RUN_TRIGGERED, what, job=job, key=run.key)

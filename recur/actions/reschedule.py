@@ -189,7 +189,13 @@ def _move(
     where = "" if new.next_run is None else f" to {local(new.next_run, new.zone)}"
     level = Level.WARNING if discarded.size else Level.INFO
     work.emit(
-        EventKind.SCHEDULE_RESCHEDULED, f"{move}{where}{result.effects}", name, None, level, **result.facts
+        EventKind.SCHEDULE_RESCHEDULED,
+        f"{move}{where}{result.effects}",
+        name,
+        None,
+        level,
+        of_job=None,
+        **result.facts,
     )
     return result
 
@@ -243,6 +249,7 @@ def skip(work: UnitOfWork, name: str, count: int = 1, *, if_version: int | None 
         name,
         None,
         Level.WARNING,
+        of_job=None,
         version=schedule.version,
         **result.facts,
     )

@@ -28,7 +28,9 @@ def report_unscheduled_end(work: UnitOfWork, run: Run, attempt: Attempt, output:
 def report_failed_hook(work: UnitOfWork, run: Run, hook: HookName, how: str, output: Output) -> None:
     job = work.next_job_of(run)
     message, tail = f"the {hook} hook of run {run.id} failed ({how})", notices.tail_of(output, job)
-    work.emit(EventKind.HOOK_FAILED, message, run.schedule, run.id, Level.WARNING, hook=hook, output=tail)
+    work.emit(
+        EventKind.HOOK_FAILED, message, run.schedule, run.id, Level.WARNING, run.job, hook=hook, output=tail
+    )
     if job.hook(hook) and _record_failure(work, run, hook, how, tail):
         body = f"The {hook} hook of run {run.id} failed ({without_values(how, job.env)})."
         body += f"\n\nIts output ended:\n{tail}" if tail else ""

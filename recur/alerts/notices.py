@@ -256,7 +256,7 @@ def report_stall(work: UnitOfWork, schedule: Schedule, job: Job, stall: Stall, *
         event, alert, title = EventKind.SCHEDULE_ERROR, AlertKind.INTERNAL, f"{name} met a bug in recur"
         outlook = "The runner's log has the traceback. It is tried again within 15 minutes."
     if not earlier or earlier.cause != stall.cause:
-        work.emit(event, stall.cause, name, None, Level.ERROR, **data)
+        work.emit(event, stall.cause, name, None, Level.ERROR, of_job=None, **data)
     if not earlier:
         send_alert(
             work, job, alert, name, None, title, f"{without_values(stall.cause, job.env)}\n\n{outlook}"

@@ -9,7 +9,7 @@ from recur.alerts import addresses
 from recur.model.alert import Address, Alert, AlertKind, PingSignal
 from recur.model.event import EventKind, Level
 from recur.model.timing import Instant
-from recur.store import alerts
+from recur.store import alerts, runs
 from recur.store.alerts import Channel
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork
@@ -201,7 +201,9 @@ def _refuse(
 
 
 def _report_refusal(work: UnitOfWork, alert: Alert, message: str) -> None:
-    work.emit(EventKind.ALERTS_REFUSED, message, alert.schedule, alert.run, Level.ERROR)
+    run = runs.get(work.db, alert.run) if alert.run else None
+    job = run.job if run else None
+    work.emit(EventKind.ALERTS_REFUSED, message, alert.schedule, alert.run, Level.ERROR, job)
 
 
 def _drop_stale(work: UnitOfWork, channel: Channel, limit: int, event: EventKind) -> None:

@@ -16,7 +16,7 @@ def skip(work: UnitOfWork, run: Run, blocker: int, why: str) -> None:
     """Its schedule must be loaded."""
     runs.save(work.db, [complete.finish_run(work, run, RunState.SKIPPED, Reason.OVERLAP, blocker=blocker)])
     message = f"run {run.id}, for {local(run.slot, work.zone_of(run))}, skipped: {why}"
-    work.emit(EventKind.RUN_SKIPPED, message, run.schedule, run.id, Level.WARNING, blocker=blocker)
+    work.emit(EventKind.RUN_SKIPPED, message, run.schedule, run.id, Level.WARNING, run.job, blocker=blocker)
     if schedule := work.loaded(run.schedule):
         work.save(replace(schedule, cursor=replace(schedule.cursor, has_skipped=True)))
 

@@ -97,6 +97,7 @@ class Event(Struct, frozen=True, kw_only=True):
     kind: EventKind
     level: Level
     schedule: str | None
+    job: str | None = None  # only where there is no schedule
     run: int | None
     actor_kind: ActorKind
     actor: str

@@ -136,8 +136,10 @@ def health_of(
     return list(map(judge, selected))
 
 
-def job_problems(db: Database, live: Sequence[Runner], now: Instant) -> list[JobProblem]:
-    return list(_job_problems(RunSurvey(Snapshot(db, now)).of_jobs(), live, now))
+def job_problems(
+    db: Database, live: Sequence[Runner], now: Instant, having: Mapping[str, str] = {}
+) -> list[JobProblem]:
+    return list(_job_problems(RunSurvey(Snapshot(db, now)).of_jobs(having), live, now))
 
 
 def _job_problems(

@@ -69,13 +69,14 @@ class RunSurvey:
             for name in selected.keys() & {*self._runs, *failures, *skipping}
         }
 
-    def of_jobs(self, *, with_failures: bool = True) -> dict[str, RunFacts]:
-        """By job, of the runs that have no schedule."""
+    def of_jobs(self, having: Mapping[str, str] = {}, *, with_failures: bool = True) -> dict[str, RunFacts]:
+        """By job, of the runs that have no schedule, and have these labels."""
         unfinished: dict[str, list[Run]] = defaultdict(list)
         for run in self._runs.get(None, []):
-            unfinished[run.job].append(run)
+            if having.items() <= (run.labels or {}).items():
+                unfinished[run.job].append(run)
         failures: dict[str, list[tuple[Failure, int]]] = defaultdict(list)
-        for failure, count in trouble.failures_of_jobs(self._db) if with_failures else ():
+        for failure, count in trouble.failures_of_jobs(self._db, having) if with_failures else ():
             failures[failure.job].append((failure, count))
         return {
             job: self._facts(unfinished[job], failures[job], None) for job in sorted({*unfinished, *failures})

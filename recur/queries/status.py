@@ -7,7 +7,7 @@ from math import ceil
 
 from msgspec import Struct
 
-from recur.errors import Invalid
+from recur.errors import Invalid, NotFound
 from recur.model.problem import StateProblem
 from recur.model.run import Run, RunState
 from recur.model.schedule import PAUSED_STATES, AnySchedule, ScheduleState
@@ -15,13 +15,16 @@ from recur.model.timing import Instant
 from recur.queries import find, health, records
 from recur.queries.health import ScheduleHealth
 from recur.queries.records import RunnerRecord, ScheduleRecord
-from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, matching_names, select
+from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, matching_names, select, whose
 from recur.rules.health import LATE_SECONDS, live_runners
 from recur.rules.starts import next_start
-from recur.store import meta, schedules, trouble
+from recur.store import labels, meta, schedules, trouble
 from recur.store.database import Database
 from recur.store.listing import Listing
 from recur.store.unit_of_work import Snapshot
+from recur.store.whose import Whose
+
+_NO_JOB, _EVERY_JOB = Whose(), Whose(jobs=None)
 
 
 class ScheduleStatus(Struct, frozen=True, kw_only=True):
@@ -83,19 +86,31 @@ class ChangedFile(Struct, frozen=True, kw_only=True):
 
 def status(db: Database, selector: Selector = EVERY_SCHEDULE, scope: Scope = Scope.LISTED) -> Status:
     with db.reading():
-        return status_of(db, select(db, selector, scope), of_every_job=selector.is_empty)
+        unscheduled = _EVERY_JOB if selector.is_empty else whose(db, selector)
+        try:
+            selected = select(db, selector, scope)
+        except NotFound:
+            if not (labels.any_run_has(db, unscheduled.labels) if selector.labels else unscheduled.jobs):
+                raise
+            selected = matching(db, selector, scope)
+        return status_of(db, selected, unscheduled)
 
 
-def status_of(db: Database, selected: Sequence[AnySchedule], *, of_every_job: bool = False) -> Status:
-    """A run with no schedule counts only if a selected one has its job, or with `of_every_job`."""
+def status_of(db: Database, selected: Sequence[AnySchedule], unscheduled: Whose = _NO_JOB) -> Status:
+    """A run with no schedule counts if it has the labels of `unscheduled`, and its job is there or is a
+    selected schedule's.
+    """
     with db.reading():
         now = db.now()
         runners = health.runner_statuses(db, now)
         live = live_runners(runners)
         judged = sorted(health.health_of(db, selected, live, now), key=lambda entry: not entry.problems)
-        started, jobs = trouble.running_since(db), {schedule.job for schedule in selected}
+        started = trouble.running_since(db)
+        jobs = {*(unscheduled.jobs or ()), *(schedule.job for schedule in selected)}
         of_jobs = [
-            problem for problem in health.job_problems(db, live, now) if of_every_job or problem.job in jobs
+            problem
+            for problem in health.job_problems(db, live, now, unscheduled.labels)
+            if unscheduled.jobs is None or problem.job in jobs
         ]
         snapshot = Snapshot(db, now)
         snapshot.remember(selected)
@@ -175,9 +190,7 @@ def status_page(
             members = running if group is Group.RUNNING else list(troubled)
         names = sorted(dict.fromkeys(members), key=troubled.__contains__, reverse=True)
         shown = schedules.named(db, names[(number - 1) * size : number * size])
-        return StatusPage(
-            status=status_of(db, shown, of_every_job=True), counts=counts, number=number, pages=pages
-        )
+        return StatusPage(status=status_of(db, shown, _EVERY_JOB), counts=counts, number=number, pages=pages)
 
 
 def _troubled(db: Database, listing: Listing) -> dict[str, ScheduleState]:

@@ -12,7 +12,7 @@ _HELP = {
     Metric.RUNNERS: "Runners, by host and state.",
     Metric.TROUBLE: "Troubles of the state as a whole, by kind.",
     Metric.ALERTS_UNDELIVERED: "Alerts that have failed to go out.",
-    Metric.QUEUE_RUNS: "Unfinished runs, by queue and state.",
+    Metric.QUEUE_RUNS: "Unfinished runs, by queue and state. One-offs count once due, up to about 100,000.",
     Metric.SCHEDULE_STATE: "1 for the state that the schedule is in.",
     Metric.SCHEDULE_TROUBLE: "The schedule's troubles, by kind.",
     Metric.RUNS_TOTAL: "Runs of its slots in this series, less skipped ones and backfills.",

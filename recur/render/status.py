@@ -46,6 +46,8 @@ _RUNNER_COLUMNS = (
     Column("QUEUES"),
     Column("NOTE", wraps=True),
 )
+_NO_SCHEDULES = "There are no schedules. Write some in the file, and run `recur sync`."
+_NONE_SELECTED = "No schedule is selected; `recur history` lists one-offs."
 _MOST_PROBLEMS = 10
 _MOST_HEALTHY = 30
 _MOST_RESULTS = 8
@@ -92,7 +94,12 @@ def changed_file_text(changed: ChangedFile) -> str:
 
 
 def status_blocks(
-    screen: Screen, status: Status, changed: ChangedFile | None, *, everything: bool = False
+    screen: Screen,
+    status: Status,
+    changed: ChangedFile | None,
+    *,
+    everything: bool = False,
+    is_selection: bool = False,
 ) -> Iterator[Block]:
     yield from (_runner_line(screen, runner, status.now) for runner in status.runners)
     if problems := problem_blocks(screen, status):
@@ -106,7 +113,7 @@ def status_blocks(
         yield Line((f"{changed_file_text(changed)}; `recur sync` applies it", Style.WARNING))
     yield ""
     if not status.schedules:
-        yield "There are no schedules. Write some in the file, and run `recur sync`."
+        yield _NONE_SELECTED if is_selection else _NO_SCHEDULES
         return
 
     listed = status.schedules

@@ -171,7 +171,15 @@ def _report(work: UnitOfWork, episode: Episode, problem: Problem) -> None:
     body = f"{f'{schedule.name}: ' if schedule else ''}{cause}\n\nTo fix it: {problem_fix(problem)}"
     if episode.alerted_at is None:
         message = cause if episode.schedule or episode.job else title  # the state's causes are logged already
-        work.emit(EventKind.TROUBLE_BEGAN, message, episode.schedule, run, Level.ERROR, trouble=episode.kind)
+        work.emit(
+            EventKind.TROUBLE_BEGAN,
+            message,
+            episode.schedule,
+            run,
+            Level.ERROR,
+            episode.job,
+            trouble=episode.kind,
+        )
         _send(work, episode, AlertKind(episode.kind), run, title, body)
     else:
         _send(work, episode, AlertKind.REMINDER, run, f"{title}, after {_age(work, episode)}", body)
@@ -181,7 +189,11 @@ def _report_end(work: UnitOfWork, episode: Episode) -> None:
     phrase = _NOTICES[episode.kind].ended
     title = f"{_subject(episode)} {phrase}"
     work.emit(
-        EventKind.TROUBLE_ENDED, phrase if episode.schedule else title, episode.schedule, trouble=episode.kind
+        EventKind.TROUBLE_ENDED,
+        phrase if episode.schedule else title,
+        episode.schedule,
+        of_job=episode.job,
+        trouble=episode.kind,
     )
     _send(work, episode, AlertKind.RECOVERED, None, title, f"It was noticed {_age(work, episode)} ago.")
 

@@ -99,6 +99,9 @@ def migrate(db: Database) -> None:
     db.execute("ALTER TABLE events ADD COLUMN actor_kind TEXT NOT NULL DEFAULT 'runner'")
     by_user = "actor NOT LIKE ? AND actor NOT LIKE ?"
     db.execute(f"UPDATE events SET actor_kind = 'user' WHERE {by_user}", ["runner@%", "courier@%"])
+    db.execute("ALTER TABLE events ADD COLUMN job TEXT")
+    its_job = "SELECT job FROM runs WHERE runs.id = events.run"
+    db.execute(f"UPDATE events SET job = ({its_job}) WHERE schedule IS NULL AND run IS NOT NULL")
     schema.create_indexes(db, "events")
 
     db.execute("ALTER TABLE runners ADD COLUMN keeps_schedules BOOLEAN NOT NULL DEFAULT TRUE")

@@ -50,8 +50,25 @@ def rarest_first(db: Database, labels: Labels) -> Labels:
 
 def on_run(column: str, labels: Labels) -> Condition:
     """That the run whose id is in this column has all of these. Only the runs of the first are read."""
-    also = " AND EXISTS (SELECT 1 FROM run_labels WHERE run = rarest.run AND label = ?)" * (len(labels) - 1)
-    return Condition(f"{column} IN (SELECT run FROM run_labels rarest WHERE label = ?{also})", _texts(labels))
+    return Condition(f"{column} IN ({_runs_with(len(labels))})", _texts(labels))
+
+
+def on_each_run(column: str, labels: Labels) -> Condition:
+    """The same, for a search that is already narrow. It reads only the labels of the runs that it meets."""
+    return Condition(" AND ".join([_has_label(column)] * len(labels)) or "TRUE", _texts(labels))
+
+
+def any_run_has(db: Database, labels: Labels) -> bool:
+    return bool(db.value(f"{_runs_with(len(labels))} LIMIT 1", _texts(labels)))
+
+
+def _runs_with(count: int) -> str:
+    also = f" AND {_has_label('rarest.run')}" * (count - 1)
+    return f"SELECT run FROM run_labels rarest WHERE label = ?{also}"
+
+
+def _has_label(column: str) -> str:
+    return f"EXISTS (SELECT 1 FROM run_labels WHERE run = {column} AND label = ?)"
 
 
 def _texts(labels: Labels) -> list[str]:

@@ -32,6 +32,7 @@ def rename_unscheduled(db: Database, old_names: Mapping[str, str]) -> None:
         [(name, old_name, name) for name, old_name in old_names.items()],
     )
     db.execute_many("UPDATE failures SET job = ? WHERE schedule IS NULL AND job = ?", list(old_names.items()))
+    db.execute_many("UPDATE events SET job = ? WHERE job = ?", list(old_names.items()))
 
 
 def delete_unused(db: Database, name: str) -> None:

@@ -13,6 +13,7 @@ from recur.store.database import Condition, Database, marks
 
 BOOKED = "state = 'pending' AND lock_state IS NULL"  # spelt as in its index
 UNSCHEDULED = Condition("schedule IS NULL")
+MOST_COUNTED = 100_000
 _IN_QUEUE = f"{BOOKED} AND queue = ? AND in_backlog = FALSE"
 _SET_ASIDE = f"{BOOKED} AND in_backlog AND queue = ?"
 _NEWEST_COUNTED = 1000
@@ -69,8 +70,10 @@ def take_due(db: Database, queue: str, now: Instant, limit: int, lock: str | Non
 
 
 def count_due(db: Database, queue: str, now: Instant) -> int:
+    """It counts no further than MOST_COUNTED."""
     due = f"{BOOKED} AND queue = ? AND in_backlog IN (FALSE, TRUE) AND ready_at <= ?"
-    return int(db.value(f"SELECT COUNT(*) FROM runs WHERE {due}", [queue, now]))
+    sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM runs WHERE {due} LIMIT ?) some_of"
+    return int(db.value(sql, [queue, now, MOST_COUNTED]))
 
 
 def locks_set_aside(db: Database, queue: str) -> list[str]:

@@ -326,10 +326,12 @@ TABLES: Mapping[str, TableSchema] = {
         actor TEXT NOT NULL,
         message TEXT NOT NULL,
         data TEXT NOT NULL,
-        actor_kind TEXT NOT NULL DEFAULT 'runner'
+        actor_kind TEXT NOT NULL DEFAULT 'runner',
+        job TEXT
         """,
         [
             "INDEX events_of_schedule ON events (schedule, id)",
+            "INDEX events_of_job ON events (job, id) WHERE job IS NOT NULL",
             "INDEX events_time ON events (time)",
             "INDEX events_unusual ON events (level, id) WHERE level <> 'info'",
         ],

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from recur.model.job import HookName
+from recur.model.job import HookName, Labels
 from recur.model.run import Run, RunState
 from recur.model.timing import Instant
 from recur.model.trouble import Episode, Failure
-from recur.store import runs
+from recur.store import labels, runs
 from recur.store.database import Condition, Database, marks
 from recur.store.schedules import RECENT
 from recur.store.table import Table
@@ -35,10 +35,13 @@ def failures_of(db: Database, schedules: Iterable[str]) -> list[Failure]:
     return FAILURES.among(db, "WHERE schedule IN (…) ORDER BY id", schedules)
 
 
-def failures_of_jobs(db: Database) -> list[tuple[Failure, int]]:
+def failures_of_jobs(db: Database, having: Labels) -> list[tuple[Failure, int]]:
     """The newest of each job's, and of each of its hooks', with how many it stands for."""
-    sql = "SELECT MAX(id), COUNT(*) FROM failures WHERE schedule IS NULL GROUP BY job, hook"
-    counts: dict[int, int] = dict(db.rows(sql))
+    labelled = labels.on_each_run("failures.run", having)
+    sql = (
+        f"SELECT MAX(id), COUNT(*) FROM failures WHERE schedule IS NULL AND {labelled.sql} GROUP BY job, hook"
+    )
+    counts: dict[int, int] = dict(db.rows(sql, labelled.values))
     newest = FAILURES.among(db, "WHERE id IN (…) ORDER BY id", counts)
     return [(failure, counts[failure.id]) for failure in newest]
 

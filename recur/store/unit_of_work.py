@@ -168,6 +168,7 @@ class UnitOfWork(Snapshot):
         schedule: str | None = None,
         run: int | None = None,
         level: Level = Level.INFO,
+        of_job: str | None = None,
         **data: object,
     ) -> None:
         event = Event(
@@ -175,6 +176,7 @@ class UnitOfWork(Snapshot):
             kind=kind,
             level=level,
             schedule=schedule,
+            job=None if schedule else of_job,
             run=run,
             actor_kind=self.actor.kind,
             actor=self.actor.name,
@@ -187,7 +189,7 @@ class UnitOfWork(Snapshot):
         self, run: Run, kind: EventKind, what: str, level: Level = Level.INFO, **data: object
     ) -> None:
         """`what` follows "run 12"."""
-        self.emit(kind, f"run {run.id} {what}", run.schedule, run.id, level, **data)
+        self.emit(kind, f"run {run.id} {what}", run.schedule, run.id, level, run.job, **data)
 
     def changes_only(self, name: str) -> bool:
         """Whether all that it has gathered is that schedule, its events and its missed slots."""

@@ -19,22 +19,25 @@ class Whose(Struct, frozen=True, kw_only=True):
     """Some schedules; and of the runs that have no schedule, those of `jobs` that have `labels`."""
 
     schedules: Sequence[str] = ()
-    jobs: Sequence[str] | None = ()  # None for any job, which needs labels
+    jobs: Sequence[str] | None = ()  # None for any job; to make conditions, that needs labels
     labels: Labels = field(default_factory=dict)
 
     def run_conditions(self) -> list[Condition]:
         return [*one_of("schedule", self.schedules), *self.unscheduled_conditions()]
 
     def event_conditions(self) -> list[Condition]:
-        return one_of("schedule", self.schedules) + [
-            Condition(f"schedule IS NULL AND run IN (SELECT id FROM runs WHERE {each.sql})", each.values)
-            for each in self.unscheduled_conditions()
-        ]
+        unscheduled = (
+            self._labelled("schedule IS NULL AND run") if self.labels else one_of("job", self.jobs or ())
+        )
+        return [*one_of("schedule", self.schedules), *unscheduled]
 
     def unscheduled_conditions(self) -> list[Condition]:
         if not self.labels:
             return one_of("schedule IS NULL AND job", self.jobs or ())
-        labelled = labels.on_run("id", self.labels)
+        return self._labelled("id")
+
+    def _labelled(self, run_column: str) -> list[Condition]:
+        labelled = labels.on_run(run_column, self.labels)
         if self.jobs is None:
             return [labelled]
         return [

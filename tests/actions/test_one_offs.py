@@ -8,6 +8,7 @@ from recur.errors import Invalid, NotFound, Refused
 from recur.model.restoration import Restoration
 from recur.queries import history, invariants
 from recur.queries.events import EventFilter, list_events
+from recur.queries.metrics import samples
 from recur.queries.selector import Selector
 from recur.queries.status import status
 from recur.store import meta, runs
@@ -247,3 +248,47 @@ def test_a_job_is_told_its_time_in_the_zone_in_which_that_was_read(world, ask):
 def test_a_held_run_is_said_to_need_a_resume_only_if_it_does(world, ask, until, words):
     pause(world.session, Selector(), until=until)
     assert words in told(world, book(world.session, [OneOff(job="mail", key="k")]))
+
+
+def test_status_finds_failed_ones_by_their_own_labels(world, ask):
+    def troubles(*names, **labels):
+        problems = status(world.db, Selector(names, labels)).problems
+        return [(each.problem.failure.run, each.problem.others) for each in problems]
+
+    first, second = (ask(args=[n], labels={"tenant": n}).id for n in (1, 2))
+    ask(args=[3], at="1d", labels={"tenant": 3})
+    world.work_off(code=1)
+    assert troubles(tenant="1") == troubles("mail", tenant="1", team="post") == [(first, 0)]
+    assert troubles("mail") == troubles(team="post") == [(second, 1)]
+    assert troubles(tenant="3") == troubles("brief") == troubles("brief", tenant="1") == []
+    with pytest.raises(NotFound):
+        troubles(tenant="4")
+    world.sync(FILE + "    schedules: {daily: {job: mail, every: day, labels: {tenant: 1}}}")
+    assert troubles(tenant="1") == [(first, 0)]
+
+
+def test_a_job_has_the_events_of_its_one_offs_and_its_edits(world, ask):
+    book(world.session, [OneOff(job="mail", args=[n], at="1d") for n in range(3)])
+    ask(labels={"tenant": 1})
+    ask("locked", labels={"tenant": 1})
+    world.work_off()
+
+    def kinds(*names, **labels):
+        return [event.kind for event in list_events(world.db, EventFilter(schedule=Selector(names, labels)))]
+
+    of_one = ["run.triggered", "run.started", "run.succeeded"]
+    assert kinds("mail") == ["job.added", "run.triggered", *of_one]
+    assert kinds("mail", tenant="1") == of_one
+    assert sorted(kinds(tenant="1")) == sorted(of_one * 2)
+
+
+def test_metrics_count_those_that_are_due_up_to_a_limit(world, ask, monkeypatch):
+    def pending():
+        wanted = {"queue": "default", "state": "pending"}
+        return next(sample.value for sample in samples(world.db) if sample.labels == wanted)
+
+    book(world.session, [OneOff(job="mail", args=[n], at=f"{n}h") for n in range(1, 9)])
+    world.later("5h")
+    assert pending() == 5
+    monkeypatch.setattr("recur.store.one_offs.MOST_COUNTED", 3)
+    assert pending() == 3

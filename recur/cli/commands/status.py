@@ -58,7 +58,13 @@ def status(
             print_blocks(check_blocks(screen(), current))
         else:
             print_blocks(
-                status_blocks(screen(), current, queries.changed_file(session.db), everything=everything)
+                status_blocks(
+                    screen(),
+                    current,
+                    queries.changed_file(session.db),
+                    everything=everything,
+                    is_selection=not selector.is_empty,
+                )
             )
     if check and not current.is_healthy:
         raise typer.Exit(1)
@@ -76,7 +82,11 @@ def _watch(session: Session, selector: Selector, scope: Scope, *, as_json: bool)
                 else:
                     show_page(
                         status_blocks(
-                            screen(), current, queries.changed_file(db), everything=scope is Scope.ALL
+                            screen(),
+                            current,
+                            queries.changed_file(db),
+                            everything=scope is Scope.ALL,
+                            is_selection=not selector.is_empty,
                         )
                     )
             except Unavailable as error:
