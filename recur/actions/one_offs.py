@@ -31,6 +31,8 @@ from recur.timing.moments import read_moment
 from recur.timing.wallclock import END
 from recur.units import format_utc, plural
 
+_Identity = tuple[str, str | int | None]
+
 
 class OneOff(Struct, frozen=True, kw_only=True):
     """As it was asked for. Nothing in it has been checked."""
@@ -77,13 +79,15 @@ def book(
 
     # Each has an identity: its job and key, or else its place in the list.
     identities = [(run.job, run.key or place) for place, run in enumerate(wanted)]
-    pairs = list(zip(identities, wanted, strict=True))
-    distinct = dict(pairs if replacing else reversed(pairs))  # as if they were asked for in turn
     keys = (run.key for run in wanted if run.key)
-    stored: dict[tuple[str, str | int | None], Run] = {
-        (run.job, run.key): run for run in one_offs.with_keys(work.db, keys)
-    }
-    unknown = [identity for identity in dict.fromkeys(identities) if identity not in stored]
+    stored: dict[_Identity, Run] = {(run.job, run.key): run for run in one_offs.with_keys(work.db, keys)}
+    distinct: dict[_Identity, Run] = {}  # as if they were asked for in turn
+    for identity, each, run in zip(identities, asked, wanted, strict=True):
+        if replacing and (earlier := distinct.get(identity) or stored.get(identity)):
+            distinct[identity] = _completed(run, each, earlier, jobs[run.job])
+        else:
+            distinct.setdefault(identity, run)
+    unknown = [identity for identity in distinct if identity not in stored]
     moved = {
         identity: _replaced(work, old, run)
         for identity, run in distinct.items()
@@ -122,6 +126,13 @@ def _as_run(work: UnitOfWork, asked: OneOff, job: Job, zone: str) -> Run:
         args=args,
         labels={**job.labels, **(read_labels(asked.labels) if asked.labels else {})} or None,
     )
+
+
+def _completed(run: Run, asked: OneOff, earlier: Run, job: Job) -> Run:
+    """A replacement keeps the arguments and the labels, unless it gives its own."""
+    if asked.args is None:
+        run = replace(run, args=earlier.args, lock=lock_of(run.job, job, None, earlier.args))
+    return replace(run, labels=earlier.labels) if asked.labels is None else run
 
 
 def _read_key(key: str) -> str:

@@ -136,6 +136,8 @@ def send_failure(
     slot, how = local(run.slot, work.zone_of(run)), without_values(ending(attempt), job.env)
     body = f"Run {run.id}, for {slot}, failed on {attempt.host}: {how}."
     body += f" That is {in_a_row:,} failures in a row." if in_a_row > 1 else ""
+    labels = " ".join(f"{key}={value}" for key, value in (run.labels or {}).items())
+    body += (f"\nKey: {run.key}" if run.key else "") + (f"\nLabels: {labels}" if labels else "")
     body += f"\n\nIts output ended:\n{tail}" if tail else ""
     if job.notify and (blocked := _blocked_by(work, run)):
         body += f"\n\nIt blocks {some_of(blocked, most=10)}, which will go on once it succeeds."

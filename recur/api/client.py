@@ -138,7 +138,7 @@ class Recur(Reader):
         """Ask for a run of a schedule, or of a job, now. It is pending until a runner starts it.
 
         With `args`, `at`, `key` or `labels` it is a one-off of a job. If the job has a run with that key,
-        that is returned; `replace` first gives it this time and these arguments.
+        that is returned; `replace` first gives it this time, and any `args` and `labels`.
         """
         one_off = {"args": args, "at": at, "key": key, "labels": labels}
         if replace or any(value is not None for value in one_off.values()):

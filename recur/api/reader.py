@@ -3,11 +3,13 @@
 import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from uuid import UUID
 
 from recur.api.arguments import (
     LabelValues,
     Moment,
     as_count,
+    as_key,
     as_later,
     as_moment,
     as_moment_or_none,
@@ -127,6 +129,11 @@ class Reader:
         """One run, or None if it never was or has been pruned."""
         with self._connection.session() as session:
             return history.get_run(session.db, as_run_id(run_id))
+
+    def get_one_off(self, job: str, key: str | int | UUID) -> Run | None:
+        """The job's run with that key, in any state; or None if it never was or has been pruned."""
+        with self._connection.session() as session:
+            return history.get_one_off(session.db, as_name(job), as_key(key))
 
     def history(
         self,

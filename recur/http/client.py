@@ -14,6 +14,7 @@ from msgspec.structs import asdict
 from recur.api.arguments import LabelValues, Moment, as_selector
 from recur.api.client import Recur
 from recur.api.connection import Connection
+from recur.errors import NotFound
 from recur.http.shapes import OneOffInput, ScheduleInput
 from recur.model.run import RunState
 from recur.queries import history, selector
@@ -152,6 +153,12 @@ class Client(Recur):
     def cancel_run(self, run_id: int, if_version: int | None = None) -> RunRecord:
         """Cancel one run, stopping it if it is running."""
         return self.cancel(run_id, if_version=if_version)
+
+    def show_one_off(self, job: str, key: str) -> RunRecord:
+        """The job's run with that key, in any state."""
+        if run := self.get_one_off(job, key):
+            return run
+        raise NotFound(f"no one-off of {job!r} has the key {key!r}", "check the job and the key")
 
     def cancel_one_off(self, key: str | int, job: str | None = None) -> RunRecord:
         """Cancel a one-off by its key. `job` is needed only if several jobs have the key."""

@@ -47,6 +47,7 @@ SECTIONS = {
         Operation("POST", "/runs/{run_id}/requeue", Client.requeue),
         Operation("POST", "/runs/{run_id}/cancel", Client.cancel_run),
         Operation("POST", "/jobs/{name}/trigger", Client.trigger),
+        Operation("GET", "/one-offs", Client.show_one_off),
         Operation("POST", "/one-offs", Client.book),
         Operation("POST", "/one-offs/cancel", Client.cancel_one_off),
     ],

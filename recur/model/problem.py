@@ -188,7 +188,7 @@ class Unserved(Struct, frozen=True, kw_only=True):
     """It has a pending run in a queue that no runner serves."""
 
     kind: ClassVar = ProblemKind.UNSERVED
-    schedule: str
+    run: int
     queue: str
 
 
@@ -254,7 +254,7 @@ class UnscheduledFailing(Struct, frozen=True, kw_only=True):
     is_requeued: bool
 
 
-RunProblem = Hung | Retrying | Starved | PassedOver | HookFailing | UnscheduledFailing
+RunProblem = Hung | Retrying | Starved | PassedOver | Unserved | HookFailing | UnscheduledFailing
 
 
 class JobProblem(Struct, frozen=True):
@@ -294,7 +294,6 @@ ScheduleProblem = (
     | WrongClock
     | HolidaysRunOut
     | Late
-    | Unserved
     | HeldUp
     | RunProblem
 )

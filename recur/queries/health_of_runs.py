@@ -40,11 +40,7 @@ class RunSurvey:
         self._started = trouble.running_without_timeout(db)
         self.queues = [DEFAULT_QUEUE, *meta.SETTINGS.get(db).queues]
         waiting = trouble.first_in_line(db, self.queues, snapshot.now - STARVED_SECONDS)
-        booked = [
-            run
-            for queue in self.queues
-            if (run := one_offs.first_due(db, queue, snapshot.now - STARVED_SECONDS))
-        ]
+        booked = [run for queue in self.queues if (run := one_offs.first_due(db, queue, snapshot.now))]
         if booked and holds_one_offs(snapshot):
             booked = []
         self._waiting_runs = {run.id: run for run in (*waiting, *booked)}

@@ -26,7 +26,7 @@ from recur.queries.selector import (
     whose,
     zone_of,
 )
-from recur.store import attempts, runs
+from recur.store import attempts, one_offs, runs
 from recur.store.database import Condition, Database
 from recur.store.whose import newest
 from recur.timing.moments import read_moment
@@ -85,6 +85,12 @@ def get_run(db: Database, run_id: int) -> RunRecord | None:
     with db.reading():
         run = runs.get(db, run_id)
         return run_records(db, [run])[0] if run else None
+
+
+def get_one_off(db: Database, job: str, key: str) -> RunRecord | None:
+    with db.reading():
+        keyed = one_offs.with_keys(db, filter(str.isprintable, [key]))  # the databases refuse a NUL
+        return next(iter(run_records(db, [run for run in keyed if run.job == job])), None)
 
 
 def latest_run(db: Database, name: str, *, pending_too: bool = False) -> Run:

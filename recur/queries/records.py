@@ -162,8 +162,9 @@ def run_records(
     waits = health.wait_reasons(db, selected, owners)
     zones = {name: schedule.zone for name, schedule in owners.items()}
     labels: dict[str | None, Labels] = {name: schedule.labels for name, schedule in owners.items()}
-    host_zone = "UTC" if all(run.schedule in zones for run in selected) else zone_of(db, None)
-    snapshot = Snapshot(db, 0)  # only jobs are read, which needs no clock
+    snapshot = Snapshot(db, 0)  # only jobs and defaults are read, which needs no clock
+    all_have_zones = all(run.schedule in zones for run in selected)
+    default_zone = "UTC" if all_have_zones else snapshot.zone_of_defaults or zone_of(db, None)
     with_args = {run.job for run in selected if run.args}
     secrets = {job: Secrets.of(snapshot.job_or_default(job, None)) for job in with_args}
     return [
@@ -174,7 +175,7 @@ def run_records(
             series=run.series,
             slot=as_time(run.slot),
             since=time_or_none(run.since),
-            timezone=zones.get(run.schedule or "", host_zone),
+            timezone=zones.get(run.schedule or "", default_zone),
             origin=run.origin,
             state=run.state,
             reason=run.reason,

@@ -7,10 +7,11 @@ from math import ceil
 
 from msgspec import Struct
 
+from recur.engine.holds import holds_one_offs
 from recur.errors import Invalid, NotFound
 from recur.model.problem import StateProblem
 from recur.model.run import Run, RunState
-from recur.model.schedule import PAUSED_STATES, AnySchedule, ScheduleState
+from recur.model.schedule import PAUSED_STATES, AnySchedule, Pause, ScheduleState
 from recur.model.timing import Instant
 from recur.queries import find, health, records
 from recur.queries.health import ScheduleHealth
@@ -49,6 +50,7 @@ class Status(Struct, frozen=True, kw_only=True):
     runners: list[RunnerRecord]
     schedules: list[ScheduleStatus]  # those with a problem first
     problems: list[StateProblem]
+    pause_of_all: Pause | None = None
 
     @property
     def is_healthy(self) -> bool:
@@ -134,6 +136,7 @@ def status_of(db: Database, selected: Sequence[AnySchedule], unscheduled: Whose 
             runners=list(map(records.runner_record, runners)),
             schedules=rows,
             problems=[*health.state_problems(db, runners), *of_jobs],
+            pause_of_all=holds_one_offs(snapshot),
         )
 
 

@@ -99,8 +99,9 @@ def note_text(note: Note | SyncWarning) -> str:
         case KeptSkip():
             return f"its skip stands: it skips {slot_span(note.first, note.last, note.count.size, note.zone)}"
         case DaySurprise():
-            what = "it runs twice today" if note.runs_twice else "it does not run today"
-            return what + clauses(note.can_rebase and "--rebase would avoid that")
+            what, verb = ("runs twice", "skip") if note.runs_twice else ("does not run", "trigger")
+            avoided = note.can_rebase and "an edit that is made with --rebase avoids that"
+            return f"it {what} today, unless you then `recur {verb} {note.name}`{clauses(avoided)}"
         case MaybeRenamed():
             keys = " or ".join(f"`renamed_from: {name}`" for name in note.candidates)
             return f"if this is a rename, give it {keys} before it runs, to keep its history and any pause"
@@ -203,7 +204,8 @@ def _booked(result: Booked, run: RunRecord) -> str:
     if result.new or result.replaced:
         done = "triggered" if result.new else "replaced"
         return f"Run {run.id} of {run.name} is {done}. {run_outlook(run, result.now)}"
-    outlook = run_outlook(run, result.now) or f"Its state is {run.state}."
+    again = "" if run.attempts else "; --replace books it again"
+    outlook = run_outlook(run, result.now) or f"Its state is {run.state}{again}."
     return f"Run {run.id} of {run.name} already has that key, and is unchanged. {outlook}"
 
 

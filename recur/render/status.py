@@ -22,7 +22,7 @@ from recur.render.keys import brief_timing
 from recur.render.pipeline import each_cause_once
 from recur.render.problems import last_output, problem_fix, problem_headline
 from recur.render.runs import RUN_STYLES
-from recur.render.words import ago, relative, short_time
+from recur.render.words import ago, local, relative, short_time
 from recur.rules.waiting import AwaitingRetry
 from recur.units import format_duration, plural
 from recur.version import __version__
@@ -108,6 +108,11 @@ def status_blocks(
         yield from (line for lines in shown for line in lines)
         if more := len(problems) - len(shown):
             yield Line((f"  and {more:,} more; `recur status --check` lists them all", Style.DIM))
+    if pause := status.pause_of_all:
+        until = local(pause.until, "UTC") if pause.until else "`recur resume --all`"
+        reason = f" ({pause.reason})" if pause.reason else ""
+        yield ""
+        yield Line((f"{pause.by} paused all schedules and one-offs until {until}{reason}", Style.WARNING))
     if changed:
         yield ""
         yield Line((f"{changed_file_text(changed)}; `recur sync` applies it", Style.WARNING))

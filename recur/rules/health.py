@@ -189,9 +189,13 @@ def schedule_problems(
         return  # that is a problem of the state, and explains the rest
     if (due := _late_since(schedule, runners, now)) is not None:
         yield Late(schedule=name, due=due)
-    for queue in dict.fromkeys(run.queue for run in unfinished if run.state is RunState.PENDING):
-        if missing_runner(runners, queue):
-            yield Unserved(schedule=name, queue=queue)
+    yield from _unserved(unfinished, runners)
+
+
+def _unserved(unfinished: Sequence[Run], runners: Sequence[Runner]) -> list[Unserved]:
+    """One for each queue."""
+    firsts = {run.queue: run.id for run in reversed(unfinished) if run.state is RunState.PENDING}
+    return [Unserved(run=run, queue=queue) for queue, run in firsts.items() if missing_runner(runners, queue)]
 
 
 def run_problems(
@@ -219,6 +223,8 @@ def run_problems(
     starved += [_passed_over(facts.skips, schedule, now)] if facts.skips and schedule else []
     if runners and (longest := min(filter(None, starved), key=lambda problem: problem.since, default=None)):
         yield longest
+    if runners:
+        yield from _unserved([each.run for each in facts.waiting if each.run.is_booked], runners)
     for failed in facts.failed:
         if failed.failure.hook:
             yield HookFailing(name=schedule.name if schedule else failed.failure.job, failure=failed.failure)
@@ -248,7 +254,7 @@ def _starved(
     run, holder = waiting.run, waiting.behind
     if holder and (holder.schedule, holder.job) == (run.schedule, run.job):
         return None  # its work is getting done, or else that run is hung
-    if schedule and missing_runner(runners, run.queue):
+    if (schedule or run.is_booked) and missing_runner(runners, run.queue):
         return None  # it is unserved
     since = max(run.ready_at, run.created, _released_at(schedule) if schedule and run.is_scheduled else 0)
     # The holder's `ready_at` is its latest check, so the hour begins when the condition is met.

@@ -18,6 +18,7 @@ _SLOTS_COMPARED = 30
 class DaySurprise(Struct, frozen=True, kw_only=True):
     """A new timing makes a job that runs once a day run twice today, or not at all."""
 
+    name: str
     runs_twice: bool
     can_rebase: bool
 
@@ -41,7 +42,9 @@ def day_surprise(old: Schedule, new: Schedule, *, now: Instant) -> DaySurprise |
     was_to_run = old.next_run is not None and old.next_run <= last
     will_run = new.next_run is not None and new.next_run <= last
     if has_run if will_run else was_to_run:
-        return DaySurprise(runs_twice=will_run, can_rebase=bool(old.timing.every and new.timing.every))
+        return DaySurprise(
+            name=new.name, runs_twice=will_run, can_rebase=bool(old.timing.every and new.timing.every)
+        )
     return None
 
 

@@ -156,9 +156,16 @@ def test_they_follow_their_job_and_keep_it(world, ask):
 
 def test_one_that_no_runner_lets_in_is_trouble(world, ask):
     ask(at="1h")
-    for delay, is_starved in [("90m", False), ("1h", True)]:
-        world.later(delay).arrive(queues=["slow"])
-        assert ("starved" in [problem.kind for problem in status(world.db).problems]) == is_starved
+    for delay, queue, kinds in [
+        ("30m", "slow", []),
+        ("31m", "slow", ["unserved"]),
+        ("1m", "default", []),
+        ("1h", "default", ["starved"]),
+        ("1m", "slow", ["unserved"]),
+    ]:
+        world.later(delay).arrive(queues=[queue])
+        assert [problem.kind for problem in status(world.db).problems] == kinds
+        world.stop_runner()
 
 
 def test_a_restored_backup_runs_none_that_may_have_run(world, ask):
@@ -208,6 +215,7 @@ def test_a_pause_of_all_holds_one_offs_but_not_a_plain_trigger(world, ask):
     assert world.later("2h").step() == []
     assert history.get_run(world.db, booked.id).waiting.reason == "maintenance"
     assert not {problem.kind for problem in status(world.db).problems} & {"starved", "unserved"}
+    assert status(world.db).pause_of_all.reason == "maintenance"
     trigger(world.session, "locked")
     assert len(world.work_off()) == 1
 
@@ -292,3 +300,28 @@ def test_metrics_count_those_that_are_due_up_to_a_limit(world, ask, monkeypatch)
     assert pending() == 5
     monkeypatch.setattr("recur.store.one_offs.MOST_COUNTED", 3)
     assert pending() == 3
+
+
+def test_a_replacement_keeps_the_arguments_and_labels_that_it_does_not_give(world, ask):
+    first = ask(key="k", at="1h", args=[1], labels={"tenant": 1})
+    moved = ask(key="k", at="2h", replacing=True)
+    assert (moved.args, moved.labels, moved.lock) == (first.args, first.labels, first.lock)
+    assert history.get_one_off(world.db, "mail", "k").slot.timestamp() == first.slot + 3600
+    cleared = ask(key="k", at="2h", args=[], labels={}, replacing=True)
+    assert (cleared.args, cleared.labels, cleared.lock) == (None, {"team": "post"}, "mail")
+    in_turn = [OneOff(job="mail", key="new", args=[5]), OneOff(job="mail", key="new", at="1h")]
+    assert book(world.session, in_turn, replacing=True).runs[1].args == [5]
+    assert history.get_one_off(world.db, "brief", "k") is history.get_one_off(world.db, "mail", "\0") is None
+
+
+def test_it_is_told_of_in_the_zone_of_the_defaults(world, ask):
+    booked = book(world.session, [OneOff(job="mail", key="k", at="09:00")])
+    assert "2027-03-10 09:00 CET" in told(world, booked)
+    cancel_by_key(world.session, "k")
+    assert "--replace books it again" in told(world, book(world.session, [OneOff(job="mail", key="k")]))
+
+
+def test_the_alert_of_a_failed_one_says_whose_it_is(world, ask):
+    ask("brief", key="k", labels={"tenant": 9})
+    world.work_off(code=1)
+    assert "\nKey: k\nLabels: tenant=9\n" in world.db.value("SELECT body FROM alerts")

@@ -53,8 +53,13 @@ def test_a_new_timing_records_what_it_discards(world):
 @pytest.mark.parametrize(
     ("now", "at", "note", "rebased"),
     [
-        ("09:30", "10:00", "it runs twice today", "2027-03-11T10:00Z"),
-        ("08:30", "08:00", "it does not run today", "2027-03-10T08:00Z"),
+        ("09:30", "10:00", "it runs twice today, unless you then `recur skip report`", "2027-03-11T10:00Z"),
+        (
+            "08:30",
+            "08:00",
+            "it does not run today, unless you then `recur trigger report`",
+            "2027-03-10T08:00Z",
+        ),
     ],
 )
 def test_the_plan_tells_of_a_doubled_or_dropped_day(world, now, at, note, rebased):

@@ -69,7 +69,8 @@ def trigger(
         str | None, typer.Option(metavar="K", help="If the job has a run with this key, make no other.")
     ] = None,
     replace: Annotated[
-        bool, typer.Option("--replace", help="Give the run with that key this time and these arguments.")
+        bool,
+        typer.Option("--replace", help="Give the run with that key this time, and any arguments and labels."),
     ] = False,
     label: Label = None,
     from_stdin: Annotated[
@@ -113,7 +114,8 @@ def trigger(
         if arg or label or replace or (args_json, at, key) != (None, None, None):
             job = _one_job(selector, if_version)
             args = read_arg_flags(arg or (), args_json, is_function=is_function(session.db, job))
-            asked = OneOff(job=job, args=args, at=at, key=key, labels=read_label_flags(label))
+            given = args if arg or args_json else None
+            asked = OneOff(job=job, args=given, at=at, key=key, labels=read_label_flags(label) or None)
             results = [book(session, [asked], replacing=replace)]
         else:
             results = selected.trigger(session, selector, only=only, if_version=if_version)

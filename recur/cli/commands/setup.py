@@ -84,7 +84,8 @@ def validate(
         return
     for warning in warnings:
         warn(str(warning))
-    counted = f", {plural(len(warnings), 'warning')}" if warnings else ""
+    others = {"job": len(config.jobs.keys() - config.schedules.keys()), "warning": len(warnings)}
+    counted = "".join(f", {plural(count, what)}" for what, count in others.items() if count)
     say(f"{path} is valid: {plural(len(config.schedules), 'schedule')}{counted}.")
 
 
