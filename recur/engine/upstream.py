@@ -60,8 +60,12 @@ class Upstreams:
         results = {name: msgspec.Raw(self._results.get(run_id) or "null") for run_id, name in names.items()}
         return msgspec.json.encode(dict.fromkeys(latest) | results).decode()
 
-    def unmet_runs(self, run: Run, timing: Timing) -> list[Run]:
-        """All of its upstreams' runs that it needs, and that have ended without success."""
+    def remember(self, known: Iterable[Run]) -> None:
+        """Runs that the caller has read, so that a wide fan-in need not read each again."""
+        self._in_flows |= {(run.head, run.name): run for run in known if run.head}
+
+    def unmet(self, run: Run, timing: Timing) -> list[Standing]:
+        """All of its upstreams' slots that it needs, and that will have no success until a repair."""
         standings = []
         for name in timing.after:
             if upstream_run := self._in_flow(run, name):
@@ -70,7 +74,7 @@ class Upstreams:
                 root = self.schedule(upstream.root or name) or upstream
                 history = self._history(upstream, root, run.since or run.slot, run.slot)
                 standings += dependencies.that_count(history, run.since, run.slot)
-        return [each.run for each in standings if each.run and each.progress is Progress.UNMET]
+        return [each for each in standings if each.progress is Progress.UNMET]
 
     def schedule(self, name: str) -> AnySchedule | None:
         if name not in self._schedules:

@@ -44,6 +44,16 @@ class HoldupKind(StrEnum):
     DISABLED = "disabled"
 
 
+class Stretch(Struct, frozen=True, kw_only=True):
+    """Consecutive slots of an upstream that have no run."""
+
+    schedule: str
+    first: Slot
+    last: Slot
+    may_have_run: bool = False  # before a restore
+    section: int = 0  # within one, a single backfill can span several stretches and repeat no work
+
+
 class Holdup(Struct, frozen=True, kw_only=True):
     """What keeps a run from starting until someone acts, at the upstream where that begins."""
 
@@ -51,6 +61,7 @@ class Holdup(Struct, frozen=True, kw_only=True):
     schedule: str
     zone: str
     runs: frozenset[int] = frozenset()  # to requeue: all that ended in its way, or else the first held up
+    stretches: frozenset[Stretch] = frozenset()  # to backfill: all that are in its way
 
     # If a run ended:
     run: int = 0
@@ -59,9 +70,14 @@ class Holdup(Struct, frozen=True, kw_only=True):
     # If slots have no run:
     first: Slot = 0
     last: Slot = 0
-    may_have_run: bool = False  # before a restore
+
+    @property
+    def is_repairable(self) -> bool:
+        """By running the upstream's slots."""
+        has_ended = self.kind is HoldupKind.RUN_ENDED and self.state is not RunState.BLOCKED
+        return has_ended or self.kind is HoldupKind.NOT_RUN
 
     @property
     def cause(self) -> "Holdup":
         """What it shares with the holdups of other runs by the same upstream."""
-        return replace(self, run=0, runs=frozenset())
+        return replace(self, run=0, runs=frozenset(), stretches=frozenset())

@@ -119,6 +119,7 @@ class HeldUp(Struct, frozen=True, kw_only=True):
     is_waiting: bool
     holdup: Holdup
     others: tuple[str, ...] = ()  # the schedules that it is reported for as well
+    earlier: frozenset[Holdup] = frozenset()  # of the runs blocked before it, since the last success
 
 
 class Failing(Struct, frozen=True, kw_only=True):

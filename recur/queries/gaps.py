@@ -10,7 +10,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from recur.model.cause import ByCommand, Cause, Interruption
-from recur.model.flow import Holdup, HoldupKind
+from recur.model.flow import Holdup
 from recur.model.problem import Blocker
 from recur.model.run import Attempt, MissedSlots, MissReason, Origin, Reason, Run, RunState
 from recur.model.schedule import AnySchedule
@@ -120,10 +120,18 @@ def _by_cause(found: Sequence[Gap], selected: Sequence[AnySchedule]) -> list[Gap
 
     @cache
     def causes(holdup: Holdup) -> set[int]:
-        if holdup.runs <= of_run.keys() and holdup.kind is HoldupKind.RUN_ENDED:
-            return {of_run[run] for run in holdup.runs}
-        candidates = not_run[holdup.schedule] if holdup.kind is HoldupKind.NOT_RUN else []
-        return {index for index in candidates if found[index].first <= holdup.last <= found[index].last}
+        """None of them unless all are in the list."""
+        listed = [
+            {
+                index
+                for index in not_run[each.schedule]
+                if found[index].first <= each.last <= found[index].last
+            }
+            for each in holdup.stretches
+        ]
+        if not (holdup.is_repairable and holdup.runs <= of_run.keys() and all(listed)):
+            return set()
+        return {of_run[run] for run in holdup.runs}.union(*listed)
 
     blocks: dict[int, set[str]] = defaultdict(set)
     for follower in selected:

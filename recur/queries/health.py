@@ -23,7 +23,7 @@ from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
 from recur.process import system
 from recur.queries.health_of_runs import RunSurvey
-from recur.queries.upstream import held_up, unreported_holdups
+from recur.queries.upstream import held_up, unreported_holdups, with_earlier
 from recur.rules import health
 from recur.rules.health import RunFacts, RunnerStatus
 from recur.rules.holds import pause_of_all
@@ -118,6 +118,7 @@ def health_of(
         unfinished[run.schedule].append(run)
 
     held = held_up(snapshot, [each for each in selected if each.timing and each.timing.after])
+    held = with_earlier(snapshot, held)
 
     def judge(schedule: AnySchedule) -> ScheduleHealth:
         own, failed_run = unfinished.get(schedule.name, ()), schedule.health.failed_run or 0

@@ -1,13 +1,14 @@
 """Where the holdup of a run that waits for an upstream, or is blocked by one, begins."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from msgspec import Struct
 
 from recur.engine.upstream import Upstreams
-from recur.model.flow import Holdup, HoldupKind
+from recur.model.flow import Holdup, HoldupKind, Stretch
 from recur.model.job import Target
 from recur.model.problem import HeldUp
 from recur.model.run import MissReason, Run, RunState
@@ -16,8 +17,10 @@ from recur.model.timing import Slot
 from recur.rules.dependencies import Progress, Standing, by_cause, standing_in_flow
 from recur.rules.health import STARVED_SECONDS
 from recur.rules.holds import pause_at
+from recur.rules.repairs import MOST_IDS
 from recur.rules.slots import SlotRange
-from recur.store import dependents, missed_slots, schedules
+from recur.store import dependents, missed_slots, runs, schedules
+from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 from recur.structs import replace
 
@@ -27,6 +30,11 @@ class Onset(Struct, frozen=True):
     held: Run  # by that
 
 
+class _InTheWay(Struct, frozen=True):
+    runs: frozenset[int] = frozenset()
+    stretches: frozenset[Stretch] = frozenset()
+
+
 class Holdups:
     """It remembers what it has found, so that the runs of a long chain cost one walk together."""
 
@@ -34,9 +42,11 @@ class Holdups:
         self._db, self._now = snapshot.db, snapshot.now
         self._upstreams = Upstreams(snapshot)
         self._runs: dict[int, Run | None] = {run.id: run for run in known}
+        self._upstreams.remember(filter(None, self._runs.values()))
         self._onsets: dict[int, Onset | None] = {}
         self._holdups: dict[int, Holdup | None] = {}
-        self._to_requeue: dict[int, frozenset[int]] = {}
+        self._in_the_way: dict[int, _InTheWay] = {}
+        self._section_starts: dict[str, list[Slot]] = {}
 
     def onset(self, run: Run) -> Onset | None:
         """The first up the chain that no upstream holds up in turn."""
@@ -57,9 +67,10 @@ class Holdups:
         if onset and onset.held.id not in self._holdups:
             self._holdups[onset.held.id] = self._at(onset)
         holdup = self._holdups[onset.held.id] if onset else None
-        if holdup and holdup.kind is HoldupKind.RUN_ENDED:
-            return replace(holdup, runs=holdup.runs | self._all_to_requeue(run))
-        return holdup
+        if not (holdup and holdup.is_repairable):
+            return holdup
+        every = _joined([holdup, self._all_in_the_way(run)])
+        return replace(holdup, runs=every.runs, stretches=every.stretches)
 
     def first_without_run(self, follower: AnySchedule, slot: Slot) -> AnySchedule:
         """Up its line of leaders, the last that has no run for a slot."""
@@ -95,7 +106,7 @@ class Holdups:
             return _ended(upstream, standing.run, held)
         if standing.slot is None:
             return _holdup(HoldupKind.CANCELLED, upstream, held)
-        return self._not_run(upstream, standing.slot, held)
+        return self._through_left_out(self._not_run(upstream, standing.slot, held), held)
 
     def _paused(self, upstream: AnySchedule, awaited: Run | None, held: Run) -> Holdup | None:
         if awaited and not (awaited.is_scheduled and awaited.state is RunState.PENDING):
@@ -117,45 +128,91 @@ class Holdups:
             return _holdup(HoldupKind.CANCELLED, at_fault, held)
         if at_fault.root and at_fault.hold.is_disabled:
             return _holdup(HoldupKind.DISABLED, at_fault, held)
-        holdup = replace(_holdup(HoldupKind.NOT_RUN, at_fault, held), first=slot, last=slot)
-        if at_fault.timing and (leader := self._upstreams.schedule(at_fault.timing.leader or "")):
-            left_out = (run.slot for run in dependents.unfollowed(self._db, leader, at_fault, slot))
-            return replace(holdup, last=max((each for each in left_out if each <= held.slot), default=slot))
+        first, may_have_run = slot, False
         for record in missed_slots.touching(self._db, at_fault.name, None, slot, slot):
             needed = SlotRange.of(record).after(min(held.since or slot, slot - 1))
-            may_have_run = record.reason is MissReason.UNKNOWN
-            holdup = replace(holdup, first=needed.first if needed else slot, may_have_run=may_have_run)
+            first, may_have_run = needed.first if needed else slot, record.reason is MissReason.UNKNOWN
+        section = self._section(at_fault.name, first)
+        stretch = Stretch(
+            schedule=at_fault.name, first=first, last=slot, may_have_run=may_have_run, section=section
+        )
+        return Holdup(
+            kind=HoldupKind.NOT_RUN,
+            schedule=at_fault.name,
+            zone=at_fault.zone,
+            stretches=frozenset([stretch]),
+            first=first,
+            last=slot,
+        )
+
+    def _through_left_out(self, holdup: Holdup, held: Run) -> Holdup:
+        """A follower has no record that spans the slots for which it was left out."""
+        follower = self._upstreams.schedule(holdup.schedule) if holdup.kind is HoldupKind.NOT_RUN else None
+        if (
+            follower
+            and follower.timing
+            and (leader := self._upstreams.schedule(follower.timing.leader or ""))
+        ):
+            left_out = (run.slot for run in dependents.unfollowed(self._db, leader, follower, holdup.last))
+            return replace(
+                holdup, last=max((each for each in left_out if each <= held.slot), default=holdup.last)
+            )
         return holdup
+
+    def _section(self, name: str, slot: Slot) -> int:
+        """Sections are parted by slots that a backfill would run, though their work is or may be done."""
+        if name not in self._section_starts:
+            records = missed_slots.touching(self._db, name, None)
+            self._section_starts[name] = [
+                each.first for each in records if each.run or each.reason is MissReason.UNKNOWN
+            ]
+        return bisect_right(self._section_starts[name], slot)
 
     def _root(self, schedule: AnySchedule) -> AnySchedule:
         return self._upstreams.schedule(schedule.root or schedule.name) or schedule
 
-    def _all_to_requeue(self, run: Run) -> frozenset[int]:
-        """Every run that blocks it, however far up, and is not blocked itself."""
+    def _all_in_the_way(self, run: Run) -> _InTheWay:
+        """Every run and slot that blocks it, however far up, and is not blocked itself."""
         # A stack, since a chain may be too long for recursion.
-        found, unmet, stack = self._to_requeue, dict[int, list[Run]](), [run]
+        found, unmet, stack = self._in_the_way, dict[int, list[Standing]](), [run]
         while stack:
             top = stack[-1]
             if top.id not in found and top.id not in unmet:
                 unmet[top.id] = self._unmet(top)
-                stack += [each for each in unmet[top.id] if each.awaits]
+                stack += [each.run for each in unmet[top.id] if each.run and each.run.awaits]
                 continue
             if stack.pop().id not in found:
-                found[top.id] = frozenset().union(
-                    *(found.get(each.id, ()) if each.is_held_up else {each.id} for each in unmet[top.id])
-                )
+                found[top.id] = _joined([self._behind(each, top) for each in unmet[top.id]])
         return found[run.id]
 
-    def _unmet(self, run: Run) -> list[Run]:
+    def _behind(self, unmet: Standing, held: Run) -> Holdup | _InTheWay:
+        if run := unmet.run:
+            return (
+                self._in_the_way.get(run.id, _InTheWay())
+                if run.is_held_up
+                else _InTheWay(frozenset([run.id]))
+            )
+        upstream = self._upstreams.schedule(unmet.upstream)
+        holdup = self._not_run(upstream, unmet.slot, held) if upstream and unmet.slot else None
+        return holdup if holdup and holdup.is_repairable else _InTheWay()
+
+    def _unmet(self, run: Run) -> list[Standing]:
         if run.head and run.name not in self._not_only_following and (leader := self._blocker(run)):
-            return [leader]
+            return [standing_in_flow(leader, is_leader=False)]
         schedule = self._upstreams.schedule(run.name)
-        return self._upstreams.unmet_runs(run, schedule.timing) if schedule and schedule.timing else []
+        return self._upstreams.unmet(run, schedule.timing) if schedule and schedule.timing else []
 
     @cached_property
     def _not_only_following(self) -> set[str]:
         """It spares loading each schedule of a long chain."""
         return dependents.not_only_following(self._db)
+
+
+def _joined(parts: Sequence[Holdup | _InTheWay]) -> _InTheWay:
+    return _InTheWay(
+        frozenset().union(*(each.runs for each in parts)),
+        frozenset().union(*(each.stretches for each in parts)),
+    )
 
 
 def _ended(upstream: AnySchedule, ended: Run, held: Run) -> Holdup:
@@ -184,6 +241,41 @@ def held_up(snapshot: Snapshot, selected: Sequence[AnySchedule]) -> dict[str, He
                 schedule=run.name, run=run.id, is_waiting=run.is_unfinished, holdup=holdup
             )
     return problems
+
+
+def with_earlier(snapshot: Snapshot, problems: Mapping[str, HeldUp]) -> dict[str, HeldUp]:
+    """Each with what blocks its schedule's earlier runs, where the same kind of command repairs that."""
+    blocked = {name: problem for name, problem in problems.items() if not problem.is_waiting}
+    earlier = _earlier_runs(snapshot.db, blocked)
+    known = runs.by_id(snapshot.db, (run for ids in earlier.values() for run in ids))
+    holdups = Holdups(snapshot, known.values())
+    found = {
+        run.id: holdups.of(run)
+        for run in known.values()
+        if (schedule := snapshot.peek(run.name)) and not schedule.has_ended(run.series)
+    }
+
+    def alike(latest: Holdup, ids: Iterable[int]) -> Iterator[Holdup]:
+        for each in filter(None, map(found.get, ids)):
+            if each.is_repairable if latest.is_repairable else each.cause == latest.cause:
+                yield each
+
+    return dict(problems) | {
+        name: replace(problems[name], earlier=frozenset(alike(problems[name].holdup, ids)))
+        for name, ids in earlier.items()
+    }
+
+
+def _earlier_runs(db: Database, blocked: Mapping[str, HeldUp]) -> dict[str, list[int]]:
+    """By schedule. Followers that one run of their leader blocks are held up alike, so one stands for all."""
+    earlier, behind = defaultdict[str, list[int]](list), dict[int, int]()
+    not_only_following = dependents.not_only_following(db) if blocked else set()
+    for name, run, blocker in dependents.blocked_since_success(db, blocked):
+        if run != blocked[name].run:
+            earlier[name].append(
+                behind.setdefault(blocker, run) if blocker and name not in not_only_following else run
+            )
+    return {name: ids[-MOST_IDS:] for name, ids in earlier.items()}
 
 
 def unreported_holdups(snapshot: Snapshot) -> list[HeldUp]:

@@ -42,6 +42,7 @@ from recur.rules.repairs import (
     Backfill,
     Cancel,
     Dismiss,
+    InTurn,
     Reevaluate,
     ReleaseRunner,
     Repair,
@@ -83,13 +84,23 @@ def holdup_text(holdup: Holdup | None) -> str:
         case HoldupKind.RUN_ENDED:
             how = "failed" if holdup.state is RunState.FAILED else f"was {holdup.state}"
             more = f", and by {plural(len(holdup.runs) - 1, 'other')}" if len(holdup.runs) > 1 else ""
+            more += ", and by slots that have no run" if holdup.stretches else ""
             return f"run {holdup.run} of {holdup.schedule}, which {how}{more}"
         case HoldupKind.NOT_RUN:
             through = f" to {local(holdup.last, holdup.zone)}" if holdup.last > holdup.first else ""
-            return f"{holdup.schedule}, which has no run for {local(holdup.first, holdup.zone)}{through}"
+            slots = f"{local(holdup.first, holdup.zone)}{through}"
+            more = ", and by more" if holdup.runs or _has_other_stretches(holdup) else ""
+            return f"{holdup.schedule}, which has no run for {slots}{more}"
         case HoldupKind.CANCELLED | HoldupKind.PAUSED | HoldupKind.DISABLED:
             return f"{holdup.schedule}, which is {holdup.kind}"
     assert_never(holdup.kind)
+
+
+def _has_other_stretches(holdup: Holdup) -> bool:
+    return any(
+        each.schedule != holdup.schedule or each.first < holdup.first or each.last > holdup.last
+        for each in holdup.stretches
+    )
 
 
 def _arguments(repair: Repair, zone: str) -> str:
@@ -103,6 +114,9 @@ def _arguments(repair: Repair, zone: str) -> str:
             return f"backfill {repair.schedule} --from {start} --to {end}" + (
                 " --force" if repair.force else ""
             )
+        case InTurn():
+            first, *rest = repair.repairs
+            return " && ".join([_arguments(first, zone), *(command(each, zone) for each in rest)])
         case Resume(schedule):
             return f"resume {schedule}"
         case Restart(schedule):
@@ -212,8 +226,9 @@ def problem_headline(problem: Problem, now: Instant, zone: str = "UTC") -> str:
             return f"{waited} for room in the queue {problem.queue}"
         case HeldUp():
             how = "waits for" if problem.is_waiting else "is blocked by"
+            earlier = "; earlier runs are blocked too" if problem.earlier else ""
             others = f"; that also holds up {some_of(problem.others)}" if problem.others else ""
-            return f"run {problem.run} {how} {holdup_text(problem.holdup)}{others}"
+            return f"run {problem.run} {how} {holdup_text(problem.holdup)}{earlier}{others}"
         case PassedOver():
             return _passed_over(problem, now)
         case Retrying():

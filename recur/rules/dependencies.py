@@ -133,7 +133,9 @@ def holdup(standings: Iterable[Standing], *, is_thorough: bool) -> Standing | No
 def together(holdups: Sequence[Holdup]) -> Holdup:
     """As one, those that have one cause. It names the latest run that ended."""
     return replace(
-        max(holdups, key=lambda each: each.run), runs=frozenset().union(*(each.runs for each in holdups))
+        max(holdups, key=lambda each: each.run),
+        runs=frozenset().union(*(each.runs for each in holdups)),
+        stretches=frozenset().union(*(each.stretches for each in holdups)),
     )
 
 
@@ -147,6 +149,7 @@ def by_cause(problems: Iterable[HeldUp]) -> list[HeldUp]:
             first,
             holdup=together([each.holdup for each in (first, *others)]),
             others=tuple(each.schedule for each in others),
+            earlier=first.earlier.union(*(each.earlier for each in others)),
         )
         for first, *others in (sorted(group, key=lambda each: each.schedule) for group in groups.values())
     ]

@@ -1,11 +1,13 @@
 """What an operator can do about a problem or a gap. `render/` spells each as a command."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from enum import StrEnum
 from math import floor
 
 from msgspec import Struct
 
-from recur.model.flow import Holdup, HoldupKind
+from recur.model.flow import Holdup, HoldupKind, Stretch
 from recur.model.problem import (
     Broken,
     Failing,
@@ -27,11 +29,11 @@ from recur.model.problem import (
     Unserved,
     WrongClock,
 )
-from recur.model.run import RunState
 from recur.model.schedule import AnySchedule, BrokenSchedule, PauseSource
 from recur.model.timing import Instant, Slot
 
 MOST_IDS = 1000  # a longer command could not be pasted
+_MOST_BACKFILLS = 20  # likewise
 
 
 class Requeue(Struct, frozen=True):
@@ -51,6 +53,10 @@ class Backfill(Struct, frozen=True, kw_only=True):
     first: Slot
     last: Slot
     force: bool = False  # they may have run
+
+
+class InTurn(Struct, frozen=True):
+    repairs: tuple[Requeue | Backfill, ...]
 
 
 class Resume(Struct, frozen=True):
@@ -93,6 +99,7 @@ Repair = (
     Requeue
     | RequeueFailed
     | Backfill
+    | InTurn
     | Resume
     | Restart
     | Cancel
@@ -124,8 +131,8 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
             return Sync()
         case Paused(source=PauseSource.COMMAND | PauseSource.ALL) | Halted():
             return Resume(problem.schedule)
-        case Failing(blocks=HeldUp(holdup=holdup)) | HeldUp(holdup=holdup):
-            return repair_of(holdup)
+        case Failing(blocks=HeldUp() as held) | (HeldUp() as held):
+            return repair_of(held.holdup, *held.earlier)
         case Failing(is_requeued=False):
             return Requeue((problem.run,))
         case UnscheduledFailing(is_requeued=False):
@@ -147,16 +154,27 @@ def repair_for(problem: Problem | Paused) -> Repair | None:
     return None
 
 
-def repair_of(holdup: Holdup) -> Repair:
+def repair_of(holdup: Holdup, *alike: Holdup) -> Repair:
     """With nothing to repair upstream, it is to run without that."""
     if holdup.kind is HoldupKind.PAUSED:
         return Resume(holdup.schedule)
-    if holdup.kind is HoldupKind.NOT_RUN:
-        return Backfill(
-            schedule=holdup.schedule, first=holdup.first, last=holdup.last, force=holdup.may_have_run
-        )
-    needs_force = holdup.kind is not HoldupKind.RUN_ENDED or holdup.state is RunState.BLOCKED
-    return Requeue(tuple(sorted(holdup.runs)[:MOST_IDS]), force=needs_force)
+    runs = sorted(holdup.runs.union(*(each.runs for each in alike)))
+    requeues = [Requeue(tuple(runs[:MOST_IDS]), force=not holdup.is_repairable)] if runs else []
+    backfills = _backfills(holdup.stretches.union(*(each.stretches for each in alike)))
+    repairs: tuple[Requeue | Backfill, ...] = (*requeues, *backfills[:_MOST_BACKFILLS])
+    return repairs[0] if len(repairs) == 1 else InTurn(repairs)
+
+
+def _backfills(stretches: Iterable[Stretch]) -> list[Backfill]:
+    """As few as will do, oldest first. A backfill leaves the slots between them that have runs."""
+    joined: dict[tuple[str, int, bool], list[Slot]] = defaultdict(list)
+    for each in stretches:
+        joined[each.schedule, each.section, each.may_have_run] += each.first, each.last
+    backfills = (
+        Backfill(schedule=name, first=min(slots), last=max(slots), force=force)
+        for (name, _, force), slots in joined.items()
+    )
+    return sorted(backfills, key=lambda each: (each.first, each.schedule))
 
 
 def why_unrepairable(schedule: AnySchedule, series: int) -> Unrepairable | None:

@@ -54,6 +54,23 @@ def held_up(db: Database, names: Collection[str], waiting_since: Instant) -> lis
     return [*TABLE.among(db, blocked, names), *(run for run in waiting if run.created <= waiting_since)]
 
 
+def blocked_since_success(db: Database, names: Collection[str]) -> list[tuple[str, int, int | None]]:
+    """The schedule, id and blocker of each such run, oldest first, for those that have several blocked."""
+    is_blocked = "awaits IS NOT NULL AND state = 'blocked'"
+    success = (
+        "SELECT MAX(id) FROM runs own WHERE own.schedule = runs.schedule AND own.state || '' = 'succeeded'"
+    )
+    several = (
+        f"SELECT schedule AS name, COALESCE(({success}), 0) AS success FROM runs"
+        f" WHERE schedule IN (…) AND {is_blocked} GROUP BY schedule HAVING COUNT(*) > 1"
+    )
+    sql = (
+        f"WITH several AS MATERIALIZED ({several}) SELECT schedule, id, blocker FROM several CROSS JOIN runs"
+        f" WHERE schedule = name AND {is_blocked} AND id > success ORDER BY id"
+    )
+    return [(name, run, blocker) for name, run, blocker in db.among(sql, names)]
+
+
 def with_blockers(db: Database, run_id: int) -> list[Run]:
     """That run, the one that holds it up, and so on for up to a hundred."""
     chain = (

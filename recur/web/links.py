@@ -12,6 +12,7 @@ from recur.rules.repairs import (
     Backfill,
     Cancel,
     Dismiss,
+    InTurn,
     Repair,
     Requeue,
     RequeueFailed,
@@ -64,6 +65,8 @@ def repair_button(repair: Repair | Unrepairable | None, schedule: AnySchedule | 
                 | {"others": " ".join(map(str, runs[1:]))}
                 | ({"force": "on"} if force else {}),
             )
+        case InTurn(repairs):  # the page then offers the next
+            return repair_button(repairs[0], schedule)
         case RequeueFailed():
             return RepairButton(
                 words="Requeue the failed runs",

@@ -192,3 +192,50 @@ def test_why_names_the_disabled_step_at_which_a_flow_ends(world):
     hours(world, 0)
     text = why(world, "load")
     assert "before transform, which is disabled" in str(text) and text.command is None
+
+
+def test_status_repairs_every_slot_that_was_blocked_since_a_success(world):
+    world.sync(file({"dump": HOURLY, "copy": "after: dump", "prune": "after: copy", "log": "after: dump"}))
+    hours(world, 1, 0, 1, 1, 1)
+    *_, first, second, third = (run.id for run in world.runs("dump"))
+    command = f"recur requeue {first} {second} {third}"
+    assert [fix for _, _, fix in trouble(world)] == [f"recur logs {third}; {command}"]
+    [(_, cause, fix)] = trouble(world, "prune")
+    assert fix == command and cause.endswith("which failed; earlier runs are blocked too")
+
+
+DAILY_REPORT = {"extract": f"{HOURLY}, misfire: skip", "load": "after: extract"} | {
+    "report": "cron: '0 8 * * *', after: load"
+}
+
+
+def backfill_of(first, last):
+    return f"recur backfill extract --from 2027-03-10T0{first}:00:00Z --to 2027-03-10T0{last}:00:01Z"
+
+
+def test_one_line_repairs_separate_stretches_and_failures_of_a_window(world):
+    world.sync(file(DAILY_REPORT))
+    for code in (0, 1, 0):  # at 02:00, 04:00 and 06:00
+        world.later("1h")
+        hours(world, code)
+    hours(world, 0, 0)
+    failed = world.runs("extract")[1].id
+    command = f"recur requeue {failed} && {backfill_of(1, 5)}"
+    assert why(world, "report").command == trouble(world)[0][2] == listed(world, "report")[0][2] == command
+    assert trouble(world)[0][1].endswith("and by more")
+    assert [text.endswith("report") for _, text, _ in listed(world)] == [True] * 4
+
+    requeue(world.session, [failed])
+    backfill(world.session, "extract", "01:00", "05:00:01")
+    world.work_off()
+    assert trouble(world) == listed(world) == [] and world.runs("report")[0].state == "succeeded"
+
+
+@on_sqlite
+def test_a_repair_spans_no_slot_that_a_catch_up_run_stands_for(world):
+    for misfire in ("skip", "once", "skip"):
+        world.sync(file(DAILY_REPORT | {"extract": f"{HOURLY}, misfire: {misfire}"}))
+        world.later("1h")
+        hours(world, 0)
+    hours(world, 0, 0)
+    assert why(world, "report").command == f"{backfill_of(1, 1)} && {backfill_of(5, 5)}"
