@@ -1,4 +1,4 @@
-"""The HTTP API, over 10,000 schedules and a million runs. Each figure is the median of several goes."""
+"""The HTTP API, over 10,000 schedules and 100,000 runs. Each figure is the median of several goes."""
 
 import json
 import re
@@ -16,7 +16,7 @@ from benchmarks.scratch import PATIENCE, Scratch
 from recur.actions.tokens import create_token
 from recur.session import Session, this_user
 
-_GOES = 5
+_GOES = 3
 _BULK = 10_000
 _REQUESTS: dict[str, Callable[[int], object]] = {  # each with its body for a go
     "GET /schedules/NAME": lambda go: None,
@@ -37,7 +37,7 @@ _REQUESTS: dict[str, Callable[[int], object]] = {  # each with its body for a go
 
 def api(_: Bench) -> Iterator[Row]:
     with Scratch() as scratch:
-        history.build(scratch, 10_000, 1_000_000, jobs={"shared": {"command": "true"}})
+        history.build(scratch, 10_000, 100_000, jobs={"shared": {"command": "true"}})
         with history.opened(scratch) as db:
             _token, secret = create_token(Session(db, this_user()), "bench")
         scratch.launch(Recur().bin / "recur", "dashboard", "--port", "0", "--no-link")
@@ -51,7 +51,7 @@ def api(_: Bench) -> Iterator[Row]:
                     for go in range(_GOES)
                 ]
                 size = f", {_BULK:,} at once" if line.endswith("one-offs") else ""
-                yield Row(f"`{line}`{size}; 10,000 schedules, a million runs", "ms", {"recur": median(took)})
+                yield Row(f"`{line}`{size}; 10,000 schedules, 100,000 runs", "ms", {"recur": median(took)})
 
 
 def _timed(connection: HTTPConnection, line: str, body: object, secret: str) -> float:
