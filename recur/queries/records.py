@@ -156,8 +156,11 @@ def run_records(
     db: Database, selected: Sequence[Run], owners: Mapping[str, AnySchedule] | None = None
 ) -> list[RunRecord]:
     """`owners` are their schedules, if the caller has them."""
-    if owners is None:
-        owners = health.owners_of(db, selected)
+    with db.reading():
+        return _run_records(db, selected, health.owners_of(db, selected) if owners is None else owners)
+
+
+def _run_records(db: Database, selected: Sequence[Run], owners: Mapping[str, AnySchedule]) -> list[RunRecord]:
     tried = attempts.of_runs(db, (run.id for run in selected if run.attempts))
     waits = health.wait_reasons(db, selected, owners)
     zones = {name: schedule.zone for name, schedule in owners.items()}

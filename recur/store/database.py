@@ -211,8 +211,9 @@ class Database(ABC):
     def among(self, sql: str, values: Iterable[Any]) -> list[Row]:
         """The rows of a query whose `(…)` stands for a list of any length."""
         rows: list[Row] = []
-        for chunk in _chunks(sorted(set(values))):
-            rows += self.rows(sql.replace("…", marks(chunk)), chunk)
+        if distinct := set(values):
+            for chunk in _chunks(sorted(distinct)):
+                rows += self.rows(sql.replace("…", marks(chunk)), chunk)
         return rows
 
     def __enter__(self) -> Self:
