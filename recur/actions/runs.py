@@ -15,6 +15,7 @@ from recur.session import BATCH, Session, in_batches, look, transaction
 from recur.store import jobs, one_offs, runs, schedules
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
+from recur.wording import exact_time
 
 
 class Triggered(Result, frozen=True, kw_only=True):
@@ -132,9 +133,12 @@ def _why_not_again(
         )
     if run.is_held_up and not force:
         how = "waits for" if run.is_unfinished else "is blocked by"
+        about = f"why {run.name} {exact_time(run.slot, work.zone_for(schedule))}"
+        if run.origin is Origin.TRIGGER:  # `why` knows only slots
+            about = f"show {run.blocker or run.id}"
         return Refused(
             f"run {run.id} {how} {run.awaits or 'an upstream'}",
-            f"`recur why {run.name}` says what that needs; to run it without, add `force`",
+            f"`recur {about}` says what that needs; to run it without, add `force`",
             code=ErrorCode.NEEDS_FORCE,
         )
     if run.state is RunState.SUCCEEDED and not force:

@@ -173,6 +173,8 @@ def _health_after(work: UnitOfWork, schedule: AnySchedule, run: Run, job: Job) -
     if (health.failures and health.last_alert_at is not None) or health.overdue:
         after = f", after {plural(health.failures, 'failure')}" if health.failures else ""
         title, body = f"{run.name} recovered", f"Run {run.id} succeeded{after}."
+        if work.has_dependencies and dependents.blocks_slots(work.db, run.name):
+            body += f"\n\nIt still blocks runs of other slots. To repair those: {program()} gaps"
         send_alert(work, job, AlertKind.RECOVERED, run.schedule, run.id, title, body)
     return replace(
         health,

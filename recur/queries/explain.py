@@ -89,6 +89,8 @@ def _explain(db: Database, schedule: AnySchedule, time: Slot, now: Instant) -> E
             outcome = outcomes.of_pruned(slot, schedule.cursor.pruned_through or 0)
         elif is_later:
             outcome, cause = outcomes.of_unfollowed(of_root.schedule, of_root.outcome), of_root
+        elif outcome.fate is Fate.BEFORE and of_root.outcome.run and of_root.outcome.slot:
+            outcome = outcomes.of_before_added(of_root.outcome.slot)
     may_be_a_slot = outcome.slot == time or (outcome.slot is None and outcome.fate is Fate.PRUNED)
     return Explanation(
         now=now,

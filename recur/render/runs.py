@@ -95,6 +95,8 @@ def result_text(run: RunRecord) -> str:
 def run_outlook(run: RunRecord, now: Instant) -> str:
     """A sentence on what an unfinished run waits for. Empty if it waits for nothing."""
     match run.waiting:
+        case None if run.state is RunState.BLOCKED and run.origin is Origin.TRIGGER:  # and so is no gap
+            return f"It is blocked by {run.awaits}; `recur show {run.blocker}` says what that needs."
         case None if run.state is RunState.BLOCKED:
             return f"It is blocked by {run.awaits}; `recur gaps {run.schedule}` says what that needs."
         case None:

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import groupby, islice
+from itertools import groupby
 
 from recur.model.problem import (
+    HeldUp,
     HookFailing,
     InternalFault,
     Problem,
@@ -49,7 +50,7 @@ _RUNNER_COLUMNS = (
 _NO_SCHEDULES = "There are no schedules. Write some in the file, and run `recur sync`."
 _NONE_SELECTED = "No schedule is selected; `recur history` lists one-offs."
 _MOST_PROBLEMS = 10
-_MOST_HEALTHY = 30
+_MOST_OTHERS = 30
 _MOST_RESULTS = 8
 _STATE_STYLES = {
     "active": Style.PLAIN,
@@ -123,7 +124,7 @@ def status_blocks(
 
     listed = status.schedules
     if screen.is_terminal and not everything:
-        listed = list(islice(listed, sum(bool(row.record.problems) for row in listed) + _MOST_HEALTHY))
+        listed = _for_a_screen(listed)
     yield Table(_SCHEDULE_COLUMNS, [_schedule_cells(screen, row, status.now) for row in listed])
     if more := len(status.schedules) - len(listed):
         dots = "…" if screen.has_symbols else "..."
@@ -132,6 +133,14 @@ def status_blocks(
     yield Line((_summary(status.schedules), Style.DIM))
     if any(row.record.overridden for row in listed):
         yield Line(("* overridden by `recur reschedule`; `recur show NAME` says how", Style.DIM))
+
+
+def _for_a_screen(rows: Sequence[ScheduleStatus]) -> list[ScheduleStatus]:
+    """Those that are only blocked count as others, or a wide fan would push its cause off the screen."""
+    at_fault, others = list[ScheduleStatus](), list[ScheduleStatus]()
+    for row in rows:
+        (others if all(isinstance(each, HeldUp) for each in row.record.problems) else at_fault).append(row)
+    return at_fault + others[:_MOST_OTHERS]
 
 
 def check_blocks(screen: Screen, status: Status) -> Iterator[Block]:

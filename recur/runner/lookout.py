@@ -14,11 +14,12 @@ from recur.model.timing import Instant
 from recur.model.trouble import Episode
 from recur.queries import health
 from recur.render.problems import problem_cause, problem_fix
-from recur.store import alerts, trouble
+from recur.store import alerts, dependents, trouble
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
 from recur.structs import replace
 from recur.units import DAY, HOUR, MINUTE, format_duration
+from recur.wording import program
 
 _SHORTEST_PAUSE_SECONDS = 5  # between looks
 _QUIET_PAUSE_SECONDS = MINUTE
@@ -195,7 +196,10 @@ def _report_end(work: UnitOfWork, episode: Episode) -> None:
         of_job=episode.job,
         trouble=episode.kind,
     )
-    _send(work, episode, AlertKind.RECOVERED, None, title, f"It was noticed {_age(work, episode)} ago.")
+    body = f"It was noticed {_age(work, episode)} ago."
+    if episode.kind == ProblemKind.BLOCKED and dependents.has_blocked_slots(work.db, episode.schedule or ""):
+        body += f"\n\nEarlier slots are still blocked. To repair those: {program()} gaps {episode.schedule}"
+    _send(work, episode, AlertKind.RECOVERED, None, title, body)
 
 
 def _send(

@@ -10,6 +10,7 @@ from recur.store.runs import SLOTTED, TABLE
 
 # Spelt as in the partial indexes.
 _UNDECIDED = "schedule = ? AND awaits IS NOT NULL"
+_BLOCKED_SLOT = f"state = 'blocked' AND {SLOTTED}"
 
 
 def undecided(db: Database, schedule: str) -> list[Run]:
@@ -69,6 +70,16 @@ def blocked_since_success(db: Database, names: Collection[str]) -> list[tuple[st
         f" WHERE schedule = name AND {is_blocked} AND id > success ORDER BY id"
     )
     return [(name, run, blocker) for name, run, blocker in db.among(sql, names)]
+
+
+def has_blocked_slots(db: Database, schedule: str) -> bool:
+    return bool(db.value(f"SELECT 1 FROM runs WHERE {_UNDECIDED} AND {_BLOCKED_SLOT} LIMIT 1", [schedule]))
+
+
+def blocks_slots(db: Database, upstream: str) -> bool:
+    dependents = "SELECT schedule FROM dependencies WHERE upstream = ?"
+    clauses = f"WHERE schedule IN ({dependents}) AND awaits IS NOT NULL AND awaits = ? AND {_BLOCKED_SLOT}"
+    return bool(db.value(f"SELECT 1 FROM runs {clauses} LIMIT 1", [upstream, upstream]))
 
 
 def with_blockers(db: Database, run_id: int) -> list[Run]:

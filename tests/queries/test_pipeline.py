@@ -4,8 +4,9 @@ import pytest
 
 from recur.actions.backfill import backfill
 from recur.actions.pause import pause
-from recur.actions.runs import cancel_run, requeue
+from recur.actions.runs import cancel_run, requeue, trigger
 from recur.actions.schedules import cancel_series
+from recur.errors import Refused
 from recur.model.event import Actor
 from recur.queries.details import schedule_details
 from recur.queries.explain import explain
@@ -13,11 +14,12 @@ from recur.queries.gaps import gaps
 from recur.queries.pipeline import graph, grid
 from recur.queries.selector import Selector
 from recur.queries.status import status
-from recur.render.blocks import Screen, plain_lines
+from recur.render.blocks import Screen, Table, plain_lines
 from recur.render.details import details_blocks
 from recur.render.explain import ExplanationText
 from recur.render.gaps import gap_command, gap_text
 from recur.render.json import status_record
+from recur.render.status import status_blocks
 from recur.runner.lookout import look
 from recur.store import alerts
 from tests.support.flows import end, file
@@ -239,3 +241,54 @@ def test_a_repair_spans_no_slot_that_a_catch_up_run_stands_for(world):
         hours(world, 0)
     hours(world, 0, 0)
     assert why(world, "report").command == f"{backfill_of(1, 1)} && {backfill_of(5, 5)}"
+
+
+def test_a_recovery_says_whether_earlier_slots_are_still_blocked(world):
+    world.sync(file({"dump": HOURLY + ", notify: {command: a}", "copy": "after: dump, notify: {command: b}"}))
+
+    def recoveries():
+        sent = alerts.TABLE.select(world.db, "WHERE kind = 'recovered' ORDER BY id")
+        return [alert.body.split(": ")[-1] for alert in sent]
+
+    hours(world, 1, 0)
+    assert recoveries() == ["recur gaps", "recur gaps copy"]
+    requeue(world.session, [1])
+    world.work_off()
+    hours(world, 1)
+    requeue(world.session, [world.runs("dump")[-1].id])
+    world.work_off()
+    hours(world, 0)
+    assert len(recoveries()) == 4 and "gaps" not in "".join(recoveries()[2:])
+
+
+@on_sqlite
+def test_a_refused_requeue_points_to_what_blocks_that_very_run(world):
+    world.sync(file({"dump": HOURLY, "copy": "after: dump"}))
+    hours(world, 1, 0)
+    trigger(world.session, "dump")
+    world.step()
+    world.end(code=1)
+    for run, command in (2, "`recur why copy 2027-03-10T01:00:00Z`"), (6, "`recur show 5`"):
+        with pytest.raises(Refused) as refusal:
+            requeue(world.session, [run])
+        assert refusal.value.fix.startswith(command)
+
+
+@on_sqlite
+def test_why_knows_a_followers_slot_that_was_backfilled_from_before_it_was_added(world):
+    world.sync(file({"dump": HOURLY, "copy": "after: dump"}))
+    backfill(world.session, "dump", "2027-03-01 03:00", "2027-03-01 04:00", only=True)
+    world.work_off()
+    text = why(world, "copy", "2027-03-01 03:00")
+    assert str(text).startswith("Nothing ran for 2027-03-01 03:00 UTC, which is before copy was added")
+    assert text.command == "recur backfill copy --from 2027-03-01T03:00:00Z --to 2027-03-01T03:00:01Z"
+    assert len(backfill(world.session, "copy", "2027-03-01 03:00", "2027-03-01 03:00:01").runs) == 1
+
+
+@on_sqlite
+def test_a_blocked_fan_does_not_push_its_cause_off_a_terminal(world):
+    world.sync(file({"top": HOURLY} | {f"step{number}": "after: top" for number in range(40)}))
+    hours(world, 1)
+    blocks = status_blocks(Screen(width=100), status(world.db), None)
+    [table] = [block for block in blocks if isinstance(block, Table)]
+    assert len(table.rows) == 31 and table.rows[0][0][0] == "top"
