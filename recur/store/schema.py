@@ -332,6 +332,7 @@ TABLES: Mapping[str, TableSchema] = {
         [
             "INDEX events_of_schedule ON events (schedule, id)",
             "INDEX events_of_job ON events (job, id) WHERE job IS NOT NULL",
+            "INDEX events_of_unscheduled_run ON events (run) WHERE job IS NOT NULL",
             "INDEX events_time ON events (time)",
             "INDEX events_unusual ON events (level, id) WHERE level <> 'info'",
         ],

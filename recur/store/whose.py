@@ -27,7 +27,7 @@ class Whose(Struct, frozen=True, kw_only=True):
 
     def event_conditions(self) -> list[Condition]:
         unscheduled = (
-            self._labelled("schedule IS NULL AND run") if self.labels else one_of("job", self.jobs or ())
+            self._labelled("job IS NOT NULL AND run") if self.labels else one_of("job", self.jobs or ())
         )
         return [*one_of("schedule", self.schedules), *unscheduled]
 
@@ -40,9 +40,10 @@ class Whose(Struct, frozen=True, kw_only=True):
         labelled = labels.on_run(run_column, self.labels)
         if self.jobs is None:
             return [labelled]
+        # The empty concatenation keeps the search on the index of labels.
         return [
             Condition(f"{labelled.sql} AND {each.sql}", [*labelled.values, *each.values])
-            for each in one_of("job", self.jobs)
+            for each in one_of("job || ''", self.jobs)
         ]
 
 
