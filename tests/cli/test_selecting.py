@@ -79,3 +79,14 @@ def test_a_one_off_from_the_command_line(listed, inline):
     assert (moved["id"], moved["args"], moved["waiting"]) == (1, ["8"], "time")
     assert "name its job: digest" in inline("trigger", "a1", "--at", "1h", status=1).err
     assert inline("cancel", "--key", "k", "--json").json[0]["state"] == "cancelled"
+
+
+def test_a_one_off_is_moved_by_its_key_alone_and_status_finds_it(listed, inline):
+    inline("trigger", "digest", "--key", "k", "--arg", "7", "--label", "tenant=7")
+    inline("trigger", "digest", "--key", "k", "--at", "2d", "--replace")
+    [run] = inline("history", "-l", "tenant=7", "--json").json
+    assert (run["args"], run["waiting"]) == (["7"], "time")
+    inline("pause", "--all", "--reason", "deploy")
+    shown = inline("status", "-l", "tenant=7").out
+    assert "paused all schedules and one-offs until `recur resume --all` (deploy)" in shown
+    assert "No schedule is selected" in shown
