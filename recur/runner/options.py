@@ -6,9 +6,9 @@ from enum import StrEnum
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import asdict
 
 from recur.engine.heartbeats import SILENT_AFTER_SECONDS
+from recur.model.codec import to_json
 from recur.process.spec import ExecSpec, module_spec
 from recur.store.database import FROZEN_AFTER_SECONDS
 
@@ -58,6 +58,4 @@ class Options(Struct, frozen=True, kw_only=True):
         return msgspec.convert(json.loads(text), Options)
 
     def exec_spec(self) -> ExecSpec:
-        defaults = asdict(Options())
-        given = {name: value for name, value in asdict(self).items() if value != defaults[name]}
-        return module_spec("recur.runner", json.dumps(given), env=os.environ)
+        return module_spec("recur.runner", json.dumps(to_json(self)), env=os.environ)

@@ -21,7 +21,8 @@ STUBBORN = "trap '' TERM; sleep 999 & trap - TERM; echo $! $PPID; wait"
 
 def rewrite(runner, owner, key, **fields):
     with open_record(f"{runner.spool}/{owner}/{key}", os.O_RDWR) as record:
-        vars(record).update(fields)
+        for name, value in fields.items():
+            setattr(record, name, value)
         record.save()
 
 
