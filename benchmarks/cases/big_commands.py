@@ -5,7 +5,6 @@ One slot a second may miss the moment at which the write lock is held. So a prob
 runner does, 20 times a second, and its longest wait counts as lateness.
 """
 
-import compileall
 import time
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
@@ -37,7 +36,7 @@ def one_edit(_: Bench) -> Iterator[Row]:
     for name in (recur.name, COMMIT):
         with Scratch() as scratch:
             if name == COMMIT:
-                compileall.compile_dir(Released(scratch.folder / name).folder, quiet=1)
+                Released(scratch.folder / name)
                 scratch.env["PYTHONPATH"] = str(scratch.folder / name)
             recur.define(scratch, jobs)
             recur.timed(scratch, "sync")

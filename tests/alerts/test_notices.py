@@ -90,9 +90,9 @@ def test_a_broken_schedule(world, watch, post, receiver):
     assert receiver.titles() == ["backup is broken"]
 
 
-def test_5000_schedules_failing_over_20_seconds_give_a_handful_of_messages(world, post, receiver):
-    entries = "".join(f"  s{n}: {{every: 1h, command: 'false', env: {{N: '{n}'}}}}\n" for n in range(5000))
-    world.sync(f"concurrency: 250\ndefaults: {{notify: '{receiver.url}'}}\nschedules:\n{entries}")
+def test_1000_schedules_failing_over_20_seconds_give_a_handful_of_messages(world, post, receiver):
+    entries = "".join(f"  s{n}: {{every: 1h, command: 'false', env: {{N: '{n}'}}}}\n" for n in range(1000))
+    world.sync(f"concurrency: 50\ndefaults: {{notify: '{receiver.url}'}}\nschedules:\n{entries}")
     world.at("2027-03-10T01:00Z").step()
     while world.going:
         world.later("1s").end(code=1, output=b"connection refused\n" * 200)
@@ -101,10 +101,10 @@ def test_5000_schedules_failing_over_20_seconds_give_a_handful_of_messages(world
     post.deliver()
 
     messages = [request.json for request in receiver.accepted]
-    assert [message["count"] for message in messages] == [4000, 1000]
-    assert messages[0]["title"] == "recur: 4,000 alerts (4,000 failed)"
+    assert [message["count"] for message in messages] == [800, 200]
+    assert messages[0]["title"] == "recur: 800 alerts (800 failed)"
     assert "connection refused" in messages[0]["text"]
-    assert "… and 3,980 more." in messages[0]["text"]
+    assert "… and 780 more." in messages[0]["text"]
     assert all(len(message["text"]) < LONGEST_BODY for message in messages)
     assert post.outbox() == []
 

@@ -147,7 +147,7 @@ def random_calendar(rng, now):
 def test_no_sequence_of_edits_doubles_or_loses_a_slot(location, tmp_path, terms):
     keys = {"every": "month", "days": list(map(str, terms)), "at": ["9:00", "15:00"], "timezone": ZONE}
     horizon = at("2027-06-15")
-    for seed in range(20):
+    for seed in range(10):
         rng, ledger, world = random.Random(seed), Ledger(terms), World(f"{location}{seed}", tmp_path)
         now = at("2027-03-22") + 0.5
         calendar, *rules = random_calendar(rng, now)

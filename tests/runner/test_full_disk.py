@@ -3,7 +3,7 @@
 import os
 import shutil
 import sqlite3
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
@@ -37,9 +37,9 @@ def site(request, small_disk, tmp_path):
 
 
 def fill(disk):
-    with suppress(OSError), open(disk / "filler", "ab") as filler:
+    """A live runner may free its reserve at once, so the free space proves nothing."""
+    with pytest.raises(OSError, match="No space"), open(disk / "filler", "ab") as filler:
         filler.write(bytes(13_000_000))
-    assert shutil.disk_usage(disk).free == 0
 
 
 def assert_pruned(site):

@@ -142,14 +142,17 @@ class Flows(RuleBasedStateMachine):
                     requeue(self.world.session, gap.cause.ids)
                 case Backfill(schedule=name, first=first, last=last):
                     backfill(self.world.session, name, first, last + 1)
-        assert [run for run in self.world.runs() if run.state == "blocked" and run.origin != "trigger"] == []
+        blocked = [run for run in self.world.runs() if run.state == "blocked" and run.origin != "trigger"]
+        assert not blocked, "left behind by the repair"
 
     @rule(name=names)
     def each_blocked_run_has_a_repair(self, name):
         status_record(status(self.world.db))
         for run in self.world.runs(name)[-3:]:
             text = ExplanationText(explain(self.world.db, name, run.slot))
-            assert text.command or run.state != "blocked" or run.origin == "trigger"
+            assert text.command or run.state != "blocked" or run.origin == "trigger", (
+                "left behind, with no fix"
+            )
 
     @invariant()
     def promises_hold(self):

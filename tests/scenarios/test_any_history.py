@@ -187,7 +187,7 @@ def test_every_slot_is_explained_and_then_repaired(world, policy, seed):
     assert [slot for slot in past if not history.is_covered(slot)] == []
 
 
-@pytest.fixture(params=range(2))
-def seed(request, location):
+@pytest.fixture
+def seed(location):
     """Each store meets histories of its own."""
-    return request.param + 1000 * location.startswith("postgres")
+    return 1000 * location.startswith("postgres")

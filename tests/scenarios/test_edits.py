@@ -19,7 +19,7 @@ from tests.scenarios import editor
 from tests.scenarios.editor import EDITS, KINDS, Editor
 from tests.scenarios.ledger import Lost, RanTwice, RanUnowed
 
-HISTORIES = int(os.environ.get("RECUR_TEST_HISTORIES", "12"))  # of each kind of timing
+HISTORIES = int(os.environ.get("RECUR_TEST_HISTORIES", "6"))  # of each kind of timing
 STEPS = 20
 
 

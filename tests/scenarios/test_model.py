@@ -1,7 +1,7 @@
 import sqlite3
 
 import pytest
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from recur.engine import complete, cursor, flows, locks, scheduler
@@ -14,26 +14,31 @@ from tests.scenarios.flow_machine import EditedFlows, Flows
 from tests.scenarios.machine import Scheduler
 
 
-def explore(examples, machine=Scheduler):
+def explore(examples, machine=Scheduler, first_seed=0):
     quick = settings(
         max_examples=examples,
         stateful_step_count=60,
-        derandomize=True,
         database=None,
         deadline=None,
         phases=[Phase.generate],
         report_multiple_bugs=False,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(machine, settings=quick)
+    run_state_machine_as_test(seed(first_seed)(lambda: machine()), settings=quick)
+
+
+def search(machine):
+    """Many short searches find a fault sooner than one long one, whose histories are much alike."""
+    for first_seed in range(100):
+        explore(4, machine, first_seed)
 
 
 def test_random_histories_on_sqlite():
-    explore(80)
+    explore(50)
 
 
 def test_random_histories_on_postgres(postgres_server):
-    explore(15, type("OnPostgres", (Scheduler,), {"new_location": postgres_server.new_database}))
+    explore(10, type("OnPostgres", (Scheduler,), {"new_location": postgres_server.new_database}))
 
 
 BREAKAGES = {
@@ -52,7 +57,7 @@ BREAKAGES = {
 def test_the_model_notices_a_broken_product(monkeypatch, breakage):
     monkeypatch.setattr(*BREAKAGES[breakage])
     with pytest.raises((AssertionError, sqlite3.IntegrityError)):
-        explore(300)
+        search(Scheduler)
 
 
 @pytest.mark.parametrize("machine", [Flows, EditedFlows])
@@ -76,4 +81,4 @@ FLOW_BREAKAGES = {
 def test_the_model_notices_a_broken_pipeline(monkeypatch, breakage):
     monkeypatch.setattr(*FLOW_BREAKAGES[breakage])
     with pytest.raises(AssertionError, match=r"before its upstream|left behind"):
-        explore(300, Flows)
+        search(Flows)

@@ -17,6 +17,7 @@ import pytest
 
 from recur.process.system import uptime
 from recur.store.location import open_state
+from tests.support import warm
 from tests.support.waiting import eventually
 
 PROGRAM = os.path.join(os.path.dirname(sys.executable), "recur")
@@ -62,14 +63,13 @@ class Recur:
 
     def __call__(self, *arguments, status=0, env=None, text=True, **options):
         """Asserts the exit status, unless that is None. Returns the CompletedProcess."""
-        options = {
-            "cwd": self.folder,
-            "timeout": 60,
-            "stdin": None if "input" in options else subprocess.DEVNULL,
-        } | options
-        done = subprocess.run(
-            [PROGRAM, *map(str, arguments)], env=self._environ(env), capture_output=True, text=text, **options
-        )
+        command, env = [PROGRAM, *map(str, arguments)], self._environ(env)
+        if text and not options and warm.can_run(command, env):
+            done = warm.run(command, env, self.folder)
+        else:
+            stdin = None if "input" in options else subprocess.DEVNULL
+            options = {"cwd": self.folder, "timeout": 60, "stdin": stdin} | options
+            done = subprocess.run(command, env=env, capture_output=True, text=text, **options)
         assert status in (None, done.returncode), f"exit {done.returncode}\n{done.stdout}\n{done.stderr}"
         assert "recur itself failed" not in str(done.stderr), done.stderr
         return done

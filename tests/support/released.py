@@ -1,5 +1,6 @@
 """The released recur, taken from git, for tests of an upgrade."""
 
+import compileall
 import io
 import shutil
 import subprocess
@@ -25,6 +26,7 @@ class Released:
             pytest.skip(f"needs git, and commit {COMMIT}")
         with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
             tar.extractall(folder, filter="data")
+        compileall.compile_dir(folder, quiet=1)
 
     def start(self, recur, *arguments):
         """As `recur.start`, on the same state and in the same folder."""

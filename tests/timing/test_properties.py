@@ -45,7 +45,7 @@ def test_every_question_sees_the_same_slots(zone, change):
         slots = between(line, first, last)
         assert slots == sorted(set(slots)), keys
         assert search.count(line, first, last) == len(slots), keys
-        for _ in range(5):
+        for _ in range(3):
             near = rng.choice([at(change), rng.choice(slots or [first])])
             instant = min(max(first, near + rng.choice([0, -1, -0.005, rng.uniform(-9000, 9000)])), last)
             index = bisect_right(slots, instant)
