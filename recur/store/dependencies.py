@@ -108,7 +108,7 @@ def write_notes(db: Database, changes: FlowChanges) -> None:
 
 def _with_dependents(db: Database, runs: Sequence[Run], only: str = "") -> list[tuple[Run, str, str]]:
     """Each run with the name and the lock of each schedule that depends on its own."""
-    sql = f"SELECT upstream, schedule, lock {_DEPENDENTS} WHERE upstream IN (…) {only}"
+    sql = f"SELECT upstream, schedule, lock {_DEPENDENTS} WHERE upstream IN (…) {only} ORDER BY schedule"
     dependents: dict[str | None, list[tuple[str, str]]] = {}
     for upstream, schedule, lock in db.among(sql, (run.schedule for run in runs if run.schedule)):
         dependents.setdefault(upstream, []).append((schedule, lock))
