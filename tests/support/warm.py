@@ -4,6 +4,7 @@ Imports are most of such a command's time, and the tests give thousands of them.
 """
 
 import atexit
+import gc
 import json
 import os
 import signal
@@ -57,6 +58,7 @@ def _serve():
         app.load(name)
     import_module("recur.config.load")
     import_module("psycopg")
+    gc.freeze()  # or each exit would go through all that is imported
     for line in sys.stdin:
         if pid := os.fork():
             print(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]), flush=True)
@@ -69,9 +71,7 @@ def _serve():
             os.dup2(opened := os.open(path, os.O_RDWR), fd)
             os.close(opened)
         signal.alarm(60)
-        status = main()
-        sys.stderr.flush()
-        os._exit(status)
+        sys.exit(main())
 
 
 if __name__ == "__main__":
