@@ -13,13 +13,9 @@ else:
     from msgspec.structs import replace as replace
 
 
+@cache
 def defaults_of(record_type: type[Struct]) -> Mapping[str, object]:
     """By field. One that has no default is NODEFAULT."""
-    return _defaults(record_type)
-
-
-@cache
-def _defaults(record_type: type[Struct]) -> Mapping[str, object]:
     return {
         field.name: field.default if field.default_factory is NODEFAULT else field.default_factory()
         for field in fields(record_type)
