@@ -1,10 +1,9 @@
 """Random histories of random pipelines, against the soak's arithmetic of what each run needs."""
 
-import tempfile
 from contextlib import suppress
 
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import initialize, invariant, precondition, rule
 
 from recur.actions.backfill import backfill
 from recur.actions.pause import pause, resume
@@ -25,8 +24,9 @@ from recur.rules.dependencies import Progress
 from recur.rules.repairs import Backfill, Requeue, RequeueFailed
 from recur.store.unit_of_work import Snapshot
 from soak.pipelines import Pipelines
+from tests.scenarios.machine import WorldMachine
 from tests.support.flows import file
-from tests.support.world import World, instant
+from tests.support.world import instant
 
 NAMES = "abcde"
 names = st.sampled_from(NAMES)
@@ -48,22 +48,11 @@ def graphs(draw):
     return entries
 
 
-class Flows(RuleBasedStateMachine):
-    new_location = None  # a function; by default, a SQLite file
-
+class Flows(WorldMachine):
     def __init__(self):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
-        location = type(self).new_location() if type(self).new_location else f"{self.folder.name}/state.db"
-        self.world = World(location, self.folder.name)
-        if not self.world.db.shared:
-            self.world.db.execute("PRAGMA synchronous = OFF")
         self.began = self.world.now
         self.forced = set()
-
-    def teardown(self):
-        self.world.close()
-        self.folder.cleanup()
 
     @initialize(entries=graphs())
     def sync(self, entries):

@@ -63,7 +63,9 @@ class Expected:
         self.passed, self.period = max(self.passed, now), period or self.period
 
 
-class Scheduler(RuleBasedStateMachine):
+class WorldMachine(RuleBasedStateMachine):
+    """Each history has a state of its own."""
+
     new_location = None  # a function; by default, a SQLite file
 
     def __init__(self):
@@ -73,15 +75,20 @@ class Scheduler(RuleBasedStateMachine):
         self.world = World(location, self.folder.name)
         if not self.world.db.shared:
             self.world.db.execute("PRAGMA synchronous = OFF")
+
+    def teardown(self):
+        self.world.close()
+        self.folder.cleanup()
+
+
+class Scheduler(WorldMachine):
+    def __init__(self):
+        super().__init__()
         self.model = {}
         self.run_of = {}  # by schedule, series and slot
         self.failures = Counter()  # of each run, since it was last requeued
         self.started = set()
         self.exclusive = {}  # the lock of each start that is going, or None
-
-    def teardown(self):
-        self.world.close()
-        self.folder.cleanup()
 
     @initialize(file=files)
     def first_sync(self, file):
