@@ -11,7 +11,7 @@ from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
 from recur.model.outcome import Ending, Outcome, Output
 from recur.model.run import Attempt, HookCall, LockState, ProcessRef, Reason, Run, RunState
-from recur.rules.conditions import Answer, answer_of, as_last_check, is_fresh
+from recur.rules.conditions import Answer, answer_of, as_last_check, is_fresh, left_unretried
 from recur.store import attempts, events, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -98,9 +98,8 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
     if db.shared:
         db.advisory_lock({run.lock for run in their_runs.values()})
         their_runs = runs.by_id(db, their_runs)  # as they are now that no other runner can change them
-    by_key = {
-        attempt.key: attempt for tried in attempts.of_runs(db, their_runs).values() for attempt in tried
-    }
+    tried = attempts.of_runs(db, their_runs)
+    by_key = {attempt.key: attempt for of_run in tried.values() for attempt in of_run}
 
     changed_runs, closed, outputs, checked = [], [], [], []
     for ref, outcome in outcomes:
@@ -120,6 +119,9 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
                 if going_on := _go_on_after_check(work, run, attempt, answer):
                     changed_runs.append(going_on)
                     checked += [going_on] if answer is Answer.YES and is_fresh(ended, now=work.now) else []
+                    continue
+                if failed := left_unretried(run, tried[run.id], answer):
+                    changed_runs.append(_forgo_retry(work, run, ended, failed))
                     continue
                 ended = as_last_check(run, ended, answer)
             closed.append(ended)
@@ -147,6 +149,14 @@ def _go_on_after_check(work: UnitOfWork, run: Run, check: Attempt, answer: Answe
         work.emit_for(run, EventKind.RUN_WAITING, f"waits for its condition, until {until}")
     ready_at = min(work.now + condition.poll, deadline)
     return _retract_attempt(work, replace(run, condition_deadline=deadline, ready_at=ready_at), check)
+
+
+def _forgo_retry(work: UnitOfWork, run: Run, check: Attempt, failed: Attempt) -> Run:
+    """The run fails as its attempt before the check did. The caller writes the run."""
+    attempts.TABLE.delete(work.db, [check])
+    attempts.TABLE.update(work.db, [failed], "detail")
+    output = attempts.output(work.db, run.id, failed.number)
+    return replace(_fail(work, replace(run, attempts=failed.number), failed, output), ended=check.ended)
 
 
 def _is_late_success(run: Run, attempt: Attempt) -> bool:
@@ -202,8 +212,7 @@ def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -
     """The run is finished, or pending for a retry. The caller writes it."""
     assert attempt.ended is not None
     schedule, job = work.loaded(run.schedule), work.next_job_of(run)
-    took = format_elapsed(attempt.ended - attempt.started)
-    facts = {"attempt": attempt.number, "exit_code": attempt.exit_code, "reason": attempt.reason}
+    took, facts = _took(attempt), _facts(attempt)
     may_retry = not (schedule and schedule.has_ended(run.series))
     delay = job.retry.delay_after(run.attempts - run.attempts_before_requeue) if may_retry else None
 
@@ -220,9 +229,7 @@ def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -
         work.emit_for(run, EventKind.RUN_SKIPPED, "skipped: its condition was not met", Level.INFO, **facts)
         return finish_run(work, run, RunState.SKIPPED, Reason.CONDITION)
     if delay is None or attempt.reason is Reason.CONDITION:
-        what = f"failed after {took} ({ending(attempt)}); see `recur logs {run.id}`"
-        work.emit_for(run, EventKind.RUN_FAILED, what, Level.ERROR, **facts)
-        return finish_run(work, run, RunState.FAILED, attempt.reason, attempt=attempt, output=output)
+        return _fail(work, run, attempt, output)
 
     retry_at = attempt.ended + delay
     what = f"failed ({ending(attempt)}); attempt {run.attempts + 1} in {format_duration(delay)}"
@@ -236,6 +243,21 @@ def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -
     )
     _owe_hook(work, run, job, HookName.ON_RETRY)
     return run
+
+
+def _fail(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -> Run:
+    what = f"failed after {_took(attempt)} ({ending(attempt)}); see `recur logs {run.id}`"
+    work.emit_for(run, EventKind.RUN_FAILED, what, Level.ERROR, **_facts(attempt))
+    return finish_run(work, run, RunState.FAILED, attempt.reason, attempt=attempt, output=output)
+
+
+def _took(attempt: Attempt) -> str:
+    assert attempt.ended is not None
+    return format_elapsed(attempt.ended - attempt.started)
+
+
+def _facts(attempt: Attempt) -> dict[str, object]:
+    return {"attempt": attempt.number, "exit_code": attempt.exit_code, "reason": attempt.reason}
 
 
 def _retract_attempt(work: UnitOfWork, run: Run, attempt: Attempt) -> Run:

@@ -1,9 +1,11 @@
 """What the check of an `only_if` has answered."""
 
 import json
+from collections.abc import Sequence
 from enum import Enum, auto
 
 from recur.model.job import is_entry_point
+from recur.model.outcome import PATH_NOTE
 from recur.model.run import Attempt, Reason, Run
 from recur.model.timing import Instant
 from recur.structs import replace
@@ -11,6 +13,7 @@ from recur.wording import clauses
 
 _NO_STATUS = 1
 _FRESH_SECONDS = 60
+_NOT_RETRIED = "not retried, since its `only_if` said no"
 
 
 class Answer(Enum):
@@ -33,6 +36,20 @@ def answer_of(check: Attempt) -> Answer:
 def is_fresh(check: Attempt, *, now: Instant) -> bool:
     """An answer that waited longer for a runner, as across a reboot, may no longer be true."""
     return check.ended is not None and now - check.ended <= _FRESH_SECONDS
+
+
+def left_unretried(run: Run, tried: Sequence[Attempt], answer: Answer) -> Attempt | None:
+    """The failed attempt whose retry this answer calls off, with words that say so. The check is last.
+
+    A skip would hide that the job failed. If only checks have failed, there is nothing to hide.
+    """
+    earlier = [each for each in tried[:-1] if each.number > run.attempts_before_requeue]
+    # An attempt that was given up on may since have proved a success.
+    has_failed = any(not each.is_check for each in earlier) and all(each.reason for each in earlier)
+    if answer is not Answer.NO or run.condition_deadline or not has_failed:
+        return None
+    detail, note, path = (earlier[-1].detail or "").partition(PATH_NOTE)
+    return replace(earlier[-1], detail="; ".join(filter(None, [detail, _NOT_RETRIED])) + note + path)
 
 
 def as_last_check(run: Run, check: Attempt, answer: Answer) -> Attempt:

@@ -7,6 +7,8 @@ from recur.queries.gaps import gaps
 from recur.queries.records import run_records
 from recur.queries.selector import Selector
 from recur.render.explain import ExplanationText
+from recur.rules.repairs import Requeue
+from recur.store import alerts
 
 
 def hourly(world, only_if="test -e ready", more=""):
@@ -55,6 +57,42 @@ def test_each_retry_is_checked(world):
     world.end()
     world.end(code=3)
     assert [start.job.command for start in world.later("30s").step()] == ["test -e ready"]
+
+
+def test_a_no_before_a_retry_leaves_the_run_failed(world):
+    world.sync("""
+        schedules:
+          a: {every: hour, command: work, only_if: check, retry: 3, on_failure: page, notify: {command: cat}}
+          b: {after: a, command: follow}
+    """)
+    world.at("2027-03-10T01:00Z").step()
+    world.end()
+    world.end(code=3, output=b"disk full")
+    world.later("30s").step()
+    (hook,) = world.end(code=1)
+    assert (hook.variables["RECUR_EXIT_CODE"], hook.variables["RECUR_OUTPUT"]) == ("3", "disk full")
+    (run,) = world.runs("a")
+    assert (run.state, run.reason, run.attempts, run.ended) == ("failed", "exit", 1, world.now)
+    assert (world.schedule("a").health.failures, world.runs("b")[0].state) == (1, "blocked")
+    assert [gap.repair for gap in gaps(world.db)] == [Requeue((run.id,))]
+    (alert,) = alerts.TABLE.select(world.db, "WHERE kind = 'failed'")
+    verdict, about_run, *_ = ExplanationText(explain(world.db, "a")).body
+    assert verdict.endswith("ran, and failed.") and "disk full" in alert.body
+    for text in (about_run, alert.body, world.events("run.failed")[0].message):
+        assert "exit 3: not retried, since its `only_if` said no" in text
+
+
+def test_a_no_after_a_failed_check_or_a_requeue_skips_the_run(world):
+    hourly(world, more="retry: 1")
+    world.end(code=2)
+    world.later("30s").work_off(code=1)
+    world.at("2027-03-10T02:00Z").step()
+    world.end()
+    world.end(code=3)
+    world.later("30s").work_off(code=1)
+    runs.requeue(world.session, [world.runs()[1].id])
+    world.work_off(code=1)
+    assert [run.state for run in world.runs()] == ["skipped", "skipped"]
 
 
 @pytest.mark.parametrize(
