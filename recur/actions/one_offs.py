@@ -122,6 +122,7 @@ def _as_run(work: UnitOfWork, asked: OneOff, job: Job, zone: str) -> Run:
         queue=job.queue,
         always_queue=True,
         ready_at=holds.one_off_start(work, job, at),
+        is_one_off=True,
         key=None if asked.key is None else _read_key(asked.key),
         args=args,
         labels={**job.labels, **(read_labels(asked.labels) if asked.labels else {})} or None,

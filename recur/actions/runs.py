@@ -193,8 +193,8 @@ def run_again(
         if not (force and (run.is_held_up or run.awaits)):
             again = locks.behind_upstreams(again, schedule)
         again = locks.enqueue(work, again, work.next_job_of(run), schedule)
-        if run.schedule is None and run.slot > work.now:
-            again = replace(again, lock_state=None, in_backlog=False)  # the one-off is booked again
+        if run.is_one_off and run.slot > work.now:
+            again = replace(again, lock_state=None, in_backlog=False)  # it is booked again
         pending.append(again)
         work.flow.changed.append(again)
         if run.is_overlap_skip:

@@ -87,6 +87,7 @@ class Run(Struct, frozen=True, kw_only=True):
     ended: Instant | None = None
 
     # Of a one-off:
+    is_one_off: bool = False  # it was booked, unlike a plain trigger of a job
     key: str | None = None  # no other run of its job has it
     args: Arguments | None = None  # in place of its job's
     labels: Labels | None = None
@@ -117,13 +118,6 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def is_overlap_skip(self) -> bool:
         return self.state is RunState.SKIPPED and self.reason is Reason.OVERLAP
-
-    @property
-    def is_one_off(self) -> bool:
-        """It was given arguments, a key or a later time, or is booked."""
-        return self.schedule is None and bool(
-            self.args or self.key or self.slot > self.created or self.is_booked
-        )
 
     @property
     def is_booked(self) -> bool:

@@ -126,6 +126,7 @@ TABLES: Mapping[str, TableSchema] = {
         condition_deadline DOUBLE PRECISION,
         stop_reason TEXT,
         ended DOUBLE PRECISION,
+        is_one_off BOOLEAN NOT NULL DEFAULT FALSE,
         key TEXT,
         args TEXT,
         labels TEXT,

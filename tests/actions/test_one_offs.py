@@ -224,6 +224,17 @@ def test_a_pause_of_all_holds_one_offs_but_not_a_plain_trigger(world, ask):
     assert world.run(expiring.id).reason == "expired"
 
 
+@pytest.mark.parametrize("fields", [{"labels": {"tenant": 42}}, {"at": "2027-03-01"}, {}])
+def test_a_pause_of_all_holds_any_one_off_that_was_let_in(world, ask, fields):
+    _, second = ask("locked", **fields), ask("locked", **fields)
+    assert len(world.step()) == 1 and not world.run(second.id).is_booked
+    pause(world.session, Selector())
+    assert history.get_run(world.db, second.id).waiting.kind == "paused"
+    assert world.end() == []
+    resume(world.session, Selector())
+    assert [start.ref.run for start in world.step()] == [second.id]
+
+
 def test_a_runner_wakes_for_one_offs_at_the_end_of_a_pause(world, ask):
     pause(world.session, Selector(), until="1h")
     ask(args=[1])
