@@ -29,6 +29,7 @@ def run_process() -> int:
     except OSError:
         # What could not be written is still buffered, and Python would complain of it on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # or Python would search every imported module for garbage as it exits, a tenth of a command
     return status
 
 
