@@ -5,8 +5,9 @@ import secrets
 from recur.config.values import read_name
 from recur.errors import Refused
 from recur.model.event import EventKind
-from recur.model.token import Token, cookie_of, hash_of
+from recur.model.token import Token
 from recur.queries import find
+from recur.queries.tokens import cookie_of, hash_of
 from recur.session import transaction
 from recur.store import tokens
 from recur.store.unit_of_work import UnitOfWork

@@ -1,10 +1,4 @@
-"""Tokens, which let a program or a person use the dashboard and its HTTP API.
-
-A token's secret is hashed once to give a browser's cookie, and again to give what is stored. So a cookie
-is no bearer token, and a copy of the state opens nothing. Secrets are random, so they need no salt.
-"""
-
-from hashlib import sha256
+"""Tokens, which let a program or a person use the dashboard and its HTTP API."""
 
 from msgspec import Struct
 
@@ -22,15 +16,3 @@ class Token(Struct, frozen=True, kw_only=True):
     @property
     def actor(self) -> Actor:
         return Actor.user(f"{self.name} (token)")
-
-
-def cookie_of(secret: str) -> str:
-    return _hashed(secret)
-
-
-def hash_of(cookie: str) -> str:
-    return _hashed(cookie)
-
-
-def _hashed(text: str) -> str:
-    return sha256(text.encode(errors="replace")).hexdigest()

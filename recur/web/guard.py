@@ -10,8 +10,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from recur.errors import RecurError
 from recur.http.app import OpenSession, is_for_api
-from recur.model.token import Token, cookie_of
-from recur.queries.tokens import token_with_cookie
+from recur.model.token import Token
+from recur.queries.tokens import cookie_of, token_with_cookie
 from recur.web.config import Origin, ServerConfig
 from recur.web.links import own_page, with_query
 from recur.web.templating import STATIC_FILES, render
