@@ -51,7 +51,7 @@ def blackout_advice(work: UnitOfWork, schedule: Schedule) -> list[Advice]:
     hold = schedule.hold
     if not hold.blackout or hold.operator_pauses or hold.is_disabled or schedule.next_run is None:
         return []
-    if next_start(schedule, work.job_of(schedule), now=work.now) is not None:
+    if next_start(schedule, work.job_of, now=work.now) is not None:
         return []
     cause = "its slots all fall in its blackout, and the misfire policy runs none of them"
     return [Advice(key="blackout", cause=cause, fix="move the slots or the blackout, or use `misfire: once`")]

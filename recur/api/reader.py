@@ -77,8 +77,8 @@ class Reader:
     def status(self, *names: str, labels: LabelValues | None = None, removed: bool = False) -> Status:
         """The runners, the schedules, and all that is wrong with either."""
         selector, scope = as_selector(names, labels), Scope.ALL if removed else Scope.LISTED
-        with self._connection.session() as session:
-            return status_record(status.status(session.db, selector, scope))
+        with self._connection.session() as session, session.db.reading():
+            return status_record(session, status.status(session.db, selector, scope))
 
     def runners(self) -> list[Runner]:
         """Those that are up, are silent, or have left jobs behind."""

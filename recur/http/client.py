@@ -118,7 +118,9 @@ class Client(Recur):
 
     def trouble(self) -> StatusRecord:
         """The status, with only the schedules that are in trouble. The others are not loaded."""
-        return status_record(status_page(self._db, group=Group.TROUBLE, size=sys.maxsize).status)
+        with self._connection.session() as session, session.db.reading():
+            page = status_page(session.db, group=Group.TROUBLE, size=sys.maxsize)
+            return status_record(session, page.status)
 
     def list_jobs(self) -> list[str]:
         """The names of the file's jobs, which are all that can be run."""

@@ -13,7 +13,7 @@ from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Calendar, Slot
 from recur.queries import find, pipeline, upcoming
-from recur.queries.records import RunRecord, run_records
+from recur.queries.records import RunRecord, ScheduleRecord, records_of_judged, run_records
 from recur.queries.status import ScheduleStatus, Status, status_of
 from recur.session import Session
 from recur.store import meta, runs
@@ -41,6 +41,7 @@ class TrackRecord(Struct, frozen=True, kw_only=True):
 
 class ScheduleDetails(Struct, frozen=True, kw_only=True):
     status: Status  # of this schedule alone
+    record: ScheduleRecord
     job_keys: KeyValues  # as this schedule runs its job, masked
     policies: KeyValues  # `misfire` and `overlap`, even at their defaults; a follower has neither
     next_slots: list[Slot]  # from its cursor, which may be past
@@ -62,8 +63,10 @@ def schedule_details(
         job = Snapshot(db, db.now()).job_or_default(schedule.job, schedule)
         secrets = Secrets.of(job)
         recent = _recent_runs(db, schedule)
+        status = status_of(db, [schedule])
         return ScheduleDetails(
-            status=status_of(db, [schedule]),
+            status=status,
+            record=records_of_judged(db, status.schedules)[0],
             job_keys=KeyValues(
                 (name, _masked(name, value, secrets)) for name, value in KeyValues.of(job).items()
             ),

@@ -170,7 +170,7 @@ def catching_up(db: Database, which: Selection = None) -> list[str]:
             db, runs.unfinished_of_schedules(db) if names is None else runs.unfinished_of(db, names)
         )
         return [
-            row.record.name
+            row.schedule.name
             for row in status_of(
                 db, [schedule for schedule in busy.values() if selector.name or not schedule.removed]
             ).schedules

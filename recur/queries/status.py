@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from recur.engine.holds import holds_one_offs
 from recur.errors import Invalid, NotFound
+from recur.model.job import Job
 from recur.model.problem import StateProblem
 from recur.model.run import Run, RunState
 from recur.model.schedule import PAUSED_STATES, AnySchedule, Pause, ScheduleState
@@ -19,19 +20,19 @@ from recur.queries.records import RunnerRecord, ScheduleRecord
 from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, matching_names, select, whose
 from recur.rules.health import LATE_SECONDS, live_runners
 from recur.rules.starts import next_start
+from recur.rules.waiting import AwaitingRetry
 from recur.store import labels, meta, schedules, trouble
 from recur.store.database import Database
-from recur.store.listing import Listing
+from recur.store.listing import Listing, RunEnd, run_ends
 from recur.store.unit_of_work import Snapshot
 from recur.store.whose import Whose
 
 _NO_JOB, _EVERY_JOB = Whose(), Whose(jobs=None)
 
 
-class ScheduleStatus(Struct, frozen=True, kw_only=True):
-    record: ScheduleRecord
-    stored: AnySchedule
-    unfinished: Sequence[Run]
+class ScheduleStatus(ScheduleHealth, frozen=True, kw_only=True):
+    last_run: RunEnd | None
+    is_retrying: bool  # that run waits to be tried again
     running_since: Instant | None  # of its oldest attempt that is going
     is_catching_up: bool  # a runner is working through its missed slots, one run after another
     next_start: Instant | None  # of its next run, with jitter and past any pause
@@ -54,7 +55,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
     @property
     def is_healthy(self) -> bool:
-        return not self.problems and not any(row.record.problems for row in self.schedules)
+        return not self.problems and not any(row.problems for row in self.schedules)
 
 
 class Group(StrEnum):
@@ -107,7 +108,6 @@ def status_of(db: Database, selected: Sequence[AnySchedule], unscheduled: Whose 
         runners = health.runner_statuses(db, now)
         live = live_runners(runners)
         judged = sorted(health.health_of(db, selected, live, now), key=lambda entry: not entry.problems)
-        started = trouble.running_since(db)
         jobs = {*(unscheduled.jobs or ()), *(schedule.job for schedule in selected)}
         of_jobs = [
             problem
@@ -115,29 +115,42 @@ def status_of(db: Database, selected: Sequence[AnySchedule], unscheduled: Whose 
             if unscheduled.jobs is None or problem.job in jobs
         ]
         snapshot = Snapshot(db, now)
-        snapshot.remember(selected)
-        rows = [
-            ScheduleStatus(
-                record=record,
-                stored=entry.schedule,
-                unfinished=entry.unfinished,
-                running_since=min(
-                    (started[run.id] for run in entry.unfinished if run.id in started), default=None
-                ),
-                next_start=next_start(
-                    entry.schedule, snapshot.job_or_default(entry.schedule.job, entry.schedule), now=now
-                ),
-                is_catching_up=bool(live) and _has_backlog(entry, now),
-            )
-            for entry, record in zip(judged, records.records_of_judged(db, judged), strict=True)
-        ]
         return Status(
             now=now,
             runners=list(map(records.runner_record, runners)),
-            schedules=rows,
+            schedules=_rows(snapshot, judged, has_runner=bool(live)),
             problems=[*health.state_problems(db, runners), *of_jobs],
             pause_of_all=holds_one_offs(snapshot),
         )
+
+
+def _rows(snapshot: Snapshot, judged: Sequence[ScheduleHealth], *, has_runner: bool) -> list[ScheduleStatus]:
+    db, now = snapshot.db, snapshot.now
+    owners = {entry.schedule.name: entry.schedule for entry in judged}
+    started = trouble.running_since(db)
+    last_runs = run_ends(db, (each.health.last_run for each in owners.values() if each.health.last_run))
+    unfinished_last = [run for entry in judged for run in entry.unfinished if run.id in last_runs]
+    waits = health.wait_reasons(db, unfinished_last, owners)
+    snapshot.load_jobs(each.job for each in owners.values() if each.hold.pauses)
+
+    def job_of(schedule: AnySchedule) -> Job:
+        return snapshot.job_or_default(schedule.job, schedule)
+
+    def row(entry: ScheduleHealth) -> ScheduleStatus:
+        schedule, last_run = entry.schedule, entry.schedule.health.last_run or 0
+        starts = [started[run.id] for run in entry.unfinished if run.id in started]
+        return ScheduleStatus(
+            schedule=schedule,
+            problems=entry.problems,
+            unfinished=entry.unfinished,
+            last_run=last_runs.get(last_run),
+            is_retrying=isinstance(waits.get(last_run), AwaitingRetry),
+            running_since=min(starts) if starts else None,
+            next_start=next_start(schedule, job_of, now=now),
+            is_catching_up=has_runner and _has_backlog(entry, now),
+        )
+
+    return list(map(row, judged))
 
 
 def _has_backlog(entry: ScheduleHealth, now: Instant) -> bool:

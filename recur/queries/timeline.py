@@ -88,11 +88,11 @@ def activity_of(
 ) -> Activity:
     db = session.db
     with db.reading():
-        names = [row.record.name for row in rows]
+        names = [row.schedule.name for row in rows]
         dense = {name for name in names if activity.nth_newest(db, name, limits.single_runs, window.start)}
         share = limits.grouped_runs // max(len(dense), 1)
         lanes = [
-            _lane(session, row, window, limits, share if row.record.name in dense else None) for row in rows
+            _lane(session, row, window, limits, share if row.schedule.name in dense else None) for row in rows
         ]
         return Activity(window=window, lanes=lanes, outages=_outages(db, window))
 
@@ -101,7 +101,7 @@ def _lane(
     session: Session, row: ScheduleStatus, window: Window, limits: LaneLimits, share: int | None
 ) -> Lane:
     """`share` is how many runs it may have, if it has too many to draw singly."""
-    db, schedule, state = session.db, row.stored, row.record.state
+    db, schedule, state = session.db, row.schedule, row.schedule.state
     runs, cut = _runs(db, row, window, limits, share)
     not_run = missed_slots.newest_touching(
         db, schedule.name, int(window.start), int(window.end), limits.ranges
@@ -122,10 +122,10 @@ def _lane(
 def _runs(
     db: Database, row: ScheduleStatus, window: Window, limits: LaneLimits, share: int | None
 ) -> tuple[list[RunGroup], Instant | None]:
-    name, now = row.record.name, window.now
+    name, now = row.schedule.name, window.now
     limit = activity.nth_newest(db, name, share, window.start) if share else None
     # The last run from before the window is wanted too, since it may have gone on into it.
-    first_id, cut = limit or (activity.id_before(db, name, row.record.series, window.start), None)
+    first_id, cut = limit or (activity.id_before(db, name, row.schedule.series.number, window.start), None)
     if share:
         groups = activity.grouped(db, name, first_id, now, window.resolution)
     else:

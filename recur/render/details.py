@@ -34,8 +34,8 @@ class DetailsRecord(ScheduleReport):
 
 
 def details_record(details: ScheduleDetails) -> DetailsRecord:
-    timing, now = details.row.stored.timing, details.status.now
-    fields = vars(schedule_report(details.row.record, now))
+    timing, now = details.row.schedule.timing, details.status.now
+    fields = vars(schedule_report(details.record, now))
     return DetailsRecord(
         **fields,
         description=timing_text(timing),
@@ -48,22 +48,22 @@ def details_record(details: ScheduleDetails) -> DetailsRecord:
 
 def details_blocks(screen: Screen, details: ScheduleDetails) -> Iterator[Block]:
     row, now = details.row, details.status.now
-    schedule, timing = row.record, row.stored.timing
+    schedule, timing = details.record, row.schedule.timing
     yield Line([(f"{schedule.name}  ", Style.BOLD), state_span(row)])
     if problems := problem_blocks(screen, details.status, named=False):
         yield ""
         yield from (line for lines in problems for line in lines)
     yield ""
-    slots = "\n".join(_start_text(row.stored, slot, now) for slot in details.next_slots)
+    slots = "\n".join(_start_text(row.schedule, slot, now) for slot in details.next_slots)
     yield from facts(
         [
             ("when", timing_text(timing)),
             ("written", None if not timing or timing.every or timing.leader else brief_timing(timing)),
             ("closed", closed_days_note(timing) if timing else None),
-            ("overridden", (_overrides(row.stored), Style.WARNING)),
+            ("overridden", (_overrides(row.schedule), Style.WARNING)),
             ("paused", (_pause(schedule.pause, schedule.timezone), Style.WARNING)),
             ("next pause", (_pause(schedule.planned_pause, schedule.timezone), Style.WARNING)),
-            ("next", slots or what_next(row.stored, now)),
+            ("next", slots or what_next(row.schedule, now)),
             ("note", clock_note(timing, now)),
             ("job", schedule.job if schedule.job != schedule.name else None),
             *key_facts(details.job_keys | details.policies),
@@ -103,7 +103,7 @@ def _pause(pause: PauseRecord | None, zone: str) -> str:
 
 
 def _successes(details: ScheduleDetails) -> str | None:
-    schedule, record = details.row.record, details.track_record
+    schedule, record = details.record, details.track_record
     if record.success_rate is None:
         return None
     judged = plural(record.succeeded + record.failed, "run")

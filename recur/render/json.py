@@ -10,9 +10,10 @@ from msgspec.structs import asdict
 
 from recur.model.problem import Problem
 from recur.model.timing import Instant
-from recur.queries.records import PauseRecord, RunnerRecord, RunRecord, ScheduleRecord
+from recur.queries.records import PauseRecord, RunnerRecord, RunRecord, ScheduleRecord, records_of_judged
 from recur.render.pipeline import each_cause_once
 from recur.render.problems import problem_cause, problem_fix
+from recur.session import Session
 
 if TYPE_CHECKING:
     from recur.queries.status import Status
@@ -73,16 +74,17 @@ def schedule_report(schedule: ScheduleRecord, now: Instant) -> ScheduleReport:
     return ScheduleReport(**vars(schedule), trouble=tuple(trouble))
 
 
-def status_record(status: "Status") -> StatusRecord:
-    records = [row.record for row in status.schedules]
+def status_record(session: Session, status: "Status") -> StatusRecord:
+    """Call it in the same reading of the state that gave the status."""
+    records = records_of_judged(session.db, status.schedules)
     return StatusRecord(
         runners=status.runners,
         schedules=[schedule_report(record, status.now) for record in records],
         trouble=[
             *(_trouble(problem, None, "UTC", status.now) for problem in status.problems),
             *(
-                _trouble(problem, of.name, of.timezone, status.now)
-                for of, problem in each_cause_once(records)
+                _trouble(problem, of.name, of.zone, status.now)
+                for of, problem in each_cause_once(status.schedules)
             ),
         ],
     )

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from recur.model.problem import Failing, HeldUp, Problem
 from recur.model.run import RunState
-from recur.model.schedule import ScheduleState
+from recur.model.schedule import AnySchedule, ScheduleState
+from recur.queries.health import ScheduleHealth
 from recur.queries.pipeline import Graph, Step
-from recur.queries.records import ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style
 from recur.render.keys import brief_timing
 from recur.rules.dependencies import by_cause
@@ -15,20 +15,20 @@ from recur.structs import replace
 from recur.wording import some_of
 
 
-def each_cause_once(records: Sequence[ScheduleRecord]) -> Iterator[tuple[ScheduleRecord, Problem]]:
+def each_cause_once(judged: Sequence[ScheduleHealth]) -> Iterator[tuple[AnySchedule, Problem]]:
     """Their problems. A failure comes with what it blocks, and any other holdup with its first schedule."""
-    every = [(record, problem) for record in records for problem in record.problems]
+    every = [(entry.schedule, problem) for entry in judged for problem in entry.problems]
     held = by_cause(problem for _, problem in every if isinstance(problem, HeldUp))
     failed = {problem.run for _, problem in every if isinstance(problem, Failing)}
     by_failure = {each.holdup.schedule: each for each in held if each.holdup.run in failed}
     others = {each.schedule: each for each in held if each.holdup.run not in failed}
-    for record, problem in every:
+    for schedule, problem in every:
         if isinstance(problem, Failing):
-            yield record, replace(problem, blocks=by_failure.get(record.name))
+            yield schedule, replace(problem, blocks=by_failure.get(schedule.name))
         elif not isinstance(problem, HeldUp):
-            yield record, problem
-        elif record.name in others:
-            yield record, others[record.name]
+            yield schedule, problem
+        elif schedule.name in others:
+            yield schedule, others[schedule.name]
 
 
 def tree_blocks(screen: Screen, graph: Graph, shown: str) -> Iterator[Block]:

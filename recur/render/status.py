@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from recur.model.problem import (
@@ -24,7 +25,6 @@ from recur.render.pipeline import each_cause_once
 from recur.render.problems import last_output, problem_fix, problem_headline
 from recur.render.runs import RUN_STYLES
 from recur.render.words import ago, local, relative, short_time
-from recur.rules.waiting import AwaitingRetry
 from recur.units import format_duration, plural
 from recur.version import __version__
 
@@ -52,6 +52,8 @@ _NONE_SELECTED = "No schedule is selected; `recur history` lists one-offs."
 _MOST_PROBLEMS = 10
 _MOST_OTHERS = 30
 _MOST_RESULTS = 8
+_MOST_ALIKE = 4096  # thousands of schedules share few starts, and few rows of results
+_OVER = (ScheduleState.FINISHED, ScheduleState.CANCELLED, ScheduleState.REMOVED)
 _STATE_STYLES = {
     "active": Style.PLAIN,
     "running": Style.ACCENT,
@@ -71,22 +73,22 @@ _ASCII_SYMBOLS = _SYMBOLS | {RunState.SUCCEEDED: ".", RunState.FAILED: "F"}
 
 def state_word(row: ScheduleStatus) -> str:
     """Its state as people are shown it: for an active schedule, its worst problem."""
-    record = row.record
-    if not record.state.is_on_schedule:
-        return record.state
-    if record.problems:
-        worst = record.problems[0]
+    state = row.schedule.state
+    if not ((row.problems or row.unfinished) and state.is_on_schedule):
+        return state
+    if row.problems:
+        worst = row.problems[0]
         if isinstance(worst, HookFailing):
             return "hook failed"
         return (
             "stuck" if isinstance(worst, ProviderFailing | InternalFault | WrongClock) else worst.kind.value
         )
-    return "running" if row.running else record.state
+    return "running" if row.running else state
 
 
 def state_span(row: ScheduleStatus) -> Span:
     word = state_word(row)
-    return word, Style.BAD if row.record.problems else _STATE_STYLES.get(word, Style.DIM)
+    return word, Style.BAD if row.problems else _STATE_STYLES.get(word, Style.DIM)
 
 
 def changed_file_text(changed: ChangedFile) -> str:
@@ -131,7 +133,7 @@ def status_blocks(
         yield Line((f"{dots} and {more:,} more; `recur status --all` lists them", Style.DIM))
     yield ""
     yield Line((_summary(status.schedules), Style.DIM))
-    if any(row.record.overridden for row in listed):
+    if any(row.schedule.overrides for row in listed):
         yield Line(("* overridden by `recur reschedule`; `recur show NAME` says how", Style.DIM))
 
 
@@ -139,7 +141,7 @@ def _for_a_screen(rows: Sequence[ScheduleStatus]) -> list[ScheduleStatus]:
     """Those that are only blocked count as others, or a wide fan would push its cause off the screen."""
     at_fault, others = list[ScheduleStatus](), list[ScheduleStatus]()
     for row in rows:
-        (others if all(isinstance(each, HeldUp) for each in row.record.problems) else at_fault).append(row)
+        (others if all(isinstance(each, HeldUp) for each in row.problems) else at_fault).append(row)
     return at_fault + others[:_MOST_OTHERS]
 
 
@@ -164,8 +166,8 @@ def problem_blocks(screen: Screen, status: Status, *, named: bool = True) -> lis
     return [
         *map(lines, status.problems),
         *(
-            lines(problem, f"{record.name}: " if named else "", record.timezone)
-            for record, problem in each_cause_once([row.record for row in status.schedules])
+            lines(problem, f"{schedule.name}: " if named else "", schedule.zone)
+            for schedule, problem in each_cause_once(status.schedules)
         ),
     ]
 
@@ -184,46 +186,56 @@ def _runner_line(screen: Screen, runner: RunnerRecord, now: Instant) -> Line:
 
 
 def _schedule_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> list[Text]:
-    record = row.record
-    is_over = record.state in (ScheduleState.FINISHED, ScheduleState.CANCELLED, ScheduleState.REMOVED)
-    symbols = _SYMBOLS if screen.has_symbols else _ASCII_SYMBOLS
-    results = groupby(row.stored.health.recent[-_MOST_RESULTS:])
+    schedule = row.schedule
+    state = schedule.state
     return [
-        (record.name + ("*" if record.overridden else ""), Style.DIM if is_over else Style.BOLD),
+        (schedule.name + ("*" if schedule.overrides else ""), Style.DIM if state in _OVER else Style.BOLD),
         state_span(row),
-        (brief_timing(row.stored.timing), Style.DIM),
-        *_next_run_cells(screen, row, now),
+        (brief_timing(schedule.timing), Style.DIM),
+        *_next_run_cells(screen, row, state, now),
         _last_run_cell(row, now),
-        [(symbols[state] * len(list(alike)), RUN_STYLES[state]) for state, alike in results],
+        _results_cell(screen, schedule.health.recent[-_MOST_RESULTS:]),
     ]
 
 
-def _next_run_cells(screen: Screen, row: ScheduleStatus, now: Instant) -> tuple[Text, Text]:
-    record, start = row.record, row.next_start
-    if record.state is ScheduleState.PAUSED and record.paused_until:
-        return ("resumes", Style.DIM), (relative(record.paused_until, now), Style.DIM)
-    if not record.state.is_on_schedule or start is None:
-        if record.state.is_on_schedule and row.stored.root:
-            return (f"with {row.stored.root}", Style.DIM), ""
-        at_boot = record.state.is_on_schedule and row.stored.cursor.position is NoSlot.BOOT
+def _next_run_cells(
+    screen: Screen, row: ScheduleStatus, state: ScheduleState, now: Instant
+) -> tuple[Text, Text]:
+    schedule, start, pause = row.schedule, row.next_start, row.schedule.hold.pause
+    if pause and pause.until and state is ScheduleState.PAUSED:
+        return ("resumes", Style.DIM), (relative(pause.until, now), Style.DIM)
+    if not state.is_on_schedule or start is None:
+        if state.is_on_schedule and schedule.root:
+            return (f"with {schedule.root}", Style.DIM), ""
+        at_boot = state.is_on_schedule and schedule.cursor.position is NoSlot.BOOT
         return ("at boot" if at_boot else "-", Style.DIM), ""
     if row.is_catching_up:
         return ("catching up", Style.ACCENT), ""
+    return _start_cells(screen, start, schedule.zone, now)
+
+
+@lru_cache(_MOST_ALIKE)
+def _start_cells(screen: Screen, start: Instant, zone: str, now: Instant) -> tuple[Text, Text]:
     style = Style.WARNING if start < now - 1 else Style.DIM
-    return short_time(screen, start, record.timezone, now), (relative(start, now, parts=1), style)
+    return short_time(screen, start, zone, now), (relative(start, now, parts=1), style)
 
 
 def _last_run_cell(row: ScheduleStatus, now: Instant) -> Span:
-    run = row.record.last_run
+    run = row.last_run
     if row.running_since is not None:
         return f"running {format_duration(max(now - row.running_since, 0), parts=1)}", Style.ACCENT
     if run is None:
         return "-", Style.DIM
     if run.ended is None:
-        return "retrying" if isinstance(run.waiting, AwaitingRetry) else run.state, Style.ACCENT
-    return f"{'ok' if run.state is RunState.SUCCEEDED else run.state} {ago(run.ended, now)}", RUN_STYLES[
-        run.state
-    ]
+        return "retrying" if row.is_retrying else run.state, Style.ACCENT
+    word = "ok" if run.state is RunState.SUCCEEDED else run.state
+    return f"{word} {ago(run.ended, now)}", RUN_STYLES[run.state]
+
+
+@lru_cache(_MOST_ALIKE)
+def _results_cell(screen: Screen, results: tuple[RunState, ...]) -> Text:
+    symbols = _SYMBOLS if screen.has_symbols else _ASCII_SYMBOLS
+    return [(symbols[state] * len(list(alike)), RUN_STYLES[state]) for state, alike in groupby(results)]
 
 
 def _summary(rows: Sequence[ScheduleStatus]) -> str:

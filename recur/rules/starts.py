@@ -1,6 +1,6 @@
 """When the runs to come will start, given jitter, pauses and the misfire policy. Every view asks here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from msgspec import Struct
@@ -66,13 +66,14 @@ def firings(
         slot = None if decision.halt else slots.after(due.last)
 
 
-def next_start(schedule: AnySchedule, job: Job, *, now: Instant) -> Instant | None:
-    """Of its next run. Under `misfire: skip`, that is not one for a slot in a pause."""
+def next_start(schedule: AnySchedule, job_of: Callable[[Schedule], Job], *, now: Instant) -> Instant | None:
+    """Of its next run. Only a pause makes its job matter: under `misfire: skip`, those slots get no run."""
     if (slot := schedule.next_run) is None:
         return None
     start = start_of(schedule, slot, now=now)
     if not (start.pause and isinstance(schedule, Schedule)) or schedule.timing.provider:
         return start.at
+    job = job_of(schedule)
     try:
         coming = islice(firings(schedule, job, timeline(schedule.timing), slot, now=now), _MOST_PAUSES)
     except Invalid:

@@ -1,14 +1,18 @@
 """Searching schedules, and finding those that may be in trouble, without loading them all."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
+from msgspec import Struct
+
+from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.model.timing import Instant
 from recur.store import trouble
 from recur.store.database import Condition, Database, Row, marks, one_of
 from recur.store.runs import UNFINISHED
+from recur.store.table import Table
 
 _STATES = {state.value: state for state in ScheduleState}
 _RUNNING = f"SELECT schedule FROM runs WHERE {UNFINISHED} AND runs.state = 'running'"
@@ -22,6 +26,21 @@ _IS_SURE = (
     " JOIN runs cause ON cause.id = held.blocker WHERE held.id = last_run AND held.series = schedules.series"
     " AND held.state = 'blocked' AND held.awaits IS NOT NULL AND cause.state IN ('failed', 'blocked')))"
 )
+
+
+class RunEnd(Struct, frozen=True, kw_only=True):
+    """As much of a run as a list of schedules shows."""
+
+    id: int
+    state: RunState
+    ended: Instant | None
+
+
+_RUN_ENDS = Table("runs", RunEnd)
+
+
+def run_ends(db: Database, ids: Iterable[int]) -> dict[int, RunEnd]:
+    return {run.id: run for run in _RUN_ENDS.among(db, "WHERE id IN (…)", ids)}
 
 
 class Listing:

@@ -47,7 +47,7 @@ _SPANS = {"day": Span("day", DAY), "6h": Span("6 hours", 6 * HOUR), "hour": Span
 def overview(context: RequestContext) -> Response:
     page, query, error = _status_page(context, ROWS)
     rows = page.status.schedules
-    first_pending = {row.record.name: row.pending[0] for row in rows if row.pending}
+    first_pending = {row.schedule.name: row.pending[0] for row in rows if row.pending}
     reasons = wait_reasons(context.db, list(first_pending.values()))
     return context.render(
         "overview.html",
@@ -56,7 +56,7 @@ def overview(context: RequestContext) -> Response:
         error=error,
         waits={name: reasons[run.id] for name, run in first_pending.items()},
         # On SQLite, a runner that hangs shows only by the slots that it leaves.
-        is_stuck=any(isinstance(problem, Late) for row in rows for problem in row.record.problems),
+        is_stuck=any(isinstance(problem, Late) for row in rows for problem in row.problems),
     )
 
 
@@ -84,16 +84,17 @@ def _status_page(context: RequestContext, size: int) -> tuple[StatusPage, dict[s
 def schedule(context: RequestContext, name: str) -> Response:
     db = context.db
     details = schedule_details(context.session, name, most_steps=MOST_STEPS)
-    row, stored = details.row, details.row.stored
+    row, stored = details.row, details.row.schedule
     timing = KeyValues.of(stored.timing) if stored.timing else NO_KEYS
     shared_job = [("job", stored.job)] if stored.job != name else []
     gaps_since = gaps.recent_start(db, name, details.status.now - _GAPS_REACH_SECONDS)
     return context.render(
         "schedule.html",
         row=row,
+        schedule=details.record,
         problems=[
             *(problem for problem in details.status.problems if isinstance(problem, NoRunner | FrozenRunner)),
-            *row.record.problems,
+            *row.problems,
         ],
         pipeline=pipeline_of(context, name, details.graph) if details.graph else None,
         track_record=details.track_record,

@@ -61,7 +61,7 @@ class Drawing:
             ]
             for upstream, step in edges
         ]
-        steps = {row.record.name: row for row in rows}
+        steps = {row.schedule.name: row for row in rows}
         self._y, self.height = _stack([_Place(*each) for each in depth.items()], routes)
         labels = {name: _label(name) for name in steps}
         self._sides: list[tuple[int, int]] = []

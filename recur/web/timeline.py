@@ -58,7 +58,7 @@ class Chart:
         self._window = window
         self._start, self._scale = window.start, 50 / window.reach
         zones = Counter(
-            lane.row.record.timezone for lane in lanes if lane.row.record.state is not ScheduleState.BROKEN
+            lane.row.schedule.zone for lane in lanes if lane.row.schedule.state is not ScheduleState.BROKEN
         )
         commonest = [zone for zone, count in zones.items() if count == max(zones.values())]
         self.zone = commonest[0] if len(commonest) == 1 else "UTC"
@@ -249,12 +249,12 @@ def _day_and_time(minute: int, zone: str) -> str:
 
 
 def _why_link(lane: Lane, time: Instant) -> str:
-    schedule = lane.row.record
-    return f"/schedules/{schedule.name}/why?at={_in_query(time, schedule.timezone)}"
+    schedule = lane.row.schedule
+    return f"/schedules/{schedule.name}/why?at={_in_query(time, schedule.zone)}"
 
 
 def _runs_link(lane: Lane, start: Instant, end: Instant, state: RunState | None = None) -> str:
-    name, zone = lane.row.record.name, lane.row.record.timezone
+    name, zone = lane.row.schedule.name, lane.row.schedule.zone
     link = f"/runs?schedule={name}&from={_in_query(start, zone)}&to={_in_query(end + 1, zone)}"
     return f"{link}&state={state}" if state else link
 

@@ -230,11 +230,11 @@ def test_reevaluate_repairs_what_a_clock_in_2098_left(world):
     define(world, "every: day, at: 09:00")
     world.at("2098-01-01T12:00Z").work_off()
     world.at("2027-03-12T12:00Z")
-    assert [problem.kind for problem in status(world.db).schedules[0].record.problems] == ["clock"]
+    assert [problem.kind for problem in status(world.db).schedules[0].problems] == ["clock"]
     with pytest.raises(Refused, match="at least 10,000 slots could run again, from 2027-03-13"):
         reevaluate(world.session, "job")
     reevaluate(world.session, "job", force=True)
-    assert (world.cursor("job"), status(world.db).schedules[0].record.problems) == ("2027-03-13T09:00Z", ())
+    assert (world.cursor("job"), status(world.db).schedules[0].problems) == ("2027-03-13T09:00Z", ())
     [start] = world.at("2027-03-13T09:00Z").step()
     assert start.variables["RECUR_SINCE"] == "2027-03-12T09:00:00+00:00"
     assert violations(world.db) == []

@@ -50,7 +50,7 @@ def test_when_it_fails_the_cursor_stays_and_it_is_asked_again(world, offer, tmp_
     (tmp_path / "times.json").unlink()
     assert world.at("2027-03-10T01:00Z").step() == []
     assert (world.cursor("job"), world.schedule("job").due - world.now) == ("2027-03-10T01:00Z", 60)
-    assert "FileNotFoundError" in status(world.db).schedules[0].record.problems[0].error
+    assert "FileNotFoundError" in status(world.db).schedules[0].problems[0].error
     with pytest.raises(ProviderFailed):
         reschedule.reevaluate(world.session, "job")
     offer(1, 2)

@@ -263,7 +263,7 @@ def test_a_fault_in_recur_is_named_and_tried_again(world, monkeypatch):
     world.at(day("01:00")).step()
     kind, words, _ = told(world)
     assert kind == "owed" and "a fault in recur" in words and "it is tried again at 01:01" in words
-    [trouble] = status_record(status(world.db)).trouble
+    [trouble] = status_record(world.session, status(world.db)).trouble
     assert trouble.kind == "internal" and "TypeError" in trouble.cause and "again" in trouble.fix
 
 

@@ -48,7 +48,7 @@ def hours(world, *codes):
 
 
 def trouble(world, *names):
-    found = status_record(status(world.db, Selector(names))).trouble
+    found = status_record(world.session, status(world.db, Selector(names))).trouble
     return [(each.schedule, each.cause, each.fix) for each in found]
 
 

@@ -18,7 +18,7 @@ def sync(world, names, keys="every: day, command: 'true'"):
 
 
 def names(db, **options):
-    return [row.record.name for row in status_page(db, **{"size": 1000} | options).status.schedules]
+    return [row.schedule.name for row in status_page(db, **{"size": 1000} | options).status.schedules]
 
 
 def oddities(now):
@@ -64,14 +64,14 @@ def test_groups_and_order_agree_with_the_rule(world, runner):
 
     judged = status(db, scope=Scope.ALL).schedules
     belongs = {
-        "all": lambda row: row.record.state != "removed",
-        "trouble": lambda row: row.record.problems,
+        "all": lambda row: row.schedule.state != "removed",
+        "trouble": lambda row: row.problems,
         "running": lambda row: any(run.state == "running" for run in row.unfinished),
-        "paused": lambda row: row.record.state == "paused",
-        "ended": lambda row: row.record.state in ("finished", "cancelled"),
-        "removed": lambda row: row.record.state == "removed",
+        "paused": lambda row: row.schedule.state == "paused",
+        "ended": lambda row: row.schedule.state in ("finished", "cancelled"),
+        "removed": lambda row: row.schedule.state == "removed",
     }
-    expected = {group: [row.record.name for row in judged if test(row)] for group, test in belongs.items()}
+    expected = {group: [row.schedule.name for row in judged if test(row)] for group, test in belongs.items()}
     assert {group: names(db, group=Group(group)) for group in belongs} == expected
     assert status_page(db, size=1).counts == {group: len(matching) for group, matching in expected.items()}
     paged = [
@@ -81,7 +81,7 @@ def test_groups_and_order_agree_with_the_rule(world, runner):
     ]
     assert paged == expected["all"]
 
-    kinds = {problem.kind for row in judged for problem in row.record.problems}
+    kinds = {problem.kind for row in judged for problem in row.problems}
     more = {"old": {"late", "starved"}, "default queue only": {"late", "unserved"}}.get(runner, set())
     assert kinds == {"broken", "halted", "failing", "overdue", "provider", "internal", "clock"} | more
 
@@ -105,7 +105,7 @@ def test_a_page_past_the_end_is_the_last(world):
 def test_a_damaged_row_is_shown_at_once_and_counted_once_a_runner_has_met_it(world):
     sync(world, "ab")
     world.db.execute("""UPDATE schedules SET job_keys = '{"cut sh' WHERE name = 'b'""")
-    assert [row.record.state for row in status_page(world.db, size=2).status.schedules] == [
+    assert [row.schedule.state for row in status_page(world.db, size=2).status.schedules] == [
         "broken",
         "active",
     ]

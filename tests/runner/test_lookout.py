@@ -37,7 +37,9 @@ def wait(world, duration, times=1):
 
 
 def trouble(world):
-    return [(each.kind, each.cause, each.fix) for each in status_record(status(world.db)).trouble]
+    return [
+        (each.kind, each.cause, each.fix) for each in status_record(world.session, status(world.db)).trouble
+    ]
 
 
 def kinds(world):

@@ -136,7 +136,7 @@ class Flows(WorldMachine):
 
     @rule(name=names)
     def each_blocked_run_has_a_repair(self, name):
-        status_record(status(self.world.db))
+        status_record(self.world.session, status(self.world.db))
         for run in self.world.runs(name)[-3:]:
             text = ExplanationText(explain(self.world.db, name, run.slot))
             assert text.command or run.state != "blocked" or run.origin == "trigger", (

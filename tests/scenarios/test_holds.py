@@ -45,11 +45,11 @@ def slots_run(world, name="a"):
 
 
 def states(world):
-    return {row.record.name: row.record.state for row in status(world.db).schedules}
+    return {row.schedule.name: row.schedule.state for row in status(world.db).schedules}
 
 
 def troubles(world):
-    return status(world.db, A).schedules[0].record.problems
+    return status(world.db, A).schedules[0].problems
 
 
 def why(world, time):

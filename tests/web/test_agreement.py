@@ -149,7 +149,7 @@ def check_coming_slots(world, name, page, recur):
     drawn = {mark.slot: format_utc(mark.first) for mark in lane.coming if mark.slot > world.now}
     if name != "follower":  # its marks are those of its root
         assert drawn.items() <= starts.items()
-    if name != "follower" and row.record.state == "active":
+    if name != "follower" and row.schedule.state == "active":
         in_view = {start for start in starts.values() if instant(start) <= world.now + DAY}
         assert in_view <= {format_utc(mark.first) for mark in lane.coming}
 

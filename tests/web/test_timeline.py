@@ -27,7 +27,7 @@ def activity(world, **limits):
 
 
 def lanes(world, **limits):
-    return {lane.row.record.name: lane for lane in activity(world, **limits).lanes}
+    return {lane.row.schedule.name: lane for lane in activity(world, **limits).lanes}
 
 
 def chart(world, **limits):

@@ -18,7 +18,7 @@ from recur.queries import status as queries
 from recur.queries.history import run_details
 from recur.queries.selector import Scope, Selector, names_of
 from recur.render.blocks import Block, Line, Style, with_commands_addressed
-from recur.render.json import status_record
+from recur.render.json import StatusRecord, status_record
 from recur.render.runs import run_blocks
 from recur.render.status import check_blocks, runners_blocks, status_blocks
 from recur.session import Session
@@ -51,9 +51,9 @@ def status(
     with state.opened() as session:
         if watch:
             _watch(session, selector, scope, as_json=as_json)
-        current = queries.status(session.db, selector, scope)
-        if as_json:
-            print_json(status_record(current))
+        current, record = _read(session, selector, scope, as_json=as_json)
+        if record:
+            print_json(record)
         elif check:
             print_blocks(check_blocks(screen(), current))
         else:
@@ -70,15 +70,23 @@ def status(
         raise typer.Exit(1)
 
 
+def _read(
+    session: Session, selector: Selector, scope: Scope, *, as_json: bool
+) -> tuple[queries.Status, StatusRecord | None]:
+    with session.db.reading():
+        current = queries.status(session.db, selector, scope)
+        return current, status_record(session, current) if as_json else None
+
+
 def _watch(session: Session, selector: Selector, scope: Scope, *, as_json: bool) -> NoReturn:
     db = session.db
     with _pages(redraws=sys.stdout.isatty() and not as_json) as show_page:
         while True:
             began = time.monotonic()
             try:
-                current = queries.status(db, selector, scope)
-                if as_json:
-                    print_json(status_record(current), one_line=True)
+                current, record = _read(session, selector, scope, as_json=as_json)
+                if record:
+                    print_json(record, one_line=True)
                 else:
                     show_page(
                         status_blocks(
