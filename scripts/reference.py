@@ -152,7 +152,7 @@ def _commands() -> Iterator[str]:
 def _command(name: str, command: Any) -> Iterator[str]:
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     options = [each for each in command.params if each not in arguments and not each.hidden]
-    keyed = [each for each in options if _is_key(each)]
+    keyed = [each for each in options if each.name in _key_flags(command)]
     shared = [each for each in options if _flag(each) in SHARED_FLAGS]
     own = [each for each in options if each not in keyed and each not in shared]
     yield f"### {name}"
@@ -178,9 +178,9 @@ def _flag(option: Any) -> str:
     return max(option.opts, key=len)
 
 
-def _is_key(option: Any) -> bool:
-    """Whether it was made from the table of keys, and is not a flag like `pause --until`."""
-    return option.name in KEYS and option.help[:5] == KEYS[option.name].doc[:5]
+def _key_flags(command: Any) -> set[str]:
+    """Those that its function takes as `**flags`. One that it names, like `pause --until`, is its own."""
+    return KEYS.keys() - inspect.getargs(inspect.unwrap(command.callback).__code__).args
 
 
 def _item(parameter: Any) -> str:
