@@ -1,7 +1,7 @@
 """Serving the operations: who may call them, how much they may send, and how a failure is told."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
@@ -23,6 +23,7 @@ from recur.session import Session
 from recur.structs import replace
 
 LARGEST_BODY = 4_000_000  # bytes
+_SMALL_BODY = 64_000  # uvicorn buffers this much of any request
 
 OpenSession = Callable[[], AbstractContextManager[Session]]
 Endpoint = Callable[[Request], Awaitable[Response]]
@@ -73,13 +74,12 @@ class _Api:
             return PlainTextResponse("unavailable\n", 503)
 
     def metrics(self, request: Request) -> Response:
-        self._authenticate(request)
-        with self._opened() as session:
+        with self._session_for(request) as session:
             text = Client(session).metrics()
         return Response(text, media_type="text/plain; version=0.0.4")
 
     def openapi(self, request: Request) -> Response:
-        self._authenticate(request)
+        self._check(request)
         return responses.of_value(document(self._prefix))
 
     def endpoint(self, operations: Sequence[Operation]) -> Endpoint:
@@ -88,42 +88,52 @@ class _Api:
 
         async def respond(request: Request) -> Response:
             operation = by_method["GET" if request.method == "HEAD" else request.method]
-            token = await run_in_threadpool(self._authenticate, request)
-            if operation.method != "GET":
-                self._require_may_act(token)
+            if not _has_small_body(request):  # a stranger must not fill the server's memory
+                await run_in_threadpool(self._check, request, acts=operation.acts)
             body = await _read_body(request)
-            return await run_in_threadpool(self._call, operation, token, request, body)
+            return await run_in_threadpool(self._call, operation, request, body)
 
         return respond
 
     def unrouted(self, request: Request, error: Exception) -> Response:
         assert isinstance(error, HTTPException)
         try:
-            self._authenticate(request)
+            self._check(request)
         except RecurError as refusal:
             return responses.of_error(request, refusal)
         fix = f"{PREFIX}/openapi.json lists them"
         failure = responses.error_record(NotFound("no operation has this method and path", fix))
         return responses.of_value(failure, error.status_code, error.headers)
 
-    def _call(self, operation: Operation, token: Token, request: Request, body: bytes) -> Response:
-        arguments = operation.read(request.path_params, request.query_params, body)
-        with self._opened() as session:
-            result = operation.call(Client(replace(session, actor=token.actor)), arguments)
+    def _call(self, operation: Operation, request: Request, body: bytes) -> Response:
+        with self._session_for(request, acts=operation.acts) as session:
+            arguments = operation.read(request.path_params, request.query_params, body)
+            result = operation.call(Client(session), arguments)
         return responses.of_value(result)
 
-    def _authenticate(self, request: Request) -> Token:
+    def _check(self, request: Request, *, acts: bool = False) -> None:
+        with self._session_for(request, acts=acts):
+            pass
+
+    @contextmanager
+    def _session_for(self, request: Request, *, acts: bool = False) -> Iterator[Session]:
+        """With the request's token as its actor."""
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer":
             raise _unauthorized("the request has no token")
-        try:
-            with self._opened() as session:
+        with ExitStack() as stack:
+            try:
+                session = stack.enter_context(self._opened())
                 token = token_with_secret(session.db, secret.strip())
-        except RecurError:  # its message may name the state, and the caller is not yet known
-            raise Unavailable("the state can't be read", "run `recur doctor` where it is served") from None
-        if token is None:
-            raise _unauthorized("the token is unknown, or has been revoked")
-        return token
+            except RecurError:  # its message may name the state, and the caller is not yet known
+                raise Unavailable(
+                    "the state can't be read", "run `recur doctor` where it is served"
+                ) from None
+            if token is None:
+                raise _unauthorized("the token is unknown, or has been revoked")
+            if acts:
+                self._require_may_act(token)
+            yield replace(session, actor=token.actor)
 
     def _require_may_act(self, token: Token) -> None:
         if self._read_only:
@@ -135,6 +145,11 @@ class _Api:
 def _unauthorized(cause: str) -> Refused:
     fix = "send `Authorization: Bearer TOKEN`, with a token from `recur token create NAME`"
     return Refused(cause, fix, code=ErrorCode.UNAUTHORIZED)
+
+
+def _has_small_body(request: Request) -> bool:
+    headers = request.headers
+    return "transfer-encoding" not in headers and int(headers.get("content-length", 0)) <= _SMALL_BODY
 
 
 async def _read_body(request: Request) -> bytes:

@@ -10,6 +10,7 @@ from recur.http.operation import PREFIX, Operation
 from recur.http.responses import ErrorRecord
 from recur.http.routes import OPERATIONS, SECTIONS
 from recur.http.shapes import SCHEMA_REF, output_type
+from recur.session import BATCH
 from recur.version import __version__
 
 Object = dict[str, Any]  # a part of the document
@@ -19,7 +20,11 @@ _ERRORS = {
     "401": "There is no token, or it is unknown.",
     "403": "The token or the server is read-only.",
     "404": "Nothing has that name or id.",
-    "409": "The state does not allow it, or `if_version` is out of date. Nothing was written.",
+    "409": (
+        "The state does not allow it, or `if_version` is out of date. Nothing was written, unless a pause, "
+        f"resume, backfill or requeue of failed runs took more than one batch of {BATCH}, and met a change "
+        "midway: its earlier batches then stand."
+    ),
     "413": "The body is too large.",
     "503": "The state can't be used just now.",
 }

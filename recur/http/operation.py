@@ -9,7 +9,7 @@ from inspect import Parameter, get_annotations, getdoc, signature
 from typing import Any, get_origin
 
 import msgspec
-from msgspec import NODEFAULT, UNSET, defstruct
+from msgspec import UNSET
 from msgspec.structs import asdict, fields
 from starlette.datastructures import QueryParams
 
@@ -18,7 +18,7 @@ from recur.api.selection import Selection
 from recur.config.labels import read_label_flags
 from recur.errors import Invalid, nearest
 from recur.http.client import Client
-from recur.http.shapes import RUNS_CODE, Field, Input, input_type
+from recur.http.shapes import RUNS_CODE, Field, input_struct, input_type, parameter_fields
 
 PREFIX = "/api/v1"
 
@@ -33,6 +33,7 @@ class Operation:
     ) -> None:
         self.method = method
         self.path = path
+        self.acts = method != "GET"
         self.has_body = method not in ("GET", "DELETE")
         self.name = "_".join([method.lower(), *re.findall("[a-z]+", path)])
         self.function = function
@@ -41,11 +42,9 @@ class Operation:
         self._path_selects = "{name}" in path and "name" not in self._hints  # as the one of `*names`
         self.result_type = self._hints["return"]
         self.path_types = {name: self._hints.get(name, str) for name in re.findall(r"\{(\w+)\}", path)}
-        self.input_type = defstruct(
+        self.input_type = input_struct(
             f"{self.name}_input".title().replace("_", ""),
             [*self._fields(), *keys],
-            bases=(Input,),
-            kw_only=True,
             rename=None if self.has_body else {"names": "name", "labels": "label"},
         )
 
@@ -64,10 +63,10 @@ class Operation:
             if not self._path_selects:
                 yield "names", list[str], []
                 yield ("labels", input_type(LabelValues), {}) if self.has_body else ("labels", list[str], [])
-        for each in parameters:
-            if each.kind is not Parameter.VAR_KEYWORD and each.name not in (*self.path_types, *RUNS_CODE):
-                default = NODEFAULT if each.default is Parameter.empty else each.default
-                yield each.name, input_type(self._hints[each.name], in_query=not self.has_body), default
+        own = {
+            each.name for each in parameters if each.kind is not Parameter.VAR_KEYWORD
+        } - self.path_types.keys()
+        yield from parameter_fields(self.function, own, in_query=not self.has_body)
 
     def read(self, path: Mapping[str, str], query: QueryParams, body: bytes) -> dict[str, Any]:
         """The function's arguments, by name."""

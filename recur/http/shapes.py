@@ -1,15 +1,19 @@
 """The types of the Python API as they are in JSON, in a form that msgspec can check and describe."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from datetime import date, datetime, time, timedelta
 from functools import cache
+from inspect import signature
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin, get_type_hints
 from uuid import UUID
 
-from msgspec import UNSET, Meta, Struct, UnsetType, defstruct, field
+from msgspec import NODEFAULT, UNSET, Meta, Struct, UnsetType, defstruct, field
 
+from recur.actions.one_offs import OneOff
+from recur.actions.schedules import Registration
+from recur.api.client import Recur
 from recur.model.definition import KEYS
 from recur.model.job import ADDABLE_KEYS, MISFIRE_KEYS
 from recur.model.timing import CLOCK_KEYS
@@ -36,6 +40,10 @@ class Input(Struct, kw_only=True, forbid_unknown_fields=True):
     """A query or a body. A misspelt field is refused, since ignoring it would change what is done."""
 
 
+def input_struct(name: str, given: Iterable[Field], rename: Mapping[str, str] | None = None) -> type[Struct]:
+    return defstruct(name, given, bases=(Input,), kw_only=True, rename=rename)
+
+
 def key_fields(names: Iterable[str]) -> list[Field]:
     """The reader of the file's keys checks their values."""
     return [
@@ -45,25 +53,19 @@ def key_fields(names: Iterable[str]) -> list[Field]:
     ]
 
 
-ADD_FIELDS = key_fields([*CLOCK_KEYS, *ADDABLE_KEYS])
-RESCHEDULE_FIELDS = key_fields([*CLOCK_KEYS, *MISFIRE_KEYS])
-
-
-class _OfJob(Input, kw_only=True):
-    job: str
-    args: list[Any] | dict[str, Any] | None = None
-    labels: dict[str, str | int] | None = None
-
-
-class OneOffInput(_OfJob, kw_only=True):
-    at: str | None = None
-    key: str | int | None = None
-
-
-if TYPE_CHECKING:
-    ScheduleInput = _OfJob
-else:
-    ScheduleInput = defstruct("ScheduleInput", [("name", str), *ADD_FIELDS], bases=(_OfJob,), kw_only=True)
+def parameter_fields(
+    function: Callable[..., object], names: Container[str], *, in_query: bool = False
+) -> list[Field]:
+    """Those of the function's parameters that have these names."""
+    return [
+        (
+            name,
+            input_type(each.annotation, in_query=in_query),
+            NODEFAULT if each.default is each.empty else each.default,
+        )
+        for name, each in signature(function).parameters.items()
+        if name in names and name not in RUNS_CODE
+    ]
 
 
 def input_type(hint: Any, *, in_query: bool = False) -> Any:
@@ -109,3 +111,19 @@ def _record_type(record: Any) -> type[Struct]:
         elif change is not None:
             encoded.append((name, output_type(change), field()))
     return defstruct(record.__name__.removesuffix("Record").removesuffix("Report"), encoded)
+
+
+ADD_FIELDS = key_fields([*CLOCK_KEYS, *ADDABLE_KEYS])
+RESCHEDULE_FIELDS = key_fields([*CLOCK_KEYS, *MISFIRE_KEYS])
+
+# The entries of lists, which the Python API takes as mappings of one call's arguments.
+if TYPE_CHECKING:
+    OneOffInput = Input
+    ScheduleInput = Input
+else:
+    OneOffInput = input_struct(
+        "OneOffInput", [("job", str, NODEFAULT), *parameter_fields(Recur.trigger, OneOff.__struct_fields__)]
+    )
+    ScheduleInput = input_struct(
+        "ScheduleInput", [*parameter_fields(Recur.add, Registration.__struct_fields__), *ADD_FIELDS]
+    )

@@ -17,6 +17,7 @@ from recur.http.client import Client
 from recur.http.routes import OPERATIONS
 from recur.render.json import dumps
 from recur.web.config import read_public_url
+from recur.web.sessions import Sessions
 from tests.web.serving import request
 
 ROUTES = [(each.method, "/api/v1" + re.sub(r"\{\w+\}", "backup", each.path)) for each in OPERATIONS]
@@ -64,6 +65,24 @@ def test_a_large_body_is_refused_before_it_is_sent(small_world, serve, bearer):
             f"{head}Transfer-Encoding: chunked\r\n\r\nfffffff\r\n".encode() + bytes(LARGEST_BODY + 1)
         )
         assert endless.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_a_strangers_large_body_is_not_waited_for(small_world, serve):
+    port, token = serve(small_world).port, {"Authorization": "Bearer wrong"}
+    for header in ({"Content-Length": str(LARGEST_BODY)}, {"Transfer-Encoding": "chunked"}):
+        assert request(port, "POST", PAUSE, **token, **header).status == 401
+
+
+def test_a_request_opens_the_state_once(small_world, serve, bearer, monkeypatch):
+    port, looked = serve(small_world).port, []
+    monkeypatch.setattr(Sessions, "_take_idle", lambda self: looked.append(self))
+    for method, path, body in [
+        ("GET", "/metrics", None),
+        ("GET", "/api/v1/jobs", None),
+        ("POST", PAUSE, "{}"),
+    ]:
+        assert request(port, method, path, body, **bearer).status == 200
+    assert len(looked) == 3
 
 
 def test_what_would_be_ignored_is_refused(small_world, serve, bearer):
