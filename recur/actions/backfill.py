@@ -28,7 +28,7 @@ from recur.model.schedule import Schedule
 from recur.model.timing import Instant, Slot, Span
 from recur.queries.selector import Scope, Selector
 from recur.rules.slots import SlotRange
-from recur.session import BATCH, Session, in_batches, look, transaction
+from recur.session import BATCH, Session, in_batches, transaction
 from recur.store import claims, dependencies, dependents, missed_slots, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -65,33 +65,6 @@ class _Asked(Struct, frozen=True, kw_only=True):
 
 def backfill(
     session: Session,
-    name: str,
-    start: str | Instant,
-    end: str | Instant,
-    *,
-    force: bool = False,
-    rerun: bool = False,
-    only: bool = False,
-    dry_run: bool = False,
-    if_version: int | None = None,
-) -> Backfilled | NothingToBackfill:
-    """`start` is included and `end` is not; as text, each is read in the schedule's zone.
-
-    With `rerun`, slots that succeeded run again. Its followers do likewise, unless `only`.
-    """
-    asked = _Asked(start=start, end=end, force=force, rerun=rerun, only=only, if_version=if_version)
-    plan = look(session, partial(_backfill, name=name, asked=asked, dry_run=True))
-    if dry_run:
-        return plan
-    if len(plan.runs) <= BATCH:
-        return _backfill(session, name, asked)
-    if session.confirm:
-        session.confirm(plan)
-    return _in_batches(replace(session, confirm=None), plan, asked)
-
-
-def backfill_selected(
-    session: Session,
     selector: Selector,
     start: str | Instant,
     end: str | Instant,
@@ -102,7 +75,11 @@ def backfill_selected(
     dry_run: bool = False,
     if_version: int | None = None,
 ) -> list[Backfilled | NothingToBackfill]:
-    """As `backfill`. If any of the schedules is refused, none is backfilled."""
+    """`start` is included and `end` is not; as text, each is read in the schedule's zone.
+
+    With `rerun`, slots that succeeded run again. Followers do likewise, unless `only`. If any schedule is
+    refused, none is backfilled.
+    """
     asked = _Asked(start=start, end=end, force=force, rerun=rerun, only=only, if_version=if_version)
     plans = for_each(
         session, selector, Scope.LIVE, partial(_backfill, asked=asked, dry_run=True), dry_run=True
@@ -111,6 +88,7 @@ def backfill_selected(
         return plans
     if len(plans) + sum(len(plan.runs) for plan in plans) <= BATCH:
         return for_each(session, selector, Scope.LIVE, partial(_backfill, asked=asked))
+    session = replace(session, confirm=None)  # it has seen the plans, and a batch is only part of them
     results: list[Backfilled | NothingToBackfill] = []
     for plan in plans:
         [schedule] = plan.schedules

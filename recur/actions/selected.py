@@ -34,7 +34,7 @@ def _over(
 
 
 trigger = _over(Scope.LIVE, runs.trigger)
-backfill = backfilling.backfill_selected
+backfill = backfilling.backfill
 reschedule = _over(Scope.UNFINISHED, retiming.reschedule)
 reevaluate = _over(Scope.UNFINISHED, retiming.reevaluate)
 skip = _over(Scope.UNFINISHED, retiming.skip)

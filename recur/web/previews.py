@@ -1,6 +1,6 @@
 """The forms that reschedule and backfill: first a preview, and then only the change that it showed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from typing import Any, Protocol
@@ -8,21 +8,24 @@ from typing import Any, Protocol
 from msgspec import Struct
 from starlette.responses import Response
 
-from recur.actions.backfill import Backfilled, backfill
+from recur.actions import selected
+from recur.actions.backfill import Backfilled
 from recur.actions.common import Result
-from recur.actions.reschedule import Rescheduled, reschedule
+from recur.actions.reschedule import Rescheduled
 from recur.config.display import value_text
 from recur.errors import Invalid, RecurError
 from recur.model.keys import Group, names_in
 from recur.model.schedule import AnySchedule
 from recur.model.timing import TIMING_KEYS, TIMING_KINDS, Instant, Slot, Timing
 from recur.queries import find
+from recur.queries.selector import Selector
 from recur.queries.upcoming import known_slots
 from recur.render.replies import describe_result
 from recur.session import Session
 from recur.structs import replace
 from recur.web.context import RequestContext
 from recur.web.links import url
+from recur.web.notices import Notice
 
 _KEYS = (*names_in(TIMING_KEYS, Group.CADENCE, Group.PHASE), "until")  # the form has a field for each
 _COMING_SLOTS = 5
@@ -30,7 +33,7 @@ _BACKFILLED_SLOTS = 10
 
 
 class _Action(Protocol):
-    def __call__(self, session: Session, *, dry_run: bool) -> Result: ...
+    def __call__(self, session: Session, one: Selector, *, dry_run: bool) -> Sequence[Result]: ...
 
 
 class Preview(Struct, frozen=True, kw_only=True):
@@ -53,10 +56,10 @@ def submit_reschedule(context: RequestContext, name: str) -> Response:
     schedule, form = find.schedule(context.db, name), context.params
     fields, reset, rebase = fields_of(schedule), "reset" in form, "rebase" in form
 
-    def action(session: Session, *, dry_run: bool) -> Result:
+    def action(session: Session, one: Selector, *, dry_run: bool) -> Sequence[Result]:
         flags, version = {} if reset else changed_flags(fields, form), context.number("version")
-        return reschedule(
-            session, name, flags, reset=reset, rebase=rebase, dry_run=dry_run, if_version=version
+        return selected.reschedule(
+            session, one, flags, reset=reset, rebase=rebase, dry_run=dry_run, if_version=version
         )
 
     return _submit(context, "reschedule.html", schedule, {**fields, **form}, action)
@@ -74,9 +77,9 @@ def submit_backfill(context: RequestContext, name: str) -> Response:
             raise Invalid("no time was given", "write it like 2027-03-10 09:00, 2h or now", key=field)
         return time
 
-    def action(session: Session, *, dry_run: bool) -> Result:
+    def action(session: Session, one: Selector, *, dry_run: bool) -> Sequence[Result]:
         start, end, version = bound("from"), bound("to"), context.number("version")
-        return backfill(session, name, start, end, force=force, dry_run=dry_run, if_version=version)
+        return selected.backfill(session, one, start, end, force=force, dry_run=dry_run, if_version=version)
 
     return _submit(context, "backfill.html", schedule, context.params, action)
 
@@ -85,19 +88,22 @@ def _submit(
     context: RequestContext, template: str, schedule: AnySchedule, form: Mapping[str, str], action: _Action
 ) -> Response:
     session, previewed = context.session, "apply" in form and form.get("previewed")
+    one = Selector((schedule.name,))
 
-    def confirm(result: Result) -> None:
-        if _preview_of(session, result).digest != previewed:
+    def confirm(results: Sequence[Result]) -> None:
+        if [_preview_of(session, result).digest for result in results] != [previewed]:
             raise _NotAsPreviewed
+
+    def apply() -> Notice:
+        [result] = action(replace(session, confirm=confirm), one, dry_run=False)
+        return context.notice_of(result)
 
     try:
         if previewed:
             with suppress(_NotAsPreviewed):
-                notice = context.act_once(
-                    lambda: context.notice_of(action(replace(session, confirm=confirm), dry_run=False))
-                )
-                return context.redirect(url("", "schedules", schedule.name), notice)
-        preview = _preview_of(session, action(session, dry_run=True))
+                return context.redirect(url("", "schedules", schedule.name), context.act_once(apply))
+        [plan] = action(session, one, dry_run=True)
+        preview = _preview_of(session, plan)
     except RecurError as error:
         field = error.key if isinstance(error, Invalid) else None
         field = "rule" if field in TIMING_KINDS else field

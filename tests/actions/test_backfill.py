@@ -1,7 +1,6 @@
 import pytest
 
 from recur.actions import reschedule
-from recur.actions.backfill import backfill
 from recur.actions.pause import pause
 from recur.actions.schedules import cancel_series, restart
 from recur.engine import retention
@@ -10,7 +9,7 @@ from recur.queries.invariants import violations
 from recur.queries.selector import Selector
 from recur.store import missed_slots
 from tests.queries.histories import day, hourly, provided, run_hours
-from tests.support.world import instant, short, told
+from tests.support.world import backfill, instant, short, told
 
 
 def fill(world, start, end, **options):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from recur.actions.backfill import backfill
 from recur.actions.pause import pause, resume
 from recur.actions.reschedule import reschedule, skip
 from recur.actions.runs import cancel_run, requeue, trigger
@@ -16,7 +15,7 @@ from recur.queries.invariants import violations
 from recur.queries.selector import Selector
 from recur.store import dependencies
 from tests.support.flows import end, file, going, last, states, step_once
-from tests.support.world import short
+from tests.support.world import backfill, short
 
 HOURLY = "every: hour"
 CHAIN = {"extract": HOURLY, "transform": "after: extract", "load": "after: transform"}

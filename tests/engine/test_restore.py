@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from recur.actions.backfill import backfill
 from recur.actions.pause import pause, resume
 from recur.actions.reschedule import reschedule
 from recur.actions.runs import requeue, trigger
@@ -19,7 +18,7 @@ from recur.queries.tokens import token_with_secret
 from recur.store import alerts
 from recur.store.location import open_state
 from tests.support.waiting import eventually
-from tests.support.world import World, short
+from tests.support.world import World, backfill, short
 
 HOURLY = "schedules: {job: {every: hour, at: ':00', misfire: all, command: 'true'}}"
 THREE_UNKNOWN = [("2027-03-10T01:00Z", "2027-03-10T03:00Z", 3, "unknown")]

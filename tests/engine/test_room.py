@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from recur.actions.backfill import backfill
+from tests.support.world import backfill
 
 PAIR = """
     %s

@@ -2,12 +2,11 @@
 
 import pytest
 
-from recur.actions.backfill import backfill
 from recur.actions.runs import trigger
 from recur.engine.boot import create_boot_runs
 from recur.model.job import Retry
 from recur.model.runner import Boot
-from tests.support.world import told
+from tests.support.world import backfill, told
 
 MINUTELY = "schedules: {{job: {{every: minute, command: 'true', {}}}}}"
 

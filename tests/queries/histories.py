@@ -2,11 +2,10 @@
 
 import shlex
 
-from recur.actions.backfill import backfill
 from recur.actions.pause import resume
 from recur.actions.runs import requeue, requeue_failed
 from recur.queries.selector import Selector
-from tests.support.world import instant
+from tests.support.world import backfill, instant
 
 
 def hourly(world, keys=""):

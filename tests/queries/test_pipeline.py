@@ -2,7 +2,6 @@
 
 import pytest
 
-from recur.actions.backfill import backfill
 from recur.actions.pause import pause
 from recur.actions.runs import cancel_run, requeue, trigger
 from recur.actions.schedules import cancel_series
@@ -23,6 +22,7 @@ from recur.render.status import status_blocks
 from recur.runner.lookout import look
 from recur.store import alerts
 from tests.support.flows import end, file
+from tests.support.world import backfill
 
 HOURLY = "every: hour"
 ETL = {

@@ -6,7 +6,6 @@ import time
 import holidays
 import pytest
 
-from recur.actions.backfill import backfill
 from recur.actions.dismiss import dismiss
 from recur.actions.runs import cancel_run, requeue, trigger
 from recur.actions.schedules import cancel_series, restart
@@ -23,6 +22,7 @@ from recur.render.json import status_record
 from recur.render.status import status_blocks
 from recur.runner.lookout import Lookout, look
 from recur.store import alerts, attempts
+from tests.support.world import backfill
 
 NOTIFY = "defaults: {notify: {command: 'true'}}\n"
 on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)

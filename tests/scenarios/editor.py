@@ -13,7 +13,6 @@ from unittest.mock import patch
 from starlette.requests import Request
 
 from recur.actions import reschedule, schedules
-from recur.actions.backfill import backfill
 from recur.actions.pause import pause, resume
 from recur.actions.revise import Action
 from recur.actions.state import backup, copy_state
@@ -32,7 +31,7 @@ from recur.web import previews
 from recur.web.config import ServerConfig
 from recur.web.context import Notices, RequestContext
 from tests.scenarios.ledger import DATES, WORKDAY, ZONE, Due, Ledger, RanUnowed, Terms, date_of
-from tests.support.world import World
+from tests.support.world import World, backfill
 
 HOURS = (9, 10, 15)
 PROVIDED_HOUR = 10

@@ -5,7 +5,6 @@ from contextlib import suppress
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, invariant, precondition, rule
 
-from recur.actions.backfill import backfill
 from recur.actions.pause import pause, resume
 from recur.actions.reschedule import skip
 from recur.actions.runs import cancel_run, requeue, trigger
@@ -26,7 +25,7 @@ from recur.store.unit_of_work import Snapshot
 from soak.pipelines import Pipelines
 from tests.scenarios.machine import WorldMachine
 from tests.support.flows import file
-from tests.support.world import instant
+from tests.support.world import backfill, instant
 
 NAMES = "abcde"
 names = st.sampled_from(NAMES)

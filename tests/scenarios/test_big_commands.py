@@ -275,7 +275,7 @@ def test_a_backfill_that_was_interrupted_can_be_repeated_and_runs_each_slot_once
     world.at("2027-03-10T04:30Z").work_off()
     window = "2027-03-09T22:00Z", "2027-03-10T04:30Z"
     with pytest.raises(KeyboardInterrupt):
-        backfill.backfill(interrupted(world, press_ctrl_c, 3), "job", *window)
+        selected.backfill(interrupted(world, press_ctrl_c, 3), Selector(("job",)), *window)
     assert len(world.runs()) == 4
     [result] = selected.backfill(interrupted(world, world.work_off, 2), Selector(("job",)), *window)
     assert len(result.runs) == 3

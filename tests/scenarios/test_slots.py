@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from recur.actions.backfill import backfill
 from recur.actions.reschedule import reevaluate, reschedule, skip
 from recur.actions.runs import trigger
 from recur.actions.schedules import add, remove
@@ -17,7 +16,7 @@ from recur.queries.invariants import violations
 from recur.render.explain import ExplanationText
 from recur.render.replies import note_text
 from recur.store import claims, missed_slots
-from tests.support.world import instant, short, told
+from tests.support.world import backfill, instant, short, told
 
 PROVIDERS = """
 from datetime import timedelta

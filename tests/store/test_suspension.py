@@ -8,12 +8,12 @@ import sys
 
 import pytest
 
-from recur.actions.backfill import backfill
 from recur.actions.reschedule import reschedule
 from recur.actions.runs import trigger
 from recur.store.location import connect
 from tests.runner.site import Site
 from tests.support.waiting import eventually
+from tests.support.world import backfill
 
 PRELUDE = """
 import os, signal, sys, threading

@@ -5,6 +5,7 @@ import textwrap
 from datetime import datetime
 from itertools import count
 
+from recur.actions import selected
 from recur.actions.sync import read_file, sync
 from recur.engine import heartbeats, step
 from recur.model.event import Actor
@@ -12,6 +13,7 @@ from recur.model.outcome import Ending, Outcome, Output
 from recur.model.runner import Runner, Serves
 from recur.queries import find
 from recur.queries.records import run_records
+from recur.queries.selector import Selector
 from recur.render.replies import note_text, reply_text
 from recur.session import Session, ask_providers
 from recur.store import events, meta, missed_slots, runs
@@ -35,6 +37,11 @@ def short(slot):
 def told(world, result):
     """What a user is told of an action's result."""
     return reply_text(result, run_records(world.db, result.runs))
+
+
+def backfill(session, name, start, end, **options):
+    [result] = selected.backfill(session, Selector((name,)), start, end, **options)
+    return result
 
 
 class World:

@@ -127,6 +127,17 @@ def test_a_backfill_that_would_now_run_more_slots_is_not_applied(dashboard, worl
     assert "Not applied" in again.text and "would run 4 slots" in again.text and world.runs("rollup") == []
 
 
+def test_a_backfill_of_several_batches_is_applied_only_as_previewed(dashboard, world, monkeypatch):
+    for module in ("session", "actions.backfill"):
+        monkeypatch.setattr(f"recur.{module}.BATCH", 2)
+    world.at("2027-03-10T03:30Z").work_off()
+    preview = dashboard.page(BACKFILL).submit("Preview", **{"from": "00:30", "to": "now"})
+    world.later("1h").work_off()
+    again = preview.submit("Apply")
+    assert "Not applied" in again.text and world.runs("rollup") == []
+    assert "rollup will run 4 slots" in again.submit("Apply").text
+
+
 def test_an_override_is_dropped_from_its_button_after_a_preview(dashboard, world):
     page = dashboard.page(RESCHEDULE).submit("Preview", at="05:00").submit("Apply")
     preview = page.submit("Drop the override…")
