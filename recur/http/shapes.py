@@ -17,7 +17,7 @@ from recur.api.client import Recur
 from recur.model.definition import KEYS
 from recur.model.job import ADDABLE_KEYS, MISFIRE_KEYS
 from recur.model.timing import CLOCK_KEYS
-from recur.queries.records import PauseRecord, RunRecord, ScheduleRecord
+from recur.render.json import departures
 
 SCHEMA_REF = "#/components/schemas/{name}"
 
@@ -28,12 +28,6 @@ Field = tuple[str, Any, Any]  # a name, a type and a default
 
 _KeyValue = str | int | list[str | int] | dict[str, Any] | None | UnsetType
 _TEXT_IN_JSON = (date, datetime, time, timedelta, UUID)
-# Where `render/json.py` departs from a record: a field's type, its name, or None if it is left out.
-_ENCODED_OTHERWISE: Mapping[type, Mapping[str, object]] = {
-    RunRecord: {"id": int | None, "waiting": str | None},
-    PauseRecord: {"since": "from"},
-    ScheduleRecord: {"problems": None},
-}
 
 
 class Input(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -103,13 +97,12 @@ def _is_record(hint: Any) -> bool:
 def _record_type(record: Any) -> type[Struct]:
     hints = get_type_hints(record, localns={"Json": Any})  # that type refers to itself
     encoded = []
-    changes = next((each for base, each in _ENCODED_OTHERWISE.items() if issubclass(record, base)), {})
     for name in [each.name for each in fields(record)] if is_dataclass(record) else record.__struct_fields__:
-        change = changes.get(name, hints[name])
-        if isinstance(change, str):
-            encoded.append((name, output_type(hints[name]), field(name=change)))
-        elif change is not None:
-            encoded.append((name, output_type(change), field()))
+        departure = departures(record).get(name, name)
+        if isinstance(departure, str):
+            encoded.append((name, output_type(hints[name]), field(name=departure)))
+        elif departure:
+            encoded.append((name, output_type(get_type_hints(departure)["return"]), field()))
     return defstruct(record.__name__.removesuffix("Record").removesuffix("Report"), encoded)
 
 

@@ -1,9 +1,11 @@
 """The JSON that scripts rely on. Fields may be added, and are never changed."""
 
 import json
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, is_dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from msgspec.structs import asdict
@@ -13,12 +15,15 @@ from recur.model.timing import Instant
 from recur.queries.records import PauseRecord, RunnerRecord, RunRecord, ScheduleRecord, records_of_judged
 from recur.render.pipeline import each_cause_once
 from recur.render.problems import problem_cause, problem_fix
+from recur.rules.waiting import WaitReason
 from recur.session import Session
 
 if TYPE_CHECKING:
     from recur.queries.status import Status
 
 JsonObject = dict[str, object]
+Departure = str | Callable[[Any], object] | None
+"""A field's other name, a function that gives its value, or None if it is left out."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,22 +56,44 @@ def dumps(value: object, *, indent: int | None = None) -> str:
 def _encode(value: object) -> object:
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")
-    if isinstance(value, RunRecord):
-        return run_json(value)
-    if isinstance(value, ScheduleReport):
-        return {name: item for name, item in vars(value).items() if name != "problems"}
-    if isinstance(value, PauseRecord):
-        return {"from" if name == "since" else name: item for name, item in vars(value).items()}
     if isinstance(value, Struct):
         return asdict(value)
     if is_dataclass(value):
-        return vars(value)
+        return _fields_of(value)
     raise TypeError(f"{type(value).__name__} has no JSON form")
 
 
-def run_json(run: RunRecord) -> JsonObject:
-    """A dry run's has no id."""
-    return vars(run) | {"id": run.id or None, "waiting": run.waiting.kind if run.waiting else None}
+def _fields_of(record: object) -> JsonObject:
+    record_type: type = type(record)
+    encoded = vars(record).copy()
+    for name, departure in departures(record_type).items():
+        if departure is None:
+            del encoded[name]
+        elif isinstance(departure, str):
+            encoded[departure] = encoded.pop(name)
+        else:
+            encoded[name] = departure(encoded[name])
+    return encoded
+
+
+@cache
+def departures(record: type) -> Mapping[str, Departure]:
+    """Where its JSON differs from a record, by field. The OpenAPI document follows this too."""
+    by_base: Mapping[type, Mapping[str, Departure]] = {
+        RunRecord: {"id": _id_if_stored, "waiting": _kind_of_wait},
+        PauseRecord: {"since": "from"},
+        ScheduleRecord: {"problems": None},
+    }
+    return next((each for base, each in by_base.items() if issubclass(record, base)), {})
+
+
+def _id_if_stored(run_id: int) -> int | None:
+    """A dry run's has none."""
+    return run_id or None
+
+
+def _kind_of_wait(reason: WaitReason | None) -> str | None:
+    return reason.kind if reason else None
 
 
 def schedule_report(schedule: ScheduleRecord, now: Instant) -> ScheduleReport:
