@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from itertools import chain
 from operator import attrgetter
+from typing import TypeVar
 
 from msgspec import Struct
 
@@ -26,7 +27,7 @@ from recur.model.timing import Instant
 from recur.rules.renames import find_renames
 from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
-from recur.session import Session, transaction
+from recur.session import Session, look, transaction
 from recur.store import calendars, jobs, meta, one_offs, runs, schedules
 from recur.store.database import Database
 from recur.store.drafts import Drafts
@@ -35,6 +36,8 @@ from recur.structs import replace
 from recur.timing.calendar import holidays_version
 from recur.timing.timeline import timeline
 from recur.timing.wallclock import zone_data_version
+
+Seen = TypeVar("Seen")
 
 _FILE_TIME_LAG_SECONDS = 0.02  # a file's times lag the clock by up to this
 _MOST_SUPERSEDED = 50
@@ -68,6 +71,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     revisions: Sequence[Revision]  # by name
     jobs: Sequence[JobRevision]  # by name; a schedule's own job is part of its revision
     warnings: Sequence[SyncWarning]
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.jobs) or any(each.action is not Action.KEPT for each in self.revisions)
 
 
 class RunnerSync(Struct, frozen=True, kw_only=True):
@@ -166,6 +173,17 @@ def sync(
     with planned.drafted(session.actor):
         merge = _write(session, planned, begin, dry_run=dry_run)
     return merge.plan()
+
+
+def look_past_sync(session: Session, copy: FileCopy, read: Callable[[Snapshot], Seen]) -> tuple[Plan, Seen]:
+    """What `read` finds in the state as a sync would leave it. Nothing is written."""
+
+    def sync_and_read(work: UnitOfWork) -> tuple[Plan, Seen]:
+        plan = sync(work, copy, dry_run=True, force=True)
+        work.flush()
+        return plan, read(work)
+
+    return look(session, sync_and_read)
 
 
 @transaction

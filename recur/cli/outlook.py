@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from functools import partial
 
-from recur.actions.preview import subjects_after_sync
-from recur.actions.sync import read_file
+from recur.actions.sync import look_past_sync, read_file
 from recur.cli import schedules_file, state
 from recur.cli.terminal import note, print_blocks, print_json
 from recur.queries import outlook
@@ -18,8 +18,6 @@ def print_outlook(selector: Selector, after: str | None, to: str, *, as_json: bo
     with _opened_with_subjects(selector) as (session, subjects):
         start, end = outlook.read_range(subjects, after, to, zone_of(session.db, None))
         coming = outlook.outlook(session.db, subjects, start, end)
-    if subjects.is_unsynced:
-        note("This is the file as a sync would leave it; it has not been synced.")
     if as_json:
         print_json(outlook_records(coming))
     else:
@@ -35,4 +33,9 @@ def _opened_with_subjects(selector: Selector) -> Iterator[tuple[Session, Subject
             yield session, outlook.stored_subjects(session.db, selector)
         return
     with state.opened_if_any() as stored, nullcontext(stored) if stored else state.scratch() as session:
-        yield session, subjects_after_sync(session, read_file(path), selector, dry_run=True)
+        plan, subjects = look_past_sync(
+            session, read_file(path), partial(outlook.subjects_of, selector=selector)
+        )
+        if plan.has_changes:
+            note("This is the file as a sync would leave it; it has not been synced.")
+        yield session, subjects

@@ -40,7 +40,6 @@ class Subjects(Struct, frozen=True, kw_only=True):
     rivals: Sequence[AnySchedule]  # others that share a lock or a limited queue with those, and upstreams
     jobs: Mapping[str, Job | None]
     queue_limits: Mapping[str, int]
-    is_unsynced: bool = False
 
 
 class Entry(Struct, frozen=True, kw_only=True):

@@ -4,10 +4,9 @@ import pytest
 from msgspec.structs import astuple
 
 from recur.actions.pause import pause
-from recur.actions.preview import subjects_after_sync
 from recur.actions.runs import trigger
-from recur.actions.sync import read_file
-from recur.queries.outlook import blackouts_of, outlook, read_range, stored_subjects
+from recur.actions.sync import look_past_sync, read_file
+from recur.queries.outlook import blackouts_of, outlook, read_range, stored_subjects, subjects_of
 from recur.queries.selector import Selector
 from recur.render.blocks import plain_lines
 from recur.render.outlook import outlook_blocks
@@ -80,12 +79,14 @@ def test_an_unsynced_file_is_shown_and_nothing_changes(world):
     world.sync(file(kept="every: 3 days, at: 09:00", gone="every: day"))
     world.at("2027-03-10T09:00Z").work_off()
     world.at("2027-03-11T12:00Z").write(file(kept="every: 3 days, at: 09:00", new="cron: '0 9 12 * *'"))
-    subjects = subjects_after_sync(world.session, read_file(world.file), Selector(), dry_run=True)
+    plan, subjects = look_past_sync(
+        world.session, read_file(world.file), lambda state: subjects_of(state, Selector())
+    )
     assert starts(look(world, "sunday", subjects=subjects)) == [
         ("new", "12T09:00", 1),
         ("kept", "13T09:00", 1),
     ]
-    assert subjects.is_unsynced and not world.schedule("gone").removed
+    assert plan.has_changes and not world.schedule("gone").removed
 
 
 def test_blackouts_are_listed_since_the_schedule_was_added(world):
