@@ -20,6 +20,7 @@ class Timeouts(Struct, frozen=True, kw_only=True):
     kill_seconds: float = 5  # from SIGKILL until what is left counts as unkillable
     idle_seconds: float = 60  # until an unused supervisor or fork server exits
     preload_seconds: float = 300
+    output_seconds: float = 0.5  # from a job's end until its background processes' output is discarded
 
 
 class Start(Struct, frozen=True):

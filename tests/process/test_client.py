@@ -6,14 +6,16 @@ import resource
 import select
 import signal
 import stat
+from contextlib import suppress
 
 import pytest
 
 from recur.model.job import Job
 from recur.model.outcome import Output
 from recur.process.prepare import faults
-from recur.process.spool import read_output
-from tests.process.harness import UNTIL_RELEASED, as_root, is_alive, marked, text, wait_for
+from recur.process.record import DamagedRecord
+from recur.process.spool import open_record, read_output
+from tests.process.harness import UNTIL_RELEASED, as_root, is_alive, kill, marked, text, wait_for
 
 
 @pytest.mark.parametrize(
@@ -253,6 +255,26 @@ def test_a_background_child_may_go_on_printing(runner, tmp_path, runner_leaves):
         wait_for(lambda: not is_alive(supervisor))
     runner.release()
     wait_for((tmp_path / "done").exists)
+
+
+def test_output_that_a_filter_prints_after_the_jobs_end_is_kept(new_runner):
+    filter_after_end = "while kill -0 $$; do sleep 0.01; done 2>/dev/null; cat"
+    outcome = new_runner(output_seconds=999).run(f"exec > >({filter_after_end}); echo disk full; exit 3")
+    assert (outcome.exit_code, text(outcome)) == (3, "disk full\n")
+
+
+def test_the_exit_status_is_safe_while_the_last_output_is_awaited(new_runner):
+    runner = new_runner(output_seconds=999)
+    key = runner.start(f"echo $PPID; ({UNTIL_RELEASED}) & exit 3")
+    supervisor = int(runner.first_line(key))
+
+    def is_saved():
+        with suppress(DamagedRecord), open_record(f"{runner.spool}/{runner.owner}/{key}") as record:
+            return record.exit_code
+
+    wait_for(is_saved)
+    kill(supervisor)
+    assert runner.outcome(key).exit_code == 3
 
 
 def test_a_large_batch_with_results_flowing_back(runner, tmp_path):

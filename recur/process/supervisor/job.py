@@ -66,6 +66,7 @@ class JobProcess:
         self.resubmissions = 0  # after fork servers that died before they had forked it
         self._context = context
         self._loop = context.loop
+        self._is_reported = False
         self._texts = Texts()
         self._answer: Answer | None = None
         self._pipe: int | None = None
@@ -215,17 +216,6 @@ class JobProcess:
             self._set_session_nice, self._time_out, self._terminate, self._kill, self._await_tree
         )
         self._context.children.forget_orphans(self._stopped_pids)
-        for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):  # a background process may never stop printing
-            if not self._read_output():
-                break
-        self.capture.add(b"", is_last=True)
-        if self._pipe is not None:
-            self._context.drains.add(self._pipe)
-            self._pipe = None
-        if self._cgroup:
-            self._cgroup.remove()
-        if self._upstream_file:
-            spool.remove(self._upstream_file)
         record = self.record
         record.stage, record.ended = ending, time.time()
         if ending in (Ending.START, Ending.UNBEGUN):
@@ -235,8 +225,28 @@ class JobProcess:
             record.is_ok_exit = record.exit_code in self.spec.ok_exit and not exception
         detail = self.spec.secrets.mask(detail).encode(errors="backslashreplace").decode()
         self._texts = Texts(detail, result, exception)
+        for _ in range(LARGEST_PIPE_BYTES // CHUNK_BYTES):  # a background process may never stop printing
+            if not self._read_output():
+                break
+        if self._pipe is None:
+            self._report()
+        else:  # a filter, as in `exec > >(tee log)`, prints the job's last lines after the job has ended
+            self._save()
+            self._loop.call_later(self._context.timeouts.output_seconds, self._report)
+
+    def _report(self) -> None:
+        self._is_reported = True
+        self._loop.cancel(self._report)
+        self.capture.add(b"", is_last=True)
+        if self._pipe is not None:
+            self._context.drains.add(self._pipe)
+            self._pipe = None
+        if self._cgroup:
+            self._cgroup.remove()
+        if self._upstream_file:
+            spool.remove(self._upstream_file)
         self._save()
-        self._context.report(record.outcome(self.key, self._texts, self.capture.output()))
+        self._context.report(self.record.outcome(self.key, self._texts, self.capture.output()))
         if self.capture.size > _LARGE_OUTPUT_BYTES:
             self._loop.call_later(_OUTPUT_RELEASE_SECONDS, system.reset_peak_memory)
 
@@ -285,6 +295,8 @@ class JobProcess:
     def _on_output(self) -> None:
         if self._read_output() and not self._loop.is_scheduled(self._save_later):
             self._loop.call_later(_OUTPUT_DELAY_SECONDS, self._save_later)
+        if self.finished and self._pipe is None:
+            self._report()
 
     def _read_output(self) -> bool:
         """Returns whether there was any."""
@@ -312,7 +324,7 @@ class JobProcess:
         try:
             try:
                 record.save_output(self.capture)
-                if self.finished:
+                if self._is_reported:
                     record.save_texts(self._texts)
                     record.complete = True
             finally:
@@ -322,12 +334,12 @@ class JobProcess:
             self._context.unsaved.add(self.key)
             return False
         self._context.unsaved.discard(self.key)
-        if self.finished:
+        if self._is_reported:
             self._close_record()
         return True
 
     def _save_later(self) -> None:
-        if self.finished and not os.fstat(self.record.fd).st_nlink:  # the runner has committed the outcome
+        if self._is_reported and not os.fstat(self.record.fd).st_nlink:  # the outcome is committed
             self._context.unsaved.discard(self.key)
             self._close_record()
         else:
