@@ -31,7 +31,7 @@ BATCH = 100
 """Schedules planned, and runs started, in one transaction."""
 
 
-class Scope(Struct, frozen=True, kw_only=True):
+class StepScope(Struct, frozen=True, kw_only=True):
     """What a runner is taking on. The default is everything."""
 
     schedules: bool = True  # it plans those that are due
@@ -41,7 +41,7 @@ class Scope(Struct, frozen=True, kw_only=True):
     lock: str | None = None  # only runs under this lock
 
 
-EVERYTHING = Scope()
+EVERYTHING = StepScope()
 
 
 class NextWake(Struct, frozen=True, kw_only=True):
@@ -75,7 +75,7 @@ def step(
     running: int = 0,
     provider_results: ProviderResults | None = None,
     absence: Interruption | None = None,
-    scope: Scope = EVERYTHING,
+    scope: StepScope = EVERYTHING,
 ) -> StepResult:
     """`running` counts this runner's attempts that have not ended."""
     with unit_of_work(db, Actor.runner(me.host), provider_results, exclusive=False) as work:

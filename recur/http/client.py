@@ -21,7 +21,7 @@ from recur.queries import history, selector
 from recur.queries.paging import schedules_page
 from recur.queries.records import EventRecord, RunRecord
 from recur.queries.selector import Scope
-from recur.queries.status import Group, status_page
+from recur.queries.status import StatusGroup, status_page
 from recur.render.json import ScheduleReport, StatusRecord, schedule_report, status_record
 from recur.render.output import OutputRecord
 from recur.render.plan import RevisionRecord
@@ -119,7 +119,7 @@ class Client(Recur):
     def trouble(self) -> StatusRecord:
         """The status, with only the schedules that are in trouble. The others are not loaded."""
         with self._connection.session() as session, session.db.reading():
-            page = status_page(session.db, group=Group.TROUBLE, size=sys.maxsize)
+            page = status_page(session.db, group=StatusGroup.TROUBLE, size=sys.maxsize)
             return status_record(session, page.status)
 
     def list_jobs(self) -> list[str]:

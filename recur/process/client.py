@@ -19,7 +19,7 @@ from recur.process import messages, spool
 from recur.process.adoption import AdoptedProcess
 from recur.process.cgroup import Delegation, delegated_path
 from recur.process.environment import CannotStart, inherited_environment
-from recur.process.event_loop import Channel, EventLoop
+from recur.process.event_loop import BufferedSocket, EventLoop
 from recur.process.messages import (
     AlreadyClaimed,
     Crashed,
@@ -48,7 +48,7 @@ class _Connection:
     def __init__(self, number: int, process: Child) -> None:
         self.number = number
         self.process = process
-        self.channel: Channel
+        self.channel: BufferedSocket
         self.deadlines: dict[str, float | None] = {}  # of the keys that it owes an outcome for
         self.requests_sent = 0
 
@@ -215,7 +215,7 @@ class SupervisorClient:
                 ours.close()
                 raise
         on_data, on_end = partial(self._read_replies, connection), partial(self._reap, connection)
-        connection.channel = Channel(self._loop, ours, on_data, on_end)
+        connection.channel = BufferedSocket(self._loop, ours, on_data, on_end)
         return connection
 
     def _restore_folder(self) -> FileIO:

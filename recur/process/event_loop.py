@@ -66,7 +66,7 @@ class EventLoop:
         self._selector.close()
 
 
-class Channel:
+class BufferedSocket:
     """A socket that never blocks: what can't be sent yet waits in `outbox`.
 
     `on_data` gets the bytes received so far, and removes those that it has used. `on_end` is called once,

@@ -20,7 +20,7 @@ RUNNER_NAME = "recur-runner"
 _MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
-class Status(Struct, frozen=True, kw_only=True):
+class ProcessStatus(Struct, frozen=True, kw_only=True):
     """A process as /proc shows it."""
 
     pid: int
@@ -35,11 +35,11 @@ class Status(Struct, frozen=True, kw_only=True):
         return earliest - _TICK_SECONDS <= self.born <= latest
 
 
-def read_status(pid: int) -> Status:
+def read_status(pid: int) -> ProcessStatus:
     """Raises FileNotFoundError or ProcessLookupError when there is no such process."""
     with open(f"/proc/{pid}/stat", "rb") as file:
         fields = file.read().rpartition(b")")[2].split()
-    return Status(
+    return ProcessStatus(
         pid=pid,
         ended=fields[0] in b"ZX" and fields[17] == b"1",  # other threads may outlive the first
         is_stopped=fields[0] == b"T",
@@ -50,7 +50,7 @@ def read_status(pid: int) -> Status:
     )
 
 
-def status(pid: int) -> Status | None:
+def status(pid: int) -> ProcessStatus | None:
     try:
         return read_status(pid)
     except (FileNotFoundError, ProcessLookupError, PermissionError):
@@ -76,12 +76,12 @@ def leads_session(pid: int) -> bool:
         return False
 
 
-def processes() -> list[Status]:
+def processes() -> list[ProcessStatus]:
     names = os.listdir("/proc") if HAS_PROC else []
     return [process for name in names if name.isdigit() and (process := status(int(name)))]
 
 
-def living() -> list[Status]:
+def living() -> list[ProcessStatus]:
     return [process for process in processes() if not process.ended]
 
 

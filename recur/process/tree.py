@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from recur.process import system
 from recur.process.cgroup import Cgroup
-from recur.process.system import Status
+from recur.process.system import ProcessStatus
 
 OUTLIVED_SIGKILL = "a process outlived SIGKILL"
 
@@ -21,8 +21,8 @@ class _ProcessTable:
     def __init__(self) -> None:
         self.read_at = time.monotonic()
         self.groups: set[int] = set()  # with those that hold only zombies
-        self.living: dict[int, Status] = {}
-        self.relatives: dict[int, list[Status]] = defaultdict(list)  # by their parent, and by their session
+        self.living: dict[int, ProcessStatus] = {}
+        self.relatives: dict[int, list[ProcessStatus]] = defaultdict(list)  # by parent and by session
         with suppress(OSError):
             for process in system.processes():
                 self.groups.add(process.group)
@@ -52,7 +52,7 @@ class ProcessTree:
         self._groups = set(self._sessions)
         self._looked_at = time.monotonic()
 
-    def members(self) -> list[Status]:
+    def members(self) -> list[ProcessStatus]:
         """Those that /proc shows. A number that has no process left is forgotten, since it may be reused."""
         table = ProcessTree._table
         if table is None or table.read_at <= self._looked_at:

@@ -35,7 +35,7 @@ class Exclusion(Struct, frozen=True):
     reason: str  # the holiday, date or weekday
 
 
-class Removed(Struct, frozen=True):
+class WasRemoved(Struct, frozen=True):
     at: Instant | None
 
 
@@ -43,7 +43,7 @@ class Cancelled(Struct, frozen=True):
     at: Instant
 
 
-Stoppage = Removed | Cancelled | ProviderFailing | InternalFault
+Stoppage = WasRemoved | Cancelled | ProviderFailing | InternalFault
 """Why no slot has come since the last one."""
 
 
@@ -244,7 +244,7 @@ class _SlotSearch:
     def _stopped(self, previous: Slot | None, is_unknown: bool) -> Stoppage | None:
         schedule, time = self._schedule, self._time
         if schedule.removed and (schedule.is_finished or schedule.cursor.timing_since <= time):
-            return Removed(None if schedule.is_finished else schedule.cursor.timing_since)
+            return WasRemoved(None if schedule.is_finished else schedule.cursor.timing_since)
         for cancelled in schedule.series.cancellations.values():
             if (previous or 0) <= cancelled < time + 1:
                 return Cancelled(cancelled)

@@ -27,7 +27,7 @@ from recur.queries.selector import (
     zone_of,
 )
 from recur.store import attempts, one_offs, runs
-from recur.store.database import Condition, Database
+from recur.store.database import Database, SqlCondition
 from recur.store.whose import newest
 from recur.timing.moments import read_moment
 from recur.units import plural
@@ -105,7 +105,7 @@ def latest_runs(db: Database, selector: Selector) -> list[Run]:
     """The newest that has started of each schedule, and of the one-offs; oldest first."""
     with db.reading():
         selected, search = whose(db, selector), partial(runs.latest_begun, db, pending_too=False)
-        begun = [run for name in selected.schedules for run in search(Condition("schedule = ?", [name]))]
+        begun = [run for name in selected.schedules for run in search(SqlCondition("schedule = ?", [name]))]
         begun += newest(selected.unscheduled_conditions(), search, 1)
     if not begun:
         raise NotFound(f"no run of {selector} has started", "`recur history` lists the runs")

@@ -42,7 +42,7 @@ class Subjects(Struct, frozen=True, kw_only=True):
     queue_limits: Mapping[str, int]
 
 
-class Entry(Struct, frozen=True, kw_only=True):
+class OutlookEntry(Struct, frozen=True, kw_only=True):
     schedule: Schedule
     firing: Firing
     misfire: Misfire
@@ -62,7 +62,7 @@ class Entry(Struct, frozen=True, kw_only=True):
 class Fold(Struct, frozen=True, kw_only=True):
     """All the entries of a schedule that runs too often to list."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[OutlookEntry]
     is_cut: bool  # there are more
 
     @property
@@ -71,13 +71,13 @@ class Fold(Struct, frozen=True, kw_only=True):
 
 
 class Outlook(Struct, frozen=True, kw_only=True):
-    entries: Sequence[Entry]  # in order of time
+    entries: Sequence[OutlookEntry]  # in order of time
     cut: Sequence[str]  # the schedules that have too many slots to follow to the end
     unlisted: Mapping[str, str]  # why nothing is known, or will run, of some that were selected
 
-    def folded(self) -> tuple[list[Fold], list[Entry]]:
+    def folded(self) -> tuple[list[Fold], list[OutlookEntry]]:
         """The schedules that run many times, and more than once a day; and the entries of the rest."""
-        by_name: dict[str, list[Entry]] = defaultdict(list)
+        by_name: dict[str, list[OutlookEntry]] = defaultdict(list)
         for entry in self.entries:
             by_name[entry.schedule.name].append(entry)
         frequent = {
@@ -147,7 +147,7 @@ def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> O
     snapshot, everyone = Snapshot(db, subjects.now), [*subjects.selected, *subjects.rivals]
     snapshot.jobs = dict(subjects.jobs)
     most = min(max(_MOST_FIRINGS // max(len(everyone), 1), _LEAST_FIRINGS_EACH), MOST_COUNTED)
-    by_name: dict[str, list[Entry]] = {}
+    by_name: dict[str, list[OutlookEntry]] = {}
     cut, unlisted = [], {}
     for schedule in _upstreams_first(everyone):
         if not (isinstance(schedule, Schedule) and _will_go_on(schedule, subjects.now)):
@@ -168,7 +168,7 @@ def outlook(db: Database, subjects: Subjects, start: Instant, end: Instant) -> O
             coming.pop()
         typical = details.typical_seconds(db, schedule) if coming else None
         by_name[schedule.name] = [
-            Entry(schedule=schedule, firing=firing, misfire=policy, typical_seconds=typical)
+            OutlookEntry(schedule=schedule, firing=firing, misfire=policy, typical_seconds=typical)
             for firing in coming
         ]
     entries = sorted(chain(*by_name.values()), key=lambda entry: (entry.time, entry.schedule.name))
@@ -213,7 +213,7 @@ def _firings_of(snapshot: Snapshot, schedule: Schedule, start: Instant, end: Ins
 
 
 def _firings_of_follower(
-    schedule: Schedule, entries: Mapping[str, list[Entry]], now: Instant
+    schedule: Schedule, entries: Mapping[str, list[OutlookEntry]], now: Instant
 ) -> Iterator[Firing]:
     """One for each of its leader's, when the upstreams' runs of that slot would end."""
     upstreams = _followed(schedule)
@@ -229,7 +229,9 @@ def _firings_of_follower(
             return
 
 
-def _with_conflicts(snapshot: Snapshot, entries: Sequence[Entry], subjects: Subjects) -> list[Entry]:
+def _with_conflicts(
+    snapshot: Snapshot, entries: Sequence[OutlookEntry], subjects: Subjects
+) -> list[OutlookEntry]:
     owners = {entry.schedule.name: entry.schedule for entry in entries}
     jobs = {name: snapshot.job_of(schedule) for name, schedule in owners.items()}
     expected = (

@@ -12,7 +12,7 @@ from recur.queries.records import (
 )
 from recur.queries.selector import Scope, Selector, first_matching, queue_names, run_conditions, whose
 from recur.store import one_offs, paging
-from recur.store.database import Condition, Database
+from recur.store.database import Database, SqlCondition
 from recur.store.paging import Page, PageRequest
 
 __all__ = [
@@ -25,7 +25,7 @@ __all__ = [
     "schedules_page",
 ]
 
-_ANY = [Condition("TRUE")]
+_ANY = [SqlCondition("TRUE")]
 
 
 def schedules_page(
@@ -63,7 +63,7 @@ def pending_one_offs(db: Database, selector: Selector, limit: int) -> list[RunRe
         return run_records(db, sorted(pending, key=lambda run: (run.ready_at, run.id))[:limit])
 
 
-def _unscheduled(db: Database, selector: Selector) -> list[Condition]:
+def _unscheduled(db: Database, selector: Selector) -> list[SqlCondition]:
     return [one_offs.UNSCHEDULED] if selector.is_empty else whose(db, selector).unscheduled_conditions()
 
 

@@ -42,7 +42,7 @@ class SlotRuns(Struct, frozen=True, kw_only=True):
     stopped_at: Run | None  # the first that failed, or else has not succeeded; it may still be going
 
 
-class Grid(Struct, frozen=True, kw_only=True):
+class PipelineGrid(Struct, frozen=True, kw_only=True):
     root: AnySchedule  # whose slots they are
     steps: list[Step]  # the root and its followers, as far as they are in the graph
     slots: list[SlotRuns]  # oldest first. Only those for which the root has a run
@@ -74,7 +74,7 @@ def graph(db: Database, name: str, most_steps: int = MOST_STEPS) -> Graph | None
     )
 
 
-def grid(db: Database, of: Graph, name: str, *, count: int = 24, before: Slot | None = None) -> Grid:
+def grid(db: Database, of: Graph, name: str, *, count: int = 24, before: Slot | None = None) -> PipelineGrid:
     """The latest slots, or those before one, of the steps that have the same slots as the one named."""
     with db.reading():
         schedule = find.schedule(db, name)
@@ -91,7 +91,7 @@ def grid(db: Database, of: Graph, name: str, *, count: int = 24, before: Slot | 
         SlotRuns(slot=flow[root.name].slot, runs=flow, stopped_at=_stopped_at(flow, unshown.get(head)))
         for head, flow in reversed(flows.items())
     ]
-    return Grid(root=root, steps=steps, slots=slots, has_earlier=len(heads) > count)
+    return PipelineGrid(root=root, steps=steps, slots=slots, has_earlier=len(heads) > count)
 
 
 def _stopped_at(shown: Mapping[str, Run], unshown_failure: Run | None) -> Run | None:

@@ -15,7 +15,7 @@ from recur.model.schedule import AnySchedule, PauseSource, ScheduleState, Source
 from recur.model.timing import Instant
 from recur.queries import find
 from recur.store import jobs, labels, meta, runs, schedules
-from recur.store.database import Condition, Database
+from recur.store.database import Database, SqlCondition
 from recur.store.whose import Whose, newest, runs_of_job
 from recur.timing.moments import read_moment
 
@@ -280,7 +280,7 @@ def selected_runs(
     return newest(run_conditions(db, selector), lambda each: search(among=each), limit)
 
 
-def run_conditions(db: Database, selector: Selector) -> list[Condition]:
+def run_conditions(db: Database, selector: Selector) -> list[SqlCondition]:
     job = owner_named(db, selector.name).job
     return runs_of_job(job) if job else whose(db, selector).run_conditions()
 

@@ -58,7 +58,7 @@ class Status(Struct, frozen=True, kw_only=True):
         return not self.problems and not any(row.problems for row in self.schedules)
 
 
-class Group(StrEnum):
+class StatusGroup(StrEnum):
     ALL = "all"  # less removed ones
     TROUBLE = "trouble"
     RUNNING = "running"
@@ -67,17 +67,17 @@ class Group(StrEnum):
     REMOVED = "removed"
 
 
-_STATES_OF: Mapping[Group, Sequence[ScheduleState]] = {
-    Group.ALL: [state for state in ScheduleState if state is not ScheduleState.REMOVED],
-    Group.PAUSED: PAUSED_STATES,
-    Group.ENDED: [ScheduleState.FINISHED, ScheduleState.CANCELLED],
-    Group.REMOVED: [ScheduleState.REMOVED],
+_STATES_OF: Mapping[StatusGroup, Sequence[ScheduleState]] = {
+    StatusGroup.ALL: [state for state in ScheduleState if state is not ScheduleState.REMOVED],
+    StatusGroup.PAUSED: PAUSED_STATES,
+    StatusGroup.ENDED: [ScheduleState.FINISHED, ScheduleState.CANCELLED],
+    StatusGroup.REMOVED: [ScheduleState.REMOVED],
 }
 
 
 class StatusPage(Struct, frozen=True, kw_only=True):
     status: Status
-    counts: Mapping[Group, int]  # of the schedules that match the search
+    counts: Mapping[StatusGroup, int]  # of the schedules that match the search
     number: int  # from 1
     pages: int
 
@@ -184,7 +184,7 @@ def status_page(
     *,
     search: str = "",
     selector: Selector = EVERY_SCHEDULE,
-    group: Group = Group.ALL,
+    group: StatusGroup = StatusGroup.ALL,
     number: int = 1,
     size: int,
 ) -> StatusPage:
@@ -195,15 +195,15 @@ def status_page(
     with db.reading():
         listing = Listing(db, search, None if selector.is_empty else matching_names(db, selector))
         by_state, running, troubled = listing.count_states(), listing.running(), _troubled(db, listing)
-        counts = {each: sum(by_state[state] for state in _STATES_OF.get(each, ())) for each in Group}
-        counts |= {Group.TROUBLE: len(troubled), Group.RUNNING: len(running)}
+        counts = {each: sum(by_state[state] for state in _STATES_OF.get(each, ())) for each in StatusGroup}
+        counts |= {StatusGroup.TROUBLE: len(troubled), StatusGroup.RUNNING: len(running)}
         pages = max(ceil(counts[group] / size), 1)
         number = min(max(number, 1), pages)
         if states := _STATES_OF.get(group):
             first = [name for name, state in troubled.items() if state in states]
             members = [*first, *listing.first_in(states, number * size)]
         else:
-            members = running if group is Group.RUNNING else list(troubled)
+            members = running if group is StatusGroup.RUNNING else list(troubled)
         names = sorted(dict.fromkeys(members), key=troubled.__contains__, reverse=True)
         shown = schedules.named(db, names[(number - 1) * size : number * size])
         return StatusPage(status=status_of(db, shown, _EVERY_JOB), counts=counts, number=number, pages=pages)

@@ -15,7 +15,7 @@ from recur.model.timing import Instant, Slot, Timing
 from recur.queries import find
 from recur.queries.selector import EVERY_SCHEDULE, Selector, owner_named, read_time, select
 from recur.rules.slots import SlotRange
-from recur.rules.starts import Start, start_of
+from recur.rules.starts import ExpectedStart, start_of
 from recur.session import Session, ask_providers
 from recur.store import schedules
 from recur.store.database import Database
@@ -34,13 +34,13 @@ _BATCH_SIZE = 32
 
 class UpcomingSlot(Struct, frozen=True, kw_only=True):
     schedule: str | None
-    start: Start
+    start: ExpectedStart
     zone: str
 
     @classmethod
     def of(cls, schedule: AnySchedule, slot: Slot, now: Instant) -> "UpcomingSlot":
         is_past = slot <= now and (schedule.next_run is None or slot < schedule.next_run)
-        start = Start(slot=slot, at=slot) if is_past else start_of(schedule, slot, now=now)
+        start = ExpectedStart(slot=slot, at=slot) if is_past else start_of(schedule, slot, now=now)
         return cls(schedule=schedule.name, start=start, zone=schedule.zone)
 
     @property

@@ -47,7 +47,7 @@ class Column(Struct, frozen=True):
     wraps: bool = False
 
 
-class Table(Struct, frozen=True):
+class TableBlock(Struct, frozen=True):
     columns: Sequence[Column]
     rows: Sequence[Sequence[Text]]
 
@@ -56,7 +56,7 @@ class Table(Struct, frozen=True):
         return [index for index in range(len(self.columns)) if any(plain(row[index]) for row in self.rows)]
 
 
-Block = str | Line | Table
+Block = str | Line | TableBlock
 
 
 class Screen(Struct, frozen=True, kw_only=True):
@@ -118,13 +118,13 @@ def with_commands_addressed(blocks: Iterable[Block]) -> Iterator[Block]:
 def plain_lines(blocks: Iterable[Block]) -> Iterator[str]:
     """With no colour and no wrapping, and with every column."""
     for block in blocks:
-        if isinstance(block, Table):
+        if isinstance(block, TableBlock):
             yield from _padded(block)
         else:
             yield plain(block.lead) + plain(block.text) if isinstance(block, Line) else printable(block)
 
 
-def _padded(table: Table) -> Iterator[str]:
+def _padded(table: TableBlock) -> Iterator[str]:
     used = table.used_columns()
     titles = [table.columns[index].title for index in used]
     rows = [titles] * any(titles) + [[plain(row[index]) for index in used] for row in table.rows]

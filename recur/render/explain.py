@@ -11,7 +11,7 @@ from recur.model.problem import Blocker, InternalFault, NoRunner, Paused, Provid
 from recur.model.run import MissedSlots, Origin, Reason, RunState
 from recur.model.schedule import PauseSource, Schedule
 from recur.model.timing import Instant
-from recur.queries.explain import Cancelled, Explanation, NotASlot, Removed
+from recur.queries.explain import Cancelled, Explanation, NotASlot, WasRemoved
 from recur.queries.outcomes import (
     BeforeAdded,
     Blocked,
@@ -91,7 +91,7 @@ class ExplanationText:
         if exclusion and not is_excluded:
             yield f"Its calendar excludes {self._local(exclusion.time)} ({exclusion.reason})."
         match facts.stopped:
-            case Removed(at):
+            case WasRemoved(at):
                 yield f"{name} was removed" + ("." if at is None else f" at {self._local(at)}.")
             case Cancelled(at):
                 yield f"{name} was cancelled at {self._local(at)}."

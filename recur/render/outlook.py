@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from recur.model.schedule import PauseSource
-from recur.queries.outlook import Entry, Fold, Outlook
+from recur.queries.outlook import Fold, Outlook, OutlookEntry
 from recur.queries.records import as_time, time_or_none
-from recur.render.blocks import Block, Column, Span, Style, Table, Text
+from recur.render.blocks import Block, Column, Span, Style, TableBlock, Text
 from recur.render.keys import brief_timing
 from recur.render.words import local, start_note
 from recur.rules.contention import Conflict, Effect
@@ -51,11 +51,11 @@ def outlook_records(outlook: Outlook) -> list[OutlookRecord]:
 def outlook_blocks(outlook: Outlook) -> Iterator[Block]:
     folds, entries = outlook.folded()
     if entries:
-        yield Table((Column("START"), _SCHEDULE, _TAKES, _NOTE), list(map(_entry_cells, entries)))
+        yield TableBlock((Column("START"), _SCHEDULE, _TAKES, _NOTE), list(map(_entry_cells, entries)))
     if entries and folds:
         yield ""
     if folds:
-        yield Table(_FOLD_COLUMNS, list(map(_fold_cells, folds)))
+        yield TableBlock(_FOLD_COLUMNS, list(map(_fold_cells, folds)))
     if not outlook.entries:
         yield "No slot is to come by then."
 
@@ -68,7 +68,7 @@ def outlook_notes(outlook: Outlook) -> Iterator[str]:
         yield f"too many slots to follow to the end: {some_of(outlook.cut)}"
 
 
-def _entry_cells(entry: Entry) -> list[Text]:
+def _entry_cells(entry: OutlookEntry) -> list[Text]:
     notes = [
         note for note in (_hold_text(entry), entry.conflict and _conflict_text(entry, entry.conflict)) if note
     ]
@@ -99,17 +99,17 @@ def _fold_cells(fold: Fold) -> list[Text]:
     ]
 
 
-def _when(entry: Entry) -> str:
+def _when(entry: OutlookEntry) -> str:
     zone = entry.schedule.zone
     return f"{in_zone(entry.time, zone):%a} {local(entry.time, zone)}"
 
 
-def _takes(entry: Entry) -> Span:
+def _takes(entry: OutlookEntry) -> Span:
     is_known = entry.typical_seconds is not None and entry.firing.runs
     return format_elapsed(entry.typical_seconds or 0) if is_known else "-", Style.DIM
 
 
-def _hold_text(entry: Entry) -> str:
+def _hold_text(entry: OutlookEntry) -> str:
     firing, zone = entry.firing, entry.schedule.zone
     if not firing.start.pause:
         return ""
@@ -122,11 +122,11 @@ def _hold_text(entry: Entry) -> str:
     return f"{held}; {firing.slots.words()} due by then, {outcome} (misfire: {entry.misfire})"
 
 
-def _conflict_text(entry: Entry, conflict: Conflict) -> str:
+def _conflict_text(entry: OutlookEntry, conflict: Conflict) -> str:
     wait = f", about {format_elapsed(conflict.seconds)}" if conflict.seconds >= 1 else ""
     return f"would {_effect_text(entry, conflict.effect, conflict.other)}{wait}"
 
 
-def _effect_text(entry: Entry, effect: Effect, other: str) -> str:
+def _effect_text(entry: OutlookEntry, effect: Effect, other: str) -> str:
     verb = {Effect.WAITS: "wait for", Effect.SKIPPED: "be skipped behind", Effect.REPLACES: "replace"}[effect]
     return f"{verb} {'its earlier run' if other == entry.schedule.name else other}"

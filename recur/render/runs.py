@@ -14,7 +14,7 @@ from recur.model.timing import Instant
 from recur.queries.history import History, RunDetails
 from recur.queries.records import AttemptRecord, EventRecord, RunRecord
 from recur.queries.unsynced import Difference, UnsyncedEdit
-from recur.render.blocks import Block, Column, Line, Screen, Style, Table, Text, facts
+from recur.render.blocks import Block, Column, Line, Screen, Style, TableBlock, Text, facts
 from recur.render.keys import invocation_facts
 from recur.render.output import quotable
 from recur.render.problems import other_run, wait_note, wait_phrase
@@ -118,7 +118,7 @@ def history_blocks(screen: Screen, history: History, *, is_filtered: bool) -> It
         yield "No run matches." if is_filtered else "There are no runs yet."
 
 
-def runs_table(screen: Screen, runs: Sequence[RunRecord], now: Instant, *, named: bool) -> Table:
+def runs_table(screen: Screen, runs: Sequence[RunRecord], now: Instant, *, named: bool) -> TableBlock:
     def cells(run: RunRecord) -> list[Text]:
         last = run.last_attempt
         return [
@@ -131,7 +131,7 @@ def runs_table(screen: Screen, runs: Sequence[RunRecord], now: Instant, *, named
             ("; ".join(run_remarks(run, now)), Style.DIM),
         ]
 
-    return Table(_COLUMNS, list(map(cells, runs)))
+    return TableBlock(_COLUMNS, list(map(cells, runs)))
 
 
 def run_remarks(run: RunRecord, now: Instant) -> Iterator[str]:

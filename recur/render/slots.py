@@ -9,7 +9,7 @@ from itertools import zip_longest
 from recur.model.timing import Instant, Timing
 from recur.queries.records import as_time, time_or_none
 from recur.queries.upcoming import UpcomingSlot
-from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text
+from recur.render.blocks import Block, Column, Line, Screen, Span, Style, TableBlock, Text
 from recur.render.json import JsonObject
 from recur.render.keys import clock_note, timing_text
 from recur.render.words import local, relative, start_note
@@ -52,7 +52,7 @@ def heading_blocks(name: str | None, timing: Timing | None, start: Instant) -> I
 def slots_block(slots: Sequence[UpcomingSlot], timing: Timing | None, now: Instant) -> Block:
     if not slots:
         return "It has no slot on the clock." if timing and timing.is_reboot else _NO_SLOT
-    return Table(
+    return TableBlock(
         (Column(), Column(), Column(wraps=True)),
         [[*_time_cells(entry, now), start_note(entry.start, entry.zone)] for entry in slots],
     )
@@ -64,7 +64,7 @@ def agenda_block(slots: Sequence[UpcomingSlot], now: Instant) -> Block:
         for entry in slots
     ]
     return (
-        Table((Column("SLOT"), Column(), Column("SCHEDULE", wraps=True), Column(wraps=True)), rows)
+        TableBlock((Column("SLOT"), Column(), Column("SCHEDULE", wraps=True), Column(wraps=True)), rows)
         if rows
         else _NO_SLOT
     )

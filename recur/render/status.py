@@ -19,7 +19,7 @@ from recur.model.schedule import NoSlot, ScheduleState
 from recur.model.timing import Instant
 from recur.queries.records import RunnerRecord
 from recur.queries.status import ChangedFile, ScheduleStatus, Status
-from recur.render.blocks import Block, Column, Line, Screen, Span, Style, Table, Text, fix_line
+from recur.render.blocks import Block, Column, Line, Screen, Span, Style, TableBlock, Text, fix_line
 from recur.render.keys import brief_timing
 from recur.render.pipeline import each_cause_once
 from recur.render.problems import last_output, problem_fix, problem_headline
@@ -127,7 +127,7 @@ def status_blocks(
     listed = status.schedules
     if screen.is_terminal and not everything:
         listed = _for_a_screen(listed)
-    yield Table(_SCHEDULE_COLUMNS, [_schedule_cells(screen, row, status.now) for row in listed])
+    yield TableBlock(_SCHEDULE_COLUMNS, [_schedule_cells(screen, row, status.now) for row in listed])
     if more := len(status.schedules) - len(listed):
         dots = "…" if screen.has_symbols else "..."
         yield Line((f"{dots} and {more:,} more; `recur status --all` lists them", Style.DIM))
@@ -245,7 +245,7 @@ def _summary(rows: Sequence[ScheduleStatus]) -> str:
 
 def runners_blocks(runners: Sequence[RunnerRecord], now: Instant) -> Iterator[Block]:
     if runners:
-        yield Table(_RUNNER_COLUMNS, [_runner_cells(runner, now) for runner in runners])
+        yield TableBlock(_RUNNER_COLUMNS, [_runner_cells(runner, now) for runner in runners])
     else:
         yield "No runner is up; `recur run` starts one."
 

@@ -11,7 +11,18 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.segment import SegmentLines
 
-from recur.render.blocks import COLUMN_GAP, Block, Line, Screen, Style, Table, Text, plain, plain_lines, spans
+from recur.render.blocks import (
+    COLUMN_GAP,
+    Block,
+    Line,
+    Screen,
+    Style,
+    TableBlock,
+    Text,
+    plain,
+    plain_lines,
+    spans,
+)
 from recur.wording import printable
 
 _MOST_DRAWN_ROWS = 1000  # rich takes about a millisecond a row, so a longer table is only padded
@@ -65,7 +76,7 @@ def progress_bar(stream: TextIO, total: int) -> Iterator[Callable[[int, str], No
 def _renderable(console: Console, blocks: Iterable[Block]) -> Group:
     parts: list[RenderableType] = []
     for block in blocks:
-        if not isinstance(block, Table):
+        if not isinstance(block, TableBlock):
             parts += _lines(console, block if isinstance(block, Line) else Line(block, wraps=False))
         elif len(block.rows) > _MOST_DRAWN_ROWS:
             parts += map(_styled, plain_lines([block]))
@@ -94,7 +105,7 @@ def _lines(console: Console, line: Line) -> Iterator[rich.text.Text]:
         yield (_styled(" " * indent) if index else lead) + part
 
 
-def _table(console: Console, table: Table) -> rich.table.Table:
+def _table(console: Console, table: TableBlock) -> rich.table.Table:
     widths = {
         index: max(map(cell_len, (table.columns[index].title, *(plain(row[index]) for row in table.rows))))
         for index in table.used_columns()

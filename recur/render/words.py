@@ -8,7 +8,7 @@ from recur import wording
 from recur.model.schedule import AnySchedule, NoSlot, Pause, PauseSource, ScheduleState
 from recur.model.timing import Instant
 from recur.render.blocks import Screen
-from recur.rules.starts import Start, start_of
+from recur.rules.starts import ExpectedStart, start_of
 from recur.units import DAY, format_duration, plural
 from recur.wording import in_zone, program
 
@@ -94,7 +94,7 @@ def _next_run(schedule: AnySchedule, now: Instant) -> str:
     return f"Next run: {local(start.at, zone)}, {relative(start.at, now)}."
 
 
-def start_note(start: Start, zone: str) -> str:
+def start_note(start: ExpectedStart, zone: str) -> str:
     """What keeps a slot's run from starting at the slot, if anything."""
     if not start.pause:
         return "" if start.at in (None, start.slot) else f"starts at {local(start.at or 0, zone)}"

@@ -18,7 +18,7 @@ from recur.timing.timeline import Timeline, timeline
 _MOST_PAUSES = 400  # to look past for a run: over a year of nightly blackouts
 
 
-class Start(Struct, frozen=True, kw_only=True):
+class ExpectedStart(Struct, frozen=True, kw_only=True):
     slot: Slot
     at: Instant | None  # None if it waits for a `resume`, or an edit; past if it only waits for a runner
     pause: Pause | None = None  # the first that delays it
@@ -27,19 +27,21 @@ class Start(Struct, frozen=True, kw_only=True):
 class Firing(Struct, frozen=True, kw_only=True):
     """A slot that comes due by itself, or all those that the misfire policy meets at the end of a pause."""
 
-    start: Start  # of the first
+    start: ExpectedStart  # of the first
     slots: Count = Count(1)
     runs: int = 1
     halts: bool = False
 
 
-def start_of(schedule: AnySchedule, slot: Slot, *, now: Instant, ready: Instant | None = None) -> Start:
+def start_of(
+    schedule: AnySchedule, slot: Slot, *, now: Instant, ready: Instant | None = None
+) -> ExpectedStart:
     """After its jitter, or for a follower once it is `ready`; and then after any pauses."""
     at: Instant | None = schedule.due_time(slot) if ready is None else ready
     first = None
     while at is not None and (pause := pause_at(schedule, max(at, now))):
         at, first = pause.until, first or pause
-    return Start(slot=slot, at=at, pause=first)
+    return ExpectedStart(slot=slot, at=at, pause=first)
 
 
 def firings(

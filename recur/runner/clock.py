@@ -12,7 +12,7 @@ Gap = ClockJump | RunnerBusy
 _STALL_SECONDS = 6  # a healthy runner reads the clock every second
 
 
-class Clock:
+class StateClock:
     """A shared state uses its server's clock, which is estimated from an offset to this host's uptime.
 
     This host's wall clock is not used then, because it may be wrong.

@@ -11,7 +11,7 @@ from recur.model.run import ProcessRef
 from recur.process.client import SupervisorClient
 from recur.process.messages import Timeouts
 from recur.process.spool import read_output, read_pid
-from recur.runner.clock import Clock
+from recur.runner.clock import StateClock
 from recur.runner.log import Log
 from recur.structs import replace
 
@@ -20,7 +20,7 @@ _LONGEST_BACKOFF_SECONDS = 5
 
 
 class InFlight:
-    def __init__(self, spool: str, runner_id: str, clock: Clock, log: Log) -> None:
+    def __init__(self, spool: str, runner_id: str, clock: StateClock, log: Log) -> None:
         self.supervisor = SupervisorClient(spool, runner_id, Timeouts(), on_crash=log.bug)
         self.ended: list[tuple[ProcessRef, Outcome]] = []  # and not yet committed
         self.deferred_runs: set[int] = set()  # a shortage has kept these from starting

@@ -6,7 +6,7 @@ import traceback
 from contextlib import suppress
 
 from recur.engine import boot, step
-from recur.engine.step import Scope, StepResult
+from recur.engine.step import StepResult, StepScope
 from recur.errors import NewerFormat, RecurError, Unavailable
 from recur.model.cause import Interruption, Outage, RunnerBusy
 from recur.model.event import EventKind
@@ -21,7 +21,7 @@ from recur.runner.maintenance import Maintenance
 from recur.runner.modes import choose_mode
 from recur.runner.options import OnStop, Options
 from recur.runner.provider_pool import ProviderPool
-from recur.runner.startup import STATE_RECOVERED, STATE_RETRY_SECONDS, Registration, this_boot
+from recur.runner.startup import STATE_RECOVERED, STATE_RETRY_SECONDS, RegisteredRunner, this_boot
 from recur.runner.systemd import Systemd
 from recur.runner.wakeup import Readable, Signals, Sleeper
 from recur.structs import replace
@@ -37,7 +37,7 @@ _ENVIRONMENT_ERRORS = (RecurError, OSError, MemoryError, ImportError)
 
 
 class Loop:
-    def __init__(self, registration: Registration, options: Options, log: Log) -> None:
+    def __init__(self, registration: RegisteredRunner, options: Options, log: Log) -> None:
         self._db = db = registration.db
         self._runner = runner = registration.runner
         self._clock = clock = registration.clock
@@ -162,7 +162,7 @@ class Loop:
         )
         return 0 if db.has_announcement() else seconds
 
-    def _scope(self) -> Scope:
+    def _scope(self) -> StepScope:
         scope = self._mode.scope
         if self._in_flight.backoff_left():
             scope = replace(scope, starts=False, hooks=False)
@@ -172,7 +172,7 @@ class Loop:
             scope = replace(scope, schedules=False)
         return scope
 
-    def _step(self, scope: Scope) -> StepResult:
+    def _step(self, scope: StepScope) -> StepResult:
         in_flight, began = self._in_flight, uptime()
         ended = in_flight.ended[:_MOST_ENDS_PER_STEP]
         self._copier.before_step(ended)

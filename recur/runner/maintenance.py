@@ -15,7 +15,7 @@ from recur.runner.in_flight import InFlight
 from recur.runner.log import Log
 from recur.runner.lookout import Lookout
 from recur.runner.options import Intervals
-from recur.runner.startup import Registration
+from recur.runner.startup import RegisteredRunner
 from recur.store import attempts, hooks, meta, runners, wakeup
 from recur.store.unit_of_work import unit_of_work
 
@@ -33,7 +33,7 @@ class Maintenance:
     """Its timers are on the monotonic clock."""
 
     def __init__(
-        self, registration: Registration, in_flight: InFlight, intervals: Intervals, log: Log
+        self, registration: RegisteredRunner, in_flight: InFlight, intervals: Intervals, log: Log
     ) -> None:
         self.has_peers = True  # another runner is up, or has left work behind
         self._db = registration.db

@@ -1,6 +1,6 @@
 """What a runner was started for: to run until stopped, to do what is due once, or to finish one run."""
 
-from recur.engine.step import Scope, StepResult
+from recur.engine.step import StepResult, StepScope
 from recur.model.event import EventKind
 from recur.model.run import LockState, RunState
 from recur.model.runner import Runner
@@ -14,13 +14,13 @@ from recur.structs import replace
 _NEAR_RETRY_SECONDS = 60  # --once waits for such a retry, and leaves a later one to the next runner
 
 
-class Mode:
+class RunnerMode:
     """Running until stopped."""
 
     runs_forever = True
 
     def __init__(self, db: Database, in_flight: InFlight) -> None:
-        self.scope = Scope()
+        self.scope = StepScope()
         self._db = db
         self._in_flight = in_flight
 
@@ -39,12 +39,12 @@ class Mode:
         return False
 
 
-class Once(Mode):
+class Once(RunnerMode):
     runs_forever = False
 
     def __init__(self, db: Database, in_flight: InFlight, through: Instant) -> None:
         super().__init__(db, in_flight)
-        self.scope = Scope(through=through)
+        self.scope = StepScope(through=through)
         self._retrying: set[int] = set()
 
     def is_done(self, step: StepResult) -> bool:
@@ -68,7 +68,7 @@ class Once(Mode):
         return not self._retrying
 
 
-class OneRun(Mode):
+class OneRun(RunnerMode):
     """It adopts other runs too, since one may hold the lock, but neither waits for them nor stops them."""
 
     runs_forever = False
@@ -76,7 +76,7 @@ class OneRun(Mode):
     def __init__(self, db: Database, in_flight: InFlight, run_id: int, runner_id: str) -> None:
         super().__init__(db, in_flight)
         run = runs.get(db, run_id)
-        self.scope = Scope(schedules=False, lock=run.lock if run else None, starts=run is not None)
+        self.scope = StepScope(schedules=False, lock=run.lock if run else None, starts=run is not None)
         self._run_id = run_id
         self._runner_id = runner_id
 
@@ -92,7 +92,7 @@ class OneRun(Mode):
         return False
 
 
-def choose_mode(options: Options, db: Database, runner: Runner, in_flight: InFlight) -> Mode:
+def choose_mode(options: Options, db: Database, runner: Runner, in_flight: InFlight) -> RunnerMode:
     if options.only_run:
         return OneRun(db, in_flight, options.only_run, runner.id)
-    return Once(db, in_flight, runner.started) if options.once else Mode(db, in_flight)
+    return Once(db, in_flight, runner.started) if options.once else RunnerMode(db, in_flight)

@@ -15,7 +15,7 @@ from recur.model.cause import Downtime
 from recur.model.event import Actor
 from recur.model.runner import Boot, Runner, Serves
 from recur.process import system
-from recur.runner.clock import Clock
+from recur.runner.clock import StateClock
 from recur.runner.full_disk import make_room_after
 from recur.runner.log import Log
 from recur.runner.options import Options
@@ -32,20 +32,20 @@ STATE_RETRY_SECONDS = 0.5
 STATE_RECOVERED = "the state is working again"
 
 
-class Registration(Struct, frozen=True, kw_only=True):
+class RegisteredRunner(Struct, frozen=True, kw_only=True):
     db: Database
     runner: Runner
-    clock: Clock
+    clock: StateClock
     wakeup_pipe: WakeupPipe
     downtime: Downtime | None  # None if another runner was up
 
 
-def register(location: str, runner_id: str, options: Options, log: Log) -> Registration:
+def register(location: str, runner_id: str, options: Options, log: Log) -> RegisteredRunner:
     """If it raises, it has left nothing behind, and may be tried again."""
     with ExitStack() as on_failure:
         frozen_after = options.intervals.frozen_after_seconds
         db = on_failure.enter_context(open_state(location, runner=runner_id, frozen_after=frozen_after))
-        clock = Clock(db)
+        clock = StateClock(db)
         runner = Runner(
             id=runner_id,
             host=this_host(),
@@ -68,7 +68,7 @@ def register(location: str, runner_id: str, options: Options, log: Log) -> Regis
             downtime = heartbeats.register(work, runner)
         on_failure.pop_all()
     log.events(work.events)
-    return Registration(db=db, runner=runner, clock=clock, wakeup_pipe=wakeup_pipe, downtime=downtime)
+    return RegisteredRunner(db=db, runner=runner, clock=clock, wakeup_pipe=wakeup_pipe, downtime=downtime)
 
 
 def with_room(action: Callable[[], Result]) -> Result:

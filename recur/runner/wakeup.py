@@ -7,7 +7,7 @@ import time
 from collections.abc import Sequence
 from typing import Protocol
 
-from recur.runner.clock import Clock, Gap
+from recur.runner.clock import Gap, StateClock
 from recur.runner.in_flight import InFlight
 from recur.runner.job_output import OutputCopier
 from recur.runner.log import Log
@@ -54,7 +54,7 @@ class Signals:
 class Sleeper:
     def __init__(
         self,
-        clock: Clock,
+        clock: StateClock,
         wakeup_pipe: WakeupPipe,
         in_flight: InFlight,
         systemd: Systemd,

@@ -227,21 +227,21 @@ def marks(values: Collection[Any]) -> str:
     return ",".join("?" * len(values))
 
 
-class Condition(Struct, frozen=True):
+class SqlCondition(Struct, frozen=True):
     sql: str
     values: Sequence[Any] = ()
 
 
-def one_of(column: str, values: Sequence[Any]) -> list[Condition]:
+def one_of(column: str, values: Sequence[Any]) -> list[SqlCondition]:
     """A long list takes several conditions, each for a query of its own."""
-    return [Condition(f"{column} IN ({marks(chunk)})", chunk) for chunk in _chunks(values)]
+    return [SqlCondition(f"{column} IN ({marks(chunk)})", chunk) for chunk in _chunks(values)]
 
 
 def _chunks(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
     return (values[start : start + _MOST_VALUES] for start in range(0, len(values), _MOST_VALUES))
 
 
-def where(*conditions: tuple[str, Any], also: Condition | None = None) -> tuple[str, list[Any]]:
+def where(*conditions: tuple[str, Any], also: SqlCondition | None = None) -> tuple[str, list[Any]]:
     """A WHERE clause, and its values, of the conditions whose value is not None."""
     given = [(sql, value) for sql, value in conditions if value is not None]
     values = [value for sql, value in given for _ in range(sql.count("?"))]

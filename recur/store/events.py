@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from recur.model.event import Event
 from recur.model.run import Run
 from recur.model.timing import Instant
-from recur.store.database import NO_LIMIT, Condition, Database, where
+from recur.store.database import NO_LIMIT, Database, SqlCondition, where
 from recur.store.table import Table, json_codec
 
 TABLE = Table("events", Event, {"data": json_codec(dict[str, object])})
@@ -20,7 +20,7 @@ def newest(
     since: Instant | None = None,
     after_id: int | None = None,
     before_id: int | None = None,
-    among: Condition | None = None,
+    among: SqlCondition | None = None,
     limit: int | None = None,
 ) -> list[Event]:
     """The last `limit` that match, oldest first. The kind `run` matches `run.failed` and the like."""

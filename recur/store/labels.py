@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from recur.model.job import Labels
 from recur.model.run import Run
 from recur.model.schedule import AnySchedule
-from recur.store.database import Condition, Database
+from recur.store.database import Database, SqlCondition
 from recur.store.table import insert_sql
 
 SCHEDULE_COLUMNS = ("label", "schedule")
@@ -48,14 +48,14 @@ def rarest_first(db: Database, labels: Labels) -> Labels:
     return {key: labels[key] for key in sorted(labels, key=counts.__getitem__)}
 
 
-def on_run(column: str, labels: Labels) -> Condition:
+def on_run(column: str, labels: Labels) -> SqlCondition:
     """That the run whose id is in this column has all of these. Only the runs of the first are read."""
-    return Condition(f"{column} IN ({_runs_with(len(labels))})", _texts(labels))
+    return SqlCondition(f"{column} IN ({_runs_with(len(labels))})", _texts(labels))
 
 
-def on_each_run(column: str, labels: Labels) -> Condition:
+def on_each_run(column: str, labels: Labels) -> SqlCondition:
     """The same, for a search that is already narrow. It reads only the labels of the runs that it meets."""
-    return Condition(" AND ".join([_has_label(column)] * len(labels)) or "TRUE", _texts(labels))
+    return SqlCondition(" AND ".join([_has_label(column)] * len(labels)) or "TRUE", _texts(labels))
 
 
 def any_run_has(db: Database, labels: Labels) -> bool:

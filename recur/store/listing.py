@@ -10,7 +10,7 @@ from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
 from recur.model.timing import Instant
 from recur.store import trouble
-from recur.store.database import Condition, Database, Row, marks, one_of
+from recur.store.database import Database, Row, SqlCondition, marks, one_of
 from recur.store.runs import UNFINISHED
 from recur.store.table import Table
 
@@ -49,7 +49,7 @@ class Listing:
     def __init__(self, db: Database, search: str, names: Sequence[str] | None = None) -> None:
         self._db = db
         self._matching = _matching(search)
-        self._parts = [Condition("TRUE")] if names is None else one_of("name", names)
+        self._parts = [SqlCondition("TRUE")] if names is None else one_of("name", names)
 
     def count_states(self) -> Counter[ScheduleState]:
         counts = Counter[ScheduleState]()

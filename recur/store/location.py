@@ -132,10 +132,10 @@ def connect(location: str, *, clock: Clock | None = None, runner: str | None = N
 def _preview_if_older(location: str, clock: Clock | None) -> Database | None:
     if is_url(location) or not SQLite(location).is_at_rest or _is_absent(location):
         return None
-    from recur.store.preview import Immutable, Preview  # slow to import, and seldom needed
+    from recur.store.preview import Immutable, OlderFile  # slow to import, and seldom needed
 
     with Immutable(location) as file:
-        return Preview(location, clock) if 0 < migrations.format_of(file) < migrations.FORMAT else None
+        return OlderFile(location, clock) if 0 < migrations.format_of(file) < migrations.FORMAT else None
 
 
 def _is_absent(path: str) -> bool:

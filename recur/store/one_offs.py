@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from recur.model.run import Run
 from recur.model.timing import Instant
 from recur.store import labels, runs
-from recur.store.database import Condition, Database, marks
+from recur.store.database import Database, SqlCondition, marks
 
 BOOKED = "state = 'pending' AND lock_state IS NULL"  # spelt as in its index
-UNSCHEDULED = Condition("schedule IS NULL")
+UNSCHEDULED = SqlCondition("schedule IS NULL")
 MOST_COUNTED = 100_000
 _IN_QUEUE = f"{BOOKED} AND queue = ? AND in_backlog = FALSE"
 _SET_ASIDE = f"{BOOKED} AND in_backlog AND queue = ?"
@@ -38,11 +38,11 @@ def with_keys(db: Database, keys: Iterable[str]) -> list[Run]:
     return runs.TABLE.among(db, "WHERE key IN (…) AND key IS NOT NULL", keys)
 
 
-def unended(db: Database, among: Condition) -> list[Run]:
+def unended(db: Database, among: SqlCondition) -> list[Run]:
     return runs.TABLE.select(db, f"WHERE ended IS NULL AND {among.sql} ORDER BY id", among.values)
 
 
-def soonest(db: Database, among: Condition, queues: Sequence[str], limit: int) -> list[Run]:
+def soonest(db: Database, among: SqlCondition, queues: Sequence[str], limit: int) -> list[Run]:
     """The first that are booked, and the first that are let in and have yet to start."""
     booked = f"{BOOKED} AND queue IN ({marks(queues)}) AND in_backlog IN (TRUE, FALSE)"
     let_in = f"{runs.UNFINISHED} AND state = 'pending'"

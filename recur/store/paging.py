@@ -9,7 +9,7 @@ from recur.model.event import Event, Level
 from recur.model.run import Run, RunState
 from recur.model.timing import Instant
 from recur.store import events, runs
-from recur.store.database import Condition, Database, where
+from recur.store.database import Database, SqlCondition, where
 from recur.store.table import Record, Table
 
 Item = TypeVar("Item")
@@ -30,14 +30,14 @@ class Page(Struct, Generic[Item], frozen=True, kw_only=True):
 
 
 def of_runs(
-    db: Database, wanted: PageRequest, among: Sequence[Condition], state: RunState | None
+    db: Database, wanted: PageRequest, among: Sequence[SqlCondition], state: RunState | None
 ) -> Page[Run]:
     """Of those that meet any of the conditions."""
     return _page(db, runs.TABLE, wanted, "created", among, runs.in_state(state))
 
 
 def of_events(
-    db: Database, wanted: PageRequest, among: Sequence[Condition], level: Level | None
+    db: Database, wanted: PageRequest, among: Sequence[SqlCondition], level: Level | None
 ) -> Page[Event]:
     at_level = "level = ?" if level is Level.INFO else "level = ? AND level <> 'info'"  # as in its index
     return _page(db, events.TABLE, wanted, "time", among, (at_level, level))
@@ -48,7 +48,7 @@ def _page(
     table: Table[Record],
     wanted: PageRequest,
     time: str,
-    among: Sequence[Condition],
+    among: Sequence[SqlCondition],
     condition: tuple[str, object],
 ) -> Page[Record]:
     def select(bound: tuple[str, int | None], order: str, limit: int) -> list[int]:

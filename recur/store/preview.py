@@ -38,7 +38,7 @@ class PrivateCopy(SQLite):
         migrations.migrate(self)
 
 
-class Preview(SQLite):
+class OlderFile(SQLite):
     """A file of an older format. Reads go to an upgraded copy, and the first write upgrades the file."""
 
     def __init__(self, path: str, clock: Clock | None = None) -> None:

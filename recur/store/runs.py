@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from recur.model.job import Arguments
 from recur.model.run import Run, RunState
 from recur.model.timing import Instant, Slot
-from recur.store.database import NO_LIMIT, Condition, Database, marks, where
+from recur.store.database import NO_LIMIT, Database, SqlCondition, marks, where
 from recur.store.table import Codec, Table, json_codec
 
 _ARGUMENTS: Codec[Arguments] = json_codec(Arguments)  # type: ignore[arg-type]
@@ -59,7 +59,7 @@ def history(
     state: RunState | None = None,
     since: Instant | None = None,
     before_id: int | None = None,
-    among: Condition | None = None,
+    among: SqlCondition | None = None,
     limit: int | None = None,
 ) -> list[Run]:
     """Newest first."""
@@ -76,7 +76,7 @@ def history(
     return TABLE.select(db, f"{clause} ORDER BY {order} LIMIT ?", [*values, limit or NO_LIMIT])
 
 
-def latest_begun(db: Database, among: Condition, *, pending_too: bool) -> list[Run]:
+def latest_begun(db: Database, among: SqlCondition, *, pending_too: bool) -> list[Run]:
     """One, or none."""
     begun = "(attempts > 0 OR lock_state = 'holding')" if pending_too else "attempts > 0"
     return TABLE.select(db, f"WHERE {among.sql} AND {begun} ORDER BY id DESC LIMIT 1", among.values)

@@ -7,7 +7,7 @@ from recur.model.run import Run, RunState
 from recur.model.timing import Instant
 from recur.model.trouble import Episode, Failure
 from recur.store import labels, runs
-from recur.store.database import Condition, Database, marks
+from recur.store.database import Database, SqlCondition, marks
 from recur.store.schedules import RECENT
 from recur.store.table import Table
 
@@ -53,7 +53,7 @@ def delete_failures(db: Database, name: str) -> int:
     )
 
 
-def delete_failures_of_runs(db: Database, among: Condition) -> int:
+def delete_failures_of_runs(db: Database, among: SqlCondition) -> int:
     """Of those runs that have no schedule."""
     selected = f"SELECT 1 FROM runs WHERE id = failures.run AND {among.sql}"
     return db.execute(f"DELETE FROM failures WHERE schedule IS NULL AND EXISTS ({selected})", among.values)
@@ -142,10 +142,10 @@ def ready_in(db: Database, queues: Sequence[str]) -> list[Run]:
     return runs.TABLE.among(db, f"WHERE id IN ({firsts})", queues)
 
 
-def slow_signs(written_after: Instant) -> Condition:
+def slow_signs(written_after: Instant) -> SqlCondition:
     """That a schedule has holidays, a write in the future, or a skipped last run. No index finds these."""
     skipped_last = f"%{RECENT.encode((RunState.SKIPPED,))}"
-    return Condition(
+    return SqlCondition(
         "(timing LIKE ? OR updated_at > ? OR recent LIKE ?)", ['%"holidays"%', written_after, skipped_last]
     )
 

@@ -11,7 +11,7 @@ from recur.errors import Invalid
 from recur.model.timing import Instant, Seconds, Slot, Spans
 from recur.timing.days import SHORT_WEEKDAYS, Wall, merged, weekday_of
 from recur.timing.moments import format_time, read_time, read_weekday, read_weekdays, tidy
-from recur.timing.wallclock import END, Clock, clock_of
+from recur.timing.wallclock import END, WallClock, clock_of
 from recur.units import DAY
 
 _WEEK_SECONDS = 7 * DAY
@@ -105,7 +105,7 @@ def periods(blackout: tuple[str, ...], zone: str, after: Instant) -> Iterator[tu
                     yield start, end
 
 
-def _end_of(clock: Clock, last: Wall) -> Slot:
+def _end_of(clock: WallClock, last: Wall) -> Slot:
     """When the clock has shown a reading for the last time."""
     end = clock.instant(last + 1)
     second_pass = last - clock.era(end + DAY).offset

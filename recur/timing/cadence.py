@@ -34,7 +34,7 @@ from recur.timing.moments import (
     seconds_of,
     weekday_number,
 )
-from recur.timing.wallclock import Clock, Policy
+from recur.timing.wallclock import Policy, WallClock
 from recur.units import DAY, HOUR, format_duration, parse_duration
 
 LAST = -1
@@ -204,7 +204,7 @@ def _times_of(timing: Timing) -> list[Seconds]:
     return sorted(map(seconds_of, timing.at)) or [0]
 
 
-def cadence_grid(every: str, timing: Timing, clock: Clock) -> Grid:
+def cadence_grid(every: str, timing: Timing, clock: WallClock) -> Grid:
     """Without the workdays."""
     check_cadence(every, timing)
     anchor = anchor_of(timing)
@@ -298,7 +298,7 @@ def marks_before(month: Month) -> Span:
 class Workdays:
     """The slots of `3rd workday` and `last workday`, whose dates move with the calendar."""
 
-    def __init__(self, timing: Timing, clock: Clock) -> None:
+    def __init__(self, timing: Timing, clock: WallClock) -> None:
         assert timing.every
         self._terms = [parse_month_day(day) for day in timing.days if day.endswith("workday")]
         self._open = open_days(timing.exclude or _WEEKEND)

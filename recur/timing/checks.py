@@ -17,7 +17,7 @@ from recur.timing.grids import anchor_of, end_of, start_of
 from recur.timing.moments import ordinal
 from recur.timing.rrule import Rule, is_rule, parse_rule
 from recur.timing.timeline import SlotTimeline, check_kind
-from recur.timing.wallclock import END, Clock, clock_of
+from recur.timing.wallclock import END, WallClock, clock_of
 from recur.units import DAY
 
 # A timing may take its day from the anchor, so it never fires only if it doesn't from any of a week's.
@@ -73,7 +73,7 @@ def _with_local_bounds(timing: Timing) -> Timing:
     return replace(timing, start=start, until=until)
 
 
-def _as_local(text: str, clock: Clock) -> str:
+def _as_local(text: str, clock: WallClock) -> str:
     """A time in UTC as a local one, unless it is the second pass of a repeated hour."""
     if not text.endswith("Z"):
         return text

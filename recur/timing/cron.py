@@ -25,7 +25,7 @@ from recur.timing.days import (
     weekday_of,
 )
 from recur.timing.grids import Times, WallGrid, clock_times
-from recur.timing.wallclock import Clock, Policy
+from recur.timing.wallclock import Policy, WallClock
 
 MACROS = {
     "@yearly": "0 0 1 1 *",
@@ -39,7 +39,7 @@ MACROS = {
 }
 
 
-class Field(Struct, frozen=True, eq=False):
+class CronField(Struct, frozen=True, eq=False):
     name: str
     position: int  # among croniter's five
     lowest: int
@@ -47,12 +47,12 @@ class Field(Struct, frozen=True, eq=False):
     names: tuple[str, ...] = ()
 
 
-SECOND = Field("second", 0, 0, 60)
-MINUTE = Field("minute", 0, 0, 60)
-HOUR = Field("hour", 1, 0, 24)
-DAY = Field("day of month", 2, 1, 31)
-MONTH = Field("month", 3, 1, 12, tuple(name[:3].upper() for name in MONTHS))
-WEEKDAY = Field("day of week", 4, 0, 7, tuple(SHORT_WEEKDAYS[day - 1].upper() for day in range(7)))
+SECOND = CronField("second", 0, 0, 60)
+MINUTE = CronField("minute", 0, 0, 60)
+HOUR = CronField("hour", 1, 0, 24)
+DAY = CronField("day of month", 2, 1, 31)
+MONTH = CronField("month", 3, 1, 12, tuple(name[:3].upper() for name in MONTHS))
+WEEKDAY = CronField("day of week", 4, 0, 7, tuple(SHORT_WEEKDAYS[day - 1].upper() for day in range(7)))
 FIELDS = (SECOND, MINUTE, HOUR, DAY, MONTH, WEEKDAY)
 
 _VALUE = r"[0-9]{1,4}|[A-Z]{3}"
@@ -116,7 +116,7 @@ def read_cron(text: str) -> str:
 
 
 @lru_cache(maxsize=2048)
-def _canonical(field: Field, text: str) -> str:
+def _canonical(field: CronField, text: str) -> str:
     text = "*" if text == "?" else text
     numbers, specials = expand(field, text)
     if not text.startswith("*"):
@@ -141,7 +141,7 @@ def _spell(numbers: tuple[int, ...]) -> list[str]:
 
 
 @lru_cache(maxsize=2048)
-def expand(field: Field, text: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
+def expand(field: CronField, text: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """A field's numbers, and its terms that depend on the month, such as `L` and `5#3`."""
     numbers: set[int] = set()
     specials = set()
@@ -153,14 +153,14 @@ def expand(field: Field, text: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
     return tuple(sorted(numbers)), tuple(sorted(specials))
 
 
-def _alone(field: Field, term: str) -> str:
+def _alone(field: CronField, term: str) -> str:
     """The expression for croniter in which only this field restricts the days."""
     words = ["0", "0", "*", "*", "*"]
     words[field.position] = term
     return " ".join(words)
 
 
-def _special(field: Field, term: str) -> str | None:
+def _special(field: CronField, term: str) -> str | None:
     if field is DAY and (match := _SPECIAL_DAY.fullmatch(term)):
         if match[3]:
             return f"{_number(field, match[3])}W"
@@ -173,11 +173,11 @@ def _special(field: Field, term: str) -> str | None:
     return None
 
 
-def _highest(field: Field) -> int:
+def _highest(field: CronField) -> int:
     return 7 if field is WEEKDAY else field.lowest + field.size - 1  # Sunday is 0 and 7
 
 
-def _number(field: Field, text: str) -> int:
+def _number(field: CronField, text: str) -> int:
     if text in field.names:
         return field.names.index(text) + field.lowest
     if text == "L" and field is DAY:
@@ -192,7 +192,7 @@ def _number(field: Field, text: str) -> int:
 
 
 @lru_cache(maxsize=2048)
-def _expand_term(field: Field, term: str) -> tuple[int, ...]:
+def _expand_term(field: CronField, term: str) -> tuple[int, ...]:
     if not (match := _PLAIN.fullmatch(term)):
         extras = {DAY: ", L, L-3, LW or 15W", WEEKDAY: ", FRI, 5L or 5#3"}.get(field, "")
         raise Invalid(
@@ -225,7 +225,7 @@ MonthShape = tuple[int, int]
 """A month's first weekday and its length, which are all that a day field depends on."""
 
 
-def cron_grid(expression: str, clock: Clock) -> WallGrid:
+def cron_grid(expression: str, clock: WallClock) -> WallGrid:
     fields = split(expression)
     for field, text in zip(FIELDS, fields, strict=True):
         expand(field, text)  # refuses a bad field now, rather than in a later search
@@ -255,7 +255,7 @@ def _days(day: str, month: str, weekday: str, either: bool) -> Seek:
 
 
 @lru_cache(maxsize=512)
-def _field_days(field: Field, text: str, shape: MonthShape) -> frozenset[int]:
+def _field_days(field: CronField, text: str, shape: MonthShape) -> frozenset[int]:
     numbers, specials = expand(field, text)
     first_weekday, length = shape
     days = range(1, length + 1)
@@ -264,7 +264,7 @@ def _field_days(field: Field, text: str, shape: MonthShape) -> frozenset[int]:
 
 
 @lru_cache(maxsize=1024)
-def _special_days(field: Field, term: str, shape: MonthShape) -> tuple[int, ...]:
+def _special_days(field: CronField, term: str, shape: MonthShape) -> tuple[int, ...]:
     from croniter import croniter
 
     length = shape[1]

@@ -14,7 +14,7 @@ from msgspec import Struct
 from recur.errors import Invalid
 from recur.model.timing import Seconds, Slot, Timing
 from recur.timing.days import END_DAY, SEARCH_DAYS, Day, Seek, Wall, first_shared, wall_of
-from recur.timing.wallclock import BEGINNING, END, Clock, Policy, clock_of
+from recur.timing.wallclock import BEGINNING, END, Policy, WallClock, clock_of
 from recur.units import DAY, HOUR, MINUTE
 
 _YEAR_SECONDS = 367 * DAY
@@ -78,7 +78,7 @@ class Slots(ABC):
 class Grid(Slots):
     """Slots that a calendar can be applied to."""
 
-    clock: Clock
+    clock: WallClock
     policy = Policy.GAP_END
 
     def first_wall(self, wall: Wall) -> Wall | None:
@@ -99,7 +99,7 @@ class Grid(Slots):
 class WallGrid(Grid):
     """Times of day on certain days. Where the times differ by day, a function gives them."""
 
-    def __init__(self, clock: Clock, policy: Policy, days: Seek, times: Times | Callable[[Day], Times]):
+    def __init__(self, clock: WallClock, policy: Policy, days: Seek, times: Times | Callable[[Day], Times]):
         self.clock = clock
         self.policy = policy
         self._days = days
@@ -152,7 +152,7 @@ class WallGrid(Grid):
 class ElapsedGrid(Grid):
     """Sorted `offsets` into each `step` of elapsed time, either way from `origin`."""
 
-    def __init__(self, clock: Clock, origin: Slot, step: Seconds, offsets: Sequence[Seconds]) -> None:
+    def __init__(self, clock: WallClock, origin: Slot, step: Seconds, offsets: Sequence[Seconds]) -> None:
         self.clock = clock
         self._origin = origin
         self._step = step
@@ -176,7 +176,7 @@ class ElapsedGrid(Grid):
 
 
 class ListedGrid(Grid):
-    def __init__(self, clock: Clock, slots: Sequence[Slot]) -> None:
+    def __init__(self, clock: WallClock, slots: Sequence[Slot]) -> None:
         self.clock = clock
         self._slots = slots
 
@@ -225,14 +225,14 @@ class Either(Slots):
 class Anchor(Struct, frozen=True):
     instant: Slot
     wall: Wall
-    clock: Clock
+    clock: WallClock
 
     @property
     def day(self) -> Day:
         return min(self.wall // DAY, END_DAY)
 
 
-def _place(text: str, clock: Clock) -> Anchor:
+def _place(text: str, clock: WallClock) -> Anchor:
     try:
         when = datetime.fromisoformat(text)
     except ValueError:
@@ -250,12 +250,12 @@ def anchor_of(timing: Timing) -> Anchor:
     return Anchor(timing.anchor, clock.wall(timing.anchor), clock)
 
 
-def start_of(start: str | None, clock: Clock) -> Slot:
+def start_of(start: str | None, clock: WallClock) -> Slot:
     """The earliest instant that may be a slot."""
     return _place(start, clock).instant if start else BEGINNING
 
 
-def end_of(until: str | None, clock: Clock) -> Slot:
+def end_of(until: str | None, clock: WallClock) -> Slot:
     """The earliest instant that is too late to be a slot."""
     if not until:
         return END

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, timedelta
 from recur.errors import Invalid, nearest
 from recur.model.timing import Instant, Seconds
 from recur.timing.days import FIRST_DAY, MONTHS, WEEKDAYS, date_of, datetime_of, day_of, wall_of, weekday_of
-from recur.timing.wallclock import END, Clock, clock_of
+from recur.timing.wallclock import END, WallClock, clock_of
 from recur.units import DAY, HOUR, MINUTE, format_duration, parse_duration
 
 MAX_CHARACTERS = 4000
@@ -188,14 +188,14 @@ def read_moment_after(text: str, zone_name: str, start: Instant, *, now: Instant
     return read_moment(text, zone_name, now=now if is_from_today else start, ahead=True)
 
 
-def _dated(words: str, clock: Clock) -> Instant:
+def _dated(words: str, clock: WallClock) -> Instant:
     when = read_date_time(words)
     if not isinstance(when, datetime):
         return clock.midnight(day_of(when))
     return when.timestamp() if when.tzinfo else clock.instant(wall_of(when)) + when.microsecond / 1e6
 
 
-def _nearest(clock: Clock, wall: int, period: int, now: Instant, *, ahead: bool) -> Instant:
+def _nearest(clock: WallClock, wall: int, period: int, now: Instant, *, ahead: bool) -> Instant:
     """A reading's instant, a period away if it is on the wrong side of now."""
     instant = clock.instant(wall)
     if ahead and instant <= now:

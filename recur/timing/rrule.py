@@ -42,7 +42,7 @@ from recur.timing.grids import (
     listed_times,
     within_hour,
 )
-from recur.timing.wallclock import Clock, Policy
+from recur.timing.wallclock import Policy, WallClock
 from recur.units import DAY, HOUR, MINUTE
 
 STEPS = {"SECONDLY": 1, "MINUTELY": 60, "HOURLY": 3600}
@@ -217,7 +217,7 @@ def with_anchor_parts(rule: Rule, anchor: Anchor) -> Rule:
     )
 
 
-def rule_grid(written: Rule, anchor: Anchor, clock: Clock) -> Grid:
+def rule_grid(written: Rule, anchor: Anchor, clock: WallClock) -> Grid:
     rule = with_anchor_parts(written, anchor)
     if rule.freq in STEPS:
         return _stepping_grid(rule, anchor, clock, names_minutes=bool(written.byminute))
@@ -267,7 +267,7 @@ class _Chosen:
         return listed_times(self._picks(self._periods.number(day))[day])
 
 
-def _stepping_grid(rule: Rule, anchor: Anchor, clock: Clock, *, names_minutes: bool) -> Grid:
+def _stepping_grid(rule: Rule, anchor: Anchor, clock: WallClock, *, names_minutes: bool) -> Grid:
     """An hourly or finer rule: steps of elapsed time, kept where the wall clock agrees."""
     unit = STEPS[rule.freq]
     minutes, seconds = rule.byminute or _SIXTY, rule.bysecond or _SIXTY

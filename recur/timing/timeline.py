@@ -20,7 +20,7 @@ from recur.timing.days import holding
 from recur.timing.grids import Either, Grid, ListedGrid, Slots, anchor_of, end_of, start_of
 from recur.timing.moments import read_moment
 from recur.timing.rrule import parse_rule, rule_grid
-from recur.timing.wallclock import Clock, clock_of
+from recur.timing.wallclock import WallClock, clock_of
 
 _CADENCE_KEYS = names_in(TIMING_KEYS, Group.CADENCE)
 
@@ -65,7 +65,7 @@ def grid_of(timing: Timing) -> Grid:
     return ListedGrid(clock, timing.provided)
 
 
-def _under_calendar(timing: Timing, clock: Clock) -> Slots:
+def _under_calendar(timing: Timing, clock: WallClock) -> Slots:
     grid = grid_of(timing)
     days = open_days(timing.exclude) if timing.exclude else None
     slots: Slots = grid.only_on(days.first) if days else grid

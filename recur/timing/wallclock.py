@@ -128,7 +128,7 @@ def _transitions(info: ZoneInfo, block: int) -> tuple[Transition, ...]:
     return tuple(changes)
 
 
-class Clock:
+class WallClock:
     """A zone's wall clock."""
 
     def __init__(self, info: ZoneInfo) -> None:
@@ -207,8 +207,8 @@ def _first_near_change(walls: Seek, policy: Policy, instant: Slot, change: Trans
 
 
 @lru_cache(maxsize=1024)
-def clock_of(zone_name: str) -> Clock:
-    return Clock(zone(zone_name))
+def clock_of(zone_name: str) -> WallClock:
+    return WallClock(zone(zone_name))
 
 
 def to_local(instant: Instant, zone_name: str) -> datetime:

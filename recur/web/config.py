@@ -16,18 +16,18 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _AUTHORITY = r"(?P<host>[a-z0-9_.-]+|\[[0-9a-f:.]+\])(?::(?P<port>[0-9]{1,5}))?"
 
 
-class Origin(Struct, frozen=True):
+class WebOrigin(Struct, frozen=True):
     scheme: str
     host: str
     port: int
 
     @staticmethod
-    def of(scheme: str, authority: str) -> "Origin | None":
+    def of(scheme: str, authority: str) -> "WebOrigin | None":
         match = re.fullmatch(_AUTHORITY, authority.lower())
         if not match or scheme not in _DEFAULT_PORTS:
             return None
         port = int(match["port"] or _DEFAULT_PORTS[scheme])
-        return Origin(scheme, match["host"].strip("[]"), port) if 0 < port < 2**16 else None
+        return WebOrigin(scheme, match["host"].strip("[]"), port) if 0 < port < 2**16 else None
 
     def __str__(self) -> str:
         """As a browser spells it."""
@@ -40,7 +40,7 @@ class Origin(Struct, frozen=True):
 class ServerConfig:
     host: str = "127.0.0.1"
     read_only: bool = False
-    public: Origin | None = None  # a reverse proxy's
+    public: WebOrigin | None = None  # a reverse proxy's
     prefix: str = ""  # the path under which that proxy shows it
     has_link: bool = True  # whether `token` opens the pages, as stored tokens do
     token: str = field(default_factory=lambda: secrets.token_urlsafe(32), repr=False)
@@ -55,11 +55,11 @@ class ServerConfig:
         address = _address(self.host)
         return address is not None and address.is_unspecified
 
-    def origin_of(self, host_header: str) -> Origin | None:
+    def origin_of(self, host_header: str) -> WebOrigin | None:
         """Where the browser believes it is. None for a name that someone else may have pointed here."""
-        if self.public and Origin.of(self.public.scheme, host_header) == self.public:
+        if self.public and WebOrigin.of(self.public.scheme, host_header) == self.public:
             return self.public
-        origin = Origin.of("http", host_header)
+        origin = WebOrigin.of("http", host_header)
         # Any port will do, since a tunnel's near end has its own.
         return origin if origin and self._answers_to(origin.host) else None
 
@@ -73,12 +73,12 @@ class ServerConfig:
 
     def link(self, port: int) -> str:
         host = socket.gethostname() if self._is_everywhere else self.host
-        home = f"{self.public or Origin('http', host, port)}{self.prefix}/"
+        home = f"{self.public or WebOrigin('http', host, port)}{self.prefix}/"
         # A proxy logs queries, but a browser sends no fragment.
         return f"{home}{'#' if self.public else '?'}token={self.token}" if self.has_link else home
 
 
-def read_public_url(url: str) -> tuple[Origin, str]:
+def read_public_url(url: str) -> tuple[WebOrigin, str]:
     """Its origin, and its path with no slash at the end."""
     error = Invalid(
         f"{url!r} can't be the dashboard's public URL",
@@ -88,7 +88,7 @@ def read_public_url(url: str) -> tuple[Origin, str]:
         parts = urlsplit(url.strip())
     except ValueError:
         raise error from None
-    origin, prefix = Origin.of(parts.scheme, parts.netloc), parts.path.rstrip("/")
+    origin, prefix = WebOrigin.of(parts.scheme, parts.netloc), parts.path.rstrip("/")
     if (
         not origin
         or parts.query

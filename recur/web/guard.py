@@ -12,7 +12,7 @@ from recur.errors import RecurError
 from recur.http.app import OpenSession, is_for_api
 from recur.model.token import Token
 from recur.queries.tokens import cookie_of, token_with_cookie
-from recur.web.config import Origin, ServerConfig
+from recur.web.config import ServerConfig, WebOrigin
 from recur.web.links import own_page, with_query
 from recur.web.templating import STATIC_FILES, render
 
@@ -105,7 +105,7 @@ class Guard:
         with self._opened() as session:
             return token_with_cookie(session.db, cookie)
 
-    def _locked(self, request: Request, origin: Origin) -> Response:
+    def _locked(self, request: Request, origin: WebOrigin) -> Response:
         """It remembers the page that was wanted, for whichever way its reader then signs in."""
         response = render(self._config, "locked.html", status_code=401, has_link=self._config.has_link)
         if (wanted := _page_of(request)) != "/":
@@ -113,7 +113,7 @@ class Guard:
             response.set_cookie(name, wanted, max_age=_WANTED_SECONDS, httponly=True, samesite="lax")
         return response
 
-    async def _sign_in(self, request: Request, secret: str, origin: Origin) -> Response:
+    async def _sign_in(self, request: Request, secret: str, origin: WebOrigin) -> Response:
         config = self._config
         if config.is_token(secret):
             cookie = secret
@@ -139,11 +139,11 @@ def _page_of(request: Request) -> str:
     return own_page(with_query(request.scope["path"], request.query_params, without="token"))
 
 
-def _wanted_cookie_name(origin: Origin) -> str:
+def _wanted_cookie_name(origin: WebOrigin) -> str:
     return f"{_cookie_name(origin)}-wanted"
 
 
-def _cookie_name(origin: Origin) -> str:
+def _cookie_name(origin: WebOrigin) -> str:
     """A host's ports share their cookies, so two dashboards would otherwise sign each other out."""
     return f"recur-{origin.port}"
 

@@ -19,7 +19,7 @@ from recur.queries.gaps import Gap
 from recur.queries.health import wait_reasons
 from recur.queries.records import RunRecord
 from recur.queries.selector import EVERY_SCHEDULE
-from recur.queries.status import Group, StatusPage, status_page
+from recur.queries.status import StatusGroup, StatusPage, status_page
 from recur.queries.timeline import Window, activity_of
 from recur.queries.upcoming import known_slots
 from recur.render.explain import ExplanationText
@@ -72,7 +72,7 @@ def timeline(context: RequestContext) -> Response:
 
 def _status_page(context: RequestContext, size: int) -> tuple[StatusPage, dict[str, str], Invalid | None]:
     """With the part of the query that links keep. A search that is at fault is not applied."""
-    typed, group, number = context.text("q"), context.choice("show", Group), context.number("page") or 1
+    typed, group, number = context.text("q"), context.choice("show", StatusGroup), context.number("page") or 1
     try:
         (search, selector), error = read_search(typed), None
     except Invalid as fault:

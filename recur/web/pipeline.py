@@ -12,7 +12,7 @@ from msgspec import Struct
 from recur.errors import Invalid, Unreadable
 from recur.model.run import Run, RunState
 from recur.queries.explain import Explanation, explain
-from recur.queries.pipeline import Graph, Grid, grid
+from recur.queries.pipeline import Graph, PipelineGrid, grid
 from recur.queries.status import ScheduleStatus, status_of
 from recur.web.context import RequestContext
 
@@ -95,7 +95,7 @@ class Drawing:
         return path + "h5"  # level, so that the arrow is
 
 
-class Stop(Struct, frozen=True, kw_only=True):
+class StoppedRun(Struct, frozen=True, kw_only=True):
     run: Run
     explanation: Explanation
 
@@ -103,8 +103,8 @@ class Stop(Struct, frozen=True, kw_only=True):
 class Pipeline(Struct, frozen=True, kw_only=True):
     drawing: Drawing
     is_cut: bool
-    grid: Grid
-    stops: list[Stop]  # the newest few
+    grid: PipelineGrid
+    stops: list[StoppedRun]  # the newest few
     more_stops: int
 
 
@@ -127,10 +127,10 @@ def pipeline_of(context: RequestContext, name: str, near: Graph) -> Pipeline:
         )
 
 
-def _explained(context: RequestContext, stopped: Sequence[Run]) -> Iterator[Stop]:
+def _explained(context: RequestContext, stopped: Sequence[Run]) -> Iterator[StoppedRun]:
     for run in stopped:
         with suppress(Invalid, Unreadable):  # a broken step must not take the page with it
-            yield Stop(run=run, explanation=explain(context.db, run.name, run.slot))
+            yield StoppedRun(run=run, explanation=explain(context.db, run.name, run.slot))
 
 
 def _stack(of_steps: list[_Place], routes: list[list[_Place]]) -> tuple[dict[_Place, int], int]:

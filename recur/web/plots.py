@@ -37,7 +37,7 @@ def strip(results: Sequence[RunState]) -> dict[str, str]:
     return paths
 
 
-class Column(Struct, frozen=True, kw_only=True):
+class PlotColumn(Struct, frozen=True, kw_only=True):
     run: RunRecord
     amount: str
     x: float  # these two are percentages
@@ -46,7 +46,7 @@ class Column(Struct, frozen=True, kw_only=True):
 
 class Plot(Struct, frozen=True, kw_only=True):
     title: str
-    columns: list[Column]
+    columns: list[PlotColumn]
     width: float  # of a column
     scale: tuple[str, str]  # at the top, and half way
     start: datetime
@@ -92,7 +92,7 @@ def _plot(measure: _Measure, ended: Sequence[tuple[RunRecord, AttemptRecord]]) -
     top = next((top for top in measure.round_tops if top >= most), ceil(most / HOUR) * HOUR)
     width = min(60 / len(ended), _WIDEST_COLUMN)
     columns = [
-        Column(
+        PlotColumn(
             run=run,
             amount=measure.text(amount),
             x=round((100 - width) * ((started - start) / (end - start) if end > start else 0.5), 2),

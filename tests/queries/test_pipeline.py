@@ -13,7 +13,7 @@ from recur.queries.gaps import gaps
 from recur.queries.pipeline import graph, grid
 from recur.queries.selector import Selector
 from recur.queries.status import status
-from recur.render.blocks import Screen, Table, plain_lines
+from recur.render.blocks import Screen, TableBlock, plain_lines
 from recur.render.details import details_blocks
 from recur.render.explain import ExplanationText
 from recur.render.gaps import gap_command, gap_text
@@ -290,5 +290,5 @@ def test_a_blocked_fan_does_not_push_its_cause_off_a_terminal(world):
     world.sync(file({"top": HOURLY} | {f"step{number}": "after: top" for number in range(40)}))
     hours(world, 1)
     blocks = status_blocks(Screen(width=100), status(world.db), None)
-    [table] = [block for block in blocks if isinstance(block, Table)]
+    [table] = [block for block in blocks if isinstance(block, TableBlock)]
     assert len(table.rows) == 31 and table.rows[0][0][0] == "top"

@@ -7,7 +7,7 @@ import pytest
 from recur.actions.runs import trigger
 from recur.model.schedule import NoSlot
 from recur.queries.selector import Scope
-from recur.queries.status import Group, status, status_page
+from recur.queries.status import StatusGroup, status, status_page
 from recur.store import schedules
 from tests.rules.records import INTERNAL_STALL, PROVIDER_STALL, a_pause, edited
 
@@ -72,7 +72,7 @@ def test_groups_and_order_agree_with_the_rule(world, runner):
         "removed": lambda row: row.schedule.state == "removed",
     }
     expected = {group: [row.schedule.name for row in judged if test(row)] for group, test in belongs.items()}
-    assert {group: names(db, group=Group(group)) for group in belongs} == expected
+    assert {group: names(db, group=StatusGroup(group)) for group in belongs} == expected
     assert status_page(db, size=1).counts == {group: len(matching) for group, matching in expected.items()}
     paged = [
         name
@@ -110,4 +110,4 @@ def test_a_damaged_row_is_shown_at_once_and_counted_once_a_runner_has_met_it(wor
         "active",
     ]
     world.later("1d").step()
-    assert names(world.db, group=Group.TROUBLE) == ["b"]
+    assert names(world.db, group=StatusGroup.TROUBLE) == ["b"]

@@ -6,9 +6,9 @@ import pytest
 from rich.cells import cell_len
 
 from recur.cli.terminal import write
-from recur.render.blocks import Column, Line, Style, Table, facts, fix_line
+from recur.render.blocks import Column, Line, Style, TableBlock, facts, fix_line
 
-TABLE = Table(
+TABLE = TableBlock(
     (Column("NAME", wraps=True), Column("UNUSED"), Column("TIMING", is_optional=True), Column("STATE")),
     [
         [("a\x1b[2J", Style.BOLD), "", "every day at noon", "[red]ok"],
@@ -50,7 +50,7 @@ def test_a_narrow_terminal_loses_only_optional_columns(shown):
 
 
 def test_wide_characters_are_measured_in_cells(shown):
-    rows = shown(Table((Column(), Column()), [["漢字漢字", "x"], ["ab", "y"]]), columns=40)
+    rows = shown(TableBlock((Column(), Column()), [["漢字漢字", "x"], ["ab", "y"]]), columns=40)
     assert list(map(cell_len, rows)) == [11, 11]
 
 

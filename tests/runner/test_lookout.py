@@ -15,7 +15,7 @@ from recur.model.event import Actor
 from recur.queries.explain import explain
 from recur.queries.metrics import samples
 from recur.queries.selector import Selector
-from recur.queries.status import Group, status, status_page
+from recur.queries.status import StatusGroup, status, status_page
 from recur.render.blocks import Screen, plain_lines
 from recur.render.explain import ExplanationText
 from recur.render.json import status_record
@@ -61,7 +61,7 @@ def test_a_hung_run_is_seen_everywhere_and_told_once(world):
     assert (alert.kind, alert.run) == ("hung", 1) and alert.body.endswith("recur cancel 1")
     assert ExplanationText(explain(world.db, "a")).command == "recur cancel 1"
     assert {"schedule": "a", "kind": "hung"} in [sample.labels for sample in samples(world.db)]
-    assert status_page(world.db, size=1).counts[Group.TROUBLE] == 1
+    assert status_page(world.db, size=1).counts[StatusGroup.TROUBLE] == 1
     assert "running 14s" in "\n".join(plain_lines(status_blocks(Screen(), status(world.db), None)))
 
     cancel_run(world.session, 1)
@@ -133,7 +133,7 @@ def test_an_hour_first_in_line(world, head, keys, cause):
     assert trouble(world) == []
     wait(world, "1m")
     assert [each[:2] for each in trouble(world)] == [("starved", cause)]
-    assert status_page(world.db, size=1).counts[Group.TROUBLE] == 1
+    assert status_page(world.db, size=1).counts[StatusGroup.TROUBLE] == 1
     world.end()
     wait(world, "1s")
     assert trouble(world) == [] and titles(world) == ["a is starved", "a is no longer starved"]
@@ -166,7 +166,7 @@ def test_every_slot_skipped_behind_another_schedule(world):
         "nothing has run for 1h: run 4, like 2 before it, was skipped behind run 1",
     )
     assert fix.startswith("recur requeue 4;")
-    assert status_page(world.db, size=1).counts[Group.TROUBLE] == 1
+    assert status_page(world.db, size=1).counts[StatusGroup.TROUBLE] == 1
     world.end()
     requeue(world.session, [4])
     world.work_off()

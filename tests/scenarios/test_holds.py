@@ -88,7 +88,7 @@ def test_a_runner_that_plans_nothing_starts_nothing_in_a_blackout(world):
     at(world, "01:00").step()
     world.end(code=1)
     world.at("2027-03-12T01:10Z")
-    assert step.step(world.db, world.runner, lambda: "k", scope=step.Scope(schedules=False)).starts == []
+    assert step.step(world.db, world.runner, lambda: "k", scope=step.StepScope(schedules=False)).starts == []
     assert len(world.at("2027-03-12T01:30Z").step()) == 1
 
 

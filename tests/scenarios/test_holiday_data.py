@@ -1,7 +1,7 @@
 import pytest
 
 from recur.queries.health import health_of
-from recur.queries.status import Group, status_page
+from recur.queries.status import StatusGroup, status_page
 from recur.render.problems import problem_cause
 
 holidays = pytest.importorskip("holidays")
@@ -26,4 +26,4 @@ def test_the_end_of_holiday_data_is_trouble_before_it_comes(world, codes, bound,
     [health] = health_of(world.db, [world.schedule("pay")], [], world.now)
     told = [(problem.kind, problem_cause(problem, world.now)) for problem in health.problems]
     assert told == [("holidays", f"the holidays of LK are known only through {LAST_YEAR}")] * is_trouble
-    assert status_page(world.db, size=10).counts[Group.TROUBLE] == is_trouble
+    assert status_page(world.db, size=10).counts[StatusGroup.TROUBLE] == is_trouble

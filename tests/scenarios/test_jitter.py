@@ -65,7 +65,9 @@ def test_catch_ups_are_spread_over_a_minute(world):
 def test_run_once_does_not_wait_to_catch_up(world):
     world.sync(THREE)
     runner, keys = world.at("2027-03-10T09:00Z").arrive(), iter("xyz")
-    assert len(step.step(world.db, runner, keys.__next__, scope=step.Scope(through=world.now)).starts) == 3
+    assert (
+        len(step.step(world.db, runner, keys.__next__, scope=step.StepScope(through=world.now)).starts) == 3
+    )
 
 
 def test_only_the_first_run_of_a_backlog_is_put_off(world):

@@ -12,7 +12,7 @@ from recur.cli.terminal import note, print_blocks, print_json, say
 from recur.errors import Invalid
 from recur.model.timing import Instant
 from recur.queries.tokens import TokenRecord, list_tokens, token_record
-from recur.render.blocks import Block, Column, Table
+from recur.render.blocks import Block, Column, TableBlock
 from recur.render.words import ago
 from recur.session import Session
 
@@ -87,7 +87,7 @@ def _token_blocks(tokens: list[TokenRecord], now: Instant) -> Iterator[Block]:
     if not tokens:
         yield "There are no tokens. `recur token create NAME` makes one."
         return
-    yield Table(
+    yield TableBlock(
         [Column("NAME"), Column("ACCESS"), Column("CREATED"), Column("BY")],
         [
             [

@@ -18,7 +18,7 @@ from recur.queries.selector import Selector, owner_named, read_time
 from recur.queries.upcoming import MOST_SLOTS, SlotSource, UpcomingSlot, next_slots
 from recur.render.slots import agenda_block, calendar_blocks, heading_blocks, slots_block, slots_json
 from recur.render.words import flag_of, what_next
-from recur.rules.starts import Start
+from recur.rules.starts import ExpectedStart
 from recur.session import Session
 from recur.timing.checks import warnings
 
@@ -139,7 +139,7 @@ def _print_slots(
     slots = [
         UpcomingSlot.of(schedule, slot, now)
         if schedule
-        else UpcomingSlot(schedule=None, start=Start(slot=slot, at=slot), zone=zone)
+        else UpcomingSlot(schedule=None, start=ExpectedStart(slot=slot, at=slot), zone=zone)
         for slot in (run_days.values() if months else source(request.count, after))
     ]
     if request.as_json:

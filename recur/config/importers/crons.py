@@ -56,12 +56,12 @@ def backward_range(timing: str) -> str | None:
     return None
 
 
-def _backward_range(field: cron.Field, word: str) -> str | None:
+def _backward_range(field: cron.CronField, word: str) -> str | None:
     ranges = _RANGE.finditer(word)
     return next((ends[0] for ends in ranges if _number(field, ends[1]) > _number(field, ends[2])), None)
 
 
-def _number(field: cron.Field, text: str) -> int:
+def _number(field: cron.CronField, text: str) -> int:
     return int(text) if text.isdigit() else cron.expand(field, text)[0][0]
 
 
@@ -72,7 +72,7 @@ def _within_fields(words: list[str]) -> list[str]:
     return [*("0" if is_past else word for word, is_past in zip(words, past_end, strict=False)), *words[2:]]
 
 
-def _check_vixie(field: cron.Field, word: str, dialect: Dialect) -> None:
+def _check_vixie(field: cron.CronField, word: str, dialect: Dialect) -> None:
     fix = "recur may have what was meant: write that schedule by hand"
     for term in word.split(","):
         if not _VIXIE_TERM.fullmatch(term):
@@ -81,7 +81,7 @@ def _check_vixie(field: cron.Field, word: str, dialect: Dialect) -> None:
         raise Invalid(f"to the {dialect} cron, the range {wrapped} is empty", fix)
 
 
-def _draw(field: cron.Field, word: str, seed: str) -> str:
+def _draw(field: cron.CronField, word: str, seed: str) -> str:
     """cronie draws one value for 0~30 each time that it loads the crontab."""
 
     def draw(ends: re.Match[str]) -> str:

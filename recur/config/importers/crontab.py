@@ -12,8 +12,8 @@ from recur.config.importers.crons import Dialect
 from recur.config.importers.crontab_commands import begins_with_user, command_keys, program_in_sbin
 from recur.config.importers.crontab_lines import (
     NAME_THE_CRON,
+    LineContext,
     Note,
-    Scope,
     Setting,
     Task,
     is_setting,
@@ -132,7 +132,7 @@ class _Converter:
         self._crontab = crontab
         self._system = system
         self._dialect = dialect
-        self._scope = Scope(host.zone, dialect, mails_owner=bool(dialect) and host.has_sendmail)
+        self._scope = LineContext(host.zone, dialect, mails_owner=bool(dialect) and host.has_sendmail)
         self._settings: str | None = None  # the scope's keys, as text
         self._has_tasks = False
         self._owner: Written = {} if system else {"user": host.user, "cwd": host.home}

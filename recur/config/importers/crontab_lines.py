@@ -112,7 +112,7 @@ def _stdin(text: str) -> str:
     return re.sub(r"\\.|%", lambda match: meanings.get(match[0], match[0]), text).removesuffix("\n") + "\n"
 
 
-class Scope:
+class LineContext:
     """The variables in force at a line, and the keys that they come to."""
 
     def __init__(self, zone: str, dialect: Dialect | None, *, mails_owner: bool) -> None:

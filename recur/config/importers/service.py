@@ -15,7 +15,7 @@ from recur.config.importers.unit_commands import ExecLine, as_command, as_tests,
 from recur.config.importers.unit_environment import read_environment
 from recur.config.importers.unit_files import (
     Directive,
-    Unit,
+    SystemdUnit,
     UnitFolders,
     Unsupported,
     read_flag,
@@ -72,7 +72,7 @@ class ServiceJob:
     problems: list[Diagnostic] = field(default_factory=list)
 
 
-def convert_service(service: Unit, folders: UnitFolders, timer_name: str) -> ServiceJob:
+def convert_service(service: SystemdUnit, folders: UnitFolders, timer_name: str) -> ServiceJob:
     try:
         if lacking := [directive for directive in service.directives if _is_lacking(directive, timer_name)]:
             names = list(dict.fromkeys(f"{directive.name}=" for directive in lacking))
@@ -96,7 +96,7 @@ def _is_lacking(directive: Directive, timer_name: str) -> bool:
     return not _CARRIED.fullmatch(directive.name) and not has_no_effect(directive, timer_name)
 
 
-def _started_by_systemd(service: Unit, folders: UnitFolders, why: Unsupported) -> ServiceJob:
+def _started_by_systemd(service: SystemdUnit, folders: UnitFolders, why: Unsupported) -> ServiceJob:
     problems = [diagnostic(why.place, f"{why.cause}, so systemd still starts {service.name}", why.fix)]
     stays_active = read_flag(service.value("RemainAfterExit"))
     if stays_active and (directive := service.last("RemainAfterExit")):
@@ -142,7 +142,7 @@ def as_duration(text: str) -> str:
 class _Converter:
     """Its methods raise Unsupported for a value that no key can hold."""
 
-    def __init__(self, service: Unit, folders: UnitFolders) -> None:
+    def __init__(self, service: SystemdUnit, folders: UnitFolders) -> None:
         self._service = service
         self._home = folders.home
         self._is_oneshot = service.value("Type") == "oneshot"

@@ -12,7 +12,14 @@ from recur.config.entries import Place, diagnostic
 from recur.config.importers.oncalendar import CalendarEvent, keys_of_event, read_event, union
 from recur.config.importers.service import ServiceJob, as_duration, convert_service, has_no_effect
 from recur.config.importers.unit_commands import as_tests, conditions_of
-from recur.config.importers.unit_files import Directive, Unit, UnitFolders, Unsupported, read_flag, reading
+from recur.config.importers.unit_files import (
+    Directive,
+    SystemdUnit,
+    UnitFolders,
+    Unsupported,
+    read_flag,
+    reading,
+)
 from recur.config.importers.writing import Written, as_timing
 from recur.config.values import read_duration, read_period
 from recur.errors import Diagnostic, Invalid
@@ -85,7 +92,7 @@ class Timer:
     def _report(self, place: Place, cause: str, fix: str = "") -> None:
         self.problems.append(diagnostic(place, cause, fix))
 
-    def _load_service(self, folders: UnitFolders) -> Unit:
+    def _load_service(self, folders: UnitFolders) -> SystemdUnit:
         if not (directive := self.unit.last("Unit")):
             return folders.load(self.unit.name.removesuffix("timer") + "service", (self.unit.path, 0))
         with reading(directive):

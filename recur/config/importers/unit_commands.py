@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from recur.config.importers.unit_files import Directive, Unit, reading, split_words, unquoted
+from recur.config.importers.unit_files import Directive, SystemdUnit, reading, split_words, unquoted
 from recur.config.values import VARIABLE_PATTERN
 from recur.errors import Invalid
 
@@ -27,7 +27,7 @@ class ExecLine(Struct, frozen=True, kw_only=True):
     may_fail: bool
 
 
-def exec_lines(service: Unit, name: str, env: Mapping[str, str]) -> list[ExecLine]:
+def exec_lines(service: SystemdUnit, name: str, env: Mapping[str, str]) -> list[ExecLine]:
     """Those of one directive, such as ExecStart. `env` is what the service's variables are known to be."""
     lines = []
     for directive in service.all(name):
@@ -42,7 +42,7 @@ def exec_lines(service: Unit, name: str, env: Mapping[str, str]) -> list[ExecLin
     return lines
 
 
-def _exec_line(service: Unit, written: list[str], env: Mapping[str, str]) -> ExecLine:
+def _exec_line(service: SystemdUnit, written: list[str], env: Mapping[str, str]) -> ExecLine:
     program = written[0].lstrip("-@:+!|")
     prefixes = written[0].removesuffix(program)
     changes_user = any(directive.value not in ("root", "0") for directive in service.all("User", "Group"))
@@ -99,12 +99,12 @@ def as_command(
     )
 
 
-def conditions_of(unit: Unit, *kinds: str) -> list[Directive]:
+def conditions_of(unit: SystemdUnit, *kinds: str) -> list[Directive]:
     """A kind is Condition or Assert."""
     return [directive for directive in unit.directives if directive.name.startswith(kinds)]
 
 
-def as_tests(unit: Unit, conditions: Sequence[Directive]) -> list[str]:
+def as_tests(unit: SystemdUnit, conditions: Sequence[Directive]) -> list[str]:
     """Shell commands that all exit with 0 if the conditions hold. Otherwise one exits with 1."""
     tests, for_systemd = [], []
     for directive in conditions:

@@ -11,7 +11,7 @@ from dotenv.parser import parse_stream
 from recur.config.entries import diagnostic
 from recur.config.importers.unit_files import (
     Directive,
-    Unit,
+    SystemdUnit,
     Unsupported,
     read_text_file,
     reading,
@@ -37,7 +37,7 @@ class Environment:
     problems: list[Diagnostic] = field(default_factory=list)
 
 
-def read_environment(service: Unit, root: Path) -> Environment:
+def read_environment(service: SystemdUnit, root: Path) -> Environment:
     environment = Environment()
     for directive in service.all("EnvironmentFile"):
         with reading(directive):
@@ -59,7 +59,7 @@ def read_environment(service: Unit, root: Path) -> Environment:
     return environment
 
 
-def _add_file(environment: Environment, service: Unit, directive: Directive, root: Path) -> None:
+def _add_file(environment: Environment, service: SystemdUnit, directive: Directive, root: Path) -> None:
     path = service.expand(directive.value.removeprefix("-"))
     if not path.startswith("/") or re.search(r"[*?[]", path):
         raise Invalid("`env_file` takes one file's full path")

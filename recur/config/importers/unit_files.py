@@ -91,7 +91,7 @@ def reading(directive: Directive) -> Iterator[None]:
         raise Unsupported(directive.place, f"{directive.name}=: {error.cause}", error.fix) from None
 
 
-class Unit(Struct, frozen=True, kw_only=True):
+class SystemdUnit(Struct, frozen=True, kw_only=True):
     name: str
     path: str
     directives: tuple[Directive, ...]  # those in force, drop-ins included
@@ -164,7 +164,7 @@ class UnitFolders(Struct, frozen=True, kw_only=True):
         except OSError:
             return None
 
-    def load(self, name: str, asked_at: Place) -> Unit:
+    def load(self, name: str, asked_at: Place) -> SystemdUnit:
         if not (path := self.find(name)):
             fix = "" if self.is_installed else f"copy it to {self.folders[0]}"
             raise Unsupported(asked_at, f"there is no {name}", fix)
@@ -173,7 +173,7 @@ class UnitFolders(Struct, frozen=True, kw_only=True):
         written = list(_parse(path, text))
         for drop_in in self._drop_ins(name, path.resolve().name):
             written += _parse(drop_in, read_text_file(drop_in))
-        return Unit(
+        return SystemdUnit(
             name=name, path=str(path), directives=_in_force(written), specifiers=self._specifiers(name)
         )
 

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from recur.process.child.call import AnswerSocket, call_for_status, set_up, without_our_frames
-    from recur.process.child.protocol import REPORT, REQUEST, Report
+    from recur.process.child.protocol import REPORT, REQUEST, ServerReport
 
 UPTIME_CLOCK = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
 MAXRSS_PER_KIB = 1024 if sys.platform == "darwin" else 1
@@ -97,7 +97,7 @@ class Server:
         poll.register(self._signals, select.POLLIN)
         poll.register(self._socket, select.POLLIN)
         gc.freeze()  # a child's collections would otherwise copy every page
-        self._report(Report.READY)
+        self._report(ServerReport.READY)
         while True:
             for fd, _ in poll.poll():
                 if fd == self._signals:
@@ -117,23 +117,23 @@ class Server:
             self._checked_at = time.clock_gettime(UPTIME_CLOCK)
             self._is_stale = self._files.have_changed()
             if self._is_stale:
-                self._report(Report.STALE)
+                self._report(ServerReport.STALE)
         if fds and not self._is_stale:
             try:
                 if len(fds) < 2:
                     raise OSError(errno.EMFILE, "")
                 pid = os.fork()
             except OSError as error:
-                self._report(Report.FORKED, 0, error.errno or 0)
+                self._report(ServerReport.FORKED, 0, error.errno or 0)
             else:
                 if not pid:
                     self._become_job()
                     return fds
-                self._report(Report.FORKED, pid)
+                self._report(ServerReport.FORKED, pid)
                 # Runs that shared a connection would read each other's replies.
                 if self._has_preload and open_sockets() - {self._socket.fileno(), *fds}:
                     self._is_stale = True
-                    self._report(Report.STALE)
+                    self._report(ServerReport.STALE)
         for fd in fds:
             os.close(fd)
         return None
@@ -152,14 +152,14 @@ class Server:
             # Report, then reap: if we are killed in between, the supervisor inherits the status.
             while child := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
                 code = child.si_status if child.si_code == os.CLD_EXITED else -child.si_status
-                self._report(Report.EXITED, child.si_pid, code)
+                self._report(ServerReport.EXITED, child.si_pid, code)
                 used = os.wait4(child.si_pid, 0)[2]
                 peak_kib = min(used.ru_maxrss // MAXRSS_PER_KIB, 2**31 - 1)
-                self._report(Report.REAPED, child.si_pid, peak_kib, used.ru_utime + used.ru_stime)
+                self._report(ServerReport.REAPED, child.si_pid, peak_kib, used.ru_utime + used.ru_stime)
         except ChildProcessError:
             pass
 
-    def _report(self, report: Report, pid: int = 0, number: int = 0, cpu_seconds: float = 0) -> None:
+    def _report(self, report: ServerReport, pid: int = 0, number: int = 0, cpu_seconds: float = 0) -> None:
         try:
             self._socket.sendall(REPORT.pack(report, pid, number, round(cpu_seconds * 1e6)))
         except ConnectionError:

@@ -11,7 +11,7 @@ REQUEST = struct.Struct("d")
 """The uptime as of which the server's code must be current. With two descriptors, it asks for a fork."""
 
 REPORT = struct.Struct("iiiQ")
-"""A Report, a pid, a number, and microseconds of CPU time."""
+"""A ServerReport, a pid, a number, and microseconds of CPU time."""
 
 RETURNED, RAISED = b"=", b"!"
 """The first byte of a call's answer. Its result as JSON follows, or its exception."""
@@ -19,7 +19,7 @@ RETURNED, RAISED = b"=", b"!"
 LONGEST_ANSWER_BYTES = 65536
 
 
-class Report(enum.IntEnum):
+class ServerReport(enum.IntEnum):
     READY = 1  # the preload is done
     STALE = 2  # it will fork no more: a file that it loaded has changed, or a child has its sockets
     FORKED = 3  # the child's pid; or 0, and the errno

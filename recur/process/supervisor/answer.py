@@ -5,17 +5,17 @@ import socket
 from recur.masking import Secrets
 from recur.process import child
 from recur.process.child.protocol import LONGEST_ANSWER_BYTES, RAISED, RETURNED
-from recur.process.event_loop import Channel, EventLoop
+from recur.process.event_loop import BufferedSocket, EventLoop
 
 _LONGEST_RESULT_CHARS = 8000
 
 
-class Answer:
+class CallAnswer:
     """Holds the socket to a call's process. That may be another user's, so its answer is only ever text."""
 
     def __init__(self, loop: EventLoop, connection: socket.socket, call: bytes) -> None:
         self._data = bytearray()
-        self._channel = Channel(loop, connection, self._keep)
+        self._channel = BufferedSocket(loop, connection, self._keep)
         self._channel.send(call)
 
     def take(self, secrets: Secrets) -> tuple[str, str]:

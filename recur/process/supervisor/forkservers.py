@@ -15,11 +15,11 @@ from functools import partial
 
 from recur.model.outcome import Ending, Usage
 from recur.process import child, system
-from recur.process.child.protocol import REPORT, REQUEST, Report
-from recur.process.event_loop import Channel
+from recur.process.child.protocol import REPORT, REQUEST, ServerReport
+from recur.process.event_loop import BufferedSocket
 from recur.process.pipes import CHUNK_BYTES, Capture, open_output_pipe
 from recur.process.spec import JobSpec
-from recur.process.supervisor.job import Context, JobProcess
+from recur.process.supervisor.job import JobProcess, SupervisorContext
 
 _ORPHAN_POLL_SECONDS = 0.02
 _MOST_SERVERS = 16  # beyond this many, idle ones end early
@@ -32,7 +32,7 @@ _STALENESS_CHECK_SECONDS = 0.5
 class ForkServerPool:
     """One server for each way that an interpreter can be started."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: SupervisorContext) -> None:
         self.context = context
         # Read now, before an upgrade replaces them.
         self.sources = child.read_sources("protocol", "context", "defaults", "call", "forkserver")
@@ -95,7 +95,7 @@ class ForkServer:
                 os.close(writer)
             on_failure.pop_all()
         self._loop.watch(self._pipe, self._read_output)
-        self._channel = Channel(self._loop, ours, self._read_reports, self._on_hang_up)
+        self._channel = BufferedSocket(self._loop, ours, self._read_reports, self._on_hang_up)
         limit = context.timeouts.preload_seconds
         self._channel.send(
             child.bundle(
@@ -175,15 +175,15 @@ class ForkServer:
             report, pid, number, cpu_microseconds = REPORT.unpack_from(inbox)
             del inbox[: REPORT.size]
             match report:
-                case Report.READY:
+                case ServerReport.READY:
                     self._ready = True
-                case Report.STALE:
+                case ServerReport.STALE:
                     self._replace()
-                case Report.FORKED if self._forking:
+                case ServerReport.FORKED if self._forking:
                     self._on_forked(*self._forking.popleft(), pid, number)
-                case Report.EXITED if pid in self._running:
+                case ServerReport.EXITED if pid in self._running:
                     self._exit_codes[pid] = number
-                case Report.REAPED if pid in self._exit_codes:
+                case ServerReport.REAPED if pid in self._exit_codes:
                     usage = Usage(cpu_microseconds / 1e6, max(number, 0) * 1024)
                     self._on_child_exit(pid, self._exit_codes[pid], usage)
         self._request_forks()

@@ -19,7 +19,7 @@ from recur.process.messages import Timeouts
 from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture, open_output_pipe
 from recur.process.record import Record, Stage, Texts
 from recur.process.spec import JobSpec, explain_failure, is_shortage
-from recur.process.supervisor.answer import Answer
+from recur.process.supervisor.answer import CallAnswer
 from recur.process.supervisor.children import Children, Drains
 from recur.process.supervisor.containment import Containment
 from recur.process.supervisor.upstream import write_upstream_file
@@ -38,7 +38,7 @@ _LARGE_OUTPUT_BYTES = 1 << 20
 _OUTPUT_RELEASE_SECONDS = 0.5  # by when a finished job's output has left our memory
 
 
-class Context(Struct, frozen=True, kw_only=True):
+class SupervisorContext(Struct, frozen=True, kw_only=True):
     """What a supervisor's jobs and fork servers share."""
 
     folder: str
@@ -57,7 +57,7 @@ class Context(Struct, frozen=True, kw_only=True):
 
 
 class JobProcess:
-    def __init__(self, context: Context, key: str, spec: JobSpec) -> None:
+    def __init__(self, context: SupervisorContext, key: str, spec: JobSpec) -> None:
         """Claims the key. Raises FileExistsError if it was claimed before."""
         self.key = key
         self.spec = spec
@@ -68,7 +68,7 @@ class JobProcess:
         self._loop = context.loop
         self._is_reported = False
         self._texts = Texts()
-        self._answer: Answer | None = None
+        self._answer: CallAnswer | None = None
         self._pipe: int | None = None
         self._tree = ProcessTree([])  # set when it is stopped
         self._stopped_pids: list[int] = []
@@ -145,7 +145,7 @@ class JobProcess:
     def begin_call(self, connection: socket.socket) -> None:
         """Tell a forked process, whose pid is on record, what to call."""
         assert self.spec.call
-        self._answer = Answer(self._loop, connection, child.encode_call(self.spec.call))
+        self._answer = CallAnswer(self._loop, connection, child.encode_call(self.spec.call))
 
     def open_output(self) -> int:
         """Returns the end to write to, which the caller closes."""

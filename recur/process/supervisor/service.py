@@ -8,7 +8,7 @@ from collections import deque
 
 from recur.model.outcome import Ending, Outcome
 from recur.process import messages, spool
-from recur.process.event_loop import Channel, EventLoop
+from recur.process.event_loop import BufferedSocket, EventLoop
 from recur.process.messages import (
     AlreadyClaimed,
     Crashed,
@@ -25,7 +25,7 @@ from recur.process.pipes import CHUNK_BYTES
 from recur.process.supervisor.children import Children, Drains
 from recur.process.supervisor.containment import Containment
 from recur.process.supervisor.forkservers import ForkServerPool
-from recur.process.supervisor.job import Context, JobProcess
+from recur.process.supervisor.job import JobProcess, SupervisorContext
 
 _STARTS_PER_STEP = 16  # between two steps, output is read and outcomes are reported
 
@@ -41,7 +41,7 @@ class Supervisor:
         timeouts: Timeouts,
     ) -> None:
         self._loop = loop = EventLoop()
-        self._context = Context(
+        self._context = SupervisorContext(
             folder=folder,
             number=number,
             timeouts=timeouts,
@@ -53,7 +53,7 @@ class Supervisor:
             report_survivor=lambda key, group: self._reply(Survived(key, group)),
         )
         self._servers = ForkServerPool(self._context)
-        self._runner = Channel(loop, runner, self._read_requests)
+        self._runner = BufferedSocket(loop, runner, self._read_requests)
         self._folder_lock: int | None = folder_lock
         self._queue: deque[Start] = deque()
         self._jobs: dict[str, JobProcess] = {}
