@@ -4,6 +4,7 @@ OWNER/BOOT.lock     held while the runner, or a supervisor of its, may still sta
 OWNER/KEY           a process's record
 OWNER/N.control     the FIFO of the runner's Nth supervisor, which takes the keys to stop, one a line
 OWNER/N.stdin       the empty input of its commands
+OWNER/*.json        the upstreams' results that a job reads
 
 Like a record's format, this layout is shared with the supervisors of earlier versions.
 """

@@ -20,13 +20,14 @@ PIPELINE = """
 """
 
 
-def test_trigger_waits_for_the_flow_and_each_step_reads_its_upstreams_results(recur):
+def test_trigger_waits_for_the_flow_and_each_step_reads_its_upstreams_results(recur, tmp_path):
     (recur.folder / "etl.py").write_text(STEPS)
     recur.sync(PIPELINE)
     done = recur("trigger", "extract", "--wait", status=1)
     assert json.loads(done.stdout) == {"extract": {"rows": 3}, "transform": 6}
     assert done.stderr.splitlines()[-1] == "run 2 (of load) failed (exit 1)"
-    assert not os.path.exists((recur.folder / "path").read_text().strip())
+    path = (recur.folder / "path").read_text().strip()
+    assert path.startswith(str(tmp_path)) and not os.path.exists(path)  # /tmp itself may be read-only
 
 
 def test_backfill_waits_for_the_flow(recur):

@@ -90,7 +90,7 @@ class JobProcess:
             if spec.call:  # a command's record is saved at once, by `spawn`
                 self.record.save()
             if spec.upstream:
-                self.spec, self._upstream_file = write_upstream_file(spec, spec.upstream)
+                self.spec, self._upstream_file = write_upstream_file(spec, spec.upstream, context.folder)
         except OSError:
             os.close(fd)
             os.unlink(path)

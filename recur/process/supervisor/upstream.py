@@ -7,11 +7,13 @@ from recur.process.spec import JobSpec
 from recur.structs import replace
 
 
-def write_upstream_file(spec: JobSpec, results: str) -> tuple[JobSpec, str]:
-    """Returns the spec with RECUR_UPSTREAM, and the path. A `user` could not read it in the spool."""
+def write_upstream_file(spec: JobSpec, results: str, spool_folder: str) -> tuple[JobSpec, str]:
+    """Returns the spec with RECUR_UPSTREAM, and the path."""
     import tempfile  # slow to import, and most jobs have no upstream
 
-    fd, path = tempfile.mkstemp(prefix="recur-upstream-", suffix=".json")
+    # A container may have no writable /tmp. But a `user` can't enter the spool.
+    folder = None if spec.exec.identity else spool_folder
+    fd, path = tempfile.mkstemp(prefix="recur-upstream-", suffix=".json", dir=folder)
     try:
         with open(fd, "w", encoding="utf-8") as file:
             file.write(results)
