@@ -35,8 +35,18 @@ _NUMBER = r"[0-9]{1,12}(?:\.[0-9]{1,6})?"
 _AMOUNT = rf"({_NUMBER})\s*([a-z]+)\s*"
 
 
+def in_lower_case(text: str) -> str:
+    """For text that may be a duration. Refuses `6M`, since systemd and ISO 8601 read that as months."""
+    if amount := re.match(rf"\D*({_NUMBER}) ?M\b", text):
+        raise Invalid(
+            f"{text!r} is ambiguous: M may mean minutes or months",
+            f"for minutes, write {amount[1]}m; for months, count days, or in a cadence write {amount[1]}mo",
+        )
+    return text.lower()
+
+
 def parse_duration(text: str) -> Seconds:
-    words = text.strip().lower()
+    words = in_lower_case(text.strip())
     if re.fullmatch(_NUMBER, words):
         raise Invalid(f"{text!r} has no unit", f"write {words}s, {words}m, {words}h or {words}d")
     amounts = re.findall(_AMOUNT, words) if re.fullmatch(f"(?:{_AMOUNT}){{1,5}}", words) else []

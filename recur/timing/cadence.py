@@ -35,7 +35,7 @@ from recur.timing.moments import (
     weekday_number,
 )
 from recur.timing.wallclock import Policy, WallClock
-from recur.units import DAY, HOUR, format_duration, parse_duration
+from recur.units import DAY, HOUR, format_duration, in_lower_case, parse_duration
 
 LAST = -1
 HIGHEST_WORKDAY = 27  # of a six-day week
@@ -114,7 +114,7 @@ def _read_elapsed(text: str) -> int:
 
 
 def read_every(text: str) -> str:
-    text = text.lower().removeprefix("every ")
+    text = in_lower_case(text).removeprefix("every ")
     text = _SYNONYMS.get(text, text)
     if text == "weekday":
         return text

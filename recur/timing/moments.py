@@ -8,7 +8,7 @@ from recur.errors import Invalid, nearest
 from recur.model.timing import Instant, Seconds
 from recur.timing.days import FIRST_DAY, MONTHS, WEEKDAYS, date_of, datetime_of, day_of, wall_of, weekday_of
 from recur.timing.wallclock import END, WallClock, clock_of
-from recur.units import DAY, HOUR, MINUTE, format_duration, parse_duration
+from recur.units import DAY, HOUR, MINUTE, format_duration, in_lower_case, parse_duration
 
 MAX_CHARACTERS = 4000
 _EARLIEST = date_of(FIRST_DAY)
@@ -155,7 +155,7 @@ _DURATION = re.compile(r"(in |\+|-)?([0-9].*?)( ago)?")
 
 def read_moment(text: str, zone_name: str, *, now: Instant, ahead: bool = False) -> Instant:
     """Text such as `09:00` or `2h` means the past, or the future when `ahead`."""
-    words, clock = tidy(text).lower(), clock_of(zone_name)
+    words, clock = in_lower_case(tidy(text)), clock_of(zone_name)
     if words == "now":
         return now
     if looks_like_date(words):
@@ -215,7 +215,7 @@ def read_start(text: str) -> str:
 
 
 def read_first_run(text: str) -> str:
-    text = text.lower()
+    text = in_lower_case(text)
     if looks_like_date(text):
         return read_start(text)
     if looks_like_time(text):
