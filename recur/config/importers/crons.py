@@ -22,6 +22,7 @@ CRONIE_PATH = "/usr/bin:/bin:/usr/sbin:/sbin"  # since 1.7.0
 _VALUE = r"(?:[0-9]{1,4}|[A-Z]{3})"
 _VIXIE_TERM = re.compile(rf"{_VALUE}|(?:\*|{_VALUE}-{_VALUE})(?:/[0-9]+)?")
 _RANGE = re.compile(rf"({_VALUE})-({_VALUE})")
+_RANGE_TO_SUNDAY = re.compile(r"\b(?!SUN|0)(\w+)-(?:SUN|0)(?=,|$)", re.IGNORECASE)  # only cronie wraps it
 _FULL_NAME = re.compile("|".join((*MONTHS, *WEEKDAYS)), re.IGNORECASE)
 _RANDOM = re.compile(rf"({_VALUE})?~({_VALUE})?")
 
@@ -41,6 +42,7 @@ def timing_keys(timing: str, dialect: Dialect | None, *, seed: str) -> TimingKey
     if dialect is Dialect.SUPERCRONIC:
         return _supercronic(words)
     if dialect is Dialect.CRONIE:
+        words[-1] = _RANGE_TO_SUNDAY.sub(r"\1-7", words[-1])
         words = [_draw(field, word, seed) for field, word in zip(cron.FIELDS[1:], words, strict=True)]
     if dialect:
         for field, word in zip(cron.FIELDS[1:], words, strict=True):

@@ -228,7 +228,7 @@ class _Converter:
 def _surprises(task: Task, cron: str) -> Iterator[Note]:
     if "~" in task.timing:
         yield f"{task.timing!r} became {cron!r}, where cronie draws again at each load", ""
-    elif cron != task.timing:
+    elif cron.split()[:2] != task.timing.split()[:2]:
         yield (
             f"cron runs {task.timing!r} as {cron!r}, and so will recur",
             "for a longer interval, use `every`",

@@ -291,6 +291,9 @@ def test_supercronics_variables_hold_for_the_whole_file(jobs):
         ("debian", "0~30 0 * * *", None),
         ("debian", "0 0 * * 5#3", None),
         ("debian", "0 0 * * sat-sun", None),
+        ("cronie", "0 0 * * sat-sun", {"cron": "0 0 * * 0,6"}),
+        ("cronie", "0 0 * * 0-0,5-0", {"cron": "0 0 * * 0,5,6"}),
+        ("cronie", "0 0 * * fri-mon", None),
         ("debian", "0 0 * * 6-7", {"cron": "0 0 * * 0,6"}),
     ],
 )
