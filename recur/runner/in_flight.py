@@ -99,8 +99,8 @@ class InFlight:
         """The run, key and output of each attempt that has printed more since the last call."""
         outputs = []
         for key, ref in self._running.items():
-            output = None if ref.hook else read_output(self._spool, ref.owner, key)
-            if output and output.size > self._copied_bytes.get(key, 0):
+            more = self._copied_bytes.get(key, 0) + 1
+            if not ref.hook and (output := read_output(self._spool, ref.owner, key, at_least=more)):
                 self._copied_bytes[key] = output.size
                 outputs.append((ref.run, key, output))
         return outputs

@@ -201,7 +201,7 @@ def serve(db: Database) -> None:
 
 def main() -> int:
     try:
-        with open_state(locate(), runner="courier") as db:
+        with open_state(locate(), runner="notifier") as db:
             serve(db)
     except RecurError as error:
         write_to_parent("alerts.failing", f"alerts must wait: {error.cause}", Level.ERROR)
