@@ -84,11 +84,11 @@ class Loop:
 
     def _handle_wakeups(self) -> None:
         self._wakeup_pipe.drain()
-        for number in self._signals.take():
-            if number == signal.SIGHUP:
-                self._reloader.request()
-            else:
-                self._begin_stop(OnStop.KILL if self._stopping else self._options.on_stop)
+        received = self._signals.take()
+        if signal.SIGHUP in received:
+            self._reloader.request()
+        if received - {signal.SIGHUP}:
+            self._begin_stop(OnStop.KILL if self._stopping else self._options.on_stop)
         self._providers.collect()
         if self._reloader.poll():
             self._must_check_reboot_schedules = True
@@ -103,6 +103,7 @@ class Loop:
         self._systemd.stopping()
         keys = self._mode.awaited_keys()
         if keys and how is OnStop.WAIT:
+            self._signals.discard_copies()
             self._log.write(
                 "runner.stopping", f"waiting for {plural(len(keys), 'job')}; signal again to kill"
             )

@@ -17,6 +17,7 @@ from recur.store.wakeup import WakeupPipe
 HANDLED_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 _LONGEST_WAIT_SECONDS = 1.0  # select's timeout ignores a suspend and steps of the clock
+_FORWARDING_SECONDS = 0.2
 
 
 class Readable(Protocol):
@@ -44,11 +45,16 @@ class Signals:
     def fileno(self) -> int:
         return self._pipe
 
-    def take(self) -> list[int]:
+    def take(self) -> set[int]:
         try:
-            return list(os.read(self._pipe, 256))
+            return set(os.read(self._pipe, 256))
         except BlockingIOError:
-            return []
+            return set()
+
+    def discard_copies(self) -> None:
+        """A signal to our process group comes twice if a wrapper, which is in it too, passes its own on."""
+        time.sleep(_FORWARDING_SECONDS)
+        self.take()
 
 
 class Sleeper:

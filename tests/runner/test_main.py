@@ -62,12 +62,16 @@ def test_readiness_watchdog_reload_and_stop(site, manager):
     assert site.stop(runner) == 0 and news(manager) == "STOPPING=1"
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
-def test_a_stop_waits_for_jobs_and_their_hooks_and_starts_nothing(site, number):
+@pytest.mark.parametrize(
+    "numbers", [[signal.SIGINT], [signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT]]
+)
+def test_a_stop_waits_for_jobs_and_their_hooks_and_starts_nothing(site, numbers):
+    """Signals that come together are one stop, as when a wrapper passes on what the runner got too."""
     site.define(ONE_HELD)
     runner = site.runner()
     run, *_ = site.held()
-    runner.send_signal(number)
+    for number in numbers:
+        runner.send_signal(number)
     site.says(runner, "waiting for 1 job")
     late = site.trigger("quick")
     site.release()
