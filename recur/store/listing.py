@@ -14,6 +14,7 @@ from recur.store.database import Database, Row, SqlCondition, marks, one_of
 from recur.store.runs import UNFINISHED
 from recur.store.table import Table
 
+_MOST_LOOKED_UP = 2000  # so many matches are quicker to look up than to search for again in each query
 _STATES = {state.value: state for state in ScheduleState}
 _RUNNING = f"SELECT schedule FROM runs WHERE {UNFINISHED} AND runs.state = 'running'"
 _BY_THEIR_RUNS = (
@@ -50,6 +51,10 @@ class Listing:
         self._db = db
         self._matching = _matching(search)
         self._parts = [SqlCondition("TRUE")] if names is None else one_of("name", names)
+        if search:
+            found = [name for (name,) in self._rows("name", "TRUE", [], f"LIMIT {_MOST_LOOKED_UP + 1}")]
+            if len(found) <= _MOST_LOOKED_UP:
+                self._parts = one_of("name", sorted(found))
 
     def count_states(self) -> Counter[ScheduleState]:
         counts = Counter[ScheduleState]()
