@@ -15,6 +15,7 @@ from recur.store.runs import UNFINISHED
 from recur.store.table import Table
 
 _MOST_LOOKED_UP = 2000  # so many matches are quicker to look up than to search for again in each query
+_ANY = SqlCondition("TRUE")
 _STATES = {state.value: state for state in ScheduleState}
 _RUNNING = f"SELECT schedule FROM runs WHERE {UNFINISHED} AND runs.state = 'running'"
 _BY_THEIR_RUNS = (
@@ -49,17 +50,18 @@ class Listing:
 
     def __init__(self, db: Database, search: str, names: Sequence[str] | None = None) -> None:
         self._db = db
-        self._matching = _matching(search)
-        self._parts = [SqlCondition("TRUE")] if names is None else one_of("name", names)
+        self._matching, self._names = _matching(search), names
         if search:
             found = [name for (name,) in self._rows("name", "TRUE", [], f"LIMIT {_MOST_LOOKED_UP + 1}")]
             if len(found) <= _MOST_LOOKED_UP:
-                self._parts = one_of("name", sorted(found))
+                self._matching, self._names = _ANY, sorted(found)
 
     def count_states(self) -> Counter[ScheduleState]:
+        """Most are active, so only the others' rows are read."""
         counts = Counter[ScheduleState]()
-        for state, count in self._rows("state, COUNT(*)", "TRUE", [], "GROUP BY state"):
+        for state, count in self._rows("state, COUNT(*)", "state <> 'active'", [], "GROUP BY state"):
             counts[_STATES.get(state, ScheduleState.BROKEN)] += count
+        counts[ScheduleState.ACTIVE] = self._size() - counts.total()
         return counts
 
     def first_in(self, states: Collection[ScheduleState], limit: int) -> list[str]:
@@ -88,22 +90,28 @@ class Listing:
         )
         return [(name, _STATES.get(state, ScheduleState.BROKEN), bool(sure)) for name, state, sure in rows]
 
+    def _size(self) -> int:
+        if self._names is not None and self._matching == _ANY:
+            return len(self._names)
+        return sum(count for (count,) in self._rows("COUNT(*)", "TRUE", [], ""))
+
     def _rows(self, columns: str, condition: str, values: Sequence[Any], rest: str) -> list[Row]:
-        matching, patterns = self._matching
+        parts = [_ANY] if self._names is None else one_of("name", self._names)
+        matching = self._matching
         return [
             row
-            for part in self._parts
+            for part in parts
             for row in self._db.rows(
-                f"SELECT {columns} FROM schedules WHERE {part.sql} AND {condition} AND {matching} {rest}",
-                [*part.values, *values, *patterns],
+                f"SELECT {columns} FROM schedules WHERE {part.sql} AND {condition} AND {matching.sql} {rest}",
+                [*part.values, *values, *matching.values],
             )
         ]
 
 
-def _matching(search: str) -> tuple[str, list[str]]:
+def _matching(search: str) -> SqlCondition:
     if not search:
-        return "TRUE", []
+        return _ANY
     if not search.isprintable():
-        return "FALSE", []
+        return SqlCondition("FALSE")
     pattern = "%" + search.lower().replace("!", "!!").replace("%", "!%").replace("_", "!_") + "%"
-    return "LOWER(name || '\n' || job) LIKE ? ESCAPE '!'", [pattern]
+    return SqlCondition("LOWER(name || '\n' || job) LIKE ? ESCAPE '!'", [pattern])

@@ -87,7 +87,10 @@ TABLES: Mapping[str, TableSchema] = {
         overrides TEXT NOT NULL,
         timing TEXT NOT NULL
         """,
-        ["INDEX schedules_due ON schedules (due) WHERE due IS NOT NULL"],
+        [
+            "INDEX schedules_due ON schedules (due) WHERE due IS NOT NULL",
+            "INDEX schedules_inactive ON schedules (state) WHERE state <> 'active'",
+        ],
     ),
     "runs": TableSchema(
         """
@@ -204,6 +207,7 @@ TABLES: Mapping[str, TableSchema] = {
         [
             "INDEX dependencies_on ON dependencies (upstream, is_leader)",
             "INDEX dependencies_on_root ON dependencies (root, is_leader)",
+            "INDEX dependencies_awaited ON dependencies (schedule) WHERE NOT is_leader",
         ],
     ),
     "flow_notes": TableSchema(

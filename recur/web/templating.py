@@ -3,7 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse
 
 from recur.config.display import value_text
 from recur.model.run import RunState
-from recur.model.schedule import AnySchedule
+from recur.model.timing import Timing
 from recur.render import gaps, keys, problems, runs, status, words
 from recur.render.explain import ExplanationText
 from recur.units import format_elapsed, format_utc, plural
@@ -54,7 +54,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         plural=plural,
         grouped="{:,}".format,
         duration=format_elapsed,
-        timing=_timing,
+        timing=lambda schedule: _timing(schedule.timing),
         what_next=words.what_next,
         value=lambda value, key: value_text(key, value),
         invocation=keys.invocation_facts,
@@ -90,8 +90,9 @@ def render(config: ServerConfig, template: str, *, status_code: int = 200, **val
     return HTMLResponse(page.encode(errors="replace"), status_code)
 
 
-def _timing(schedule: AnySchedule) -> str:
-    text = keys.timing_text(schedule.timing, with_zone=False)
+@lru_cache(256)  # an open page shows the same ones at each refresh
+def _timing(timing: Timing | None) -> str:
+    text = keys.timing_text(timing, with_zone=False)
     return text[:1].upper() + text[1:]
 
 

@@ -86,10 +86,13 @@ def test_groups_and_order_agree_with_the_rule(world, runner):
     assert kinds == {"broken", "halted", "failing", "overdue", "provider", "internal", "clock"} | more
 
 
-def test_search_is_literal_and_ignores_case(world):
+@pytest.mark.parametrize("most_looked_up", [0, 10])
+def test_search_is_literal_and_ignores_case(world, monkeypatch, most_looked_up):
+    monkeypatch.setattr("recur.store.listing._MOST_LOOKED_UP", most_looked_up)
     sync(world, ["Backup", "a_b", "axb"])
     matching = {text: names(world.db, search=text) for text in ("bACK", "a_b", "%", "!", "'", "\0", "\udc80")}
     assert {text: hits for text, hits in matching.items() if hits} == {"bACK": ["Backup"], "a_b": ["a_b"]}
+    assert status_page(world.db, search="a_", size=1).counts["all"] == 1
 
 
 def test_search_finds_a_job(world):
