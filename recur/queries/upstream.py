@@ -41,8 +41,8 @@ class Holdups:
     def __init__(self, snapshot: Snapshot, known: Iterable[Run] = ()) -> None:
         self._db, self._now = snapshot.db, snapshot.now
         self._upstreams = Upstreams(snapshot)
-        self._runs: dict[int, Run | None] = {run.id: run for run in known}
-        self._upstreams.remember(filter(None, self._runs.values()))
+        self._blockers: dict[int, Run | None] = {run.id: run for run in known}
+        self._upstreams.remember(filter(None, self._blockers.values()))
         self._onsets: dict[int, Onset | None] = {}
         self._holdups: dict[int, Holdup | None] = {}
         self._in_the_way: dict[int, _InTheWay] = {}
@@ -90,10 +90,22 @@ class Holdups:
         return self._upstreams.holdup(run, schedule.timing) if schedule and schedule.timing else None
 
     def _blocker(self, run: Run) -> Run | None:
-        if run.blocker and run.blocker not in self._runs:
-            self._runs[run.blocker] = None
-            self._runs |= {each.id: each for each in dependents.with_blockers(self._db, run.blocker)}
-        return self._runs.get(run.blocker or 0)
+        """Or one further up, if those between only follow, and so have the same holdup."""
+        if run.blocker and run.blocker not in self._blockers:
+            self._blockers[run.blocker] = None
+            self._blockers |= self._chain_from(run.blocker)
+        return self._blockers.get(run.blocker or 0)
+
+    def _chain_from(self, run_id: int) -> dict[int, Run]:
+        """By id, the run that stands for each. Of a stretch of mere followers, only the top one is loaded."""
+        chain = dependents.chain_of_blockers(self._db, run_id)
+        stand_ins, top = dict[int, int](), None
+        for link, name, is_held in reversed(chain):
+            only_follows = stand_ins and is_held and name not in self._not_only_following
+            top = (top or link) if only_follows else None
+            stand_ins[link] = top or link
+        loaded = runs.by_id(self._db, set(stand_ins.values()))
+        return {link: loaded[stand_in] for link, stand_in in stand_ins.items()}
 
     def _at(self, onset: Onset) -> Holdup | None:
         standing, held = onset.standing, onset.held

@@ -8,7 +8,7 @@ from msgspec.structs import astuple
 from recur.model.flow import Change, Dependency, FlowNote
 from recur.model.run import Run, RunState
 from recur.model.timing import Slot
-from recur.store.database import Database
+from recur.store.database import Database, marks
 from recur.store.table import Table
 
 TABLE = Table("dependencies", Dependency, key_width=2)
@@ -48,16 +48,23 @@ def on(db: Database, upstream: str) -> list[Dependency]:
 
 
 def neighbours(db: Database, names: Collection[str], limit: int) -> list[str]:
-    """So many upstreams of these schedules, and then so many dependents. Failing ones come first."""
+    """So many upstreams of a few schedules, and then so many dependents. Failing ones come first."""
     return [
-        name
-        for own, other in (("schedule", "upstream"), ("upstream", "schedule"))
-        for (name,) in db.among(
-            f"SELECT name FROM schedules WHERE name IN (SELECT {other} FROM dependencies WHERE {own} IN (…))"
-            f" ORDER BY failed_run IS NULL, name LIMIT {limit}",
-            names,
-        )
+        *_joined(db, names, "schedule", "upstream", limit),
+        *_joined(db, names, "upstream", "schedule", limit),
     ]
+
+
+def _joined(db: Database, names: Collection[str], own: str, other: str, limit: int) -> list[str]:
+    links = f"FROM dependencies WHERE {own} IN ({marks(names)})"
+    found = db.rows(f"SELECT DISTINCT {other} {links} ORDER BY 1 LIMIT {limit}", list(names))
+    if len(found) == limit:  # there may be thousands more, too many to look up
+        failing = f"failed_run IS NOT NULL AND EXISTS (SELECT 1 {links} AND {other} = name)"
+        found += db.rows(
+            f"SELECT name FROM schedules WHERE {failing} ORDER BY name || '' LIMIT {limit}", list(names)
+        )
+    sql = f"SELECT name FROM schedules WHERE name IN (…) ORDER BY failed_run IS NULL, name LIMIT {limit}"
+    return [name for (name,) in db.among(sql, (name for (name,) in found))]
 
 
 def readers_of(db: Database, names: Iterable[str]) -> dict[str, set[str]]:

@@ -82,19 +82,27 @@ def blocks_slots(db: Database, upstream: str) -> bool:
     return bool(db.value(f"SELECT 1 FROM runs {clauses} LIMIT 1", [upstream, upstream]))
 
 
-def with_blockers(db: Database, run_id: int) -> list[Run]:
-    """That run, the one that holds it up, and so on for up to a hundred."""
-    chain = (
-        "WITH RECURSIVE chain (link, depth) AS (SELECT CAST(? AS BIGINT), 1 UNION ALL"
-        " SELECT blocker, depth + 1 FROM chain JOIN runs ON id = link"
-        " WHERE awaits IS NOT NULL AND depth < 100) SELECT link FROM chain"
+def chain_of_blockers(db: Database, run_id: int) -> list[tuple[int, str, bool]]:
+    """That run, the one that holds it up, and so on for up to 250.
+
+    Each is an id, a schedule, and whether it is a follower's run that is held up in turn.
+    """
+    link = (
+        "id, schedule, CASE WHEN awaits IS NOT NULL THEN blocker END,"
+        " head IS NOT NULL AND (state = 'blocked' OR lock_state = 'upstream')"
     )
-    return TABLE.select(db, f"WHERE id IN ({chain})", [run_id])
+    sql = (
+        f"WITH RECURSIVE chain (link, name, above, is_held, depth) AS ("
+        f"SELECT {link}, 1 FROM runs WHERE id = ?"
+        f" UNION ALL SELECT {link}, depth + 1 FROM chain JOIN runs ON id = above WHERE depth < 250)"
+        " SELECT link, name, is_held FROM chain ORDER BY depth"
+    )
+    return db.rows(sql, [run_id])
 
 
 def not_only_following(db: Database) -> set[str]:
     """The schedules that have an upstream other than a leader."""
-    return {name for (name,) in db.rows("SELECT schedule FROM dependencies WHERE is_leader = FALSE")}
+    return {name for (name,) in db.rows("SELECT schedule FROM dependencies WHERE NOT is_leader")}
 
 
 def with_undecided(db: Database, waiting_since: Instant) -> list[str]:

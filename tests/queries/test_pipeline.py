@@ -102,6 +102,18 @@ def test_a_failure_is_given_once_with_what_it_blocks(world):
     assert "In extract, " in str(text) and "exit 1" in str(text) and text.command == "recur requeue 1"
 
 
+def test_the_end_of_a_chain_has_every_cause_above_it(world):
+    chain = {f"s{number}": f"after: s{number - 1}" for number in range(1, 9)}
+    world.sync(file({"s0": HOURLY, "side": HOURLY} | chain | {"s4": "after: [s3, side]"}))
+    world.later("1h").step()
+    end(world, "s0", code=1)
+    end(world, "side", code=1)
+    world.work_off()
+    first, side = (world.runs(name)[0].id for name in ("s0", "side"))
+    fixes = {name: fix for name in chain for _, _, fix in trouble(world, name)}
+    assert fixes == {name: f"recur requeue {first}" + f" {side}" * (name >= "s4") for name in chain}
+
+
 def test_one_command_repairs_every_failure_in_a_window(world):
     world.sync(NOTIFY + file(ETL))
     hours(world, 1)
