@@ -1,22 +1,36 @@
 """Merging a file's `after` keys into the state, and judging dependents anew."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 
 from recur.actions.common import load_schedule
 from recur.engine import flows
 from recur.model.definition import Config
 from recur.model.flow import Change, FlowNote
+from recur.model.schedule import AnySchedule
+from recur.model.timing import Timing
 from recur.store import dependencies
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 from recur.timing import graph
 
+Timings = Mapping[str, Timing]
 
-def link(work: UnitOfWork, config: Config, revised: Collection[str], old_names: Mapping[str, str]) -> None:
-    """Once the schedules are saved. `revised` are those that changed; `old_names` is by the new name."""
-    db = work.db
-    timings = {name: definition.timing for name, definition in config.schedules.items()}
-    roots = graph.roots(timings)
+
+def linked_timings(
+    config: Config, stored: Mapping[str, AnySchedule], old_names: Mapping[str, str]
+) -> Timings:
+    """Of the file's schedules that have `after`, or were followers. `old_names` is by the new name."""
+    followers = {name for name, schedule in stored.items() if schedule.root}
+    return {
+        name: definition.timing
+        for name, definition in config.schedules.items()
+        if definition.timing.after or old_names.get(name, name) in followers
+    }
+
+
+def link(work: UnitOfWork, timings: Timings, revised: Container[str], old_names: Mapping[str, str]) -> None:
+    """Once the schedules are saved. `revised` are those that changed."""
+    db, roots = work.db, graph.roots(timings)
     for name in timings:
         schedule, root = work.loaded(name), roots.get(name)
         if schedule and schedule.root != root:
@@ -25,14 +39,14 @@ def link(work: UnitOfWork, config: Config, revised: Collection[str], old_names: 
             work.save(replace(schedule, root=root, cursor=replace(schedule.cursor, timing_since=since)))
 
     old, new = set(dependencies.every(db)), graph.dependencies_of(timings, roots)
-    to_judge = {each.schedule for each in old ^ new} | {name for name in revised if timings[name].after}
+    to_judge = {each.schedule for each in old ^ new} | {name for name in timings if name in revised}
     if not to_judge:
         return
     work.has_dependencies = True  # even if the last is going, its runs are to be let go
     work.flush()
     dependencies.TABLE.delete(db, old - new)
     dependencies.TABLE.insert(db, new - old)
-    judge_again(work, to_judge & timings.keys())
+    judge_again(work, (name for name in to_judge if not load_schedule(work, name).removed))
 
 
 def judge_again(work: UnitOfWork, names: Iterable[str]) -> None:

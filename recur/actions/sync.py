@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from itertools import chain
 from operator import attrgetter
 from typing import TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from recur.actions import dependencies, rename
 from recur.actions.jobs import JobRevision, revise_jobs
@@ -197,6 +197,26 @@ def _write(
     return merge
 
 
+class _Findings(Struct):
+    """Gathered as each schedule is merged, so that no revision has to be gone through under the lock."""
+
+    errors: dict[str, Diagnostic] = field(default_factory=dict)  # by schedule
+    changed: set[str] = field(default_factory=set)
+    own_jobs: set[str] = field(default_factory=set)  # named after one that changed, or were until now
+    has_calendar_edit: bool = False
+
+    def add(self, revision: Revision, stored: Mapping[str, AnySchedule]) -> None:
+        schedule = revision.schedule
+        self.changed.add(schedule.name)
+        self.has_calendar_edit |= "exclude" in revision.changed
+        if schedule.source is Source.DYNAMIC:
+            return
+        if schedule.job == schedule.name:
+            self.own_jobs.add(schedule.job)
+        if (old_name := revision.renamed_from) and stored[old_name].job == old_name:
+            self.own_jobs.add(old_name)
+
+
 class _Merge:
     """One file's merge into the state. Making it reads the state, and raises what `guard` refuses."""
 
@@ -207,11 +227,13 @@ class _Merge:
         self._old_jobs = old_jobs = jobs.every(db)
         self._jobs = {**old_jobs, **copy.config.jobs}
         self._edited_jobs = {name: job for name, job in copy.config.jobs.items() if job != old_jobs.get(name)}
-        self._drafts = Drafts(db, self._merge_one, schedules.every(db), self._jobs, self._edited_jobs)
+        self._drafts = Drafts(db, self._step, schedules.every(db), self._jobs, self._edited_jobs)
         self._stored = self._drafts.stored
         if not force:
             guard(copy.config, self._stored.values(), old_jobs, self._last)
         self._renames = find_renames(copy.config, self._stored, old_jobs)
+        self._linked = dependencies.linked_timings(copy.config, self._stored, self._renames.old_names)
+        self._findings = _Findings()
 
     def drafted(self, actor: Actor) -> AbstractContextManager[None]:
         renaming = self._renaming()
@@ -240,18 +262,17 @@ class _Merge:
         work.assume(current)
 
         unlisted = self._unlisted(current)
-        outcomes = self._drafts.apply(work, [*config.schedules, *(each.name for each in unlisted)]).values()
-        if errors := [each for each in outcomes if isinstance(each, Diagnostic)]:
-            raise InvalidFile(errors)
-        self._revisions = [each for each in outcomes if isinstance(each, Revision)]
-        changed = {each.schedule.name: each for each in self._revisions if each.action is not Action.KEPT}
+        self._revisions = self._drafts.apply(work, [*config.schedules, *(each.name for each in unlisted)])
+        findings = self._findings
+        if findings.errors:
+            raise InvalidFile(findings.errors.values())
         self._dynamic = [each for each in unlisted if each.source is Source.DYNAMIC]
 
         rename.carry_runs(work, old_names)
-        kept_jobs = self._write_jobs(work, changed.values())
-        self._realign(work, changed)
-        dependencies.link(work, config, changed.keys() & config.schedules.keys(), old_names)
-        if any(change.key == "exclude" for each in changed.values() for change in each.changes):
+        kept_jobs = self._write_jobs(work)
+        self._realign(work, findings.changed)
+        dependencies.link(work, self._linked, findings.changed, old_names)
+        if findings.has_calendar_edit:
             work.flush()
             calendars.delete_unused(db)
         of_dynamic = (work.job_or_default(each.job, each) for each in self._dynamic)
@@ -263,7 +284,7 @@ class _Merge:
     def plan(self) -> Plan:
         """After `write`. It needs no lock."""
         work, revisions = self._work, []
-        for revision in sorted(self._revisions, key=attrgetter("schedule.name")):
+        for revision in sorted(filter(None, self._revisions.values()), key=attrgetter("schedule.name")):
             schedule = work.loaded(revision.schedule.name) or revision.schedule
             note = self._notes.get(schedule.name)
             has_moved = revision.discarded.size or revision.previous_next_run != revision.schedule.next_run
@@ -287,7 +308,14 @@ class _Merge:
         names = sorted(stored.keys() - self._config.schedules.keys())
         return [stored[name] for name in names if not stored[name].removed]
 
-    def _merge_one(self, work: UnitOfWork, name: str) -> Revision | Diagnostic | None:
+    def _step(self, work: UnitOfWork, name: str) -> Revision | None:
+        self._findings.errors.pop(name, None)  # an earlier draft's
+        revision = self._merge_one(work, name)
+        if revision and revision.action is not Action.KEPT:
+            self._findings.add(revision, self._stored)
+        return revision
+
+    def _merge_one(self, work: UnitOfWork, name: str) -> Revision | None:
         config, old = self._config, work.loaded(name)
         old_job = self._old_jobs.get(old.job) if old else None
         revision: Revision | None = None
@@ -304,7 +332,8 @@ class _Merge:
                     renamed_from=(self._renames.old_names if old else config.renamed_from).get(name),
                 )
             except Invalid as error:
-                return Diagnostic(*config.places[name], error.cause, error.fix)
+                self._findings.errors[name] = Diagnostic(*config.places[name], error.cause, error.fix)
+                return None
         elif old and not old.removed and old.source is Source.FILE:
             return remove(work, old, work.unfinished_of(name), "sync")
         elif old and not old.removed:
@@ -318,7 +347,7 @@ class _Merge:
         affected = (each.name for each in busy if each.name in changed or each.job in self._edited_jobs)
         locks.realign(work, runs.unfinished_of(work.db, affected))
 
-    def _write_jobs(self, work: UnitOfWork, changed: Iterable[Revision]) -> set[str]:
+    def _write_jobs(self, work: UnitOfWork) -> set[str]:
         """Returns the jobs that stay though the file lacks them."""
         gone = self._old_jobs.keys() - self._config.jobs.keys()
         kept = gone.intersection(each.job for each in self._dynamic) if gone else set()
@@ -333,7 +362,7 @@ class _Merge:
             edited=self._edited_jobs,
             kept=kept,
             renamed=rename.renamed_jobs(self._config, self._stored, self._renames.old_names),
-            reported=_own_jobs(changed, self._stored),
+            reported=self._findings.own_jobs,
         )
         return kept
 
@@ -390,18 +419,6 @@ def _follow_zone_data(work: UnitOfWork, name: str) -> None:
     work.emit(
         EventKind.SCHEDULE_UPDATED, f"its next run follows the zone data of {zone_data_version()}", name
     )
-
-
-def _own_jobs(revisions: Iterable[Revision], stored: Mapping[str, AnySchedule]) -> Iterator[str]:
-    """The jobs that are named after a schedule that changed, or were until now."""
-    for revision in revisions:
-        schedule = revision.schedule
-        if schedule.source is Source.DYNAMIC:
-            continue
-        if schedule.job == schedule.name:
-            yield schedule.job
-        if (old_name := revision.renamed_from) and stored[old_name].job == old_name:
-            yield old_name
 
 
 def _store_settings(work: UnitOfWork, config: Config, unlisted: Iterable[Job | None]) -> None:
