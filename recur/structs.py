@@ -13,6 +13,14 @@ else:
     from msgspec.structs import replace as replace
 
 
+class Stored(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A record that the state holds as JSON.
+
+    Defaults are left out, so a new key changes nothing that is stored. A key that this version lacks is
+    refused, where it would otherwise be dropped unseen.
+    """
+
+
 @cache
 def defaults_of(record_type: type[Struct]) -> Mapping[str, object]:
     """By field. One that has no default is NODEFAULT."""

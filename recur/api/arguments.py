@@ -14,7 +14,7 @@ from recur.config.display import excluded_days
 from recur.config.flags import Flag, Flags
 from recur.config.labels import read_labels
 from recur.errors import Invalid
-from recur.model.codec import Json, UnknownKey, from_json
+from recur.model.codec import Json, from_json
 from recur.model.job import Labels
 from recur.model.keys import Syntax
 from recur.model.timing import TIMING_KEYS, Calendar
@@ -53,7 +53,7 @@ def _calendar_words(session: Session, name: str, value: object) -> list[str]:
         calendar = from_json(Calendar, value)
         days = excluded_days(calendar)
         named = holiday_calendars(session.db, calendar) if calendar.holidays else {}
-    except (UnknownKey, ValueError, IndexError):
+    except (ValueError, IndexError):
         fix = "give a list of calendars, weekdays and dates"
         raise Invalid(f"`{name}` can't be {value!r:.80}", fix, key=name) from None
     if calendar.written:

@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from recur.model.job import Target
 from recur.model.timing import Instant
+from recur.structs import Stored
 
 
 class AlertKind(StrEnum):
@@ -47,7 +48,7 @@ class PingSignal(StrEnum):
     FAIL = "fail"
 
 
-class Address(Struct, frozen=True, kw_only=True):
+class Address(Stored, frozen=True, kw_only=True):
     """A target, with the job keys that say where and as whom to send to it."""
 
     target: Target

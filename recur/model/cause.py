@@ -2,12 +2,11 @@
 
 from typing import ClassVar
 
-from msgspec import Struct
-
 from recur.model.timing import Instant
+from recur.structs import Stored
 
 
-class Interruption(Struct, frozen=True, kw_only=True):
+class Interruption(Stored, frozen=True, kw_only=True):
     """A time in which a schedule's slots could not run. An end that is unknown is None."""
 
     kind: ClassVar[str]
@@ -72,19 +71,19 @@ class InternalError(Interruption, frozen=True):
     kind = "internal"
 
 
-class Backlog(Struct, frozen=True):
+class Backlog(Stored, frozen=True):
     """Earlier runs of the schedule were still going."""
 
     kind: ClassVar[str] = "backlog"
 
 
-class RunnerBusy(Struct, frozen=True):
+class RunnerBusy(Stored, frozen=True):
     """The runner was busy, or stopped by a signal."""
 
     kind: ClassVar[str] = "late"
 
 
-class ByCommand(Struct, frozen=True, kw_only=True):
+class ByCommand(Stored, frozen=True, kw_only=True):
     """An operator's command discarded the slots."""
 
     kind: ClassVar[str] = "command"

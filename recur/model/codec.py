@@ -1,5 +1,6 @@
-"""Records as JSON values, and back. The state and `--json` share this form."""
+"""Records as JSON values, and back."""
 
+import re
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any, TypeVar, cast
@@ -17,16 +18,17 @@ Json = None | bool | int | float | str | list["Json"] | dict[str, "Json"]
 Value = TypeVar("Value")
 
 _SCALARS = frozenset({str, int, float, bool})
+_UNKNOWN_FIELD = re.compile("Object contains unknown field `(.*?)`")  # msgspec has no type for this error
 _CAUSE_TYPES: list[type[Cause]] = [*Interruption.__subclasses__(), Backlog, RunnerBusy, ByCommand]
 _CAUSES = {cause.kind: cause for cause in _CAUSE_TYPES}
 
 
-class UnknownKey(Exception):
+class UnknownKey(ValueError):
     """A record has a key that this version of recur lacks."""
 
 
 def to_json(value: object) -> Json:
-    """Fields that have their default are left out, so a new key changes nothing that is stored."""
+    """Fields that equal their default are left out, so equal records have the same JSON."""
     if value is None or type(value) in _SCALARS:
         return cast(Json, value)
     if isinstance(value, Struct):
@@ -48,10 +50,15 @@ def to_json(value: object) -> Json:
 
 
 def from_json(value_type: type[Value], data: object) -> Value:
-    """Raises ValueError for data of another shape, and UnknownKey."""
-    value = msgspec.convert(data, value_type, str_keys=True)
-    _require_known(value, data)
-    return value
+    """Raises ValueError for data of another shape."""
+    return msgspec.convert(data, value_type, str_keys=True)
+
+
+def unknown_key_in(error: ValueError) -> str | None:
+    """The key that this version lacks, if that is why a record was not decoded."""
+    if isinstance(error, UnknownKey):
+        return str(error)
+    return unknown[1] if (unknown := _UNKNOWN_FIELD.match(str(error))) else None
 
 
 def key_values_from_json(data: object) -> KeyValues:
@@ -77,14 +84,3 @@ def cause_from_json(data: object) -> Cause:
     ):
         return replace(cause, during=earlier)
     return cause
-
-
-def _require_known(value: object, data: object) -> None:
-    """msgspec ignores the keys that a struct lacks."""
-    if isinstance(data, dict) and isinstance(value, Struct):
-        known = defaults_of(type(value))
-        for name, item in data.items():
-            if name not in known:
-                raise UnknownKey(name)
-            if isinstance(item, dict):
-                _require_known(getattr(value, name), item)

@@ -8,7 +8,7 @@ from recur.errors import Diagnostic
 from recur.model.job import JOB_KEYS, Job
 from recur.model.keys import NO_KEYS, Key, KeyValues
 from recur.model.timing import TIMING_KEYS, Calendar, Instant, Seconds, Timing
-from recur.structs import replace
+from recur.structs import Stored, replace
 
 KEYS: Mapping[str, Key] = {**TIMING_KEYS, **JOB_KEYS}
 """Every key of a schedule."""
@@ -36,7 +36,7 @@ class Definition(Struct, frozen=True, kw_only=True):
         return job.lock or (f"{self.job} for {schedule}" if is_own_work else self.job)
 
 
-class Settings(Struct, frozen=True, kw_only=True):
+class Settings(Stored, frozen=True, kw_only=True):
     concurrency: int = 64
     queues: Mapping[str, int] = field(default_factory=dict)
     dedicated: tuple[str, ...] = ()  # the queues that only runners which name them serve
@@ -66,7 +66,7 @@ class Config(Struct, frozen=True, kw_only=True):
         return unused | {name: each.job_from(self.jobs[each.job]) for name, each in self.schedules.items()}
 
 
-class SyncedFile(Struct, frozen=True, kw_only=True):
+class SyncedFile(Stored, frozen=True, kw_only=True):
     """The copy of the file that was last synced."""
 
     path: str
@@ -80,7 +80,7 @@ class SyncedFile(Struct, frozen=True, kw_only=True):
     superseded: tuple[str, ...] = ()  # the fingerprints of earlier copies
 
 
-class SyncRefusal(Struct, frozen=True, kw_only=True):
+class SyncRefusal(Stored, frozen=True, kw_only=True):
     """Why a runner's sync was refused. It stands until a sync succeeds."""
 
     path: str

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Struct
+from msgspec import field
 
 from recur.model.keys import Group, Syntax, key, keys_of, names_in
 from recur.model.limits import STOP_GRACE_SECONDS, Limits
 from recur.model.timing import Seconds
+from recur.structs import Stored
 
 Command = str | tuple[str, ...]
 """Text for a shell, or words to run without one."""
@@ -52,7 +53,7 @@ class HookName(StrEnum):
 _HOOK_KEYS = (*map(str, HookName), "only_if")
 
 
-class Retry(Struct, frozen=True, kw_only=True):
+class Retry(Stored, frozen=True, kw_only=True):
     times: int = 0
     delay: Seconds = 30
     backoff: float = 2
@@ -68,7 +69,7 @@ class Retry(Struct, frozen=True, kw_only=True):
             return self.max_delay if self.delay else 0
 
 
-class Hook(Struct, frozen=True, kw_only=True):
+class Hook(Stored, frozen=True, kw_only=True):
     """Exactly one of `command` and `call` is set."""
 
     command: Command | None = None
@@ -88,7 +89,7 @@ def is_entry_point(call: str) -> bool:
     return call.endswith((":main", ".main"))
 
 
-class CommandTarget(Struct, frozen=True):
+class CommandTarget(Stored, frozen=True):
     """A command that gets an alert on its input."""
 
     command: Command
@@ -98,7 +99,7 @@ Target = str | CommandTarget
 """Where alerts go. Text is a URL, with each ${VAR} not yet filled in."""
 
 
-class Job(Struct, frozen=True, kw_only=True):
+class Job(Stored, frozen=True, kw_only=True):
     """Exactly one of `command` and `call` is set."""
 
     command: Annotated[
@@ -148,7 +149,7 @@ class Job(Struct, frozen=True, kw_only=True):
     env: Annotated[
         Mapping[str, str],
         key(Syntax.ENV, "Variables added to the runner's environment.", aliases=("environment",)),
-    ] = {}
+    ] = field(default_factory=dict)
     env_file: Annotated[
         tuple[str, ...], key(Syntax.PATHS, "Files of NAME=value lines, read at each start.")
     ] = ()
@@ -232,7 +233,7 @@ class Job(Struct, frozen=True, kw_only=True):
     queue: Annotated[str, key(Syntax.NAME, "One of `queues`, or default.", unsettable=False)] = DEFAULT_QUEUE
     labels: Annotated[
         Labels, key(Syntax.LABELS, "Keys and values to select by, as in {tenant: 42}.", aliases=("tags",))
-    ] = {}
+    ] = field(default_factory=dict)
     log_limit: Annotated[int, key(Syntax.SIZE, "Output kept per attempt.", unsettable=False)] = 1_000_000
     on_start: Annotated[
         Hook | None, key(Syntax.HOOK, "A command or {call: …} to run as an attempt starts.")

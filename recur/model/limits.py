@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from msgspec import Struct
+from recur.structs import Stored
 
 STOP_GRACE_SECONDS = 10
 
@@ -14,7 +14,7 @@ class IoPriority(StrEnum):
     HIGH = "high"
 
 
-class Limits(Struct, frozen=True, kw_only=True):
+class Limits(Stored, frozen=True, kw_only=True):
     """What the processes of one attempt may use. The first three need a cgroup."""
 
     memory: int | None = None  # bytes

@@ -1,12 +1,11 @@
 """The mark that a backup carries, and what is kept of it after a restore."""
 
-from msgspec import Struct
-
 from recur.model.cause import LostHistory
 from recur.model.timing import Instant
+from recur.structs import Stored
 
 
-class Restoration(Struct, frozen=True, kw_only=True):
+class Restoration(Stored, frozen=True, kw_only=True):
     backed_up_at: Instant
     is_pending: bool = True  # no runner has started on it
     through: Instant | None = None  # what was owed by then may have run; None until the first write

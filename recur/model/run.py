@@ -7,6 +7,7 @@ from msgspec import Struct
 from recur.model.cause import ByCommand, Cause
 from recur.model.job import DEFAULT_QUEUE, Arguments, Command, HookName, Labels
 from recur.model.timing import Instant, Slot, Timing
+from recur.structs import Stored
 
 
 class RunState(StrEnum):
@@ -130,7 +131,7 @@ class Run(Struct, frozen=True, kw_only=True):
         return self.origin in (Origin.SCHEDULE, Origin.CATCH_UP)
 
 
-class Invocation(Struct, frozen=True, kw_only=True):
+class Invocation(Stored, frozen=True, kw_only=True):
     """What an attempt ran. The job may have been edited since."""
 
     command: Command | None = None

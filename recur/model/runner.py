@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from recur.model.timing import Instant
-from recur.structs import replace
+from recur.structs import Stored, replace
 
 
 class RunnerState(StrEnum):
@@ -26,7 +26,7 @@ def _rank(version: str) -> tuple[list[int], bool]:
     return [int(number) for number in numbers.split(".") if number], numbers == version
 
 
-class Serves(Struct, frozen=True, kw_only=True):
+class Serves(Stored, frozen=True, kw_only=True):
     """The work that a runner takes on. The default is all of it."""
 
     queues: tuple[str, ...] | None = None

@@ -13,7 +13,7 @@ from recur.model.job import Labels
 from recur.model.keys import NO_KEYS, KeyValues
 from recur.model.run import RunState
 from recur.model.timing import Instant, Slot, Spans, Timing
-from recur.structs import replace
+from recur.structs import Stored, replace
 
 
 class Source(StrEnum):
@@ -73,7 +73,7 @@ class StallKind(StrEnum):
     INTERNAL = "internal"  # a bug in recur
 
 
-class Stall(Struct, frozen=True):
+class Stall(Stored, frozen=True):
     """A failure that keeps the cursor from moving. It is tried again, less and less often."""
 
     kind: StallKind
@@ -81,7 +81,7 @@ class Stall(Struct, frozen=True):
     failures: int = 1
 
 
-class Skip(Struct, frozen=True, kw_only=True):
+class Skip(Stored, frozen=True, kw_only=True):
     """An operator's `recur skip`. It outlasts edits of the timing."""
 
     slots: Spans  # their identities
@@ -121,7 +121,7 @@ class PauseSource(StrEnum):
     BLACKOUT = "blackout"
 
 
-class Pause(Struct, frozen=True, kw_only=True):
+class Pause(Stored, frozen=True, kw_only=True):
     source: PauseSource = PauseSource.COMMAND
     by: str
     since: Instant  # in the future, while it is only planned
@@ -144,7 +144,7 @@ class Pause(Struct, frozen=True, kw_only=True):
         return period(start=self.since, end=end)
 
 
-class PauseRequest(Struct, frozen=True, kw_only=True):
+class PauseRequest(Stored, frozen=True, kw_only=True):
     """A pause with its times as they were typed, since each schedule reads them in its own zone."""
 
     pause: Pause  # in a stored request, from the earliest of those starts to the latest of those ends

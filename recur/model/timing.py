@@ -7,10 +7,8 @@ epoch, which leaves no zone to compare wrongly. Slots and durations are whole se
 from enum import StrEnum
 from typing import Annotated, Any
 
-from msgspec import Struct
-
 from recur.model.keys import Group, Syntax, key, keys_of, names_in
-from recur.structs import defaults_of, replace
+from recur.structs import Stored, defaults_of, replace
 
 Instant = float
 Slot = int
@@ -29,7 +27,7 @@ class Shift(StrEnum):
     PREVIOUS = "previous"
 
 
-class Calendar(Struct, frozen=True, kw_only=True):
+class Calendar(Stored, frozen=True, kw_only=True):
     """The days on which there is no slot, with named calendars already folded in."""
 
     weekdays: tuple[int, ...] = ()  # Monday is 0
@@ -40,7 +38,7 @@ class Calendar(Struct, frozen=True, kw_only=True):
     written: tuple[str, ...] = ()  # outside the file: the words given, so that their calendars are followed
 
 
-class Timing(Struct, frozen=True, kw_only=True):
+class Timing(Stored, frozen=True, kw_only=True):
     """Exactly one key of the group KIND is set, except in a follower's, which has none."""
 
     cron: Annotated[

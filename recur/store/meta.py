@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 
-from msgspec import Struct
-
 from recur.errors import Unreadable
 from recur.model.definition import Settings, SyncedFile, SyncRefusal
 from recur.model.restoration import Restoration
@@ -12,6 +10,7 @@ from recur.model.schedule import PauseRequest
 from recur.model.timing import Calendar, Instant
 from recur.store.database import Database, marks
 from recur.store.table import json_codec, upsert_sql
+from recur.structs import Stored
 
 Value = TypeVar("Value")
 
@@ -49,7 +48,7 @@ class Facts:
         return fact.decode(self._texts[fact.key])
 
 
-class Pruning(Struct, frozen=True, kw_only=True):
+class Pruning(Stored, frozen=True, kw_only=True):
     last: Instant | None = None  # when the latest pass began
     resume: Instant = 0  # nothing is pruned before this
 

@@ -183,17 +183,12 @@ def _encode_progress(schedule: AnySchedule) -> list[object]:
     ]
 
 
-@lru_cache(256)
-def _encode_timing(timing: Timing) -> str:
-    return _TIMING.encode(timing)
-
-
 def _encode_definition(schedule: Schedule, date_lists: DateLists) -> list[object]:
     declared, timing = date_lists.shorten(schedule.definition.timing), date_lists.shorten(schedule.timing)
     own = schedule.definition.job_keys
     return [
-        *(None, schedule.job, _encode_timing(declared), _KEY_VALUES.encode(own)),
-        *(_KEY_VALUES.encode(schedule.overrides), _encode_timing(timing)),
+        *(None, schedule.job, _TIMING.encode(declared), _KEY_VALUES.encode(own)),
+        *(_KEY_VALUES.encode(schedule.overrides), _TIMING.encode(timing)),
         bool(own) and jobs.has_variables(own.laid_over(Job())),
     ]
 

@@ -1,7 +1,7 @@
 """Records to rows, and back. This is the one place where stored values are decoded and checked."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from operator import attrgetter
 from types import MappingProxyType
 from typing import Any, Generic, TypeVar
@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from recur.errors import NewerFormat, Unreadable
-from recur.model.codec import UnknownKey, from_json, to_json
+from recur.model.codec import to_json, unknown_key_in
 from recur.store.database import Database, Row, marks
 from recur.structs import defaults_of
 
@@ -18,6 +18,7 @@ Record = TypeVar("Record", bound=Struct)
 Value = TypeVar("Value")
 
 _CACHED_VALUES = 256  # many rows hold the same JSON, and decoded values are frozen
+_ENCODER = msgspec.json.Encoder(enc_hook=to_json)
 
 
 class Codec(Struct, Generic[Value], frozen=True):
@@ -28,17 +29,22 @@ class Codec(Struct, Generic[Value], frozen=True):
 
 
 def json_codec(value_type: type[Value], read: Callable[[object], Value] | None = None) -> Codec[Value]:
-    """`read` is for the types that `from_json` can't tell from their data alone."""
+    """`read` is for the types that msgspec can't tell from their data alone. `to_json` writes those."""
+    decoder = cache(partial(msgspec.json.Decoder, value_type))  # made when first needed
 
     @lru_cache(_CACHED_VALUES)
     def decode(text: str) -> Value:
-        data = msgspec.json.decode(text)
         try:
-            return read(data) if read else from_json(value_type, data)
-        except UnknownKey as unknown:
-            raise NewerFormat(f"the state has a newer format: this recur lacks the key {unknown}") from None
+            return read(msgspec.json.decode(text)) if read else decoder().decode(text)
+        except ValueError as error:
+            if key := unknown_key_in(error):
+                raise NewerFormat(f"the state has a newer format: this recur lacks the key {key}") from None
+            raise
 
-    return Codec(lambda value: msgspec.json.encode(to_json(value)).decode(), decode)
+    def encode(value: Value) -> str:
+        return _ENCODER.encode(to_json(value) if read else value).decode()
+
+    return Codec(encode, decode)
 
 
 class Columns(Generic[Record]):

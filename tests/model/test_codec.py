@@ -1,7 +1,8 @@
+import msgspec
 import pytest
 
 from recur.model.cause import Backlog, ByCommand, Downtime, PausePeriod
-from recur.model.codec import UnknownKey, cause_from_json, from_json, key_values_from_json, to_json
+from recur.model.codec import cause_from_json, from_json, key_values_from_json, to_json, unknown_key_in
 from recur.model.job import CommandTarget, Hook, Job, Misfire, Retry
 from recur.model.keys import KeyValues
 from recur.model.timing import Calendar
@@ -39,14 +40,16 @@ def test_a_cause_keeps_its_kind(cause):
 
 
 @pytest.mark.parametrize(
-    ("data", "error"),
+    ("data", "unknown"),
     [
-        ([], ValueError),
-        ({"timeout": "1h"}, ValueError),
-        ({"no_such_key": 1}, UnknownKey),
-        ({"retry": {"x": 1}}, UnknownKey),
+        ([], None),
+        ({"timeout": "1h"}, None),
+        ({"no_such_key": 1}, "no_such_key"),
+        ({"retry": {"x": 1}}, "x"),
+        ({"notify": [{"command": "mail", "y": 1}]}, "y"),
     ],
 )
-def test_damage_is_told_from_a_newer_key(data, error):
-    with pytest.raises(error):
+def test_damage_is_told_from_a_newer_key(data, unknown):
+    with pytest.raises(msgspec.ValidationError) as raised:
         from_json(Job, data)
+    assert unknown_key_in(raised.value) == unknown
