@@ -34,6 +34,7 @@ class ErrorCode(StrEnum):
     UNREADABLE = "unreadable"  # something stored can't be read, or is missing
     NOT_A_STATE = "not-a-state"
     UNSUITABLE_DATABASE = "unsuitable-database"  # its encoding, version, rights or pooler
+    MOVED = "moved"  # the state was copied, and goes on in the copy
     NEWER_FORMAT = "newer-format"
     UNAUTHORIZED = "unauthorized"  # over HTTP, like the next two
     READ_ONLY = "read-only"

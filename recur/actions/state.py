@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
 from msgspec import Struct
@@ -10,9 +11,10 @@ from recur.actions.common import wrong_state
 from recur.engine import heartbeats
 from recur.errors import ErrorCode, Invalid, NotFound, Refused, Unavailable
 from recur.model.event import EventKind, Level
+from recur.model.restoration import Restoration
 from recur.model.runner import RunnerState
 from recur.session import transaction
-from recur.store import alerts, attempts, hooks, meta, runners, transfer
+from recur.store import alerts, attempts, hooks, meta, move, runners, transfer
 from recur.store.database import Database
 from recur.store.location import is_url, locate, open_state
 from recur.store.unit_of_work import UnitOfWork
@@ -26,6 +28,7 @@ _SIDE_FILES = ("-wal", "-shm", "-journal")
 class Copied(Struct, frozen=True):
     label: str  # of the copy
     rows: Mapping[str, int]  # by table
+    is_original_marked: bool
 
 
 def backup(db: Database, file: str, *, force: bool = False) -> str:
@@ -92,21 +95,52 @@ def _fsync(path: str) -> None:
 
 
 def copy_state(source: Database, location: str, *, force: bool = False) -> Copied:
-    """`force` copies runs that are recorded as running."""
+    """`force` copies runs that are recorded as running. A file at rest, as a backup is, gets no mark."""
     if not location:
         raise Invalid("the place to copy to is empty", "give a path, or a postgresql:// URL")
+    is_marked = not source.is_at_rest
     with source.reading():
         _require_idle(source, force=force)
+    with ExitStack() as on_failure:
         with open_state(locate(location), create=True) as target, target.writing():
             if not transfer.is_empty(target):
                 raise Refused(
                     f"{target.label} already holds a state", "give a new file, or an empty database"
                 )
-            counts = transfer.copy(source, target)
+            if is_marked:
+                _mark_as_moved(source, target.label, force=force)
+                on_failure.callback(_unmark, source)
+            with source.reading():
+                counts = transfer.copy(source, target)
             # Only this host can see that they are dead. Elsewhere they would be taken for silent.
             ended = [replace(runner, stopped=runner.seen) for runner in runners.unstopped(target)]
             runners.TABLE.update(target, ended, "stopped")
-            return Copied(target.label, counts)
+        on_failure.pop_all()
+    return Copied(target.label, counts, is_marked)
+
+
+def _mark_as_moved(db: Database, to: str, *, force: bool) -> None:
+    """Before the copy is made, so that no runner starts meanwhile."""
+    with db.writing():
+        move.require_unmoved(db)
+        _require_idle(db, force=force)
+        move.MARK.put(db, move.Move(to, db.now()))
+
+
+def _unmark(db: Database) -> None:
+    with db.writing():
+        move.unmark(db)
+
+
+@transaction
+def undo_move(work: UnitOfWork) -> move.Move:
+    """The original knows nothing of what ran in the copy, so it goes on as a restored backup does."""
+    if not (undone := move.MARK.get(work.db)):
+        raise wrong_state(f"{work.db.label} has no copy to go back from", "give the original as `db`")
+    move.unmark(work.db)
+    if not work.is_backup:
+        meta.RESTORATION.put(work.db, Restoration(backed_up_at=undone.time))
+    return undone
 
 
 def _require_idle(db: Database, *, force: bool) -> None:

@@ -55,8 +55,8 @@ _log = logging.getLogger("recur")
 class Recur(Reader):
     """A state that `recur sync` has made: `db` is its path or URL, found by default as commands find it.
 
-    A call that is refused has written nothing. `if_version` refuses the
-    change when the schedule's version is another. Events name `actor` as the one who acted.
+    A call that is refused has written nothing, unless it works in batches and met a change midway.
+    `if_version` refuses the change when the schedule's version is another. Events name `actor` as who acted.
     One instance may be shared by threads, and made before a fork.
     """
 

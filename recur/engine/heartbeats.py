@@ -13,7 +13,7 @@ from recur.model.outcome import Ending, Outcome
 from recur.model.run import Attempt, ProcessRef
 from recur.model.runner import Runner, RunnerState
 from recur.model.timing import Instant
-from recur.store import attempts, hooks, runners, runs, wakeup
+from recur.store import attempts, hooks, move, runners, runs, wakeup
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -77,6 +77,7 @@ def live_runners(db: Database) -> list[Runner]:
 def register(work: UnitOfWork, me: Runner) -> Downtime | None:
     """Returns the downtime that this runner ends, if it ends one."""
     db, downtime = work.db, None
+    move.require_unmoved(db)
     restore.reconcile(work, is_final=me.keeps_schedules)
     if not live_runners(db):
         earlier = [each for each in (*runners.unstopped(db), runners.last_stopped(db)) if each]

@@ -11,7 +11,7 @@ from msgspec import Struct
 from recur.errors import Refused
 from recur.model.restoration import Restoration
 from recur.model.timing import Instant
-from recur.store import meta, schema, tokens
+from recur.store import meta, move, schema, tokens
 from recur.store.database import Database, Row, marks
 from recur.store.sqlite import SQLite
 from recur.store.table import insert_sql
@@ -56,6 +56,7 @@ def copy(source: Database, target: Database) -> dict[str, int]:
     target.execute("DELETE FROM meta")
     counts = {table.name: _copy_table(source, target, table) for table in table_infos()}
     meta.ID.put(target, own_id)  # it names the spool, which two states must not share
+    move.unmark(target)
     return counts
 
 
@@ -118,4 +119,5 @@ def mark_as_backup(path: str, made_at: Instant) -> None:
         names = {token.name for token in held}
         names.update(earlier.dropped_tokens if earlier and earlier.is_pending else ())
         tokens.TABLE.delete(backup, held)
+        move.unmark(backup)
         meta.RESTORATION.put(backup, Restoration(backed_up_at=made_at, dropped_tokens=tuple(sorted(names))))

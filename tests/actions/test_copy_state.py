@@ -1,9 +1,10 @@
 import os
+from contextlib import closing
 
 import pytest
 
 from recur.actions.runs import trigger
-from recur.actions.state import copy_state
+from recur.actions.state import backup, copy_state, undo_move
 from recur.errors import Refused
 from recur.model.outcome import Output
 from recur.queries import invariants
@@ -84,6 +85,25 @@ def test_a_target_that_holds_a_state_is_refused(lived_in, target, contents):
     assert contents(lived_in.db) == before
 
 
+def test_no_runner_repeats_the_copys_slots_on_the_original(world, target, tmp_path):
+    world.sync("schedules: {a: {every: hour, misfire: all, command: x}}")
+    world.at("2027-03-10T01:30Z").work_off()
+    world.stop_runner()
+    copy_state(world.db, target)
+    for refused in (world.arrive, lambda: copy_state(world.db, str(tmp_path / "second.db"))):
+        with pytest.raises(Refused, match=f"was copied to {target}"):
+            refused()
+    for location in (target, backup(world.db, str(tmp_path / "backup.db"))):
+        with closing(World(location, tmp_path)) as other:
+            other.arrive()
+
+    undo_move(world.at("2027-03-10T03:30Z").session)
+    world.arrive()
+    assert world.work_off() == []
+    assert world.ranges("a") == [("2027-03-10T02:00Z", "2027-03-10T03:00Z", 2, "unknown")]
+    assert len(world.at("2027-03-10T04:00Z").work_off()) == 1
+
+
 def test_a_runner_or_a_running_run_is_refused(world, target):
     world.sync("schedules: {a: {every: 1m, command: x}}")
     world.later("1m").step()
@@ -122,4 +142,6 @@ def test_the_command_shows_no_password(recur, postgres_server):
     done, again = recur("copy-state", url), recur("copy-state", url, status=1)
     assert done.stdout.startswith("Copied 1 schedule and 0 runs to postgresql://")
     assert "hunter22" not in done.stdout + again.stderr
+    refused = recur("run", "--once", status=1).stderr
+    assert "was copied to postgresql://" in refused and "hunter22" not in refused
     assert recur.json("status", env={"RECUR_DB": url}) == recur.json("status")

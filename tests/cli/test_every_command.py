@@ -79,6 +79,7 @@ def test_looking(on_each_store, recur_on_each_store, inline, synced):
         (["notify-test", "--discard"], "alert"),
         (["backup", "saved.db"], "saved.db"),
         (["copy-state", "copied.db"], "copied.db"),
+        (["copy-state", "--undo"], "Runners may start on"),
         (["gaps", "--json"], "[]"),
         (["metrics"], "daily"),
         (["backfill", "daily", "--from", "3d", "--to", "now", "--dry-run"], "would run 3 slots"),

@@ -58,13 +58,13 @@ def lived_in(world):
 
 @pytest.fixture
 def contents():
-    """Every row of a state, by table, less the id that tells one state from another."""
+    """Every row of a state, by table, less what tells a state from its copy."""
 
     def contents(db):
         tables = {
             table: sorted(db.rows(f"SELECT * FROM {table}"), key=lambda row: row[:2])
             for table in schema.TABLES
         }
-        return tables | {"meta": [row for row in tables["meta"] if row[0] != "id"]}
+        return tables | {"meta": [row for row in tables["meta"] if row[0] not in ("id", "move")]}
 
     return contents

@@ -10,7 +10,7 @@ from recur.actions import state as actions
 from recur.cli import state
 from recur.cli.options import Json
 from recur.cli.terminal import print_blocks, print_json, say
-from recur.errors import RecurError
+from recur.errors import Invalid, RecurError
 from recur.units import plural
 
 
@@ -66,26 +66,50 @@ def backup(
 
 def copy_state(
     destination: Annotated[
-        str, typer.Argument(metavar="URL|PATH", help="An empty PostgreSQL database, or a new SQLite file.")
-    ],
+        str | None,
+        typer.Argument(metavar="URL|PATH", help="An empty PostgreSQL database, or a new SQLite file."),
+    ] = None,
     force: Annotated[bool, typer.Option("--force", help="Copy runs that are recorded as running.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Let runners start on the original again.")] = False,
     as_json: Json = False,
 ) -> None:
     """Copy the whole state to another store, history and ids included. Stop the runners first.
 
-    The original is left as it is. Keep a password out of the command line with PGPASSWORD or ~/.pgpass.
+    Runners then refuse the original, where they would repeat the copy's slots. Keep a password out of the
+    command line with PGPASSWORD or ~/.pgpass.
 
     Examples:
       recur copy-state postgresql://recur@db.example.org/recur
       recur --db postgresql://recur@db.example.org/recur copy-state state.db
     """
+    if undo == (destination is not None):
+        raise Invalid("give either a place to copy to, or `undo`", "`recur copy-state --help` has examples")
+    if destination is None:
+        _undo_copy(as_json=as_json)
+    else:
+        _copy(destination, force=force, as_json=as_json)
+
+
+def _copy(destination: str, *, force: bool, as_json: bool) -> None:
     with state.opened() as session:
         copied = actions.copy_state(session.db, destination, force=force)
     if as_json:
         print_json({"from": session.db.label, "to": copied.label, "rows": copied.rows})
     else:
         what = f"{plural(copied.rows['schedules'], 'schedule')} and {plural(copied.rows['runs'], 'run')}"
+        original = (
+            "They now refuse the original." if copied.is_original_marked else "Start none on the original."
+        )
+        say(f"Copied {what} to {copied.label}.\nPoint RECUR_DB there, and start the runners. {original}")
+
+
+def _undo_copy(*, as_json: bool) -> None:
+    with state.opened() as session:
+        undone = actions.undo_move(session)
+    if as_json:
+        print_json({"from": undone.to, "to": session.db.label})
+    else:
         say(
-            f"Copied {what} to {copied.label}.\n"
-            "Point RECUR_DB there, and start the runners. One started on the old state would run slots twice."
+            f"Runners may start on {session.db.label} again. Start none on {undone.to}.\n"
+            "As after a restore, what came due meanwhile will not run, and `recur gaps` lists it."
         )

@@ -1,0 +1,30 @@
+"""The mark that `copy-state` leaves on the original, so that no runner repeats the copy's slots there."""
+
+from msgspec import Struct
+
+from recur.errors import ErrorCode, Refused
+from recur.model.timing import Instant
+from recur.store.database import Database
+from recur.store.meta import Fact
+from recur.units import format_utc
+
+
+class Move(Struct, frozen=True):
+    to: str  # the copy's label
+    time: Instant
+
+
+MARK = Fact[Move | None]("move", Move, None)
+
+
+def unmark(db: Database) -> None:
+    db.execute("DELETE FROM meta WHERE key = ?", [MARK.key])
+
+
+def require_unmoved(db: Database) -> None:
+    if move := MARK.get(db):
+        raise Refused(
+            f"this state was copied to {move.to} at {format_utc(int(move.time))}, and goes on there",
+            "point RECUR_DB there; or stop the copy's runners, and go back with `recur copy-state --undo`",
+            code=ErrorCode.MOVED,
+        )
