@@ -20,7 +20,7 @@ def test_the_tutorial(recur):
     assert len(list(recur.folder.glob("notes-2*.tar.gz"))) == 1
 
 
-def test_when_you_are_woken(recur):
+def test_when_something_goes_wrong(recur):
     world = World(recur.location, recur.folder, format_utc(time.time() - 2 * DAY))
     world.sync("""
         schedules:
@@ -40,7 +40,7 @@ def test_when_you_are_woken(recur):
     assert follow(DOCS / "operating.md", recur) > 10
 
 
-def test_what_became_of_a_slot(recur):
+def test_what_happened_to_a_slot(recur):
     world = World(recur.location, recur.folder, "2026-03-09T00:00:00Z")
     world.sync("""
         keep: 5000w
@@ -85,7 +85,7 @@ def test_the_python_api(recur):
 
 
 def test_applications(recur):
-    assert follow(DOCS / "applications.md", recur) == 6
+    assert follow(DOCS / "applications.md", recur) == 7
     [one_off] = recur.json("history", "-l", "tenant=42")
     assert (one_off["key"], one_off["state"]) == ("trial-42", "cancelled")
 
