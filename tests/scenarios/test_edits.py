@@ -1,4 +1,4 @@
-"""No edit, clock, rename or restore doubles or loses a slot. docs/guarantees.md describes this test."""
+"""No edit, clock, rename or restore doubles or loses a slot. docs/testing.md describes this test."""
 
 import os
 import sqlite3
