@@ -19,7 +19,7 @@ class Excerpt(Struct, frozen=True, kw_only=True):
     last_line: str  # unfinished, so the next excerpt gives it again
     offset: int  # the byte at which to go on
     clipped: bool  # there was more before it
-    cut_bytes: int  # from the middle of the whole output, by `max_output`
+    cut_bytes: int  # from the middle of the whole output, by `log_limit`
 
 
 def excerpt(output: Output, offset: int, *, ended: bool) -> Excerpt:

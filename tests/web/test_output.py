@@ -48,7 +48,7 @@ def test_a_cut_is_told_on_the_page_and_in_the_download(small_world, serve):
     world.end(start, output=Output(b"head", b"tail", 5008))
     dashboard = serve(world)
     page = dashboard.page("/runs/1")
-    assert "5,000 bytes were cut from its middle" in page.text
+    assert "5,000 bytes were cut from its middle, since it printed more than log_limit" in page.text
     download = dashboard.page(page.link("download"))
     assert download.headers["content-disposition"] == 'attachment; filename="run-1-attempt-1.txt"'
     assert download.body == "head\n[recur: 5,000 bytes cut]\ntail"
