@@ -193,6 +193,9 @@ def _number(field: CronField, text: str) -> int:
 
 @lru_cache(maxsize=2048)
 def _expand_term(field: CronField, term: str) -> tuple[int, ...]:
+    whole = tuple(range(field.lowest, field.lowest + field.size))
+    if term == "*":
+        return whole
     if not (match := _PLAIN.fullmatch(term)):
         extras = {DAY: ", L, L-3, LW or 15W", WEEKDAY: ", FRI, 5L or 5#3"}.get(field, "")
         raise Invalid(
@@ -216,9 +219,7 @@ def _expand_term(field: CronField, term: str) -> tuple[int, ...]:
     from croniter import croniter
 
     values = croniter.expand(_alone(field, f"{first}-{last}/{step}"))[0][field.position]
-    if values == ["*"]:
-        return tuple(range(field.lowest, field.lowest + field.size))
-    return tuple(map(int, values))
+    return whole if values == ["*"] else tuple(map(int, values))
 
 
 MonthShape = tuple[int, int]
