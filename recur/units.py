@@ -100,8 +100,16 @@ def format_elapsed(seconds: float) -> str:
 
 def format_utc(instant: Instant) -> str:
     """`2027-03-10T08:00:00Z`, with a fraction only where there is one."""
-    return datetime.fromtimestamp(instant, UTC).isoformat().replace("+00:00", "Z")
+    return as_time(instant).isoformat().replace("+00:00", "Z")
 
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def as_time(instant: Instant) -> datetime:
+    return datetime.fromtimestamp(instant, UTC)
+
+
+def time_or_none(instant: Instant | None) -> datetime | None:
+    return None if instant is None else as_time(instant)

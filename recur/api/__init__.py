@@ -3,10 +3,10 @@
 from recur.actions.notify import Delivery
 from recur.api.client import Recur
 from recur.api.selection import Selection
+from recur.queries.events import EventRecord as Event
 from recur.queries.records import AttemptRecord as Attempt
-from recur.queries.records import EventRecord as Event
-from recur.queries.records import RunnerRecord as Runner
 from recur.queries.records import RunRecord as Run
+from recur.queries.schedule_records import RunnerRecord as Runner
 from recur.render.changes import MoveRecord as Move
 from recur.render.details import DetailsRecord as Details
 from recur.render.explain import ExplanationRecord as Explanation

@@ -24,11 +24,11 @@ from recur.model.run import RunState
 from recur.queries import gaps, history, outlook, status, upcoming, waiting
 from recur.queries.details import schedule_details
 from recur.queries.events import EventFeed, EventFilter, list_events
+from recur.queries.events import EventRecord as Event
 from recur.queries.explain import explain
 from recur.queries.metrics import samples
-from recur.queries.records import EventRecord as Event
-from recur.queries.records import RunnerRecord as Runner
 from recur.queries.records import RunRecord as Run
+from recur.queries.schedule_records import RunnerRecord as Runner
 from recur.queries.selector import Scope, read_time
 from recur.render.details import DetailsRecord as Details
 from recur.render.details import details_record

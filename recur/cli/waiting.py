@@ -7,14 +7,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TextIO
 
+import typer
+
+from recur.actions.common import Result
+from recur.actions.runs import Triggered
 from recur.cli.temporary_runner import TemporaryRunner, signals_as_exits
-from recur.cli.terminal import note
+from recur.cli.terminal import note, print_json, say, warn
+from recur.model.problem import Paused
 from recur.model.run import LockState, Run, RunState
 from recur.queries import find, history
 from recur.queries.health import live_runners
+from recur.queries.records import RunRecord, run_records
+from recur.queries.selector import Selector, is_dedicated
+from recur.queries.unsynced import unsynced_edit
 from recur.queries.waiting import pauses
 from recur.render.output import Relay
-from recur.render.runs import attempt_ending, state_counts
+from recur.render.problems import other_run, wait_phrase
+from recur.render.runs import attempt_ending, state_counts, unsynced_text
+from recur.rules.waiting import AwaitingTime, BehindLock
 from recur.session import Session
 from recur.units import plural
 
@@ -22,6 +32,56 @@ Counts = Mapping[RunState, int]
 
 _SLOWEST_POLL_SECONDS = 0.2
 _BACKFILL_POLL_SECONDS = 0.1
+
+
+def wait_for_trigger(session: Session, result: Result, *, as_json: bool) -> None:
+    db = session.db
+    [run] = run_records(db, result.runs)
+    if edit := unsynced_edit(db, result.runs[0]):
+        warn(unsynced_text(edit))
+    if isinstance(run.waiting, BehindLock | AwaitingTime | Paused) or (
+        run.waiting and is_dedicated(db, run.queue)
+    ):
+        note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
+    stream = sys.stderr if as_json else sys.stdout
+    followers = result.followers if isinstance(result, Triggered) else ()
+    wait_for_run(session, run.id, Relay(stream))
+    wait_for_followers(session, followers, stream)
+    flow = history.runs_in(db, [run.id, *followers])
+    if as_json:
+        print_json(flow)
+    statuses = [_tell_end(each, is_follower=each.id != run.id) for each in flow]
+    if any(statuses):
+        raise typer.Exit(next(filter(None, statuses)))
+
+
+def _tell_end(run: RunRecord, *, is_follower: bool) -> int:
+    """Unless it succeeded. Returns the exit status that stands for it."""
+    subject, last = other_run(run.id, run.name if is_follower else None), run.last_attempt
+    if run.is_condition_skip:
+        whose = "an upstream's" if run.blocker else "its"
+        note(f"{subject} was skipped: {whose} condition was not met")
+    if run.is_condition_skip or run.state is RunState.SUCCEEDED:
+        return 0
+    has_failed = last and run.state is RunState.FAILED
+    note(f"{subject} " + (f"failed ({attempt_ending(last)})" if last and has_failed else f"was {run.state}"))
+    return (last and last.exit_code) or 1
+
+
+def wait_for_backfill(session: Session, selector: Selector, ids: Sequence[int], *, as_json: bool) -> None:
+    counts = wait_for_runs(session, ids)
+    if as_json:
+        print_json(history.runs_in(session.db, ids))
+    else:
+        say(f"{plural(len(ids), 'run')}: {state_counts(counts) or 'none has started'}.")
+    if RunState.PENDING in counts:
+        left = plural(counts[RunState.PENDING], "run")
+        note(f"{left} must wait for an upstream or a pause, and no runner is up")
+        raise typer.Exit(1)
+    if counts.keys() - {RunState.SUCCEEDED, RunState.SKIPPED}:
+        command = f"recur gaps {selector}".strip()
+        note(f"`{command}` lists those that did not succeed")
+        raise typer.Exit(1)
 
 
 def follow(

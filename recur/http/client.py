@@ -18,8 +18,9 @@ from recur.errors import NotFound
 from recur.http.shapes import OneOffInput, ScheduleInput
 from recur.model.run import RunState
 from recur.queries import history, selector
+from recur.queries.events import EventRecord
 from recur.queries.paging import schedules_page
-from recur.queries.records import EventRecord, RunRecord
+from recur.queries.records import RunRecord
 from recur.queries.selector import Scope
 from recur.queries.status import StatusGroup, status_page
 from recur.render.json import ScheduleReport, StatusRecord, schedule_report, status_record

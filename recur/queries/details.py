@@ -13,7 +13,8 @@ from recur.model.run import RunState
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Calendar, Slot
 from recur.queries import find, pipeline, upcoming
-from recur.queries.records import RunRecord, ScheduleRecord, records_of_judged, run_records
+from recur.queries.records import RunRecord, run_records
+from recur.queries.schedule_records import ScheduleRecord, records_of_judged
 from recur.queries.status import ScheduleStatus, Status, status_of
 from recur.session import Session
 from recur.store import meta, runs

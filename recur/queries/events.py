@@ -1,20 +1,52 @@
 """Events: those on record, and new ones as they are committed."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 
 from msgspec import Struct
 
-from recur.model.event import Event
+from recur.model.event import ActorKind, Event, EventKind, Level
 from recur.model.timing import Instant
-from recur.queries.records import EventRecord, event_record
 from recur.queries.selector import Selection, Selector, whose
 from recur.store import events
 from recur.store.database import Database
 from recur.store.whose import newest
+from recur.units import as_time
 from recur.wording import printable
 
 _LONGEST_TRANSACTION_SECONDS = 300
 _MOST_IN_FLIGHT = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class EventRecord:
+    id: int
+    time: datetime
+    kind: EventKind
+    level: Level
+    schedule: str | None
+    run: int | None
+    actor: str
+    actor_kind: ActorKind
+    message: str
+    data: Mapping[str, object] = field(hash=False)
+
+
+def event_record(event: Event) -> EventRecord:
+    return EventRecord(
+        id=event.id,
+        time=as_time(event.time),
+        kind=event.kind,
+        level=event.level,
+        schedule=event.schedule,
+        run=event.run,
+        actor=event.actor,
+        actor_kind=event.actor_kind,
+        message=event.message,
+        data=event.data,
+    )
 
 
 class EventFilter(Struct, frozen=True, kw_only=True):

@@ -2,14 +2,9 @@
 
 from recur.model.event import Level
 from recur.model.run import Run, RunState
-from recur.queries.records import (
-    EventRecord,
-    RunRecord,
-    ScheduleRecord,
-    event_record,
-    run_records,
-    schedule_records,
-)
+from recur.queries.events import EventRecord, event_record
+from recur.queries.records import RunRecord, run_records
+from recur.queries.schedule_records import ScheduleRecord, schedule_records
 from recur.queries.selector import Scope, Selector, first_matching, queue_names, run_conditions, whose
 from recur.store import one_offs, paging
 from recur.store.database import Database, SqlCondition

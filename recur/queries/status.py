@@ -14,9 +14,9 @@ from recur.model.problem import StateProblem
 from recur.model.run import Run, RunState
 from recur.model.schedule import PAUSED_STATES, AnySchedule, Pause, ScheduleState
 from recur.model.timing import Instant
-from recur.queries import find, health, records
+from recur.queries import find, health
 from recur.queries.health import ScheduleHealth
-from recur.queries.records import RunnerRecord, ScheduleRecord
+from recur.queries.schedule_records import RunnerRecord, ScheduleRecord, runner_record, schedule_records
 from recur.queries.selector import EVERY_SCHEDULE, Scope, Selector, matching, matching_names, select, whose
 from recur.rules.health import LATE_SECONDS, live_runners
 from recur.rules.starts import next_start
@@ -117,7 +117,7 @@ def status_of(db: Database, selected: Sequence[AnySchedule], unscheduled: Whose 
         snapshot = Snapshot(db, now)
         return Status(
             now=now,
-            runners=list(map(records.runner_record, runners)),
+            runners=list(map(runner_record, runners)),
             schedules=_rows(snapshot, judged, has_runner=bool(live)),
             problems=[*health.state_problems(db, runners), *of_jobs],
             pause_of_all=holds_one_offs(snapshot),
@@ -167,7 +167,7 @@ def get_schedule(db: Database, name: str) -> ScheduleRecord | None:
     """Even a removed one."""
     with db.reading():
         schedule = find.schedule_if_any(db, name)
-        return records.schedule_records(db, [schedule])[0] if schedule else None
+        return schedule_records(db, [schedule])[0] if schedule else None
 
 
 def list_schedules(
@@ -176,7 +176,7 @@ def list_schedules(
     """By name."""
     with db.reading():
         selected = [schedule for schedule in matching(db, selector, scope) if job in (None, schedule.job)]
-        return records.schedule_records(db, selected)
+        return schedule_records(db, selected)
 
 
 def status_page(

@@ -6,10 +6,11 @@ from datetime import datetime
 
 from recur.actions.common import Result, unscheduled_runs
 from recur.actions.reschedule import Rescheduled
-from recur.queries.records import RunRecord, run_records, schedule_records, time_or_none
-from recur.queries.selector import Selector
-from recur.render.json import JsonObject, ScheduleReport, schedule_report
+from recur.queries.records import RunRecord, run_records
+from recur.queries.schedule_records import schedule_records
+from recur.render.json import ScheduleReport, schedule_report
 from recur.session import Session
+from recur.units import time_or_none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,9 +55,3 @@ def move_records(session: Session, results: Sequence[Rescheduled]) -> list[MoveR
         )
         for result, record in zip(results, records, strict=True)
     ]
-
-
-def moves_json(selector: Selector, results: Sequence[Rescheduled]) -> object:
-    """One name gets an object, and any other selector a list."""
-    moves: list[JsonObject] = [{"name": result.new.name, **result.facts} for result in results]
-    return results[0].facts if selector.name else moves

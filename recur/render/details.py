@@ -8,7 +8,7 @@ from recur.model.codec import Json, to_json
 from recur.model.schedule import AnySchedule, PauseSource, Source
 from recur.model.timing import Instant, Slot
 from recur.queries.details import ScheduleDetails, TrackRecord
-from recur.queries.records import PauseRecord, ScheduleRecord
+from recur.queries.schedule_records import PauseRecord, ScheduleRecord
 from recur.render.blocks import Block, Line, Screen, Style, facts
 from recur.render.json import ScheduleReport, schedule_report
 from recur.render.keys import brief_timing, clock_note, overrides_text, timing_text

@@ -26,14 +26,14 @@ from recur.queries.outcomes import (
     RunReport,
     Upcoming,
 )
-from recur.queries.records import AttemptRecord, RunRecord, as_time, time_or_none
+from recur.queries.records import AttemptRecord, RunRecord
 from recur.render.blocks import Block, Line, Style, fix_line
 from recur.render.gaps import cancelled_text, not_run_text
 from recur.render.problems import blocker_text, command_if_any, other_run, unrepairable_text, wait_phrase
 from recur.render.runs import attempt_ending, attempt_seconds
 from recur.render.words import When, counted, local, relative, what_next
 from recur.rules.repairs import Cancel, Unrepairable
-from recur.units import format_duration, plural
+from recur.units import as_time, format_duration, plural, time_or_none
 from recur.wording import circumstances
 
 _ONCE_UNBLOCKED = {

@@ -8,12 +8,11 @@ from recur.model.cause import ByCommand, Cause
 from recur.model.run import MissReason, Reason, RunState
 from recur.model.timing import Instant
 from recur.queries.gaps import BlockedRuns, EndedRuns, Gap, LeftOut, SlotsNotRun
-from recur.queries.records import as_time
 from recur.render.blocks import Block, Line, Style, fix_line
 from recur.render.problems import blocker_text, command_if_any, holdup_text, unrepairable_text
 from recur.render.words import counted, local
 from recur.rules.repairs import Unrepairable
-from recur.units import plural
+from recur.units import as_time, plural
 from recur.wording import circumstances, ending, some_of
 
 

@@ -12,7 +12,8 @@ from msgspec.structs import asdict
 
 from recur.model.problem import Problem
 from recur.model.timing import Instant
-from recur.queries.records import PauseRecord, RunnerRecord, RunRecord, ScheduleRecord, records_of_judged
+from recur.queries.records import RunRecord
+from recur.queries.schedule_records import PauseRecord, RunnerRecord, ScheduleRecord, records_of_judged
 from recur.render.pipeline import each_cause_once
 from recur.render.problems import problem_cause, problem_fix
 from recur.rules.waiting import WaitReason

@@ -7,12 +7,11 @@ from datetime import datetime
 
 from recur.model.schedule import PauseSource
 from recur.queries.outlook import Fold, Outlook, OutlookEntry
-from recur.queries.records import as_time, time_or_none
 from recur.render.blocks import Block, Column, Span, Style, TableBlock, Text
 from recur.render.keys import brief_timing
 from recur.render.words import local, start_note
 from recur.rules.contention import Conflict, Effect
-from recur.units import format_elapsed, plural
+from recur.units import as_time, format_elapsed, plural, time_or_none
 from recur.wording import in_zone, some_of
 
 _MOST_RIVALS = 3

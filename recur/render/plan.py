@@ -12,14 +12,13 @@ from recur.config.changes import KeyChange
 from recur.model.codec import Json, to_json
 from recur.model.schedule import ScheduleState
 from recur.model.timing import TIMING_KEYS, Instant
-from recur.queries.records import time_or_none
 from recur.render.blocks import Block, Line, Span, Style
 from recur.render.json import JsonObject
 from recur.render.keys import clock_note, overrides_text, timing_text
 from recur.render.replies import note_text
 from recur.render.words import what_next
 from recur.rules.starts import start_of
-from recur.units import plural
+from recur.units import plural, time_or_none
 from recur.wording import clauses, local, relative
 
 _HOLD_KEYS = {"enabled", "blackout"}

@@ -15,11 +15,12 @@ from recur.actions.schedules import Added, Removed, Restarted, SeriesCancelled
 from recur.actions.sync import JobKept, OlderCopy, SyncWarning
 from recur.engine.retime import KeptSkip
 from recur.errors import Diagnostic
-from recur.model.run import RunState
-from recur.model.schedule import AnySchedule, Pause, Stall
+from recur.model.problem import NoRunner, Paused
+from recur.model.run import Origin, RunState
+from recur.model.schedule import AnySchedule, Pause, PauseSource, Stall
 from recur.model.timing import Instant
 from recur.queries.records import RunRecord, run_records
-from recur.render.runs import run_outlook
+from recur.render.problems import wait_phrase
 from recur.render.words import end_of_pause, local, what_next
 from recur.rules.renames import MaybeRenamed, RenameIgnored
 from recur.rules.surprises import DaySurprise, LockClash
@@ -194,6 +195,23 @@ def _resumed(result: ResumedSchedules) -> str:
 
 
 # Runs
+
+
+def run_outlook(run: RunRecord, now: Instant) -> str:
+    """A sentence on what an unfinished run waits for. Empty if it waits for nothing."""
+    match run.waiting:
+        case None if run.state is RunState.BLOCKED and run.origin is Origin.TRIGGER:  # and so is no gap
+            return f"It is blocked by {run.awaits}; `recur show {run.blocker}` says what that needs."
+        case None if run.state is RunState.BLOCKED:
+            return f"It is blocked by {run.awaits}; `recur gaps {run.schedule}` says what that needs."
+        case None:
+            return "It has been asked to stop." if run.stopping else ""
+        case Paused(source=PauseSource.COMMAND | PauseSource.ALL, until=None):
+            return f"It is held until `recur resume {run.schedule or '--all'}`."
+        case NoRunner(queue=queue):
+            serving, flag = (f" for the queue {queue}", f" --queue {queue}") if queue else ("", "")
+            return f"No runner is up{serving}; it starts with the next `recur run{flag}`."
+    return f"It {wait_phrase(run.waiting, run.timezone, now)}."
 
 
 def _with_slot(run: RunRecord) -> str:

@@ -7,17 +7,16 @@ from recur.config.display import labels_text
 from recur.model.event import ActorKind, Level
 from recur.model.job import DEFAULT_QUEUE
 from recur.model.outcome import PATH_NOTE
-from recur.model.problem import NoRunner, Paused
 from recur.model.run import Invocation, Origin, Reason, RunState
-from recur.model.schedule import PauseSource
 from recur.model.timing import Instant
+from recur.queries.events import EventRecord
 from recur.queries.history import History, RunDetails
-from recur.queries.records import AttemptRecord, EventRecord, RunRecord
+from recur.queries.records import AttemptRecord, RunRecord
 from recur.queries.unsynced import Difference, UnsyncedEdit
 from recur.render.blocks import Block, Column, Line, Screen, Style, TableBlock, Text, facts
 from recur.render.keys import invocation_facts
 from recur.render.output import quotable
-from recur.render.problems import other_run, wait_note, wait_phrase
+from recur.render.problems import other_run, wait_note
 from recur.render.words import ago, local, local_and_relative, short_time
 from recur.units import format_elapsed, format_memory, plural
 from recur.wording import clauses, ending_of, in_zone, program
@@ -90,23 +89,6 @@ def run_note(run: RunRecord, now: Instant) -> str:
 def result_text(run: RunRecord) -> str:
     """Empty if it has no result."""
     return "" if run.result is None else json.dumps(run.result, ensure_ascii=False)
-
-
-def run_outlook(run: RunRecord, now: Instant) -> str:
-    """A sentence on what an unfinished run waits for. Empty if it waits for nothing."""
-    match run.waiting:
-        case None if run.state is RunState.BLOCKED and run.origin is Origin.TRIGGER:  # and so is no gap
-            return f"It is blocked by {run.awaits}; `recur show {run.blocker}` says what that needs."
-        case None if run.state is RunState.BLOCKED:
-            return f"It is blocked by {run.awaits}; `recur gaps {run.schedule}` says what that needs."
-        case None:
-            return "It has been asked to stop." if run.stopping else ""
-        case Paused(source=PauseSource.COMMAND | PauseSource.ALL, until=None):
-            return f"It is held until `recur resume {run.schedule or '--all'}`."
-        case NoRunner(queue=queue):
-            serving, flag = (f" for the queue {queue}", f" --queue {queue}") if queue else ("", "")
-            return f"No runner is up{serving}; it starts with the next `recur run{flag}`."
-    return f"It {wait_phrase(run.waiting, run.timezone, now)}."
 
 
 def history_blocks(screen: Screen, history: History, *, is_filtered: bool) -> Iterator[Block]:

@@ -7,12 +7,11 @@ from datetime import date, datetime
 from itertools import zip_longest
 
 from recur.model.timing import Instant, Timing
-from recur.queries.records import as_time, time_or_none
 from recur.queries.upcoming import UpcomingSlot
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, TableBlock, Text
-from recur.render.json import JsonObject
 from recur.render.keys import clock_note, timing_text
 from recur.render.words import local, relative, start_note
+from recur.units import as_time, time_or_none
 from recur.wording import in_zone
 
 _WEEKDAYS = "Mo Tu We Th Fr Sa Su "
@@ -34,7 +33,7 @@ def slot_records(slots: Sequence[UpcomingSlot]) -> list[SlotRecord]:
     ]
 
 
-def slots_json(slots: Sequence[UpcomingSlot]) -> list[JsonObject]:
+def slots_json(slots: Sequence[UpcomingSlot]) -> list[dict[str, object]]:
     """Only a slot whose run starts at another time has `start`."""
     return [
         {name: value for name, value in vars(each).items() if name != "start" or value != each.slot}

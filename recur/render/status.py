@@ -17,7 +17,7 @@ from recur.model.run import RunState
 from recur.model.runner import RunnerState, is_older
 from recur.model.schedule import NoSlot, ScheduleState
 from recur.model.timing import Instant
-from recur.queries.records import RunnerRecord
+from recur.queries.schedule_records import RunnerRecord
 from recur.queries.status import ChangedFile, ScheduleStatus, Status
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, TableBlock, Text, fix_line
 from recur.render.keys import brief_timing

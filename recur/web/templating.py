@@ -14,7 +14,7 @@ from starlette.responses import HTMLResponse
 from recur.config.display import value_text
 from recur.model.run import RunState
 from recur.model.timing import Timing
-from recur.render import gaps, keys, problems, runs, status, words
+from recur.render import gaps, keys, problems, replies, runs, status, words
 from recur.render.explain import ExplanationText
 from recur.units import format_elapsed, format_utc, plural
 from recur.web import plots
@@ -76,7 +76,7 @@ def templates(prefix: str, read_only: bool) -> Environment:
         in_zone=in_zone,
         as_word=shlex.quote,
         searched_path=runs.searched_path,
-        outlook=runs.run_outlook,
+        outlook=replies.run_outlook,
         as_displayed=as_displayed,
         prose=_prose,
         results_label=_results_label,

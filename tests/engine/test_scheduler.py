@@ -4,7 +4,7 @@ from recur.actions import reschedule
 from recur.actions.pause import resume
 from recur.engine import scheduler
 from recur.errors import NewerFormat, Refused
-from recur.queries.records import schedule_records
+from recur.queries.schedule_records import schedule_records
 from recur.queries.selector import Selector
 from recur.store import missed_slots
 from tests.support.world import told

@@ -3,7 +3,8 @@
 from recur.actions.one_offs import OneOff, book
 from recur.actions.schedules import add
 from recur.model.outcome import Ending, Outcome
-from recur.queries.records import run_records, schedule_records
+from recur.queries.records import run_records
+from recur.queries.schedule_records import schedule_records
 from tests.support.waiting import eventually
 
 TASKS = """

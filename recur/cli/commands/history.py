@@ -25,8 +25,7 @@ from recur.model.event import EventKind
 from recur.model.run import Run, RunState
 from recur.queries import find
 from recur.queries import history as queries
-from recur.queries.events import EventFeed, EventFilter, list_events
-from recur.queries.records import EventRecord
+from recur.queries.events import EventFeed, EventFilter, EventRecord, list_events
 from recur.queries.selector import Selector, read_time, zone_of
 from recur.render.lines import LineReader, tagged_line
 from recur.render.output import JsonRelay, Relay

@@ -10,7 +10,7 @@ from recur.actions import selected
 from recur.actions.backfill import Backfilled, NothingToBackfill
 from recur.actions.common import Result
 from recur.actions.one_offs import OneOff, book, cancel_by_key, cancel_selected
-from recur.actions.runs import Triggered, cancel_run, requeue_failed
+from recur.actions.runs import cancel_run, requeue_failed
 from recur.actions.runs import requeue as requeue_runs
 from recur.cli import replies, state
 from recur.cli.one_offs import read_one_offs
@@ -28,24 +28,14 @@ from recur.cli.options import (
     complete_name,
     selector_of,
 )
-from recur.cli.terminal import confirm, note, print_json, say, warn
+from recur.cli.terminal import confirm, note
 from recur.config.arguments import read_arg_flags
 from recur.config.labels import read_label_flags
 from recur.errors import Invalid, Refused
-from recur.model.problem import Paused
-from recur.model.run import RunState
 from recur.model.schedule import ScheduleState
-from recur.queries import find, history
-from recur.queries.records import RunRecord, run_records
-from recur.queries.selector import Selector, is_dedicated, is_function, read_time
-from recur.queries.unsynced import unsynced_edit
-from recur.render.output import Relay
-from recur.render.problems import other_run, wait_phrase
+from recur.queries import find
+from recur.queries.selector import Selector, is_function, read_time
 from recur.render.replies import backfill_summary
-from recur.render.runs import attempt_ending, state_counts, unsynced_text
-from recur.rules.waiting import AwaitingTime, BehindLock
-from recur.session import Session
-from recur.units import plural
 
 _MOST_WITHOUT_ASKING = 100
 
@@ -120,7 +110,9 @@ def trigger(
         else:
             results = selected.trigger(session, selector, only=only, if_version=if_version)
         if wait:
-            _wait_for_trigger(session, results[0], as_json=as_json)
+            from recur.cli.waiting import wait_for_trigger
+
+            wait_for_trigger(session, results[0], as_json=as_json)
         else:
             replies.of_runs(session, *results, as_json=as_json)
 
@@ -131,42 +123,6 @@ def _one_job(selector: Selector, if_version: int | None) -> str:
     if if_version is not None:
         raise Invalid("a one-off has no version", "leave --if-version out")
     return selector.name
-
-
-def _wait_for_trigger(session: Session, result: Result, *, as_json: bool) -> None:
-    from recur.cli.waiting import wait_for_followers, wait_for_run
-
-    db = session.db
-    [run] = run_records(db, result.runs)
-    if edit := unsynced_edit(db, result.runs[0]):
-        warn(unsynced_text(edit))
-    if isinstance(run.waiting, BehindLock | AwaitingTime | Paused) or (
-        run.waiting and is_dedicated(db, run.queue)
-    ):
-        note(f"run {run.id} {wait_phrase(run.waiting, run.timezone, db.now())}")
-    stream = sys.stderr if as_json else sys.stdout
-    followers = result.followers if isinstance(result, Triggered) else ()
-    wait_for_run(session, run.id, Relay(stream))
-    wait_for_followers(session, followers, stream)
-    flow = history.runs_in(db, [run.id, *followers])
-    if as_json:
-        print_json(flow)
-    statuses = [_tell_end(each, is_follower=each.id != run.id) for each in flow]
-    if any(statuses):
-        raise typer.Exit(next(filter(None, statuses)))
-
-
-def _tell_end(run: RunRecord, *, is_follower: bool) -> int:
-    """Unless it succeeded. Returns the exit status that stands for it."""
-    subject, last = other_run(run.id, run.name if is_follower else None), run.last_attempt
-    if run.is_condition_skip:
-        whose = "an upstream's" if run.blocker else "its"
-        note(f"{subject} was skipped: {whose} condition was not met")
-    if run.is_condition_skip or run.state is RunState.SUCCEEDED:
-        return 0
-    has_failed = last and run.state is RunState.FAILED
-    note(f"{subject} " + (f"failed ({attempt_ending(last)})" if last and has_failed else f"was {run.state}"))
-    return (last and last.exit_code) or 1
 
 
 def requeue(
@@ -278,34 +234,18 @@ def backfill(
         results = act(dry_run=dry_run)
         ids = [run.id for result in results for run in result.runs]
         if wait and not dry_run and ids:
+            from recur.cli.waiting import wait_for_backfill
+
             note(_backfill_summaries(results))
             downstream = [run for each in results if isinstance(each, Backfilled) for run in each.downstream]
             of_gaps = Selector() if downstream else selector
-            _wait_for_backfill(session, of_gaps, sorted({*ids, *downstream}), as_json=as_json)
+            wait_for_backfill(session, of_gaps, sorted({*ids, *downstream}), as_json=as_json)
         else:
             replies.of_runs(session, *results, as_json=as_json)
 
 
 def _backfill_summaries(results: list[Backfilled | NothingToBackfill]) -> str:
     return "\n".join(backfill_summary(result) for result in results if isinstance(result, Backfilled))
-
-
-def _wait_for_backfill(session: Session, selector: Selector, ids: Sequence[int], *, as_json: bool) -> None:
-    from recur.cli.waiting import wait_for_runs
-
-    counts = wait_for_runs(session, ids)
-    if as_json:
-        print_json(history.runs_in(session.db, ids))
-    else:
-        say(f"{plural(len(ids), 'run')}: {state_counts(counts) or 'none has started'}.")
-    if RunState.PENDING in counts:
-        left = plural(counts[RunState.PENDING], "run")
-        note(f"{left} must wait for an upstream or a pause, and no runner is up")
-        raise typer.Exit(1)
-    if counts.keys() - {RunState.SUCCEEDED, RunState.SKIPPED}:
-        command = f"recur gaps {selector}".strip()
-        note(f"`{command}` lists those that did not succeed")
-        raise typer.Exit(1)
 
 
 def cancel(
