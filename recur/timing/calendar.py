@@ -226,13 +226,14 @@ class Shifted(Slots):
         self._days = days
         self._direction = direction
         self._spent = spent
+        self._none_kept_from = range(0)
 
     def first(self, instant: Slot) -> Slot | None:
-        kept = self._kept.first(instant)
+        kept = self._first_kept(instant)
         return kept if kept == instant else earliest(kept, self._first_moved(instant, kept))
 
     def tally(self, slot: Slot, last: Slot) -> tuple[int, Slot]:
-        if self._kept.first(slot) != slot:
+        if self._first_kept(slot) != slot:
             return 1, slot
         last = min(last, max(slot, self._clock.midnight(self._clock.day(slot) + 1) - 1))
         # Where all days have the same times, what moves to a day with slots adds none to it.
@@ -240,6 +241,14 @@ class Shifted(Slots):
         if may_add and (moved := self._first_moved(slot, last)) is not None:
             last = min(last, max(slot, moved - 1))
         return self._kept.tally(slot, last)
+
+    def _first_kept(self, instant: Slot) -> Slot | None:
+        """Where every slot moves, a search of 50 years finds none. That answer stands for the next ten."""
+        if instant in self._none_kept_from:
+            return None
+        if (kept := self._kept.first(instant)) is None:
+            self._none_kept_from = range(instant, instant + SEARCH_DAYS // 5 * DAY)
+        return kept
 
     def _first_moved(self, instant: Slot, limit: Slot | None) -> Slot | None:
         """Looks no further than the day of `limit`."""

@@ -6,7 +6,14 @@ from recur.errors import ErrorCode, Invalid
 from recur.model.codec import from_json
 from recur.model.timing import Calendar, Timing
 from recur.structs import replace
-from recur.timing.calendar import holidays_version, merge_calendars, read_code, read_exclusion, read_holidays
+from recur.timing.calendar import (
+    holidays_version,
+    merge_calendars,
+    open_days,
+    read_code,
+    read_exclusion,
+    read_holidays,
+)
 from recur.timing.timeline import timeline
 from tests.timing.support import at, local_slots, timing_of
 
@@ -14,6 +21,15 @@ from tests.timing.support import at, local_slots, timing_of
 def days_by_year(timing, first_year, years):
     days = [int(slot[8:10]) for slot in local_slots(timing, f"{first_year - 1}-12-31 23:59", 12 * years)]
     return [days[index : index + 12] for index in range(0, len(days), 12)]
+
+
+def test_slots_that_all_move_cost_one_long_search_and_not_one_each():
+    timing = timing_of(cron="0 3 * * sun", exclude="sat sun 2031-01-01", shift="next")
+    days_asked = open_days(timing.exclude).first.cache_info
+    assert local_slots(timing, "2027-01-01", 2) == ["2027-01-04 03:00", "2027-01-11 03:00"]
+    before = days_asked()
+    assert len(local_slots(timing, "2027-01-12", 20)) == 20
+    assert days_asked().misses - before.misses < 1000
 
 
 def test_italian_payroll():
