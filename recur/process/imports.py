@@ -10,7 +10,6 @@ from recur.model.job import Job
 from recur.process import child
 from recur.process.environment import CannotStart
 from recur.process.oneshot import run_once
-from recur.process.system import describe_exit
 from recur.structs import replace
 
 TIME_LIMIT_SECONDS = 60
@@ -67,8 +66,4 @@ def _fault(job: Job, limit: float) -> str | None:
     verb, fault = result.reply()
     if verb == "ok":
         return None
-    if verb == "fault":
-        return child.one_line(result.secrets.mask(fault))
-    return f"its interpreter {describe_exit(result.status)}: {child.last_line(result.stderr)}".removesuffix(
-        ": "
-    )
+    return fault if verb == "fault" else f"its interpreter {result.explain_exit()}"

@@ -13,10 +13,12 @@ from msgspec import Struct
 
 from recur.masking import Secrets
 from recur.model.job import Job
+from recur.process import child
 from recur.process.environment import CannotStart, inherited_environment
 from recur.process.pipes import CHUNK_BYTES, LARGEST_PIPE_BYTES, Capture
 from recur.process.prepare import prepare
 from recur.process.spec import Child, explain_failure, spawn
+from recur.process.system import describe_exit
 from recur.process.tree import ProcessTree
 from recur.structs import replace
 
@@ -30,9 +32,14 @@ class Finished(Struct, frozen=True, kw_only=True):
     secrets: Secrets  # its job's
 
     def reply(self) -> tuple[str, str]:
-        """Of a bundle: the first word of its last line, and the rest."""
+        """Of a bundle: the first word of its last line, and the rest. A `fault` is masked and shortened."""
         verb, _, rest = self.stdout.decode(errors="replace").rpartition("\n")[2].partition(" ")
-        return verb, rest
+        return verb, child.one_line(self.secrets.mask(rest)) if verb == "fault" else rest
+
+    def explain_exit(self) -> str:
+        """Of an interpreter that ended without a reply."""
+        assert self.status is not None
+        return ": ".join(filter(None, (describe_exit(self.status), child.last_line(self.stderr))))
 
 
 def run_once(

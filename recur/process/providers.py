@@ -10,7 +10,6 @@ from recur.model.provider import ProviderRequest, ProviderResult
 from recur.process import child
 from recur.process.environment import CannotStart
 from recur.process.oneshot import run_once
-from recur.process.system import describe_exit
 from recur.structs import replace
 from recur.timing.wallclock import zone_data_version
 
@@ -55,12 +54,7 @@ def ask(request: ProviderRequest, *, limit: float = TIME_LIMIT_SECONDS) -> Provi
         if verb == "partial" and slots[-1] < request.through:
             return ProviderResult(through=slots[-1], slots=slots, is_partial=True)
         return ProviderResult(through=request.through, slots=slots)
-    if verb == "fault":
-        raise ProviderFailed(f"{subject} {child.one_line(result.secrets.mask(reply))}")
-    last_line = child.last_line(result.stderr)
-    raise ProviderFailed(
-        f"{subject} {describe_exit(result.status)}" + (f": {last_line}" if last_line else "")
-    )
+    raise ProviderFailed(f"{subject} {reply if verb == 'fault' else result.explain_exit()}")
 
 
 def _zone_folders() -> list[str]:
