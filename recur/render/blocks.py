@@ -88,9 +88,9 @@ def spans(text: Text) -> list[Span]:
 
 
 def plain(text: Text) -> str:
-    if isinstance(text, list):
-        return printable("".join(part for part, _ in text))
-    return printable(text if isinstance(text, str) else text[0])
+    if isinstance(text, tuple):
+        return printable(text[0])
+    return printable(text if isinstance(text, str) else "".join([part for part, _ in text]))
 
 
 def fix_line(command: str) -> Line:
@@ -126,7 +126,10 @@ def plain_lines(blocks: Iterable[Block]) -> Iterator[str]:
 
 def _padded(table: TableBlock) -> Iterator[str]:
     used = table.used_columns()
-    titles = [table.columns[index].title for index in used]
-    rows = [titles] * any(titles) + [[plain(row[index]) for index in used] for row in table.rows]
-    widths = [max(map(len, column)) + COLUMN_GAP for column in zip(*rows, strict=True)]
-    return ("".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    has_titles = any(table.columns[index].title for index in used)
+    padded = []
+    for index in used:
+        cells = [table.columns[index].title] * has_titles + [plain(row[index]) for row in table.rows]
+        width = max(map(len, cells)) + COLUMN_GAP
+        padded.append([cell.ljust(width) for cell in cells])
+    return ("".join(row).rstrip() for row in zip(*padded, strict=True))
