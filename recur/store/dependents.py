@@ -64,9 +64,10 @@ def blocked_since_success(db: Database, names: Collection[str]) -> list[tuple[st
     several = (
         f"SELECT schedule AS name, COALESCE(({success}), 0) AS success FROM runs"
         f" WHERE schedule IN (…) AND {is_blocked} GROUP BY schedule HAVING COUNT(*) > 1"
+        f" LIMIT {NO_LIMIT}"  # so that it is worked out once; SQLite has MATERIALIZED only from 3.35
     )
     sql = (
-        f"WITH several AS MATERIALIZED ({several}) SELECT schedule, id, blocker FROM several CROSS JOIN runs"
+        f"WITH several AS ({several}) SELECT schedule, id, blocker FROM several CROSS JOIN runs"
         f" WHERE schedule = name AND {is_blocked} AND id > success ORDER BY id"
     )
     return [(name, run, blocker) for name, run, blocker in db.among(sql, names)]
