@@ -211,9 +211,8 @@ class Database(ABC):
     def among(self, sql: str, values: Iterable[Any]) -> list[Row]:
         """The rows of a query whose `(…)` stands for a list of any length."""
         rows: list[Row] = []
-        if distinct := set(values):
-            for chunk in _chunks(sorted(distinct)):
-                rows += self.rows(sql.replace("…", marks(chunk)), chunk)
+        for chunk in _chunks(sorted(set(values))):
+            rows += self.rows(sql.replace("…", marks(chunk)), chunk)
         return rows
 
     def __enter__(self) -> Self:
@@ -238,7 +237,8 @@ def one_of(column: str, values: Sequence[Any]) -> list[SqlCondition]:
 
 
 def _chunks(values: Sequence[Any]) -> Iterator[Sequence[Any]]:
-    return (values[start : start + _MOST_VALUES] for start in range(0, len(values), _MOST_VALUES))
+    for start in range(0, len(values), _MOST_VALUES):
+        yield values[start : start + _MOST_VALUES]
 
 
 def where(*conditions: tuple[str, Any], also: SqlCondition | None = None) -> tuple[str, list[Any]]:

@@ -154,7 +154,7 @@ class Table(Generic[Record]):
         """Insert records whose `id` is for the database to choose. Returns them with it."""
         if not records:
             return []
-        ids = db.insert_many(self.name, self.new_columns, self.new_rows(records))
+        ids = db.insert_many(self.name, *_without_null_columns(self.new_columns, self.new_rows(records)))
         return [
             msgspec.structs.replace(record, id=new_id) for record, new_id in zip(records, ids, strict=True)
         ]
@@ -187,6 +187,15 @@ class Table(Generic[Record]):
             return self.decode(db, rows) if rows else []
         except ValueError:
             raise Unreadable(f"a row of `{self.name}` can't be read", "restore a backup") from None
+
+
+def _without_null_columns(
+    columns: Sequence[str], rows: Iterable[Sequence[object]]
+) -> tuple[list[str], list[Row]]:
+    """A null costs more to send than a value, and half of a new run's columns are null."""
+    by_column = zip(columns, zip(*rows, strict=True), strict=True)
+    filled = {name: values for name, values in by_column if values.count(None) < len(values)}
+    return list(filled), list(zip(*filled.values(), strict=True))
 
 
 def insert_sql(table: str, columns: Sequence[str]) -> str:
