@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from functools import cache
 
 from recur.config import shell
 from recur.config.dialects import day_left_open
@@ -36,6 +37,7 @@ class Assembler:
         self._queues = queues
         self._report = report
         self._preflight = Preflight()
+        self._folder_of = cache(os.path.dirname)
         self._shared: dict[str, Place] = {}
         self._referrers: list[tuple[str, Entry]] = []
         self._default_job = self._job_values(defaults)
@@ -145,7 +147,7 @@ class Assembler:
 
     def _define_job(self, name: str, entry: Entry) -> None:
         own = self._job_values(entry)
-        values = {"cwd": os.path.dirname(entry.path)} | self._default_job | own
+        values = {"cwd": self._folder_of(entry.path)} | self._default_job | own
         if "command" in own or "call" in own:
             values.pop("call" if "command" in own else "command", None)
         if "args" in values:

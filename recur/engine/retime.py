@@ -64,7 +64,9 @@ def retime(
 
     skip_records = _skip_records(work, old)
     skipped = [SlotRange.of(record) for record in skip_records]
-    served = reposition.served_by(old.timing, skipped, reposition.present_of(old, work.now))
+    served = (
+        reposition.served_by(old.timing, skipped, reposition.present_of(old, work.now)) if skipped else ()
+    )
     placement = reposition.reposition(old, timing, mode, now=work.now, served=served)
     if placement.fixed is not None and cursor.has_record(work, old, placement.fixed):
         when = local(placement.fixed, timing.timezone)
@@ -106,7 +108,7 @@ def _place(
     """The schedule at its new next run, and its provider's answers."""
     new = replace(
         old,
-        timing=replace(timing, spent=merged([*placement.closed, *placement.skipped])),
+        timing=replace(timing, spent=placement.spent),
         cursor=replace(old.cursor, handled=placement.handled, skips=placement.skips),
     )
     if placement.fixed is not None:
@@ -132,10 +134,10 @@ def _settled(work: UnitOfWork, old: Schedule, new: Schedule, mode: Mode, placeme
     """With the rest of its cursor, and its holds, as they follow from its new next run."""
     now, slot = work.now, new.next_run
     behind = placement.after if new.ask_after is not None else min(placement.present, (slot or now + 1) - 1)
-    closed = merged([*new.cursor.handled, *placement.closed, *placement.skipped])
+    closed = merged([*new.cursor.handled, *placement.spent])
     spent = identity.still_ahead(new.timing, closed, min(behind, now))
     has_new_calendar = bool(differing(old.timing, new.timing, CALENDAR_KEYS))
-    if not has_new_calendar and classify(old.timing, new.timing) is not Edit.GRID:
+    if old.timing.spent and not has_new_calendar and classify(old.timing, new.timing) is not Edit.GRID:
         # It goes on describing its past, in which these were no slots.
         spent = merged([*spent, *common(old.timing.spent, closed)])
     timing = replace(new.timing, spent=spent)

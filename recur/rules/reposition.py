@@ -39,10 +39,7 @@ class Placement(Struct, frozen=True, kw_only=True):
     handled: Spans
     closed: Spans  # with those that were moved to before the timing began; they run only if moved ahead
     skips: tuple[Skip, ...]
-
-    @property
-    def skipped(self) -> Spans:
-        return identity.skipped_by(self.skips)
+    spent: Spans  # those that are closed or skipped
 
 
 def present_of(schedule: Schedule, now: Instant) -> Instant:
@@ -55,8 +52,9 @@ def present_of(schedule: Schedule, now: Instant) -> Instant:
 def reposition(old: Schedule, timing: Timing, mode: Mode, *, now: Instant, served: Spans = ()) -> Placement:
     """`served` has the identities whose skip is over. Raises Refused for a bad rebase."""
     present, handled, fixed = present_of(old, now), old.cursor.handled, None
-    handled = merged([*handled, *common(_skipped_dates(old.cursor.skips), served)])
-    skips = tuple(_unserved(old.cursor.skips, handled))
+    if skips := old.cursor.skips:
+        handled = merged([*handled, *common(_skipped_dates(skips), served)])
+        skips = tuple(_unserved(skips, handled))
 
     if mode is Mode.REBASE:
         fixed = rebase.rebased(old.timing, timing, old.next_run, old.series.run_count)
@@ -73,9 +71,13 @@ def reposition(old: Schedule, timing: Timing, mode: Mode, *, now: Instant, serve
         handled, unreached = _begun(_base(old.timing, timing), handled, _start(timing, present))
     else:
         handled, unreached = _kept(old, handled, present)
-    closed = merged([*handled, *common(unreached, identity.placed_through(timing, _start(timing, present)))])
+    moved_past = unreached and common(unreached, identity.placed_through(timing, _start(timing, present)))
+    closed = merged([*handled, *moved_past])
     after = max(identity.before_all_others(timing, handled), old.cursor.pruned_through or 0)
-    return Placement(after=after, fixed=fixed, present=present, handled=handled, closed=closed, skips=skips)
+    spent = merged([*closed, *identity.skipped_by(skips)]) if skips else closed
+    return Placement(
+        after=after, fixed=fixed, present=present, handled=handled, closed=closed, skips=skips, spent=spent
+    )
 
 
 def _start(timing: Timing, present: Instant) -> Instant:

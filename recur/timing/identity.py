@@ -156,7 +156,10 @@ def handled_until(handled: Spans) -> Slot:
 
 def before_all_others(timing: Timing, handled: Spans) -> Slot:
     """An instant before wherever the timing puts an identity that is not among these."""
-    after, clock = handled_until(handled), clock_of(timing.timezone)
+    after = handled_until(handled)
+    if not can_move(timing):
+        return after
+    clock = clock_of(timing.timezone)
     day = clock.day(after + 1)
     if timing.shift is Shift.PREVIOUS and timing.exclude:
         after = clock.midnight(open_days(timing.exclude).shifted(day, -1) or day) - 1
