@@ -37,7 +37,7 @@ def location(request, tmp_path):
         yield str(tmp_path / "state.db")
     else:
         server = request.getfixturevalue("postgres_server")
-        yield (url := server.new_database())
+        yield (url := server.new_state() if "world" in request.fixturenames else server.new_database())
         server.drop(url)
 
 

@@ -99,7 +99,7 @@ def test_new_holiday_data_moves_the_slot_at_the_cursor(world, keys, old, new, ex
 
 def test_slots_that_move_onto_handled_ones_are_one_with_them(world):
     define(world, at("2027-01-10 23:00"), every="1s", misfire="once", **closed(shift="previous"))
-    world.at("2027-01-11T02:00Z").work_off()
+    world.at("2027-01-11T00:20Z").work_off()
     define(world, world.now, every="1s", misfire="once", **closed(*range(12, 26), shift="previous"))
     assert world.schedule("job").next_run == world.now + 1
 

@@ -26,9 +26,10 @@ import recur.runner.__main__
 """
 
 
-def due_in(site, seconds, count=1):
+def due_in(site, seconds, count=1, months="%m"):
     slot = round(time.time()) + seconds
-    entry = f"{{cron: '{time.strftime('%S %M %H %d %m *', time.gmtime(slot))}', command: date +%s.%N}}"
+    cron = time.strftime(f"%S %M %H %d {months} *", time.gmtime(slot))
+    entry = f"{{cron: '{cron}', command: date +%s.%N}}"
     site.define(
         "defaults: {timezone: UTC}\nschedules:\n" + "".join(f"  s{n}: {entry}\n" for n in range(count))
     )
@@ -45,7 +46,7 @@ def test_a_crowd_starts_once_each_and_none_early(site_on_each_store):
 
 
 def test_a_timings_library_is_loaded_before_its_first_slot(site):
-    due_in(site, 10)
+    due_in(site, 10, months="1-12")  # a range needs the library
     runner = site.launch(env={"PYTHONPROFILEIMPORTTIME": "1"})
     site.says(runner, "croniter")
     assert not site.runs() and find.schedule(site.db, "s0").next_run > time.time()

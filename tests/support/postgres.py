@@ -5,7 +5,10 @@ import os
 import shutil
 import subprocess
 import tempfile
+from functools import cached_property
 from itertools import count
+
+from recur.store.location import open_state
 
 
 def find_programs():
@@ -13,6 +16,10 @@ def find_programs():
     on_path = shutil.which("pg_ctl")
     folders = [os.path.dirname(on_path)] if on_path else sorted(glob.glob("/usr/lib/postgresql/*/bin"))
     return next((folder for folder in reversed(folders) if os.path.exists(f"{folder}/initdb")), None)
+
+
+def _database_of(url):
+    return url.partition("@/")[2].partition("?")[0]
 
 
 class Server:
@@ -42,8 +49,17 @@ class Server:
         self._administer(f"CREATE DATABASE {name} {options}")
         return self.url(name)
 
+    def new_state(self):
+        """A database with an unused state in it. Copying one takes half the time of making its tables."""
+        return self.new_database(f"TEMPLATE {self._template}")
+
+    @cached_property
+    def _template(self):
+        open_state(url := self.new_database(), create=True).close()
+        return _database_of(url)
+
     def drop(self, url):
-        self._administer(f"DROP DATABASE {url.partition('@/')[2].partition('?')[0]} WITH (FORCE)")
+        self._administer(f"DROP DATABASE {_database_of(url)} WITH (FORCE)")
 
     def _administer(self, statement):
         import psycopg

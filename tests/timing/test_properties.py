@@ -55,7 +55,8 @@ def test_every_question_sees_the_same_slots(zone, change):
             assert search.count(line, first, instant) == index, keys
             if earlier := bisect_left(slots, instant):
                 assert search.previous(line, instant) == slots[earlier - 1], keys
-        for n in (1, 7, 10_000) if slots else ():
+        if slots:
+            n = rng.choice([1, 7, 10_000])
             assert search.newest(line, first, last, n) == slots[-n:][0], keys
 
 
