@@ -23,7 +23,8 @@ from recur.queries.unsynced import unsynced_edit
 from recur.queries.waiting import pauses
 from recur.render.output import Relay
 from recur.render.problems import other_run, wait_phrase
-from recur.render.runs import attempt_ending, state_counts, unsynced_text
+from recur.render.runs import attempt_ending, state_counts
+from recur.render.status import unsynced_text
 from recur.rules.waiting import AwaitingTime, BehindLock
 from recur.session import Session
 from recur.units import plural

@@ -12,7 +12,6 @@ from recur.model.timing import Instant
 from recur.queries.events import EventRecord
 from recur.queries.history import History, RunDetails
 from recur.queries.records import AttemptRecord, RunRecord
-from recur.queries.unsynced import Difference, UnsyncedEdit
 from recur.render.blocks import Block, Column, Line, Screen, Style, TableBlock, Text, facts
 from recur.render.keys import invocation_facts
 from recur.render.output import quotable
@@ -194,15 +193,3 @@ def event_blocks(screen: Screen, events: Iterable[EventRecord], zone: str, *, na
         yield Line(
             (text, style), [(stamp, Style.DIM), ("   " if event.level is Level.INFO else " ! ", style)]
         )
-
-
-def unsynced_text(edit: UnsyncedEdit) -> str:
-    what, fix = {
-        Difference.EDITED: (
-            f"has an edit of {edit.name} ({', '.join(edit.keys)})",
-            "run `recur sync`",
-        ),
-        Difference.GONE: (f"no longer has {edit.name}", "run `recur sync`"),
-        Difference.UNKNOWN: ("has changed, and is invalid", "`recur validate` shows the lines to fix"),
-    }[edit.difference]
-    return f"{edit.path} {what}; this run is of the job as it was last synced\n  fix: {fix}"

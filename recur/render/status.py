@@ -19,6 +19,7 @@ from recur.model.schedule import NoSlot, ScheduleState
 from recur.model.timing import Instant
 from recur.queries.schedule_records import RunnerRecord
 from recur.queries.status import ChangedFile, ScheduleStatus, Status
+from recur.queries.unsynced import Difference, UnsyncedEdit
 from recur.render.blocks import Block, Column, Line, Screen, Span, Style, TableBlock, Text, fix_line
 from recur.render.keys import brief_timing
 from recur.render.pipeline import each_cause_once
@@ -94,6 +95,18 @@ def state_span(row: ScheduleStatus) -> Span:
 def changed_file_text(changed: ChangedFile) -> str:
     included = ", or a file that it includes," if changed.has_includes else ""
     return f"{changed.path}{included} has changed since the last sync"
+
+
+def unsynced_text(edit: UnsyncedEdit) -> str:
+    what, fix = {
+        Difference.EDITED: (
+            f"has an edit of {edit.name} ({', '.join(edit.keys)})",
+            "run `recur sync`",
+        ),
+        Difference.GONE: (f"no longer has {edit.name}", "run `recur sync`"),
+        Difference.UNKNOWN: ("has changed, and is invalid", "`recur validate` shows the lines to fix"),
+    }[edit.difference]
+    return f"{edit.path} {what}; this run is of the job as it was last synced\n  fix: {fix}"
 
 
 def status_blocks(
