@@ -56,10 +56,10 @@ CASES = {
 
 def main() -> int:
     options = _options()
-    bench = Bench(None if options.no_peers else options.peers or peers.install())
+    bench = _bench(options)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too clears up
     processes.adopt_orphans()
-    machine = report.machine(bench.peers)
+    machine = report.machine(bench)
     rows: list[Row] = []
     failed = []
     for name in options.cases or CASES:
@@ -78,6 +78,17 @@ def main() -> int:
     return 1 if failed else 0
 
 
+def _bench(options: argparse.Namespace) -> Bench:
+    if options.no_peers:
+        return Bench(None, None)
+    if options.peers:
+        return Bench(options.peers, options.airflow)
+    return Bench(
+        peers.install("peers", peers.REQUIREMENTS),
+        options.airflow or peers.install("airflow", peers.AIRFLOW_REQUIREMENTS),
+    )
+
+
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks",
@@ -89,6 +100,12 @@ def _options() -> argparse.Namespace:
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write every sample to this file")
     parser.add_argument("--no-peers", action="store_true", help="only recur and the floors")
     parser.add_argument("--peers", type=Path, metavar="VENV", help="a virtualenv that already has the peers")
+    parser.add_argument(
+        "--airflow",
+        type=Path,
+        metavar="VENV",
+        help="one that has Airflow, which --peers otherwise leaves out",
+    )
     options = parser.parse_args()
     if unknown := [name for name in options.cases if name not in CASES]:
         parser.error(f"there is no case named {unknown[0]!r}; choose from {', '.join(CASES)}")
@@ -96,6 +113,8 @@ def _options() -> argparse.Namespace:
         parser.error(f"--repeat {options.repeat} would measure nothing; give 1 or more")
     if options.peers and not (options.peers / "bin/cronstable").exists():
         parser.error(f"{options.peers} has no bin/cronstable; install {peers.REQUIREMENTS} there")
+    if options.airflow and not (options.airflow / "bin/airflow").exists():
+        parser.error(f"{options.airflow} has no bin/airflow; install {peers.AIRFLOW_REQUIREMENTS} there")
     if options.json and not options.json.parent.is_dir():
         parser.error(f"--json: there is no folder {options.json.parent}")
     return options

@@ -13,6 +13,7 @@ PEERS: tuple[type[Contender], ...] = (Cronstable, DurableCronstable, APScheduler
 
 class Bench(NamedTuple):
     peers: Path | None  # their virtualenv
+    airflow: Path | None  # its own
 
     def contenders(self, *extra: type[Contender]) -> list[Contender]:
         """recur and the peers. `extra` are peers with the settings that suit one case best."""

@@ -13,8 +13,11 @@ from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
+from benchmarks.bench import Bench
+
 Figures = dict[str, float]
 _SCALES = {"ms": 1000}  # times are measured in seconds
+_PEERS = ["cronstable", "uvloop", "APScheduler", "SQLAlchemy", "dbos", "rq", "huey", "procrastinate"]
 
 
 class Target(NamedTuple):
@@ -50,15 +53,15 @@ def gather(passes: list[list[Row]]) -> list[Row]:
     return rows
 
 
-def machine(peers: Path | None) -> dict[str, str]:
+def machine(bench: Bench) -> dict[str, str]:
     model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
     disk = subprocess.check_output(["df", "--output=fstype", tempfile.gettempdir()], text=True).split()[-1]
     versions = [f"recur {version('recur-scheduler')}"]
-    if peers:
-        found = distributions(path=list(map(str, peers.glob("lib/*/site-packages"))))
-        shown = ("cronstable", "uvloop", "APScheduler", "SQLAlchemy", "dbos", "rq", "huey", "procrastinate")
-        versions += sorted(f"{one.name} {one.version}" for one in found if one.name in shown)
+    for venv, shown in ((bench.peers, _PEERS), (bench.airflow, ["apache-airflow"])):
+        if venv:
+            found = distributions(path=list(map(str, venv.glob("lib/*/site-packages"))))
+            versions += sorted(f"{one.name} {one.version}" for one in found if one.name in shown)
     versions += [f"Python {platform.python_version()}", f"SQLite {sqlite3.sqlite_version}"]
     cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
     return {

@@ -9,7 +9,7 @@ from statistics import median
 
 from benchmarks import floors
 from benchmarks.bench import Bench
-from benchmarks.contenders.pipelines import DBOS, CronstableDag, Pipeline, RecurFlow, Stages
+from benchmarks.contenders.pipelines import DBOS, Airflow, CronstableDag, Pipeline, RecurFlow, Stages
 from benchmarks.contenders.recur import Recur
 from benchmarks.contenders.rq import RQ, start_rq
 from benchmarks.report import Row, Target
@@ -77,11 +77,14 @@ def _pipelines(bench: Bench, stages: Stages) -> Iterator[tuple[str, list[list[fl
     contenders: list[Pipeline] = [RecurFlow()]
     if bench.peers:
         contenders += [peer(bench.peers.absolute()) for peer in (CronstableDag, DBOS)]
+    if bench.airflow:
+        contenders.append(Airflow(bench.airflow.absolute()))
     steps = sum(stages)
     for contender in contenders:
         with Scratch() as scratch:
             contender.repeat(scratch, stages)
-            starts = scratch.starts(at_least=steps * (_PASSES + 1))
+            for passes in range(1, _PASSES + 2):  # each has its own time limit
+                starts = scratch.starts(at_least=steps * passes)
         yield contender.name, [starts[steps * number :][:steps] for number in range(1, _PASSES + 1)]
 
 

@@ -1,13 +1,15 @@
 """Those that run pipelines. Every step of a stage waits for all of the stage before it."""
 
 import json
+import shutil
+import socket
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Protocol
 
 from benchmarks.contenders.cronstable import Cronstable
 from benchmarks.contenders.recur import Recur
-from benchmarks.scratch import PROGRAMS, Scratch
+from benchmarks.scratch import PATIENCE, PROGRAMS, Scratch
 from benchmarks.work import RECORD_START
 
 Stages = Sequence[int]
@@ -58,6 +60,38 @@ class DBOS:
 
     def repeat(self, scratch: Scratch, stages: Stages) -> None:
         scratch.launch(self._python, PROGRAMS / "dbos_app.py", RECORD_START, *map(str, stages))
+
+
+class Airflow:
+    """LocalExecutor on its default SQLite database, with the DAG in programs/airflow_dag.py.
+
+    Only the scheduler and the API for tasks run. The DAG is parsed once, so there is no DAG processor.
+    """
+
+    name: ClassVar[str] = "Airflow"
+
+    def __init__(self, venv: Path) -> None:
+        self._airflow = venv / "bin/airflow"
+
+    def repeat(self, scratch: Scratch, stages: Stages) -> None:
+        (scratch.folder / "steps.json").write_text(json.dumps([RECORD_START, list(_steps(stages))]))
+        (scratch.folder / "dags").mkdir()
+        shutil.copy(PROGRAMS / "airflow_dag.py", scratch.folder / "dags")
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            host, port = free.getsockname()
+        scratch.env |= {
+            "AIRFLOW_HOME": str(scratch.folder),
+            "TMPDIR": str(scratch.folder),
+            "AIRFLOW__CORE__LOAD_EXAMPLES": "False",
+            "AIRFLOW__CORE__EXECUTION_API_SERVER_URL": f"http://{host}:{port}/execution/",
+            "AIRFLOW__SCHEDULER__SCHEDULER_IDLE_SLEEP_TIME": "0.05",  # a step would wait up to 1 s
+            "AIRFLOW__WORKERS__EXECUTION_API_TIMEOUT": str(PATIENCE),  # its first answer takes over 5 s
+        }
+        scratch.timed(self._airflow, "db", "migrate")
+        scratch.timed(self._airflow, "dags", "reserialize")
+        scratch.launch(self._airflow, "api-server", "--apps=execution", f"--host={host}", f"--port={port}")
+        scratch.wait_for(lambda: "Uvicorn running" in scratch.log(), "Airflow's API", pause=0.1)
+        scratch.launch(self._airflow, "scheduler", "--skip-serve-logs")
 
 
 def _steps(stages: Stages) -> Iterator[tuple[str, list[str]]]:
