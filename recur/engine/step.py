@@ -21,7 +21,8 @@ from recur.model.run import ProcessRef
 from recur.model.runner import Runner
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
-from recur.store import alerts, attempts, dependencies, meta, migrations, one_offs, runners, runs, schedules
+from recur.store import attempts, meta, migrations, runners, schedules
+from recur.store.agenda import Agenda, agenda
 from recur.store.database import Database
 from recur.store.unit_of_work import ProviderResults, Snapshot, UnitOfWork, unit_of_work
 from recur.structs import replace
@@ -110,23 +111,24 @@ def step(
             has_more |= more_due or len(claimed) == BATCH
             is_contended |= left_due or left_some
             work.flush()
-        has_flow_notes = work.has_dependencies and bool(dependencies.next_notes(db, 1))
+        left = agenda(db, me, queues, work.now)
+        has_flow_notes = left.has_flow_notes and work.has_dependencies
         has_more |= has_flow_notes
         is_contended |= applied.is_contended
-        hooks = claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks else []
+        hooks = (
+            claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks and left.has_hooks else []
+        )
         stops = attempts.to_stop(db, me.id) if running else []
         if work.events:
             runners.TABLE.update(db, [replace(me, seen=work.now)], "seen")
-
-        next_wake, has_peers = _next_wake(work, me, queues, facts), runners.has_peers(db, me.id)
     return StepResult(
         now=work.now,
         starts=starts + hooks,
         stops=stops,
         provider_requests=work.provider_requests,
         events=work.events,
-        next_wake=next_wake,
-        has_peers=has_peers,
+        next_wake=_next_wake(left, facts, work.now),
+        has_peers=left.has_peers,
         has_more=(has_more and not is_contended) or len(hooks) == BATCH,
         has_flow_notes=has_flow_notes,
         is_contended=is_contended,
@@ -142,16 +144,12 @@ def _take_due(work: UnitOfWork, queues: Sequence[str], through: Instant) -> tupl
     return due + answered, len(answered) < len(names)
 
 
-def _next_wake(snapshot: Snapshot, me: Runner, queues: Sequence[str], facts: meta.Facts) -> NextWake:
-    """Runs that are ready by now wait for room, and the end of another run will wake the runner."""
-    db, now = snapshot.db, snapshot.now
-    ready = [runs.next_ready(db, queue, me.host, now) for queue in queues]
-    ready += [one_offs.next_due(db, queue, now) for queue in queues]
-    ready += [each.pause.until for each in facts[meta.PAUSES_OF_ALL] if not each.pause.is_over(now)]
+def _next_wake(left: Agenda, facts: meta.Facts, now: Instant) -> NextWake:
+    resumed = [each.pause.until for each in facts[meta.PAUSES_OF_ALL] if not each.pause.is_over(now)]
     return NextWake(
-        slot=schedules.earliest_due(db, queues),
-        retry=min((time for time in ready if time is not None), default=None),
-        alert=alerts.earliest_due(db),
+        slot=left.slot,
+        retry=min((time for time in (left.ready, *resumed) if time is not None), default=None),
+        alert=left.alert,
         pruning=retention.next_pass(facts[meta.PRUNING], facts[meta.SETTINGS].keep, now),
     )
 

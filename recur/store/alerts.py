@@ -49,6 +49,7 @@ class FailedAlerts(Struct, frozen=True):
 
 
 _REFUSED = "'refused'"  # the channel of those that are kept only to be reported, and never sent
+EARLIEST_DUE = f"SELECT MIN(due) FROM alerts WHERE channel != {_REFUSED}"
 _CHANNELS = (
     "SELECT channel, MIN(kind), MIN(created), MAX(created), MAX(tries),"
     " MIN(CASE WHEN tries = 0 THEN id END),"
@@ -56,11 +57,6 @@ _CHANNELS = (
     f" FROM alerts WHERE channel IN ({{}}) AND channel != {_REFUSED} GROUP BY channel"
 )
 _LEASED = "channel = ? AND notifier = ?"
-
-
-def earliest_due(db: Database) -> Instant | None:
-    due: Instant | None = db.value(f"SELECT MIN(due) FROM alerts WHERE channel != {_REFUSED}")
-    return due
 
 
 def undelivered(db: Database) -> FailedAlerts | None:

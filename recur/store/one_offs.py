@@ -14,7 +14,7 @@ from recur.store.database import Database, SqlCondition, marks
 BOOKED = "state = 'pending' AND lock_state IS NULL"  # spelt as in its index
 UNSCHEDULED = SqlCondition("schedule IS NULL")
 MOST_COUNTED = 100_000
-_IN_QUEUE = f"{BOOKED} AND queue = ? AND in_backlog = FALSE"
+IN_QUEUE = f"{BOOKED} AND queue = ? AND in_backlog = FALSE"
 _SET_ASIDE = f"{BOOKED} AND in_backlog AND queue = ?"
 _NEWEST_COUNTED = 1000
 
@@ -53,19 +53,13 @@ def soonest(db: Database, among: SqlCondition, queues: Sequence[str], limit: int
     ]
 
 
-def next_due(db: Database, queue: str, after: Instant) -> Instant | None:
-    sql = f"SELECT ready_at FROM runs WHERE {_IN_QUEUE} AND ready_at > ? ORDER BY ready_at LIMIT 1"
-    ready_at: Instant | None = db.value(sql, [queue, after])
-    return ready_at
-
-
 def first_due(db: Database, queue: str, now: Instant) -> Run | None:
-    return runs.TABLE.first(db, f"WHERE {_IN_QUEUE} AND ready_at <= ? ORDER BY ready_at", [queue, now])
+    return runs.TABLE.first(db, f"WHERE {IN_QUEUE} AND ready_at <= ? ORDER BY ready_at", [queue, now])
 
 
 def take_due(db: Database, queue: str, now: Instant, limit: int, lock: str | None) -> list[Run]:
     only, values = ("AND lock = ?", [lock]) if lock else ("", [])
-    clauses = f"WHERE {_IN_QUEUE} AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?"
+    clauses = f"WHERE {IN_QUEUE} AND ready_at <= ? {only} ORDER BY ready_at, id LIMIT ?"
     return runs.TABLE.select(db, clauses + db.skip_locked, [queue, now, *values, limit])
 
 

@@ -21,10 +21,6 @@ def _with_dedicated(db: Database, stored: list[Runner]) -> list[Runner]:
     return [runner.knowing(dedicated) for runner in stored]
 
 
-def has_peers(db: Database, runner: str) -> bool:
-    return bool(db.value("SELECT 1 FROM runners WHERE stopped IS NULL AND id <> ? LIMIT 1", [runner]))
-
-
 def up_since(db: Database, since: Instant) -> list[Runner]:
     return TABLE.select(db, "WHERE stopped IS NULL OR stopped >= ? ORDER BY started", [since])
 

@@ -297,12 +297,6 @@ def take_startable(
     return TABLE.select(db, clauses, [queue, host, now, *values, *not_of, limit])
 
 
-def next_ready(db: Database, queue: str, host: str, after: Instant) -> Instant | None:
-    sql = f"SELECT MIN(ready_at) FROM runs WHERE {STARTABLE} AND ready_at > ?"
-    ready_at: Instant | None = db.value(sql, [queue, host, after])
-    return ready_at
-
-
 def running_in(db: Database, queue: str) -> int:
     sql = f"SELECT COUNT(*) FROM runs WHERE state = 'running' AND {_UNSUCCESSFUL} AND queue = ?"
     return int(db.value(sql, [queue]))

@@ -291,14 +291,8 @@ def due_by(
     db: Database, instant: Instant, queues: Sequence[str] | None, limit: int, locking: str = ""
 ) -> list[AnySchedule]:
     """Of those that a runner which serves `queues` can plan."""
-    clauses = f"WHERE due <= ? {_served(queues)} ORDER BY due LIMIT ?{locking}"
+    clauses = f"WHERE due <= ? {served_by(queues)} ORDER BY due LIMIT ?{locking}"
     return select(db, clauses, [instant, *(queues or ()), limit])
-
-
-def earliest_due(db: Database, queues: Sequence[str] | None) -> Instant | None:
-    sql = f"SELECT due FROM schedules WHERE due IS NOT NULL {_served(queues)} ORDER BY due LIMIT 1"
-    due = db.value(sql, queues or ())
-    return due if isinstance(due, int | float) else None  # a hand edit may have made it text
 
 
 def due_times(db: Database) -> Mapping[str, Instant | None]:
@@ -306,7 +300,8 @@ def due_times(db: Database) -> Mapping[str, Instant | None]:
     return dict(db.rows("SELECT name, due FROM schedules"))
 
 
-def _served(queues: Sequence[str] | None) -> str:
+def served_by(queues: Sequence[str] | None) -> str:
+    """A further condition, whose values are the queues."""
     return f"AND (provider_queue IS NULL OR provider_queue IN ({marks(queues)}))" if queues else ""
 
 

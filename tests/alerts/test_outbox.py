@@ -58,7 +58,7 @@ def test_an_alert_is_retried_for_ever_and_none_overtakes_it(world, fail, post, r
     rests = []
     for _ in range(11):
         post.deliver()
-        rests.append(alerts.earliest_due(world.db) - world.now)
+        rests.append(world.db.value(alerts.EARLIEST_DUE) - world.now)
         world.now += rests[-1]
     assert rests == [2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 300]
     assert troubles(world) == [
@@ -72,7 +72,7 @@ def test_an_alert_is_retried_for_ever_and_none_overtakes_it(world, fail, post, r
     fail("b").later("10s")
     post.deliver()
     assert receiver.accepted == []
-    assert alerts.earliest_due(world.db) == world.now + 290
+    assert world.db.value(alerts.EARLIEST_DUE) == world.now + 290
     world.later("290s")
     post.deliver()
     assert receiver.titles() == ["a failed", "b failed"]
@@ -172,7 +172,7 @@ def test_a_refused_alert_blocks_no_later_one_and_is_reported_until_discarded(wor
     receiver.manner = lambda request: 400 if b"a failed" in request.body else 200
     fail("a").later("2s")
     post.deliver()
-    assert alerts.earliest_due(world.db) is None
+    assert world.db.value(alerts.EARLIEST_DUE) is None
     fail("b").later("1h")
     post.deliver()
     assert receiver.titles() == ["b failed"]
@@ -246,7 +246,7 @@ def test_retry_after_is_kept_even_when_more_alerts_come(world, fail, post, recei
     receiver.headers["Retry-After"] = header.replace("date", formatdate(time.time() + 600, usegmt=True))
     fail("a").later("2s")
     post.deliver()
-    retry_at = alerts.earliest_due(world.db)
+    retry_at = world.db.value(alerts.EARLIEST_DUE)
     assert retry_at - world.now == pytest.approx(seconds, abs=60 if header == "date" else 0)
     receiver.manner = 200
     fail("b").now = retry_at - 1
