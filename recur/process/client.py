@@ -38,7 +38,7 @@ from recur.process.system import describe_exit
 
 _POLL_SECONDS = 0.05
 _POLL_SECONDS_PER_KEY = 0.002  # keeps the cost of following many processes to a few percent of a core
-_FLUSH_BYTES = 65536  # so that the supervisor can begin on a long batch
+_FLUSH_BYTES = 8192  # so that the supervisor can begin on a long batch
 _CLOSE_SECONDS = 2
 
 
