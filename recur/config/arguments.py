@@ -6,7 +6,7 @@ from typing import cast
 
 import msgspec
 
-from recur.config.nodes import MAX_DEPTH
+from recur.config.nodes import MAX_DEPTH, Step
 from recur.config.values import read_arg, read_text
 from recur.errors import Invalid
 from recur.model.job import Arguments, Job
@@ -43,7 +43,7 @@ def read_args(args: object, name: str, job: Job) -> Arguments | None:
         raise Invalid(
             f"`args` is a list or a mapping, not {type(args).__name__}", "for one, write [value]", key="args"
         )
-    copy = cast(Arguments, _storable(args, "args", 1))
+    copy = cast(Arguments, _storable(args, ()))
     if not (copy and job.command):
         return copy or None
     if isinstance(copy, dict):
@@ -51,9 +51,9 @@ def read_args(args: object, name: str, job: Job) -> Arguments | None:
     return [str(arg) for arg in copy]
 
 
-def _storable(value: object, place: str, depth: int) -> object:
+def _storable(value: object, place: tuple[Step, ...]) -> object:
     """In plain types, so an enum is its value. json would turn the key 1 into "1", and write NaN."""
-    if depth > MAX_DEPTH:
+    if len(place) >= MAX_DEPTH:
         raise Invalid(f"`args` is nested deeper than the limit of {MAX_DEPTH}", "flatten it", key="args")
     match value:
         case None | bool():
@@ -69,18 +69,18 @@ def _storable(value: object, place: str, depth: int) -> object:
                 raise _not_json(place, f"is {value}")
             return float(value)
         case list() | tuple():
-            return [_storable(item, f"{place}[{index}]", depth + 1) for index, item in enumerate(value)]
+            return [_storable(item, (*place, index)) for index, item in enumerate(value)]
         case Mapping():
             for key in value:
                 if not isinstance(key, str):
                     raise _not_json(place, f"has the key {key!r:.80}")
             return {
-                read_text(str.__str__(key)): _storable(item, f"{place}[{key!r}]", depth + 1)
-                for key, item in value.items()
+                read_text(str.__str__(key)): _storable(item, (*place, key)) for key, item in value.items()
             }
     raise _not_json(place, f"is of type {type(value).__name__}")
 
 
-def _not_json(place: str, what: str) -> Invalid:
+def _not_json(place: tuple[Step, ...], what: str) -> Invalid:
     fix = "use text, numbers, booleans, None, lists and mappings with text keys"
-    return Invalid(f"{place} {what}, which JSON can't hold", fix, key="args")
+    steps = "".join(f"[{step!r}]" for step in place)
+    return Invalid(f"args{steps} {what}, which JSON can't hold", fix, key="args")
