@@ -8,7 +8,7 @@ ensure() {
         echo "Installing recur into .venv" >&2
         [ -x .venv/bin/pip ] || "${PYTHON:-python3}" -m venv .venv
         .venv/bin/pip install --quiet --disable-pip-version-check --no-compile --editable ".${1:+[$1]}"
-        .venv/bin/python -m compileall -qq -j 0 .venv/lib || true # on every core; some packages hold bad files
+        .venv/bin/python -m compileall -qq -j 0 .venv/lib || true # on every core; pip too ignores failures
         cp pyproject.toml "$stamp"
     fi
     PATH="$PWD/.venv/bin:$PATH"

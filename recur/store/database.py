@@ -152,6 +152,10 @@ class Database(ABC):
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         """Add rows to a temporary table. It takes no lock on the state."""
 
+    @abstractmethod
+    def merge(self, table: str, source: str, columns: Sequence[str], key: str, also: Sequence[str]) -> None:
+        """Write each row of a temporary table over the one with its key, also assigning `also`; or add it."""
+
     def migrating(self) -> AbstractContextManager[None]:
         """An exclusive transaction in which tables may be rebuilt."""
         return self.writing()

@@ -271,6 +271,15 @@ class Postgres(Database):
             for row in rows:
                 copy.write_row(row)
 
+    def merge(self, table: str, source: str, columns: Sequence[str], key: str, also: Sequence[str]) -> None:
+        """For a command, which has the state to itself. ON CONFLICT would take about twice as long."""
+        names, is_same = ", ".join(columns), f"{source}.{key} = {table}.{key}"
+        assignments = [f"{column} = {source}.{column}" for column in columns if column != key]
+        self.execute(f"UPDATE {table} SET {', '.join([*assignments, *also])} FROM {source} WHERE {is_same}")
+        # With NOT EXISTS, the INSERT might scan a table that was empty again for each row that it adds.
+        self.execute(f"DELETE FROM {source} USING {table} WHERE {is_same}")
+        self.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM {source}")
+
     def announce(self) -> None:
         self._announced = True
 

@@ -34,7 +34,7 @@ from recur.model.timing import Instant, Slot, Spans, Timing
 from recur.store import jobs
 from recur.store.calendars import DateLists
 from recur.store.database import Database, Row, marks
-from recur.store.table import Codec, Columns, insert_sql, json_codec, on_conflict, upsert_sql
+from recur.store.table import Codec, Columns, json_codec, upsert_sql
 from recur.structs import replace
 
 UNREADABLE = "its stored definition can't be read"
@@ -114,12 +114,11 @@ _COLUMNS = [_RENAMED.get(name, name) for part in _PARTS for name in part.names]
 _PROGRESS_COLUMNS = [*_COLUMNS[: _SLICES[-1].start], "state", "due"]
 _SERIES_AND_CURSOR_COLUMNS = _COLUMNS[_SLICES[1].start : _SLICES[3].stop]
 _SELECT = f"SELECT {', '.join(_COLUMNS)} FROM schedules"
-_COUNT_SAVE = "saves = schedules.saves + 1"  # every UPDATE of a schedule must; see `stamps`
+COUNT_SAVE = "saves = schedules.saves + 1"  # every UPDATE of a schedule must; see `stamps`
 COLUMNS = [*_PROGRESS_COLUMNS, *_DEFINITION.names, "has_variables"]
-ON_CONFLICT = f"{on_conflict(COLUMNS, ['name'])}, {_COUNT_SAVE}"
-_PUT = f"{insert_sql('schedules', COLUMNS)} {ON_CONFLICT}"
+_PUT = f"{upsert_sql('schedules', COLUMNS, ['name'])}, {COUNT_SAVE}"
 _UPDATE_BROKEN = "UPDATE schedules SET {} = ?, {}, fault = ? WHERE name = ?".format(
-    " = ?, ".join(_PROGRESS_COLUMNS[1:]), _COUNT_SAVE
+    " = ?, ".join(_PROGRESS_COLUMNS[1:]), COUNT_SAVE
 )
 
 _BLANKS = {"name": "", "source": Source.FILE, "created": 0, "started_at": 0, "job": ""} | dict.fromkeys(
@@ -231,7 +230,7 @@ def update(db: Database, changes: Iterable[tuple[AnySchedule | None, AnySchedule
         save(db, edited)
     for written, same_shape in rows.items():
         assignments = " = ?, ".join(written)
-        db.execute_many(f"UPDATE schedules SET {assignments} = ?, {_COUNT_SAVE} WHERE name = ?", same_shape)
+        db.execute_many(f"UPDATE schedules SET {assignments} = ?, {COUNT_SAVE} WHERE name = ?", same_shape)
 
 
 def _is_edited(old: AnySchedule, new: AnySchedule) -> bool:

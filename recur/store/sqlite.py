@@ -13,7 +13,7 @@ from recur.model.timing import Instant
 from recur.store import reserve, wakeup
 from recur.store.database import Clock, Database, Row, marks
 from recur.store.suspension import uninterrupted_by_ctrl_z
-from recur.store.table import insert_sql
+from recur.store.table import insert_sql, on_conflict
 
 _PRAGMAS = (
     "PRAGMA synchronous = FULL",
@@ -205,6 +205,11 @@ class SQLite(Database):
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         with self.reading():
             self.execute_many(f"INSERT INTO temp.{table} VALUES ({marks(columns)})", list(rows))
+
+    def merge(self, table: str, source: str, columns: Sequence[str], key: str, also: Sequence[str]) -> None:
+        names, conflict = ", ".join(columns), ", ".join([on_conflict(columns, [key]), *also])
+        # Without a WHERE, ON CONFLICT would be taken for part of a join.
+        self.execute(f"INSERT INTO {table} ({names}) SELECT {names} FROM {source} WHERE TRUE {conflict}")
 
     @contextmanager
     def migrating(self) -> Iterator[None]:

@@ -9,7 +9,6 @@ from recur.model.schedule import Schedule
 from recur.store import events, jobs, labels, missed_slots, schedules
 from recur.store.calendars import DateLists
 from recur.store.database import Database, one_of
-from recur.store.table import on_conflict
 
 
 class _StagedTable:
@@ -27,11 +26,12 @@ class _StagedTable:
         for theirs in one_of(self._owner, list(owners)):
             self._db.execute(f"DELETE FROM {self.name} WHERE {theirs.sql}", theirs.values)
 
-    def write(self, conflict_clause: str = "") -> None:
+    def insert(self) -> None:
         columns = ", ".join(self._columns)
-        # Without a WHERE, SQLite would take ON CONFLICT for part of a join.
-        staged = f"SELECT {columns} FROM {self.name} WHERE TRUE"
-        self._db.execute(f"INSERT INTO {self._table} ({columns}) {staged} {conflict_clause}")
+        self._db.execute(f"INSERT INTO {self._table} ({columns}) SELECT {columns} FROM {self.name}")
+
+    def merge(self, *assignments: str) -> None:
+        self._db.merge(self._table, self.name, self._columns, self._owner, assignments)
 
 
 class Staging:
@@ -68,10 +68,10 @@ class Staging:
 
     def write(self) -> None:
         self._date_lists.write()
-        self._jobs.write(on_conflict(jobs.COLUMNS, ["name"]))
-        self._schedules.write(schedules.ON_CONFLICT)
+        self._jobs.merge()
+        self._schedules.merge(schedules.COUNT_SAVE)
         relabelled = f"SELECT name FROM {self._relabelled.name}"
         self._db.execute(f"DELETE FROM schedule_labels WHERE schedule IN ({relabelled})")
         for table in (self._labels, self._missed_slots, self._events):
-            table.write()
+            table.insert()
         self._db.announce()
