@@ -148,6 +148,25 @@ def revise(
     return revision
 
 
+def unchanged(
+    old: AnySchedule,
+    definition: Definition,
+    source: Source,
+    old_job: Job | None,
+    job: Job,
+    calendars: Mapping[str, Calendar],
+) -> Revision | None:
+    """Its revision, if the definition and the shared job leave the schedule as it is."""
+    if not isinstance(old, Schedule) or old.removed or (old.source, old.definition) != (source, definition):
+        return None
+    if old_job != job and definition.job_from(old_job or Job()) != definition.job_from(job):
+        return None
+    overrides = _surviving_overrides(old, definition, (), calendars)
+    if (old.overrides, old.timing.written) != (overrides, merge.overridden(definition.timing, overrides)):
+        return None
+    return Revision(action=Action.KEPT, schedule=old, previous_next_run=old.next_run)
+
+
 def _as_renamed(revision: Revision, old: AnySchedule, old_name: str) -> Revision:
     schedule = replace(revision.schedule, version=old.version + 1)
     has_own_job = (old.job, schedule.job) == (old_name, schedule.name)
@@ -265,15 +284,11 @@ def _update(
     calendars: Mapping[str, Calendar],
     rebase: bool,
 ) -> Revision:
+    if kept := unchanged(old, definition, source, old_job, work.job(definition.job), calendars):
+        return kept
     changes = _changes(work, old, definition, old_job)
-    changed = [change.key for change in changes]
-    overrides = _surviving_overrides(old, definition, changed, calendars)
+    overrides = _surviving_overrides(old, definition, [change.key for change in changes], calendars)
     written = merge.overridden(definition.timing, overrides)
-    if isinstance(old, Schedule) and not (changed or old.removed):
-        stored = (old.source, old.definition, old.overrides, old.timing.written)
-        if stored == (source, definition, overrides, written):
-            return Revision(action=Action.KEPT, schedule=old, previous_next_run=old.next_run)
-
     schedule = with_definition(old, definition, overrides, old.timing or written)
     schedule = replace(schedule, source=source, removed=False)
     dropped = sorted(

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from itertools import chain
@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from recur.actions import dependencies, rename
 from recur.actions.jobs import JobRevision, revise_jobs
-from recur.actions.revise import Action, Note, Revision, remove, revise
+from recur.actions.revise import Action, Note, Revision, remove, revise, unchanged
 from recur.actions.sync_guards import guard
 from recur.config import permissions, sources
 from recur.config.flags import under_calendars
@@ -238,6 +238,8 @@ class _Merge:
     def drafted(self, actor: Actor) -> AbstractContextManager[None]:
         renaming = self._renaming()
         names = [*self._config.schedules, *(each.name for each in self._unlisted(self._stored))]
+        if not self._has_new_zone_data:
+            self._drafts.assume({each.schedule.name: each for each in self._unchanged(renaming)})
         return self._drafts.prepared(actor, [name for name in names if name not in renaming])
 
     def catch_up(self) -> bool:
@@ -299,6 +301,14 @@ class _Merge:
             jobs=self._job_revisions,
             warnings=[*self._config.warnings, *self._jobs_kept, *lock_clashes(work, listed.values())],
         )
+
+    def _unchanged(self, renaming: Container[str]) -> Iterator[Revision]:
+        config = self._config
+        for name, definition in config.schedules.items():
+            if (old := self._stored.get(name)) and name not in renaming:
+                old_job, job = self._old_jobs.get(old.job), config.jobs[definition.job]
+                if kept := unchanged(old, definition, Source.FILE, old_job, job, config.calendars):
+                    yield kept
 
     def _renaming(self) -> set[str]:
         return {*self._renames.old_names, *self._renames.old_names.values()}

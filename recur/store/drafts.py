@@ -62,11 +62,15 @@ class Drafts(Generic[Outcome]):
         self._staging: Staging | None = None
         self._withdrawn: set[str] = set()  # their rows may still be staged
 
+    def assume(self, outcomes: Mapping[str, Outcome]) -> None:
+        """Of steps that would read and change nothing. They run only if their schedule is saved meanwhile."""
+        self._outcomes |= outcomes
+
     @contextmanager
     def prepared(self, actor: Actor, names: Collection[str]) -> Iterator[None]:
         """Outside any transaction. Each pass drafts again what was saved during the one before."""
         db = self._db
-        drafts = self._draft(actor, names)
+        drafts = self._draft(actor, [name for name in names if name not in self._outcomes])
         is_big = len(drafts) + len(self._edited_jobs) > FEW and db.can_stage()
         with db.staging() if is_big else nullcontext():
             self._staging = Staging(db, self._edited_jobs) if is_big else None
