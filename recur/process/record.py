@@ -125,11 +125,12 @@ class Record(Struct):
         self._write_at(0, _with_checksum(fields))
 
     def save_output(self, capture: Capture) -> None:
-        """Write what is new. The next `save` makes it visible."""
+        """Write what is new, over any texts. The next `save` makes it visible."""
         if capture.size == self.saved:
             return
         self.saving = capture.size
-        if capture.size > self.limit:
+        if capture.size > self.limit or self.texts_size:  # the header must not vouch for what is overwritten
+            self.texts_size = 0
             self.save()
         self._write(self.saved, capture.head[self.saved :])
         if new_bytes := min(capture.size - self.saved, len(capture.tail)):

@@ -263,18 +263,23 @@ def test_output_that_a_filter_prints_after_the_jobs_end_is_kept(new_runner):
     assert (outcome.exit_code, text(outcome)) == (3, "disk full\n")
 
 
-def test_the_exit_status_is_safe_while_the_last_output_is_awaited(new_runner):
+def test_the_outcome_is_safe_while_the_last_output_is_awaited(new_runner):
     runner = new_runner(output_seconds=999)
-    key = runner.start(f"echo $PPID; ({UNTIL_RELEASED}) & exit 3")
+    key = runner.start(f"echo $PPID; ({UNTIL_RELEASED}; echo late; sleep 999) & exit 127")
     supervisor = int(runner.first_line(key))
+    printed = f"{supervisor}\nlate\n"
 
-    def is_saved():
+    def has_saved(condition):
         with suppress(DamagedRecord), open_record(f"{runner.spool}/{runner.owner}/{key}") as record:
-            return record.exit_code
+            return condition(record)
 
-    wait_for(is_saved)
+    wait_for(lambda: has_saved(lambda record: record.exit_code))
+    runner.release()
+    wait_for(lambda: has_saved(lambda record: record.saved == len(printed)))
     kill(supervisor)
-    assert runner.outcome(key).exit_code == 3
+    outcome = runner.outcome(key)
+    assert (outcome.exit_code, text(outcome)) == (127, printed)
+    assert outcome.detail.startswith("status 127 usually means that a program was not found")
 
 
 def test_a_large_batch_with_results_flowing_back(runner, tmp_path):

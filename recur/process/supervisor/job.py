@@ -324,9 +324,9 @@ class JobProcess:
         try:
             try:
                 record.save_output(self.capture)
-                if self._is_reported:
+                if self.finished:
                     record.save_texts(self._texts)
-                    record.complete = True
+                    record.complete = self._is_reported
             finally:
                 record.save()  # the header is rewritten in place, so it fits on a full disk
         except OSError:
