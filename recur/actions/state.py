@@ -137,9 +137,8 @@ def undo_move(work: UnitOfWork) -> move.Move:
     """The original knows nothing of what ran in the copy, so it goes on as a restored backup does."""
     if not (undone := move.MARK.get(work.db)):
         raise wrong_state(f"{work.db.label} has no copy to go back from", "give the original as `db`")
-    move.unmark(work.db)
-    if not work.is_backup:
-        meta.RESTORATION.put(work.db, Restoration(backed_up_at=undone.time))
+    pending = work.restoration if work.is_backup else None
+    transfer.mark_as_outdated(work.db, pending or Restoration(backed_up_at=undone.time))
     return undone
 
 

@@ -1,15 +1,14 @@
 """The mark that `copy-state` leaves on the original, so that no runner repeats the copy's slots there."""
 
-from msgspec import Struct
-
 from recur.errors import ErrorCode, Refused
 from recur.model.timing import Instant
 from recur.store.database import Database
 from recur.store.meta import Fact
+from recur.structs import Stored
 from recur.units import format_utc
 
 
-class Move(Struct, frozen=True):
+class Move(Stored, frozen=True):
     to: str  # the copy's label
     time: Instant
 

@@ -15,6 +15,7 @@ from recur.store import meta, move, schema, tokens
 from recur.store.database import Database, Row, marks
 from recur.store.sqlite import SQLite
 from recur.store.table import insert_sql
+from recur.structs import replace
 
 BATCH_ROWS = 500
 BATCH_BYTES = 4_000_000
@@ -109,15 +110,17 @@ def copy_file(source: Database, path: str) -> None:
 
 
 def mark_as_backup(path: str, made_at: Instant) -> None:
-    """It also leaves WAL mode, in which a reader needs to write in the file's folder.
-
-    The tokens are taken out, since a backup can't know which of them are revoked later.
-    """
+    """It also leaves WAL mode, in which a reader needs to write in the file's folder."""
     with SQLite(path) as backup:
         backup.rows("PRAGMA journal_mode = DELETE")
-        earlier, held = meta.RESTORATION.get(backup), tokens.every(backup)
-        names = {token.name for token in held}
-        names.update(earlier.dropped_tokens if earlier and earlier.is_pending else ())
-        tokens.TABLE.delete(backup, held)
-        move.unmark(backup)
-        meta.RESTORATION.put(backup, Restoration(backed_up_at=made_at, dropped_tokens=tuple(sorted(names))))
+        mark_as_outdated(backup, Restoration(backed_up_at=made_at))
+
+
+def mark_as_outdated(db: Database, restoration: Restoration) -> None:
+    """It misses what happens elsewhere. The tokens are taken out, since any may be revoked there."""
+    earlier, held = meta.RESTORATION.get(db), tokens.every(db)
+    names = {token.name for token in held}
+    names.update(earlier.dropped_tokens if earlier and earlier.is_pending else ())
+    tokens.TABLE.delete(db, held)
+    move.unmark(db)
+    meta.RESTORATION.put(db, replace(restoration, dropped_tokens=tuple(sorted(names))))

@@ -111,5 +111,6 @@ def _undo_copy(*, as_json: bool) -> None:
     else:
         say(
             f"Runners may start on {session.db.label} again. Start none on {undone.to}.\n"
-            "As after a restore, what came due meanwhile will not run, and `recur gaps` lists it."
+            "As after a restore, what came due meanwhile will not run, and `recur gaps` lists it.\n"
+            "Any tokens are revoked; `recur token create` replaces them."
         )
