@@ -45,6 +45,7 @@ class NoRunner(Struct, frozen=True, kw_only=True):
     queue: str | None = None  # set when runners are up, but none serves this queue
     host: str | None = None  # set when only a runner on this host will do
     has_temporary: bool = False  # one is up that ends with its own run
+    moved_to: str | None = None  # the state goes on in this copy, so runners refuse it
 
 
 class SilentRunner(Struct, frozen=True, kw_only=True):

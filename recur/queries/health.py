@@ -28,7 +28,7 @@ from recur.rules import health
 from recur.rules.health import RunFacts, RunnerStatus
 from recur.rules.holds import pause_of_all
 from recur.rules.waiting import WaitReason, wait_reason
-from recur.store import alerts, attempts, hooks, meta, runners, runs, schedules, trouble, wakeup
+from recur.store import alerts, attempts, hooks, meta, move, runners, runs, schedules, trouble, wakeup
 from recur.store.database import Database
 from recur.store.unit_of_work import Snapshot
 from recur.wording import last_line
@@ -63,12 +63,14 @@ def live_runners(db: Database) -> list[Runner]:
 
 
 def state_problems(db: Database, statuses: Sequence[RunnerStatus]) -> list[StateProblem]:
-    refusal, failed = meta.SYNC_REFUSAL.get(db), alerts.undelivered(db)
+    facts = meta.Facts(db, meta.SYNC_REFUSAL, move.MARK)
+    refusal, moved, failed = facts[meta.SYNC_REFUSAL], facts[move.MARK], alerts.undelivered(db)
     refused = SyncRefused(time=refusal.time, cause=refusal.cause) if refusal else None
     undelivered = (
         UndeliveredAlerts(count=failed.count, error=failed.error, fix=failed.fix) if failed else None
     )
-    return [*health.state_problems(statuses, refused, undelivered), *_frozen(db, statuses), *_unkillable(db)]
+    problems = health.state_problems(statuses, refused, undelivered, moved.to if moved else None)
+    return [*problems, *_frozen(db, statuses), *_unkillable(db)]
 
 
 def _frozen(db: Database, statuses: Sequence[RunnerStatus]) -> Iterator[FrozenRunner]:

@@ -174,6 +174,8 @@ def last_output(problem: Problem) -> str:
 def problem_headline(problem: Problem, now: Instant, zone: str = "UTC") -> str:
     """Its cause, less any output."""
     match problem:
+        case NoRunner(moved_to=str(copy)):
+            return f"this state was copied to {copy}, so nothing will run here"
         case NoRunner(has_temporary=True):
             return "only a temporary runner is up, so nothing will run after it ends"
         case NoRunner():
@@ -286,6 +288,8 @@ def problem_fix(problem: Problem) -> str:
     """A command, where one will do."""
     repair = command_if_any(repair_for(problem), "UTC")
     match problem:
+        case NoRunner(moved_to=str()):
+            return f"point RECUR_DB there; or stop the copy's runners, then {program()} copy-state --undo"
         case SilentRunner():
             return f"if it is gone: {repair}"
         case FrozenRunner():

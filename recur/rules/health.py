@@ -121,10 +121,14 @@ def live_runners(statuses: Sequence[RunnerStatus]) -> list[Runner]:
 
 
 def state_problems(
-    runners: Sequence[RunnerStatus], refusal: SyncRefused | None, undelivered: UndeliveredAlerts | None
+    runners: Sequence[RunnerStatus],
+    refusal: SyncRefused | None,
+    undelivered: UndeliveredAlerts | None,
+    moved_to: str | None = None,
 ) -> Iterator[StateProblem]:
     if not live_runners(runners):
-        yield NoRunner(has_temporary=any(status.state is RunnerState.UP for status in runners))
+        has_temporary = any(status.state is RunnerState.UP for status in runners)
+        yield NoRunner(has_temporary=has_temporary, moved_to=moved_to)
     for status in runners:
         if status.state is RunnerState.SILENT:
             runner = status.runner

@@ -123,7 +123,7 @@ class Unrepairable(StrEnum):
 def repair_for(problem: Problem | Paused) -> Repair | None:
     """None where recur has no action that helps."""
     match problem:
-        case NoRunner(queue=queue) | Unserved(queue=queue):
+        case NoRunner(queue=queue, moved_to=None) | Unserved(queue=queue):
             return StartRunner(queue)
         case SilentRunner():
             return ReleaseRunner(problem.runner)

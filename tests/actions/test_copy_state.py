@@ -5,9 +5,13 @@ import pytest
 
 from recur.actions.runs import trigger
 from recur.actions.state import backup, copy_state, undo_move
+from recur.actions.tokens import create_token, revoke_token
 from recur.errors import Refused
 from recur.model.outcome import Output
 from recur.queries import invariants
+from recur.queries.status import status
+from recur.queries.tokens import token_with_secret
+from recur.render.problems import problem_fix, problem_headline
 from recur.store import attempts, meta, runners, schema, transfer, wakeup
 from recur.store.location import open_state
 from tests.support.world import World
@@ -104,6 +108,25 @@ def test_no_runner_repeats_the_copys_slots_on_the_original(world, target, tmp_pa
     assert len(world.at("2027-03-10T04:00Z").work_off()) == 1
 
 
+def test_going_back_revives_no_token_that_the_copy_revoked(world, target, tmp_path):
+    _, secret = create_token(world.session, "leaked")
+    copy_state(world.db, target)
+    with closing(World(target, tmp_path)) as copy:
+        revoke_token(copy.session, "leaked")
+    undo_move(world.session)
+    assert token_with_secret(world.db, secret) is None
+    assert meta.RESTORATION.get(world.db).dropped_tokens == ("leaked",)
+
+
+@on_sqlite
+def test_the_originals_status_names_the_copy(world, target):
+    world.sync("schedules: {a: {every: hour, command: x}}")
+    copy_state(world.db, target)
+    [problem] = status(world.db).problems
+    assert f"was copied to {target}" in problem_headline(problem, world.db.now())
+    assert "RECUR_DB" in problem_fix(problem)
+
+
 def test_a_runner_or_a_running_run_is_refused(world, target):
     world.sync("schedules: {a: {every: 1m, command: x}}")
     world.later("1m").step()
@@ -139,9 +162,11 @@ def test_a_copy_that_fails_leaves_the_target_empty_for_another_try(lived_in, pos
 def test_the_command_shows_no_password(recur, postgres_server):
     recur.sync("schedules: {a: {every: day, start: 2090-01-01, command: 'true'}}")
     url = postgres_server.new_database().replace("recur@", "recur:hunter22@", 1)
+    before = recur.json("status")
     done, again = recur("copy-state", url), recur("copy-state", url, status=1)
     assert done.stdout.startswith("Copied 1 schedule and 0 runs to postgresql://")
     assert "hunter22" not in done.stdout + again.stderr
     refused = recur("run", "--once", status=1).stderr
     assert "was copied to postgresql://" in refused and "hunter22" not in refused
-    assert recur.json("status", env={"RECUR_DB": url}) == recur.json("status")
+    assert "hunter22" not in recur("status").stdout
+    assert recur.json("status", env={"RECUR_DB": url}) == before
