@@ -197,7 +197,7 @@ def _write(
     return merge
 
 
-class _Findings(Struct):
+class _MergeSummary(Struct):
     """Gathered as each schedule is merged, so that no revision has to be gone through under the lock."""
 
     errors: dict[str, Diagnostic] = field(default_factory=dict)  # by schedule
@@ -233,7 +233,7 @@ class _Merge:
             guard(copy.config, self._stored.values(), old_jobs, self._last)
         self._renames = find_renames(copy.config, self._stored, old_jobs)
         self._linked = dependencies.linked_timings(copy.config, self._stored, self._renames.old_names)
-        self._findings = _Findings()
+        self._summary = _MergeSummary()
 
     def drafted(self, actor: Actor) -> AbstractContextManager[None]:
         renaming = self._renaming()
@@ -265,16 +265,16 @@ class _Merge:
 
         unlisted = self._unlisted(current)
         self._revisions = self._drafts.apply(work, [*config.schedules, *(each.name for each in unlisted)])
-        findings = self._findings
-        if findings.errors:
-            raise InvalidFile(findings.errors.values())
+        summary = self._summary
+        if summary.errors:
+            raise InvalidFile(summary.errors.values())
         self._dynamic = [each for each in unlisted if each.source is Source.DYNAMIC]
 
         rename.carry_runs(work, old_names)
         kept_jobs = self._write_jobs(work)
-        self._realign(work, findings.changed)
-        dependencies.link(work, self._linked, findings.changed, old_names)
-        if findings.has_calendar_edit:
+        self._realign(work, summary.changed)
+        dependencies.link(work, self._linked, summary.changed, old_names)
+        if summary.has_calendar_edit:
             work.flush()
             calendars.delete_unused(db)
         of_dynamic = (work.job_or_default(each.job, each) for each in self._dynamic)
@@ -319,10 +319,10 @@ class _Merge:
         return [stored[name] for name in names if not stored[name].removed]
 
     def _step(self, work: UnitOfWork, name: str) -> Revision | None:
-        self._findings.errors.pop(name, None)  # an earlier draft's
+        self._summary.errors.pop(name, None)  # an earlier draft's
         revision = self._merge_one(work, name)
         if revision and revision.action is not Action.KEPT:
-            self._findings.add(revision, self._stored)
+            self._summary.add(revision, self._stored)
         return revision
 
     def _merge_one(self, work: UnitOfWork, name: str) -> Revision | None:
@@ -342,7 +342,7 @@ class _Merge:
                     renamed_from=(self._renames.old_names if old else config.renamed_from).get(name),
                 )
             except Invalid as error:
-                self._findings.errors[name] = Diagnostic(*config.places[name], error.cause, error.fix)
+                self._summary.errors[name] = Diagnostic(*config.places[name], error.cause, error.fix)
                 return None
         elif old and not old.removed and old.source is Source.FILE:
             return remove(work, old, work.unfinished_of(name), "sync")
@@ -372,7 +372,7 @@ class _Merge:
             edited=self._edited_jobs,
             kept=kept,
             renamed=rename.renamed_jobs(self._config, self._stored, self._renames.old_names),
-            reported=self._findings.own_jobs,
+            reported=self._summary.own_jobs,
         )
         return kept
 

@@ -111,12 +111,12 @@ def step(
             has_more |= more_due or len(claimed) == BATCH
             is_contended |= left_due or left_some
             work.flush()
-        left = agenda(db, me, queues, work.now)
-        has_flow_notes = left.has_flow_notes and work.has_dependencies
+        to_do = agenda(db, me, queues, work.now)
+        has_flow_notes = to_do.has_flow_notes and work.has_dependencies
         has_more |= has_flow_notes
         is_contended |= applied.is_contended
         hooks = (
-            claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks and left.has_hooks else []
+            claim.claim_hooks(work, me, settings, BATCH, new_key) if scope.hooks and to_do.has_hooks else []
         )
         stops = attempts.to_stop(db, me.id) if running else []
         if work.events:
@@ -127,8 +127,8 @@ def step(
         stops=stops,
         provider_requests=work.provider_requests,
         events=work.events,
-        next_wake=_next_wake(left, facts, work.now),
-        has_peers=left.has_peers,
+        next_wake=_next_wake(to_do, facts, work.now),
+        has_peers=to_do.has_peers,
         has_more=(has_more and not is_contended) or len(hooks) == BATCH,
         has_flow_notes=has_flow_notes,
         is_contended=is_contended,
@@ -144,12 +144,12 @@ def _take_due(work: UnitOfWork, queues: Sequence[str], through: Instant) -> tupl
     return due + answered, len(answered) < len(names)
 
 
-def _next_wake(left: Agenda, facts: meta.Facts, now: Instant) -> NextWake:
+def _next_wake(to_do: Agenda, facts: meta.Facts, now: Instant) -> NextWake:
     resumed = [each.pause.until for each in facts[meta.PAUSES_OF_ALL] if not each.pause.is_over(now)]
     return NextWake(
-        slot=left.slot,
-        retry=min((time for time in (left.ready, *resumed) if time is not None), default=None),
-        alert=left.alert,
+        slot=to_do.slot,
+        retry=min((time for time in (to_do.ready, *resumed) if time is not None), default=None),
+        alert=to_do.alert,
         pruning=retention.next_pass(facts[meta.PRUNING], facts[meta.SETTINGS].keep, now),
     )
 

@@ -129,7 +129,7 @@ class Record(Struct):
         if capture.size == self.saved:
             return
         self.saving = capture.size
-        if capture.size > self.limit or self.texts_size:  # the header must not vouch for what is overwritten
+        if capture.size > self.limit or self.texts_size:  # readers must know what is being overwritten
             self.texts_size = 0
             self.save()
         self._write(self.saved, capture.head[self.saved :])

@@ -1,4 +1,4 @@
-"""The public form of schedules and runners. What `records.py` says of a run's holds for these too."""
+"""The public form of schedules and runners. The rules in `records.py` apply to these too."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -90,7 +90,7 @@ class Holdups:
         return self._upstreams.holdup(run, schedule.timing) if schedule and schedule.timing else None
 
     def _blocker(self, run: Run) -> Run | None:
-        """Or one further up, if those between only follow, and so have the same holdup."""
+        """The run that holds it up, or one further up with the same holdup, if those between only follow."""
         if run.blocker and run.blocker not in self._blockers:
             self._blockers[run.blocker] = None
             self._blockers |= self._chain_from(run.blocker)

@@ -47,7 +47,7 @@ def agenda(db: Database, runner: Runner, queues: Sequence[str], now: Instant) ->
 
 
 def _answers(db: Database, queries: Sequence[Query]) -> list[object]:
-    """Each gives one value, or none."""
+    """The one value of each query, or None if it has no row."""
     answers: list[object] = []
     for start in range(0, len(queries), _MOST_QUERIES):
         texts, values = zip(*queries[start : start + _MOST_QUERIES], strict=True)
@@ -56,5 +56,5 @@ def _answers(db: Database, queries: Sequence[Query]) -> list[object]:
 
 
 def _earliest(values: Iterable[object]) -> Instant | None:
-    """A hand edit may have made one text."""
+    """Ignores text, which a hand edit may have left in place of a time."""
     return min((value for value in values if isinstance(value, int | float)), default=None)

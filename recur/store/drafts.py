@@ -63,7 +63,7 @@ class Drafts(Generic[Outcome]):
         self._withdrawn: set[str] = set()  # their rows may still be staged
 
     def assume(self, outcomes: Mapping[str, Outcome]) -> None:
-        """Of steps that would read and change nothing. They run only if their schedule is saved meanwhile."""
+        """For steps with no query and no change. Such a step runs only if its schedule is saved meanwhile."""
         self._outcomes |= outcomes
 
     @contextmanager

@@ -117,7 +117,7 @@ def mark_as_backup(path: str, made_at: Instant) -> None:
 
 
 def mark_as_outdated(db: Database, restoration: Restoration) -> None:
-    """It misses what happens elsewhere. The tokens are taken out, since any may be revoked there."""
+    """For a state that goes on elsewhere. Its tokens are deleted, since any may be revoked there."""
     earlier, held = meta.RESTORATION.get(db), tokens.every(db)
     names = {token.name for token in held}
     names.update(earlier.dropped_tokens if earlier and earlier.is_pending else ())

@@ -243,7 +243,7 @@ class Shifted(Slots):
         return self._kept.tally(slot, last)
 
     def _first_kept(self, instant: Slot) -> Slot | None:
-        """Where every slot moves, a search of 50 years finds none. That answer stands for the next ten."""
+        """If a search of 50 years finds none, it is not repeated for instants in the first ten of them."""
         if instant in self._none_kept_from:
             return None
         if (kept := self._kept.first(instant)) is None:
