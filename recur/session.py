@@ -13,6 +13,7 @@ from recur.errors import ErrorCode, ProviderFailed, RecurError, Refused
 from recur.model.event import Actor
 from recur.model.provider import ProviderRequest, ProviderResult, RequestKey
 from recur.model.timing import Instant
+from recur.store import move
 from recur.store.database import Database, WriteAttempted
 from recur.store.location import locate, open_state
 from recur.store.sqlite import SQLite
@@ -127,6 +128,8 @@ def _transact(session: Session, act: Callable[[UnitOfWork], Result], *, is_rehea
                 if not work.provider_requests:
                     raise
             work.dry_run |= bool(work.provider_requests)
+            if not work.dry_run:
+                move.require_unmoved(db)  # last, since an action may take the mark off
             if session.confirm and not work.provider_requests:
                 session.confirm(result)
         if not work.provider_requests:

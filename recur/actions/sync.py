@@ -28,7 +28,7 @@ from recur.rules.renames import find_renames
 from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
 from recur.session import Session, look, transaction
-from recur.store import calendars, jobs, meta, one_offs, runs, schedules
+from recur.store import calendars, jobs, meta, move, one_offs, runs, schedules
 from recur.store.database import Database
 from recur.store.drafts import Drafts
 from recur.store.unit_of_work import Snapshot, UnitOfWork, unit_of_work
@@ -124,6 +124,7 @@ def _data_versions() -> tuple[str, ...]:
 def sync_for_runner(session: Session, path: str) -> RunnerSync:
     """A refusal is recorded and returned: the runner goes on with what is stored."""
     db = session.db
+    move.require_unmoved(db)
     last = meta.SYNCED_FILE.get(db) or SyncedFile(path=path)
     fingerprint: str | None = sources.fingerprint(path, last.includes)
     is_unchanged = (fingerprint, _data_versions()) == (last.fingerprint, last.data)

@@ -1,4 +1,4 @@
-"""The mark that `copy-state` leaves on the original, so that no runner repeats the copy's slots there."""
+"""The mark that `copy-state` leaves on the original, so that nothing runs or is booked there by mistake."""
 
 from recur.errors import ErrorCode, Refused
 from recur.model.timing import Instant

@@ -5,6 +5,7 @@ import pytest
 
 from recur.actions.runs import trigger
 from recur.actions.state import backup, copy_state, undo_move
+from recur.actions.sync import sync_for_runner
 from recur.actions.tokens import create_token, revoke_token
 from recur.errors import Refused
 from recur.model.outcome import Output
@@ -94,7 +95,13 @@ def test_no_runner_repeats_the_copys_slots_on_the_original(world, target, tmp_pa
     world.at("2027-03-10T01:30Z").work_off()
     world.stop_runner()
     copy_state(world.db, target)
-    for refused in (world.arrive, lambda: copy_state(world.db, str(tmp_path / "second.db"))):
+    for refused in (
+        world.arrive,
+        world.sync,
+        lambda: trigger(world.session, "a"),
+        lambda: sync_for_runner(world.session, world.file),
+        lambda: copy_state(world.db, str(tmp_path / "second.db")),
+    ):
         with pytest.raises(Refused, match=f"was copied to {target}"):
             refused()
     for location in (target, backup(world.db, str(tmp_path / "backup.db"))):
