@@ -39,6 +39,7 @@ class LogLine(Struct, frozen=True, kw_only=True):
     kind: str
     level: Level
     schedule: str | None = None
+    job: str | None = None  # of a run that has no schedule
     run: int | None = None
     actor: str = ""
     message: str
@@ -52,6 +53,7 @@ class LogLine(Struct, frozen=True, kw_only=True):
             kind=event.kind,
             level=event.level,
             schedule=event.schedule,
+            job=event.job if event.run else None,
             run=event.run,
             actor=event.actor,
             message=addressed(event.message),
@@ -191,7 +193,8 @@ class Log:
     def _format_line(self, line: LogLine, text: str | None = None) -> str:
         if self._format is LogFormat.JSON:
             return json.dumps(asdict(line) | {"time": format_utc(line.time)})
-        text = text or printable(f"{line.schedule}: {line.message}" if line.schedule else line.message)
+        name = line.schedule or line.job
+        text = text or printable(f"{name}: {line.message}" if name else line.message)
         if self._to_journal:
             return f"<{_SYSLOG_PRIORITIES[line.level]}>{text}"
         return f"{time.strftime('%Y-%m-%dT%H:%M:%SZ', time.gmtime(line.time))} {line.level:7} {text}"

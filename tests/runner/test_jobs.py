@@ -37,6 +37,11 @@ def test_rows_from_the_field(site):
     assert site.held("piped") and "\033" not in runner.log.read_text()
 
 
+def test_the_log_names_the_job_of_a_run_with_no_schedule(site):
+    site.define("jobs: {remind: {command: 'true'}}")
+    site.says(site.runner(), f"remind: run {site.trigger('remind')} succeeded")
+
+
 def test_a_flood_of_output_is_bounded_and_holds_up_no_other_job(site):
     site.define("""
         schedules:
