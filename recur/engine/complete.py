@@ -11,7 +11,7 @@ from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
 from recur.model.outcome import Ending, Outcome, Output
 from recur.model.run import Attempt, HookCall, LockState, ProcessRef, Reason, Run, RunState
-from recur.rules.conditions import Answer, answer_of, as_last_check, is_fresh, left_unretried
+from recur.rules.conditions import Answer, answer_of, as_last_check, is_fresh, left_unretried, why_no_fails
 from recur.store import attempts, events, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -123,11 +123,11 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
                 if failed := left_unretried(run, tried[run.id], answer):
                     changed_runs.append(_forgo_retry(work, run, ended, failed))
                     continue
-                ended = as_last_check(run, ended, answer)
+                ended = as_last_check(run, tried[run.id], ended, answer)
             closed.append(ended)
             outputs.append((run.id, ended.key, outcome.output))
             if not attempt.released or _is_late_success(run, ended):
-                changed_runs.append(_end_attempt(work, run, ended, outcome.output))
+                changed_runs.append(_end_attempt(work, run, tried[run.id], ended, outcome.output))
     runs.save(db, changed_runs)
     attempts.TABLE.update(db, closed, *_CLOSING_COLUMNS)
     attempts.put_outputs(db, outputs)
@@ -208,7 +208,9 @@ def _reason_of(
     return None if outcome.succeeded else Reason(outcome.ending), detail
 
 
-def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -> Run:
+def _end_attempt(
+    work: UnitOfWork, run: Run, tried: Sequence[Attempt], attempt: Attempt, output: Output
+) -> Run:
     """The run is finished, or pending for a retry. The caller writes it."""
     assert attempt.ended is not None
     schedule, job = work.loaded(run.schedule), work.next_job_of(run)
@@ -225,7 +227,7 @@ def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -
         return finish_run(
             work, run, RunState.CANCELLED, run.stop_reason, blocker=run.blocker, attempt=attempt
         )
-    if attempt.reason is Reason.CONDITION and not run.condition_deadline:
+    if attempt.reason is Reason.CONDITION and not why_no_fails(run, tried):
         work.emit_for(run, EventKind.RUN_SKIPPED, "skipped: its condition was not met", Level.INFO, **facts)
         return finish_run(work, run, RunState.SKIPPED, Reason.CONDITION)
     if delay is None or attempt.reason is Reason.CONDITION:

@@ -250,9 +250,9 @@ class ExplanationText:
             yield from self._running(report, last)
         elif last and run.state is RunState.SUCCEEDED:
             yield f"{self._started(run, last)}, and succeeded {_took(last, self._now)}."
-        elif run.state is RunState.FAILED and run.reason is Reason.CONDITION:
+        elif last and run.state is RunState.FAILED and run.reason is Reason.CONDITION:
             when = self._local(run.ended or 0)
-            yield f"Run {run.id} failed at {when}: its `only_if` still said no when its `wait` ran out."
+            yield f"Run {run.id} failed at {when}: its `only_if` said no, and {last.detail}."
         elif last and run.state is RunState.FAILED:
             yield f"{self._started(run, last)}, and failed {_took(last, self._now)} ({attempt_ending(last)})."
             if report.is_released:

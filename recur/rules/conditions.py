@@ -52,11 +52,20 @@ def left_unretried(run: Run, tried: Sequence[Attempt], answer: Answer) -> Attemp
     return replace(earlier[-1], detail="; ".join(filter(None, [detail, _NOT_RETRIED])) + note + path)
 
 
-def as_last_check(run: Run, check: Attempt, answer: Answer) -> Attempt:
+def why_no_fails(run: Run, tried: Sequence[Attempt]) -> str | None:
+    """None if a no only skips the run. It never does so to a job that began and did not succeed."""
+    if run.condition_deadline:
+        return "its `wait` ran out"
+    last = next((each for each in reversed(tried) if not each.is_check), None)
+    if last and last.reason and last.number <= run.attempts_before_requeue:
+        return f"the work of attempt {last.number} is still unfinished"
+    return None
+
+
+def as_last_check(run: Run, tried: Sequence[Attempt], check: Attempt, answer: Answer) -> Attempt:
     """With the reason for which the job was not started."""
     if answer is Answer.NO:
-        detail = "its `wait` ran out" if run.condition_deadline else None
-        return replace(check, reason=Reason.CONDITION, detail=detail, result=None)
+        return replace(check, reason=Reason.CONDITION, detail=why_no_fails(run, tried), result=None)
     if answer is Answer.NONE:
         detail = "its `only_if` returned None, where it must return True or False"
         return replace(check, reason=Reason.START, detail=detail)

@@ -82,17 +82,44 @@ def test_a_no_before_a_retry_leaves_the_run_failed(world):
         assert "exit 3: not retried, since its `only_if` said no" in text
 
 
-def test_a_no_after_a_failed_check_or_a_requeue_skips_the_run(world):
+def test_a_no_after_a_failed_check_skips_the_run(world):
     hourly(world, more="retry: 1")
     world.end(code=2)
     world.later("30s").work_off(code=1)
-    world.at("2027-03-10T02:00Z").step()
+    assert world.runs()[0].state == "skipped"
+
+
+def test_a_no_after_a_requeue_leaves_the_failure_standing(world):
+    world.sync("""
+        schedules:
+          a: {every: hour, command: work, only_if: check}
+          b: {every: hour, after: a, command: report}
+    """)
+    world.at("2027-03-10T01:00Z").step()
     world.end()
     world.end(code=3)
-    world.later("30s").work_off(code=1)
-    runs.requeue(world.session, [world.runs()[1].id])
+    (run,) = world.runs("a")
+    for _ in range(2):
+        runs.requeue(world.session, [run.id])
+        world.work_off(code=1)
+        assert (world.run(run.id).state, world.runs("b")[0].state) == ("failed", "blocked")
+        assert [gap.repair for gap in gaps(world.db)] == [Requeue((run.id,))]
+    verdict, about_run, *_ = ExplanationText(explain(world.db, "a")).body
+    assert verdict.endswith("did not run again.")
+    assert about_run.endswith("its `only_if` said no, and the work of attempt 1 is still unfinished.")
+    runs.requeue(world.session, [run.id])
+    world.work_off()
+    assert [run.state for run in world.runs()] == ["succeeded", "succeeded"]
+
+
+@pytest.mark.parametrize("codes", [[1], [2], [0, 0]], ids=["skipped", "its check failed", "succeeded"])
+def test_a_no_after_a_requeue_skips_a_run_that_left_nothing_unfinished(world, codes):
+    hourly(world)
+    for code in codes:
+        world.end(code=code)
+    runs.requeue(world.session, [world.runs()[0].id], force=True)
     world.work_off(code=1)
-    assert [run.state for run in world.runs()] == ["skipped", "skipped"]
+    assert world.runs()[0].state == "skipped"
 
 
 @pytest.mark.parametrize(
@@ -168,7 +195,7 @@ def test_a_yes_that_no_runner_took_up_in_time_is_asked_again(world):
 
 @pytest.mark.parametrize(
     ("only_if", "words"),
-    [("check", "was skipped at"), ("{command: check, wait: 1m}", "when its `wait` ran out")],
+    [("check", "was skipped at"), ("{command: check, wait: 1m}", "and its `wait` ran out")],
 )
 def test_why_does_not_take_a_check_for_the_job(world, only_if, words):
     hourly(world, only_if)
