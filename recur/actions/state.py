@@ -18,7 +18,6 @@ from recur.store import alerts, attempts, hooks, meta, move, runners, transfer
 from recur.store.database import Database
 from recur.store.location import is_url, locate, open_state
 from recur.store.unit_of_work import UnitOfWork
-from recur.structs import replace
 from recur.units import plural
 from recur.wording import program
 
@@ -113,8 +112,7 @@ def copy_state(source: Database, location: str, *, force: bool = False) -> Copie
             with source.reading():
                 counts = transfer.copy(source, target)
             # Only this host can see that they are dead. Elsewhere they would be taken for silent.
-            ended = [replace(runner, stopped=runner.seen) for runner in runners.unstopped(target)]
-            runners.TABLE.update(target, ended, "stopped")
+            runners.mark_all_stopped(target)
         on_failure.pop_all()
     return Copied(target.label, counts, is_marked)
 

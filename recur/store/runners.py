@@ -49,3 +49,8 @@ def hand_over(db: Database, dead: str, adopter: str) -> None:
 
 def set_fingerprint(db: Database, runner: str, fingerprint: str | None) -> None:
     db.execute("UPDATE runners SET fingerprint = ? WHERE id = ?", [fingerprint, runner])
+
+
+def mark_all_stopped(db: Database) -> None:
+    """As of when each was last seen. For a copy of a state, on which none of them ever ran."""
+    db.execute("UPDATE runners SET stopped = seen WHERE stopped IS NULL")

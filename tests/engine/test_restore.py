@@ -15,7 +15,7 @@ from recur.queries import invariants
 from recur.queries.gaps import gaps
 from recur.queries.selector import Selector
 from recur.queries.tokens import token_with_secret
-from recur.store import alerts
+from recur.store import alerts, runners
 from recur.store.location import open_state
 from tests.support.waiting import eventually
 from tests.support.world import World, backfill, short
@@ -209,6 +209,14 @@ def test_what_gaps_prints_runs_it_when_pasted(recur, tmp_path):
     recur("run", "--once")
     assert (tmp_path / "boots").read_text() == "\n"
     assert (tmp_path / "ticks").read_text() == "\n" * tick["count"]
+
+
+def test_a_runner_that_was_up_at_the_backup_is_not_taken_for_one_that_died(world, restore):
+    world.sync(HOURLY)
+    world.step()
+    restored = restore()("1h")
+    pause(restored.session, Selector(("job",)))
+    assert (runners.unstopped(restored.db), runners.last_stopped(restored.db).stopped) == ([], world.now)
 
 
 def test_no_token_comes_back_with_a_backup(world, restore):
