@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ClassVar, Self
 
 from msgspec import Struct
@@ -150,11 +150,15 @@ class Database(ABC):
 
     @abstractmethod
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        """Add rows to a temporary table. It takes no lock on the state."""
+        """Add rows in bulk. For a temporary table, it takes no lock on the state."""
 
     @abstractmethod
     def merge(self, table: str, source: str, columns: Sequence[str], key: str, also: Sequence[str]) -> None:
         """Write each row of a temporary table over the one with its key, also assigning `also`; or add it."""
+
+    def filling(self, table: str) -> AbstractContextManager[None]:
+        """In a transaction that fills a table. Its foreign keys may be checked only at the end."""
+        return nullcontext()
 
     def migrating(self) -> AbstractContextManager[None]:
         """An exclusive transaction in which tables may be rebuilt."""

@@ -45,11 +45,11 @@ _COPY_RUNS = """
     INSERT INTO new_runs (id, schedule, series, job, slot, origin, created,
         number, since, missed, state, reason, blocker, lock, lock_state,
         queue, host, always_queue, ready_at, attempts, attempts_before_requeue, stop_reason, ended)
-    SELECT id, (SELECT name FROM schedules WHERE name = schedule), series, job, slot, origin, created,
+    SELECT id, known.name, series, job, slot, origin, created,
         number, since, missed, state, reason, blocker, lock,
         CASE line WHEN 'turn' THEN 'holding' WHEN 'held' THEN 'paused' ELSE line END,
         queue, host, patient, ready, attempts, renewed, stop, ended
-    FROM runs
+    FROM runs LEFT JOIN (SELECT name FROM schedules) known ON known.name = schedule
 """
 _HAS_SCHEDULE = "schedule IN (SELECT name FROM schedules)"
 
@@ -77,9 +77,10 @@ def migrate(db: Database) -> None:
         schema.create_table(db, table)
         schema.create_indexes(db, table)
     slotted = "FROM runs WHERE origin <> 'trigger' AND schedule IS NOT NULL"
-    db.execute(
-        f"INSERT INTO claims SELECT schedule, series, slot, id {slotted} ORDER BY schedule, series, slot"
-    )
+    with db.filling("claims"):
+        db.execute(
+            f"INSERT INTO claims SELECT schedule, series, slot, id {slotted} ORDER BY schedule, series, slot"
+        )
     schema.create_indexes(db, "claims")
 
     for table in ("failures", "episodes"):
@@ -131,7 +132,8 @@ def _rebuilding(db: Database, table: str, *, has_ids: bool = False, old: str | N
     """The body fills new_TABLE, which then takes the old table's place."""
     last_id = db.last_id_issued(old or table) if has_ids else None
     schema.create_table(db, table, f"new_{table}")
-    yield
+    with db.filling(f"new_{table}"):
+        yield
     db.execute(f"DROP TABLE {old or table}{' CASCADE' if db.shared else ''}")
     db.execute(f"ALTER TABLE new_{table} RENAME TO {table}")
     schema.create_indexes(db, table)

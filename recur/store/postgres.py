@@ -266,10 +266,24 @@ class Postgres(Database):
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         with (
             self._translating_errors(),
-            self.connection.cursor().copy(f"COPY {table} FROM STDIN".encode()) as copy,
+            self.connection.cursor().copy(f"COPY {table} ({', '.join(columns)}) FROM STDIN".encode()) as copy,
         ):
             for row in rows:
                 copy.write_row(row)
+
+    @contextmanager
+    def filling(self, table: str) -> Iterator[None]:
+        """A key that is added afterwards is checked by one join, not by a query for each row."""
+        keys = self.rows(
+            "SELECT quote_ident(conname), pg_get_constraintdef(oid) FROM pg_constraint"
+            " WHERE conrelid = ?::regclass AND contype = 'f'",
+            [table],
+        )
+        for name, _ in keys:
+            self.execute(f"ALTER TABLE {table} DROP CONSTRAINT {name}")
+        yield
+        for name, definition in keys:
+            self.execute(f"ALTER TABLE {table} ADD CONSTRAINT {name} {definition}")
 
     def merge(self, table: str, source: str, columns: Sequence[str], key: str, also: Sequence[str]) -> None:
         """For a command, which has the state to itself. ON CONFLICT would take about twice as long."""

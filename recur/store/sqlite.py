@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from recur.errors import ErrorCode, Refused, Unavailable
 from recur.model.timing import Instant
 from recur.store import reserve, wakeup
-from recur.store.database import Clock, Database, Row, marks
+from recur.store.database import Clock, Database, Row
 from recur.store.suspension import uninterrupted_by_ctrl_z
 from recur.store.table import insert_sql, on_conflict
 
@@ -204,7 +204,7 @@ class SQLite(Database):
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         with self.reading():
-            self.execute_many(f"INSERT INTO temp.{table} VALUES ({marks(columns)})", list(rows))
+            self.execute_many(insert_sql(table, columns), list(rows))
 
     def merge(self, table: str, source: str, columns: Sequence[str], key: str, also: Sequence[str]) -> None:
         names, conflict = ", ".join(columns), ", ".join([on_conflict(columns, [key]), *also])

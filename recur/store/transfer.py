@@ -14,7 +14,6 @@ from recur.model.timing import Instant
 from recur.store import meta, move, schema, tokens
 from recur.store.database import Database, Row, marks
 from recur.store.sqlite import SQLite
-from recur.store.table import insert_sql
 from recur.structs import replace
 
 BATCH_ROWS = 500
@@ -62,22 +61,17 @@ def copy(source: Database, target: Database) -> dict[str, int]:
 
 
 def _copy_table(source: Database, target: Database, table: TableInfo) -> int:
-    insert = insert_sql(table.name, list(table.types))
-    is_flag = [type_ == "BOOLEAN" for type_ in table.types.values()]
     count = 0
-    for rows in batches(source, table):
-        if any(is_flag):  # SQLite has only 0 and 1, which PostgreSQL won't take for booleans
-            rows = [
-                tuple(bool(v) if flag else v for v, flag in zip(row, is_flag, strict=True)) for row in rows
-            ]
-        try:
-            target.execute_many(insert, rows)
-        except target.data_errors as error:  # its message would quote the row
-            raise Refused(
-                f"a row of `{table.name}` does not fit {target.label}: {type(error).__name__}",
-                "`recur doctor` shows what is damaged",
-            ) from None
-        count += len(rows)
+    try:
+        with target.filling(table.name):
+            for rows in batches(source, table):
+                target.load(table.name, list(table.types), rows)
+                count += len(rows)
+    except target.data_errors as error:  # its message would quote the row
+        raise Refused(
+            f"a row of `{table.name}` does not fit {target.label}: {type(error).__name__}",
+            "`recur doctor` shows what is damaged",
+        ) from None
     if table.has_serial_id and (last := source.last_id_issued(table.name)):
         target.issue_ids_after(table.name, last)
     return count
