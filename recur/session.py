@@ -2,8 +2,8 @@
 
 import os
 import pwd
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -38,6 +38,17 @@ class Session(Struct, frozen=True):
 
 def open_session(location: str | None, *, create: bool = False, actor: Actor | None = None) -> Session:
     return Session(open_state(locate(location), create=create, preview=True), actor or this_user())
+
+
+@contextmanager
+def scratch_session() -> Iterator[Session]:
+    """An empty state that leaves no trace."""
+    from tempfile import TemporaryDirectory  # slow to import, and seldom needed
+
+    with TemporaryDirectory(prefix="recur-") as folder:
+        session = open_session(os.path.join(folder, "state.db"), create=True)
+        with session.db:
+            yield session
 
 
 def this_host() -> str:

@@ -23,11 +23,11 @@ from recur.model.definition import Config, SyncedFile, SyncRefusal
 from recur.model.event import Actor, EventKind, Level
 from recur.model.job import Job, Overlap
 from recur.model.schedule import AnySchedule, Schedule, Source
-from recur.model.timing import Instant
+from recur.model.timing import Instant, Timing
 from recur.rules.renames import find_renames
 from recur.rules.reposition import Mode
 from recur.rules.surprises import LockClash, first_clash
-from recur.session import Session, look, transaction
+from recur.session import Session, look, scratch_session, transaction
 from recur.store import calendars, jobs, meta, move, one_offs, runs, schedules
 from recur.store.database import Database
 from recur.store.drafts import Drafts
@@ -174,6 +174,26 @@ def sync(
     with planned.drafted(session.actor):
         merge = _write(session, planned, begin, dry_run=dry_run)
     return merge.plan()
+
+
+def first_sync(
+    opened: Callable[..., AbstractContextManager[Session]], copy: FileCopy, *, dry_run: bool = False
+) -> Plan:
+    """Create the state, unless the file is refused or this is a dry run."""
+    config = copy.config
+    # A file that was read can be refused only for a timing with nothing left, so just those are tried out.
+    tried = {name: each for name, each in config.schedules.items() if dry_run or _may_have_ended(each.timing)}
+    if tried or dry_run:
+        with scratch_session() as session:
+            plan = sync(session, replace(copy, config=replace(config, schedules=tried)), dry_run=True)
+        if dry_run:
+            return plan
+    with opened(create=True) as session:
+        return sync(session, copy)
+
+
+def _may_have_ended(timing: Timing) -> bool:
+    return bool(timing.until or timing.rrule or timing.provider)
 
 
 def look_past_sync(session: Session, copy: FileCopy, read: Callable[[Snapshot], Seen]) -> tuple[Plan, Seen]:

@@ -7,8 +7,11 @@ from recur.queries.events import EventRecord as Event
 from recur.queries.records import AttemptRecord as Attempt
 from recur.queries.records import RunRecord as Run
 from recur.queries.schedule_records import RunnerRecord as Runner
+from recur.queries.validation import Verdict
 from recur.render.changes import MoveRecord as Move
 from recur.render.details import DetailsRecord as Details
+from recur.render.doctor import CheckupRecord as Checkup
+from recur.render.doctor import FindingRecord as Finding
 from recur.render.explain import ExplanationRecord as Explanation
 from recur.render.gaps import GapRecord as Gap
 from recur.render.json import ScheduleReport as Schedule
@@ -22,10 +25,12 @@ from recur.render.slots import SlotRecord as Slot
 
 __all__ = [
     "Attempt",
+    "Checkup",
     "Delivery",
     "Details",
     "Event",
     "Explanation",
+    "Finding",
     "Gap",
     "Move",
     "Outlook",
@@ -39,5 +44,6 @@ __all__ = [
     "Slot",
     "Status",
     "Trouble",
+    "Verdict",
     "dumps",
 ]

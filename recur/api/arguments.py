@@ -1,5 +1,6 @@
 """Python values, turned into the text that a user would write. One reader then checks both."""
 
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from enum import IntEnum
@@ -23,6 +24,7 @@ from recur.queries.selector import Selector
 from recur.session import Session
 
 Moment = str | date | datetime | timedelta
+Path = str | os.PathLike[str]
 LabelValues = Mapping[str, str | int | UUID]
 Args = Sequence[object] | Mapping[str, object]
 Scalar = str | int | date | time | timedelta | tzinfo
@@ -125,6 +127,13 @@ def as_name(name: object) -> str:
     if not isinstance(name, str):
         raise Invalid(f"a name is text, not {name!r:.80}", "give the name of a schedule or a job")
     return as_text("name", name)
+
+
+def as_path(file: object) -> str:
+    path = os.fspath(file) if isinstance(file, os.PathLike) else file
+    if not isinstance(path, str) or not path or "\0" in path:
+        raise Invalid(f"`file` can't be {file!r:.80}", "give a path", key="file")
+    return path
 
 
 def as_labels(labels: LabelValues | None) -> Labels:

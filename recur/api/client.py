@@ -21,6 +21,7 @@ from recur.api.arguments import (
     KeyValue,
     LabelValues,
     Moment,
+    Path,
     as_flags,
     as_key,
     as_labels,
@@ -31,6 +32,7 @@ from recur.api.arguments import (
     as_selector,
 )
 from recur.api.connection import Connection
+from recur.api.maintenance import Maintenance
 from recur.api.reader import Reader
 from recur.api.selection import Selection
 from recur.errors import Invalid
@@ -52,15 +54,15 @@ from recur.wording import printable
 _log = logging.getLogger("recur")
 
 
-class Recur(Reader):
-    """A state that `recur sync` has made: `db` is its path or URL, found by default as commands find it.
+class Recur(Reader, Maintenance):
+    """A state: `db` is its path or URL, found by default as commands find it.
 
     A call that is refused has written nothing, unless it works in batches and met a change midway.
     `if_version` refuses the change when the schedule's version is another. Events name `actor` as who acted.
     One instance may be shared by threads, and made before a fork.
     """
 
-    def __init__(self, db: str | os.PathLike[str] | None = None, *, actor: str | None = None) -> None:
+    def __init__(self, db: Path | None = None, *, actor: str | None = None) -> None:
         self._connection = Connection(
             locate(os.fspath(db or "")), Actor.user(printable(actor)) if actor else None
         )

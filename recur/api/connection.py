@@ -3,9 +3,10 @@
 import os
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from weakref import WeakSet
 
+from recur.errors import NotFound
 from recur.model.event import Actor
 from recur.queries.location import is_connected, require_not_root_guest
 from recur.session import Session, open_session
@@ -22,7 +23,7 @@ class Connection:
             _connections.add(self)
 
     @contextmanager
-    def session(self) -> Iterator[Session]:
+    def session(self, *, create: bool = False) -> Iterator[Session]:
         with self.lock:
             self._disown_if_inherited()
             # An application outlives restarts of the server, and upgrades of the state.
@@ -31,8 +32,13 @@ class Connection:
                 return
             self.drop()
             require_not_root_guest(self._location)
-            self._session = open_session(self._location, actor=self._actor)
+            self._session = open_session(self._location, create=create, actor=self._actor)
             yield self._session
+
+    def has_state(self) -> bool:
+        with suppress(NotFound), self.session():
+            return True
+        return False
 
     def drop(self) -> None:
         """The caller holds the lock."""

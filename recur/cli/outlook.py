@@ -11,7 +11,7 @@ from recur.queries import outlook
 from recur.queries.outlook import Subjects
 from recur.queries.selector import Selector, zone_of
 from recur.render.outlook import outlook_blocks, outlook_notes, outlook_records
-from recur.session import Session
+from recur.session import Session, scratch_session
 
 
 def print_outlook(selector: Selector, after: str | None, to: str, *, as_json: bool) -> None:
@@ -32,7 +32,7 @@ def _opened_with_subjects(selector: Selector) -> Iterator[tuple[Session, Subject
         with state.opened() as session:
             yield session, outlook.stored_subjects(session.db, selector)
         return
-    with state.opened_if_any() as stored, nullcontext(stored) if stored else state.scratch() as session:
+    with state.opened_if_any() as stored, nullcontext(stored) if stored else scratch_session() as session:
         plan, subjects = look_past_sync(
             session, read_file(path), partial(outlook.subjects_of, selector=selector)
         )

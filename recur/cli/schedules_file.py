@@ -1,40 +1,28 @@
-"""Finding the schedules file, and making a state for it."""
+"""Finding the schedules file."""
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 
-from recur.actions.sync import FileCopy, Plan, sync
 from recur.cli import state
+from recur.config.sources import from_here
 from recur.errors import Invalid
-from recur.model.timing import Timing
 from recur.queries.location import last_synced
 from recur.session import Session
-from recur.structs import replace
 
 NAMES = ("schedules.yaml", "schedules.yml")
-
-
-def absolute(path: str) -> str:
-    """From the current folder as the shell names it, so that a `current` link stays a link."""
-    with suppress(OSError, KeyError):
-        folder = os.environ["PWD"]
-        if os.path.isabs(folder) and os.path.samefile(folder, ".") and ".." not in path.split("/"):
-            return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
-    return os.path.abspath(os.path.expanduser(path))
 
 
 def given() -> str | None:
     """By --file or RECUR_FILE."""
     path = os.environ.get("RECUR_FILE")
-    return absolute(path) if path else None
+    return from_here(path) if path else None
 
 
 def in_folder(folder: str) -> str | None:
     paths = [path for name in NAMES if os.path.lexists(path := os.path.join(folder, name))]
     if len(paths) > 1:
         raise Invalid(f"both {paths[0]} and {paths[1]} exist", "remove one, or choose with --file")
-    return absolute(paths[0]) if paths else None
+    return from_here(paths[0]) if paths else None
 
 
 def find(session: Session | None, *, prefer_synced: bool = False) -> str:
@@ -70,21 +58,3 @@ def find_alone() -> str:
 def _standard_folders() -> list[str]:
     home = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
     return [os.path.join(home, "recur"), "/etc/recur"]
-
-
-def first_sync(copy: FileCopy, *, dry_run: bool = False) -> Plan:
-    """Create the state, unless the file is refused or this is a dry run."""
-    config = copy.config
-    # A file that was read can be refused only for a timing with nothing left, so just those are tried out.
-    tried = {name: each for name, each in config.schedules.items() if dry_run or _may_have_ended(each.timing)}
-    if tried or dry_run:
-        with state.scratch() as session:
-            plan = sync(session, replace(copy, config=replace(config, schedules=tried)), dry_run=True)
-        if dry_run:
-            return plan
-    with state.opened(create=True) as session:
-        return sync(session, copy)
-
-
-def _may_have_ended(timing: Timing) -> bool:
-    return bool(timing.until or timing.rrule or timing.provider)

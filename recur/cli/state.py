@@ -1,6 +1,5 @@
 """The state that a command works on."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -27,14 +26,3 @@ def opened_if_any() -> Iterator[Session | None]:
     finally:
         if session:
             session.db.close()
-
-
-@contextmanager
-def scratch() -> Iterator[Session]:
-    """An empty state that leaves no trace."""
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(prefix="recur-") as folder:
-        session = open_session(os.path.join(folder, "state.db"), create=True)
-        with session.db:
-            yield session

@@ -19,6 +19,15 @@ def absolute(path: str, folder: str) -> str:
     return os.path.abspath(os.path.join(folder, os.path.expanduser(path)))
 
 
+def from_here(path: str) -> str:
+    """From the current folder as the shell names it, so that a `current` link stays a link."""
+    with suppress(OSError, KeyError):
+        folder = os.environ["PWD"]
+        if os.path.isabs(folder) and os.path.samefile(folder, ".") and ".." not in path.split("/"):
+            return os.path.normpath(os.path.join(folder, os.path.expanduser(path)))
+    return os.path.abspath(os.path.expanduser(path))
+
+
 def absolute_pattern(pattern: str, folder: str) -> str:
     return absolute(pattern, glob.escape(folder))
 

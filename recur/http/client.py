@@ -64,7 +64,7 @@ class _Borrowed(Connection):
         self._borrowed = session
 
     @contextmanager
-    def session(self) -> Iterator[Session]:
+    def session(self, *, create: bool = False) -> Iterator[Session]:
         yield self._borrowed
 
 

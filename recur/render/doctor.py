@@ -1,14 +1,14 @@
 """The findings of `recur doctor`."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from shlex import quote
 
 from recur.model.timing import Instant
-from recur.queries.doctor import Checkup, Defect, Finding, ReportedError, Severity, Symptom
+from recur.queries.doctor import Check, Checkup, Defect, Finding, ReportedError, Severity, Symptom
 from recur.queries.invariants import Breach, Violation
 from recur.queries.status import ChangedFile
 from recur.render.blocks import Block, Line, Style
-from recur.render.json import JsonObject
 from recur.render.problems import problem_cause, problem_fix
 from recur.render.status import changed_file_text
 from recur.render.words import with_flags
@@ -99,21 +99,34 @@ def _symptom_text(symptom: Symptom) -> tuple[str, str]:
             )
 
 
-def checkup_json(checkup: Checkup) -> JsonObject:
-    listed = []
-    for check, findings in checkup.findings.items():
-        for finding in findings:
-            cause, fix = cause_and_fix(finding, checkup.now)
-            listed.append(
-                {
-                    "check": check,
-                    "level": finding.severity,
-                    "cause": cause,
-                    "fix": addressed(fix),
-                    "names": finding.names,
-                }
-            )
-    return {"ok": not checkup.count(Severity.FAULT), "checks": list(checkup.findings), "findings": listed}
+@dataclass(frozen=True, kw_only=True)
+class FindingRecord:
+    check: Check
+    level: Severity
+    cause: str
+    fix: str
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckupRecord:
+    ok: bool  # no finding is a fault
+    checks: tuple[Check, ...]
+    findings: tuple[FindingRecord, ...]
+
+
+def checkup_record(checkup: Checkup) -> CheckupRecord:
+    def record(check: Check, finding: Finding) -> FindingRecord:
+        cause, fix = cause_and_fix(finding, checkup.now)
+        return FindingRecord(
+            check=check, level=finding.severity, cause=cause, fix=addressed(fix), names=finding.names
+        )
+
+    return CheckupRecord(
+        ok=not checkup.count(Severity.FAULT),
+        checks=tuple(checkup.findings),
+        findings=tuple(record(check, each) for check, found in checkup.findings.items() for each in found),
+    )
 
 
 def checkup_blocks(checkup: Checkup) -> Iterator[Block]:

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from recur.queries.doctor import examine
-from recur.render.doctor import checkup_json
+from recur.render.doctor import checkup_record
 from recur.store import meta, schema
 
 on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
@@ -22,8 +22,8 @@ def healthy(world):
 
 
 def findings(world, check=None, **options):
-    listed = checkup_json(examine(world.db, **options))["findings"]
-    return [SimpleNamespace(**finding) for finding in listed if check in (None, finding["check"])]
+    listed = checkup_record(examine(world.db, **options)).findings
+    return [finding for finding in listed if check in (None, finding.check)]
 
 
 def faults(world, **options):

@@ -25,7 +25,7 @@ def doctor(as_json: Json = False) -> None:
     """
     from recur.cli import schedules_file
     from recur.queries.doctor import Severity, examine, unopened
-    from recur.render.doctor import checkup_blocks, checkup_json
+    from recur.render.doctor import checkup_blocks, checkup_record
 
     try:
         with state.opened() as session:
@@ -36,7 +36,7 @@ def doctor(as_json: Json = False) -> None:
             file = schedules_file.find(None)
         checkup = unopened(error, file)
     if as_json:
-        print_json(checkup_json(checkup))
+        print_json(checkup_record(checkup))
     else:
         print_blocks(checkup_blocks(checkup))
     if checkup.count(Severity.FAULT):

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from recur.actions.sync import RunnerSync, read_file, sync_for_runner
+from recur.actions.sync import RunnerSync, first_sync, read_file, sync_for_runner
 from recur.cli import schedules_file, state
 from recur.cli.options import Queues, choice
 from recur.cli.terminal import complain
@@ -96,7 +96,7 @@ def _sync(log: Log) -> tuple[str, RunnerSync]:
         path = schedules_file.find(session, prefer_synced=True)
         if session is None:
             copy = read_file(path)
-            plan = schedules_file.first_sync(copy)
+            plan = first_sync(state.opened, copy)
             result = RunnerSync(fingerprint=copy.stamp.fingerprint, plan=plan, warnings=plan.warnings)
         else:
             result = sync_for_runner(session, path)

@@ -2,9 +2,7 @@
 
 import json
 import os
-import time
-from collections.abc import Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -12,14 +10,10 @@ import typer
 from recur.cli import schedules_file
 from recur.cli.options import Json
 from recur.cli.terminal import print_json, say, warn
-from recur.config.load import load
-from recur.config.permissions import open_files, refused_files
+from recur.config.sources import from_here
 from recur.config.starter import host_zone, starter_text
-from recur.errors import Diagnostic, InvalidFile, Refused
-from recur.model.definition import Config
-from recur.process.cgroup import why_runner_cannot_enforce
-from recur.timing.grids import end_of
-from recur.timing.wallclock import clock_of
+from recur.errors import InvalidFile, Refused
+from recur.queries.validation import validate_file
 from recur.units import plural
 
 
@@ -30,9 +24,7 @@ def init(as_json: Json = False) -> None:
       recur init
       recur init --file ~/.config/recur/schedules.yaml
     """
-    path = (
-        schedules_file.given() or schedules_file.in_folder(".") or schedules_file.absolute("schedules.yaml")
-    )
+    path = schedules_file.given() or schedules_file.in_folder(".") or from_here("schedules.yaml")
     zone = host_zone()
     os.makedirs(os.path.dirname(path), exist_ok=True)
     try:
@@ -63,68 +55,18 @@ def validate(
       recur validate
       recur validate --import --strict --file deploy/schedules.yaml
     """
-    path = schedules_file.find_alone()
-    try:
-        config = load(path)
-        _check_further(config, imports=imports, strict=strict)
-    except InvalidFile as error:
-        if as_json:
-            _print_verdict(path, error.problems, ())
-        raise
-    warnings = sorted(
-        [
-            *config.warnings,
-            *_past_ends(config),
-            *open_files(path, config.includes),
-            *_unenforceable_limits(config),
-        ]
-    )
+    verdict, config = validate_file(schedules_file.find_alone(), imports=imports, strict=strict)
     if as_json:
-        _print_verdict(path, (), warnings)
+        print_json(verdict)
+    if config is None:
+        raise InvalidFile(verdict.errors)
+    if as_json:
         return
-    for warning in warnings:
+    for warning in verdict.warnings:
         warn(str(warning))
-    others = {"job": len(config.jobs.keys() - config.schedules.keys()), "warning": len(warnings)}
+    others = {"job": len(config.jobs.keys() - config.schedules.keys()), "warning": len(verdict.warnings)}
     counted = "".join(f", {plural(count, what)}" for what, count in others.items() if count)
-    say(f"{path} is valid: {plural(len(config.schedules), 'schedule')}{counted}.")
-
-
-def _check_further(config: Config, *, imports: bool, strict: bool) -> None:
-    errors = set(config.warnings) - config.machine_warnings if strict else set()
-    if imports:
-        from recur.process.imports import import_errors
-
-        # It runs the code that the file names, so the file must be as safe as for a sync.
-        errors.update(refused_files(config.path, config.includes) or import_errors(config))
-    if errors:
-        raise InvalidFile(errors)
-
-
-def _past_ends(config: Config) -> Iterator[Diagnostic]:
-    for name, definition in config.schedules.items():
-        until = definition.timing.until
-        if until and end_of(until, clock_of(definition.timing.timezone)) <= time.time():
-            cause = f"`until` ({until}) is past, so `recur sync` refuses {name} where it is new"
-            yield Diagnostic(*config.places[name], cause, "move `until`, or leave the schedule out")
-
-
-def _unenforceable_limits(config: Config) -> Iterator[Diagnostic]:
-    """Warnings, since the file may be meant for another machine."""
-    explain = cache(why_runner_cannot_enforce)
-    for name, job in config.jobs_as_run().items():
-        if cause := explain(job.limits):
-            yield Diagnostic(*config.places[name], f"{name} would fail to start on this machine: {cause}")
-
-
-def _print_verdict(path: str, errors: Sequence[Diagnostic], warnings: Sequence[Diagnostic]) -> None:
-    print_json(
-        {
-            "path": path,
-            "valid": not errors,
-            "errors": errors,
-            "warnings": warnings,
-        }
-    )
+    say(f"{verdict.path} is valid: {plural(len(config.schedules), 'schedule')}{counted}.")
 
 
 def schema() -> None:

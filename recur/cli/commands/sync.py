@@ -39,7 +39,7 @@ def sync(
         if session:
             plan = actions.sync(session, copy, dry_run=dry_run, rebase=rebase, force=force)
         else:
-            plan = schedules_file.first_sync(copy, dry_run=dry_run)
+            plan = actions.first_sync(state.opened, copy, dry_run=dry_run)
         has_runner = bool(session and live_runners(session.db))
     for warning in warnings_of_sync(plan.warnings):
         warn(warning)

@@ -27,6 +27,7 @@ from recur.cli.entry import account_name
 from recur.cli.options import Queues
 from recur.cli.terminal import say, warn
 from recur.config.load import load
+from recur.config.sources import from_here
 from recur.errors import Invalid, InvalidFile, Refused
 from recur.process.environment import inherited_environment
 from recur.queries.location import is_url, locate, locate_as_owner
@@ -107,7 +108,7 @@ def _describe(queues: list[str], dashboard_flags: list[str] | None, *, is_system
     if not os.path.exists(path):
         warn(f"{path} does not exist")
     public_location = inherited_environment()["RECUR_DB"]
-    program, places = schedules_file.absolute(sys.argv[0]), ["--db", public_location, "--file", path]
+    program, places = from_here(sys.argv[0]), ["--db", public_location, "--file", path]
     folders = filter(os.path.isabs, os.get_exec_path())
     variables = {"PATH": os.pathsep.join(dict.fromkeys(folders))}
     # Commands and the runner must agree on this host's name, on its spool, and on how to reach the state.
