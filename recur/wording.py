@@ -163,7 +163,7 @@ def ending_of(reason: Reason | None, exit_code: int | None, detail: str | None, 
         case Reason.SHUTDOWN:
             headline = "stopped by a shutdown"
         case Reason.CONDITION:
-            return f"its condition was not met, and {detail}" if detail else "its condition was not met"
+            headline = "its condition was not met"
         case Reason.START:
             headline = "could not start"
         case _:

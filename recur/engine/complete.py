@@ -11,7 +11,7 @@ from recur.model.event import EventKind, Level
 from recur.model.job import HookName, Job
 from recur.model.outcome import Ending, Outcome, Output
 from recur.model.run import Attempt, HookCall, LockState, ProcessRef, Reason, Run, RunState
-from recur.rules.conditions import Answer, answer_of, as_last_check, is_fresh, left_unretried, why_no_fails
+from recur.rules.conditions import Answer, answer_of, as_last_check, is_fresh, left_unretried
 from recur.store import attempts, events, hooks, runs
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
@@ -123,11 +123,11 @@ def record_outcomes(work: UnitOfWork, outcomes: Sequence[tuple[ProcessRef, Outco
                 if failed := left_unretried(run, tried[run.id], answer):
                     changed_runs.append(_forgo_retry(work, run, ended, failed))
                     continue
-                ended = as_last_check(run, tried[run.id], ended, answer)
+                ended = as_last_check(run, ended, answer)
             closed.append(ended)
             outputs.append((run.id, ended.key, outcome.output))
             if not attempt.released or _is_late_success(run, ended):
-                changed_runs.append(_end_attempt(work, run, tried[run.id], ended, outcome.output))
+                changed_runs.append(_end_attempt(work, run, ended, outcome.output))
     runs.save(db, changed_runs)
     attempts.TABLE.update(db, closed, *_CLOSING_COLUMNS)
     attempts.put_outputs(db, outputs)
@@ -152,11 +152,15 @@ def _go_on_after_check(work: UnitOfWork, run: Run, check: Attempt, answer: Answe
 
 
 def _forgo_retry(work: UnitOfWork, run: Run, check: Attempt, failed: Attempt) -> Run:
-    """The run fails as its attempt before the check did. The caller writes the run."""
+    """The run ends as its attempt before the check did. The caller writes the run."""
     attempts.TABLE.delete(work.db, [check])
     attempts.TABLE.update(work.db, [failed], "detail")
+    run = replace(run, attempts=failed.number)
+    if failed.reason in (Reason.CANCELLED, Reason.REPLACED):
+        work.emit_for(run, EventKind.RUN_CANCELLED, f"stays cancelled: {failed.detail}", Level.WARNING)
+        return finish_run(work, run, RunState.CANCELLED, Reason.CANCELLED)
     output = attempts.output(work.db, run.id, failed.number)
-    return replace(_fail(work, replace(run, attempts=failed.number), failed, output), ended=check.ended)
+    return replace(_fail(work, run, failed, output), ended=check.ended)
 
 
 def _is_late_success(run: Run, attempt: Attempt) -> bool:
@@ -208,9 +212,7 @@ def _reason_of(
     return None if outcome.succeeded else Reason(outcome.ending), detail
 
 
-def _end_attempt(
-    work: UnitOfWork, run: Run, tried: Sequence[Attempt], attempt: Attempt, output: Output
-) -> Run:
+def _end_attempt(work: UnitOfWork, run: Run, attempt: Attempt, output: Output) -> Run:
     """The run is finished, or pending for a retry. The caller writes it."""
     assert attempt.ended is not None
     schedule, job = work.loaded(run.schedule), work.next_job_of(run)
@@ -227,7 +229,7 @@ def _end_attempt(
         return finish_run(
             work, run, RunState.CANCELLED, run.stop_reason, blocker=run.blocker, attempt=attempt
         )
-    if attempt.reason is Reason.CONDITION and not why_no_fails(run, tried):
+    if attempt.reason is Reason.CONDITION and not run.condition_deadline:
         work.emit_for(run, EventKind.RUN_SKIPPED, "skipped: its condition was not met", Level.INFO, **facts)
         return finish_run(work, run, RunState.SKIPPED, Reason.CONDITION)
     if delay is None or attempt.reason is Reason.CONDITION:

@@ -250,9 +250,9 @@ class ExplanationText:
             yield from self._running(report, last)
         elif last and run.state is RunState.SUCCEEDED:
             yield f"{self._started(run, last)}, and succeeded {_took(last, self._now)}."
-        elif last and run.state is RunState.FAILED and run.reason is Reason.CONDITION:
+        elif run.state is RunState.FAILED and run.reason is Reason.CONDITION:
             when = self._local(run.ended or 0)
-            yield f"Run {run.id} failed at {when}: its `only_if` said no, and {last.detail}."
+            yield f"Run {run.id} failed at {when}: its `only_if` still said no when its `wait` ran out."
         elif last and run.state is RunState.FAILED:
             yield f"{self._started(run, last)}, and failed {_took(last, self._now)} ({attempt_ending(last)})."
             if report.is_released:
@@ -285,7 +285,10 @@ class ExplanationText:
         if cancelled := self._explanation.cancelled_upstream:
             return f"Run {run.id} is blocked, since {cancelled} is cancelled."
         if run.awaits is None:
-            return f"Run {run.id} was blocked for longer than `keep`, and no longer goes on by itself."
+            return (
+                f"Run {run.id} was blocked for longer than `keep`, and no longer goes on by itself. "
+                "Once it is requeued, it waits for those of its upstreams' slots that are still on record."
+            )
         by = other_run(run.blocker, run.awaits) if run.blocker else run.awaits
         return f"Run {run.id} is blocked by {by}, and goes on once that is repaired."
 

@@ -39,33 +39,29 @@ def is_fresh(check: Attempt, *, now: Instant) -> bool:
 
 
 def left_unretried(run: Run, tried: Sequence[Attempt], answer: Answer) -> Attempt | None:
-    """The failed attempt whose retry this answer calls off, with words that say so. The check is last.
+    """The attempt whose retry or requeue this answer calls off, with words that say so. The check is last.
 
-    A skip would hide that the job failed. If only checks have failed, there is nothing to hide.
+    A skip would hide that the job did not succeed. If only checks have failed, there is nothing to hide.
     """
-    earlier = [each for each in tried[:-1] if each.number > run.attempts_before_requeue]
-    # An attempt that was given up on may since have proved a success.
-    has_failed = any(not each.is_check for each in earlier) and all(each.reason for each in earlier)
-    if answer is not Answer.NO or run.condition_deadline or not has_failed:
+    of_job = [each for each in tried if not each.is_check]
+    if answer is not Answer.NO or run.condition_deadline or not of_job:
         return None
-    detail, note, path = (earlier[-1].detail or "").partition(PATH_NOTE)
-    return replace(earlier[-1], detail="; ".join(filter(None, [detail, _NOT_RETRIED])) + note + path)
+    # An attempt that was given up on may since have proved a success.
+    latest = [each for each in of_job if each.number > run.attempts_before_requeue] or of_job[-1:]
+    if not all(each.reason for each in latest):
+        return None
+    last = tried[-2]
+    detail, note, path = (last.detail or "").partition(PATH_NOTE)
+    if detail.endswith(_NOT_RETRIED):
+        return last
+    return replace(last, detail="; ".join(filter(None, [detail, _NOT_RETRIED])) + note + path)
 
 
-def why_no_fails(run: Run, tried: Sequence[Attempt]) -> str | None:
-    """None if a no only skips the run. It never does so to a job that began and did not succeed."""
-    if run.condition_deadline:
-        return "its `wait` ran out"
-    last = next((each for each in reversed(tried) if not each.is_check), None)
-    if last and last.reason and last.number <= run.attempts_before_requeue:
-        return f"the work of attempt {last.number} is still unfinished"
-    return None
-
-
-def as_last_check(run: Run, tried: Sequence[Attempt], check: Attempt, answer: Answer) -> Attempt:
+def as_last_check(run: Run, check: Attempt, answer: Answer) -> Attempt:
     """With the reason for which the job was not started."""
     if answer is Answer.NO:
-        return replace(check, reason=Reason.CONDITION, detail=why_no_fails(run, tried), result=None)
+        detail = "its `wait` ran out" if run.condition_deadline else None
+        return replace(check, reason=Reason.CONDITION, detail=detail, result=None)
     if answer is Answer.NONE:
         detail = "its `only_if` returned None, where it must return True or False"
         return replace(check, reason=Reason.START, detail=detail)

@@ -4,6 +4,7 @@ from recur.actions import pause, runs
 from recur.model.outcome import Ending, Outcome
 from recur.queries.explain import explain
 from recur.queries.gaps import gaps
+from recur.queries.history import attempt_output
 from recur.queries.records import run_records
 from recur.queries.selector import Selector
 from recur.render.explain import ExplanationText
@@ -97,7 +98,7 @@ def test_a_no_after_a_requeue_leaves_the_failure_standing(world):
     """)
     world.at("2027-03-10T01:00Z").step()
     world.end()
-    world.end(code=3)
+    world.end(code=3, output=b"disk full")
     (run,) = world.runs("a")
     for _ in range(2):
         runs.requeue(world.session, [run.id])
@@ -105,11 +106,23 @@ def test_a_no_after_a_requeue_leaves_the_failure_standing(world):
         assert (world.run(run.id).state, world.runs("b")[0].state) == ("failed", "blocked")
         assert [gap.repair for gap in gaps(world.db)] == [Requeue((run.id,))]
     verdict, about_run, *_ = ExplanationText(explain(world.db, "a")).body
-    assert verdict.endswith("did not run again.")
-    assert about_run.endswith("its `only_if` said no, and the work of attempt 1 is still unfinished.")
+    assert verdict.endswith("ran, and failed.")
+    assert about_run.endswith("(exit 3: not retried, since its `only_if` said no).")
+    assert attempt_output(world.db, run.id, None).output.since() == b"disk full"
     runs.requeue(world.session, [run.id])
     world.work_off()
     assert [run.state for run in world.runs()] == ["succeeded", "succeeded"]
+
+
+def test_a_no_after_a_requeue_leaves_a_stopped_run_cancelled(world):
+    run_id = hourly(world, more="on_failure: page").ref.run
+    world.end()
+    runs.cancel_run(world.session, run_id)
+    world.end(ending="stopped")
+    runs.requeue(world.session, [run_id])
+    world.step()
+    assert world.end(code=1) == []
+    assert (world.run(run_id).state, len(gaps(world.db))) == ("cancelled", 1)
 
 
 @pytest.mark.parametrize("codes", [[1], [2], [0, 0]], ids=["skipped", "its check failed", "succeeded"])
@@ -195,7 +208,7 @@ def test_a_yes_that_no_runner_took_up_in_time_is_asked_again(world):
 
 @pytest.mark.parametrize(
     ("only_if", "words"),
-    [("check", "was skipped at"), ("{command: check, wait: 1m}", "and its `wait` ran out")],
+    [("check", "was skipped at"), ("{command: check, wait: 1m}", "when its `wait` ran out")],
 )
 def test_why_does_not_take_a_check_for_the_job(world, only_if, words):
     hourly(world, only_if)
