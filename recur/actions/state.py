@@ -112,7 +112,7 @@ def copy_state(source: Database, location: str, *, force: bool = False) -> Copie
             with source.reading():
                 counts = transfer.copy(source, target)
             # Only this host can see that they are dead. Elsewhere they would be taken for silent.
-            runners.mark_all_stopped(target)
+            runners.mark_ended(target, runners.unstopped(target))
         on_failure.pop_all()
     return Copied(target.label, counts, is_marked)
 

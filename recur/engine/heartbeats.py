@@ -129,7 +129,7 @@ def adopt(work: UnitOfWork, me: Runner, dead: set[str]) -> list[OpenProcess]:
     db = work.db
     for runner in runners.unstopped(db):
         if runner.id in dead:
-            runners.TABLE.update(db, [replace(runner, stopped=runner.seen)], "stopped")
+            runners.mark_ended(db, [runner])
             message = f"the runner on {runner.host}, pid {runner.pid}, ended without stopping"
             work.emit(EventKind.RUNNER_LOST, message, level=Level.WARNING, runner=runner.id)
     orphans = [process for process in open_processes(db) if process.runner in dead]
@@ -170,7 +170,7 @@ def handle_stale_runners(work: UnitOfWork, silent_after: float = SILENT_AFTER_SE
         _release_attempts(work, stale.surely_over(now), "its timeout has passed")
         hooks.drop_overdue(db, runner.id, now - SURELY_OVER_SECONDS)
         if stale.is_forgotten(now):
-            runners.TABLE.update(db, [replace(runner, stopped=runner.seen)], "stopped")
+            runners.mark_ended(db, [runner])
 
 
 def release(work: UnitOfWork, stale: StaleRunner) -> None:

@@ -10,7 +10,7 @@ from recur.model.outcome import Ending, Outcome
 from recur.model.restoration import Restoration
 from recur.model.run import ProcessRef, Reason, Run, RunState
 from recur.model.schedule import Schedule
-from recur.store import attempts, hooks, meta, one_offs, runners, runs, schedules, tokens
+from recur.store import attempts, hooks, meta, one_offs, runners, runs, schedules, tokens, wakeup
 from recur.store.unit_of_work import UnitOfWork
 from recur.structs import replace
 
@@ -94,4 +94,7 @@ def _end_processes(work: UnitOfWork) -> None:
     work.flush()
     cancel_due(work, list(runs.by_id(db, (attempt.run for attempt in going)).values()))
     hooks.delete_all(db)
-    runners.mark_all_stopped(db)
+    # The backup may have been put back under a runner that is up.
+    runners.mark_ended(
+        db, (each for each in runners.unstopped(db) if not wakeup.is_alive(db.folder, each.id))
+    )

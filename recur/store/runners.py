@@ -7,6 +7,7 @@ from recur.model.timing import Instant
 from recur.store import meta
 from recur.store.database import Database
 from recur.store.table import Table, json_codec
+from recur.structs import replace
 
 TABLE = Table("runners", Runner, {"serves": json_codec(Serves)}, derived=["keeps_schedules"])
 
@@ -51,6 +52,6 @@ def set_fingerprint(db: Database, runner: str, fingerprint: str | None) -> None:
     db.execute("UPDATE runners SET fingerprint = ? WHERE id = ?", [fingerprint, runner])
 
 
-def mark_all_stopped(db: Database) -> None:
-    """As of when each was last seen. For a copy of a state, on which none of them ever ran."""
-    db.execute("UPDATE runners SET stopped = seen WHERE stopped IS NULL")
+def mark_ended(db: Database, ended: Iterable[Runner]) -> None:
+    """They did not say so themselves, so each counts as stopped from when it was last seen."""
+    TABLE.update(db, [replace(runner, stopped=runner.seen) for runner in ended], "stopped")

@@ -219,6 +219,18 @@ def test_a_runner_that_was_up_at_the_backup_is_not_taken_for_one_that_died(world
     assert (runners.unstopped(restored.db), runners.last_stopped(restored.db).stopped) == ([], world.now)
 
 
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_a_runner_under_which_a_backup_is_put_back_is_still_up(world, tmp_path):
+    world.sync(HOURLY)
+    world.step()
+    with open_state(backup(world.db, str(tmp_path / "backup.db"))) as copy:
+        copy.connection.backup(world.db.connection)
+    world.later("1m").step()
+    assert world.events("state.restored")
+    with pytest.raises(Refused, match="is up"):
+        copy_state(world.db, str(tmp_path / "copy.db"))
+
+
 def test_no_token_comes_back_with_a_backup(world, restore):
     world.sync("jobs: {job: {command: 'true', notify: {command: cat}}}")
     secrets = [create_token(world.session, name)[1] for name in ("leaked", "shop")]
