@@ -157,7 +157,7 @@ class Database(ABC):
         """Write each row of a temporary table over the one with its key, also assigning `also`; or add it."""
 
     def filling(self, table: str) -> AbstractContextManager[None]:
-        """In a transaction that fills a table. Its foreign keys may be checked only at the end."""
+        """In a migration, for a table that it has made. The foreign keys may be checked only at the end."""
         return nullcontext()
 
     def migrating(self) -> AbstractContextManager[None]:

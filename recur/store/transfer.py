@@ -62,16 +62,15 @@ def copy(source: Database, target: Database) -> dict[str, int]:
 
 def _copy_table(source: Database, target: Database, table: TableInfo) -> int:
     count = 0
-    try:
-        with target.filling(table.name):
-            for rows in batches(source, table):
-                target.load(table.name, list(table.types), rows)
-                count += len(rows)
-    except target.data_errors as error:  # its message would quote the row
-        raise Refused(
-            f"a row of `{table.name}` does not fit {target.label}: {type(error).__name__}",
-            "`recur doctor` shows what is damaged",
-        ) from None
+    for rows in batches(source, table):
+        try:
+            target.load(table.name, list(table.types), rows)
+        except target.data_errors as error:  # its message would quote the row
+            raise Refused(
+                f"a row of `{table.name}` does not fit {target.label}: {type(error).__name__}",
+                "`recur doctor` shows what is damaged",
+            ) from None
+        count += len(rows)
     if table.has_serial_id and (last := source.last_id_issued(table.name)):
         target.issue_ids_after(table.name, last)
     return count

@@ -15,7 +15,6 @@ from recur.queries.tokens import token_with_secret
 from recur.render.problems import problem_fix, problem_headline
 from recur.store import attempts, meta, runners, schema, transfer, wakeup
 from recur.store.location import open_state
-from tests.support.states import describe
 from tests.support.world import World
 
 on_sqlite = pytest.mark.parametrize("location", ["sqlite"], indirect=True)
@@ -165,19 +164,6 @@ def test_a_copy_that_fails_leaves_the_target_empty_for_another_try(lived_in, pos
     with lived_in.db.writing():
         lived_in.db.execute("UPDATE events SET run = NULL WHERE id = 3")
     assert copy_state(lived_in.db, url).rows["schedules"] == 3
-
-
-@on_sqlite
-def test_a_copy_on_postgresql_checks_and_keeps_its_foreign_keys(lived_in, postgres_server):
-    url = postgres_server.new_database()
-    lived_in.db.execute("PRAGMA foreign_keys = OFF")
-    lived_in.db.execute("INSERT INTO run_labels VALUES ('tenant=1', 999)")
-    with pytest.raises(Refused, match=r"`run_labels` does not fit .*: ForeignKeyViolation"):
-        copy_state(lived_in.db, url)
-    lived_in.db.execute("DELETE FROM run_labels")
-    copy_state(lived_in.db, url)
-    with open_state(url) as copy, open_state(postgres_server.new_state()) as new:
-        assert describe(copy) == describe(new)
 
 
 def test_the_command_shows_no_password(recur, postgres_server):

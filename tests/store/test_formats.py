@@ -24,7 +24,6 @@ from recur.queries.selector import Selector
 from recur.store import alerts, attempts, migrations, schedules, schema
 from recur.store.location import connect, is_url, open_state
 from recur.store.table import insert_sql
-from tests.support.states import describe
 from tests.support.world import World
 
 FORMATS = Path(__file__).with_name("formats")
@@ -152,6 +151,19 @@ def test_ids_go_on_from_the_last_that_format_1_issued(location, tmp_path):
         db.execute("DELETE FROM runs WHERE id = 8")
     with closing(World(location, tmp_path, "2027-01-26T10:00:05Z")) as world:
         assert trigger(world.session, "payroll").runs[0].id == 9
+
+
+def describe(db):
+    """Its columns, indexes and foreign keys."""
+    columns = {table: db.columns(table) for table in db.tables()}
+    if db.shared:
+        indexes = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'recur' AND indexname NOT LIKE '%pkey'"
+        keys = "SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint"
+        keys += " WHERE contype = 'f'"
+    else:
+        indexes = "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL"
+        keys = 'SELECT name, "table", on_update, on_delete FROM sqlite_master, pragma_foreign_key_list(name)'
+    return columns, sorted(db.rows(indexes)), sorted(db.rows(keys))
 
 
 def test_a_migrated_state_has_the_tables_of_a_new_one(eventful, request, tmp_path):

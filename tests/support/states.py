@@ -68,16 +68,3 @@ def contents():
         return tables | {"meta": [row for row in tables["meta"] if row[0] not in ("id", "move")]}
 
     return contents
-
-
-def describe(db):
-    """Its columns, indexes and foreign keys."""
-    columns = {table: db.columns(table) for table in db.tables()}
-    if db.shared:
-        indexes = "SELECT indexdef FROM pg_indexes WHERE schemaname = 'recur' AND indexname NOT LIKE '%pkey'"
-        keys = "SELECT conrelid::regclass::text, pg_get_constraintdef(oid) FROM pg_constraint"
-        keys += " WHERE contype = 'f'"
-    else:
-        indexes = "SELECT sql FROM sqlite_master WHERE type = 'index' AND sql IS NOT NULL"
-        keys = 'SELECT name, "table", on_update, on_delete FROM sqlite_master, pragma_foreign_key_list(name)'
-    return columns, sorted(db.rows(indexes)), sorted(db.rows(keys))
