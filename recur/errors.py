@@ -6,6 +6,7 @@ own way: the command line as `--force`.
 
 from collections.abc import Iterable
 from enum import StrEnum
+from typing import Self
 
 from msgspec import Struct
 
@@ -79,6 +80,9 @@ class NewerFormat(Refused):
     def __init__(self, cause: str) -> None:
         super().__init__(cause, "upgrade recur, or restore a backup made before the newer version ran")
 
+    def __reduce__(self) -> tuple[type[Self], tuple[object]]:
+        return type(self), (self.cause,)
+
 
 class NotFound(RecurError):
     """No state, schedule, job or run goes by that name."""
@@ -134,6 +138,9 @@ class InvalidFile(RecurError):
     def __init__(self, problems: Iterable[Diagnostic]) -> None:
         self.problems = sorted(problems)
         super().__init__("\n".join(map(str, self.problems)))
+
+    def __reduce__(self) -> tuple[type[Self], tuple[object]]:
+        return type(self), (self.problems,)
 
 
 def missing_extra(extra: str, needed_for: str) -> Invalid:

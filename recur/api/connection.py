@@ -8,7 +8,7 @@ from weakref import WeakSet
 
 from recur.errors import NotFound
 from recur.model.event import Actor
-from recur.queries.location import is_connected, require_not_root_guest
+from recur.queries.location import is_connected, require_usable
 from recur.session import Session, open_session
 
 
@@ -31,7 +31,7 @@ class Connection:
                 yield self._session
                 return
             self.drop()
-            require_not_root_guest(self._location)
+            require_usable(self._location)
             self._session = open_session(self._location, create=create, actor=self._actor)
             yield self._session
 

@@ -1,10 +1,11 @@
 import json
 import os
+import pickle
 
 import pytest
 
 from recur.api import Recur, dumps
-from recur.errors import Invalid, InvalidFile, NotFound, Refused
+from recur.errors import Diagnostic, ErrorCode, Invalid, InvalidFile, NewerFormat, NotFound, Refused
 from recur.store.location import open_state
 from tests.support.command import Recur as Command
 
@@ -123,3 +124,21 @@ def test_what_is_no_path_is_refused(api, file, bad):
     for method in (api.sync, api.validate, api.backup):
         with pytest.raises(Invalid, match="`file` can't be"):
             method(bad)
+
+
+def test_a_folder_is_not_taken_for_a_damaged_state(file, tmp_path):
+    with pytest.raises(Invalid, match="is a folder, not a state"):
+        Recur(tmp_path).sync(file)
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        InvalidFile([Diagnostic("schedules.yaml", 2, "no timing", "add one")]),
+        NewerFormat("format 9"),
+        Invalid("too soon", "wait", key="at", code=ErrorCode.NO_SLOTS),
+    ],
+)
+def test_an_error_comes_back_whole_from_another_process(error):
+    returned = pickle.loads(pickle.dumps(error))
+    assert (type(returned), str(returned), vars(returned)) == (type(error), str(error), vars(error))
