@@ -1,5 +1,7 @@
 """The pauses that a schedule gets without being named: from its keys, and from `pause --all`."""
 
+from math import floor
+
 from recur.alerts import notices
 from recur.engine import holds, retime
 from recur.model.schedule import Pause, PauseRequest, PauseSource, Schedule
@@ -17,6 +19,7 @@ def pause_for(request: PauseRequest, zone: str) -> Pause:
     """Its times are read in a schedule's zone."""
     pause, start, end = request.pause, request.start, request.end
     since = read_moment(start, zone, now=request.made, ahead=True) if start else request.made
+    since = floor(since) if floor(since) > request.made else since  # or the slot of that second would run
     until = read_moment_after(end, zone, since, now=request.made) if isinstance(end, str) else end
     return replace(pause, since=since, until=until)
 

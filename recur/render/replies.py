@@ -165,7 +165,9 @@ def _paused(result: PausedSchedules) -> str:
     if result.of_all or len(result.schedules) > _MOST_LISTED:
         starts = {local(result.pauses[each.name].since, each.zone) for each in result.schedules}
         paused = f"will be paused from {some_of(sorted(starts)) or 'then'}" if result.is_planned else "paused"
+        ends = {local(end, each.zone) for each in result.schedules if (end := result.pauses[each.name].until)}
         until = ", until `recur resume --all`" if result.of_all and not result.has_end else ""
+        until += f" until {some_of(sorted(ends))}" if ends else ""
         lines = [f"{plural(len(result.schedules), 'schedule')} {paused}{until}."]
         lines += ["Any that is added meanwhile is paused too, and one-offs wait."] if result.of_all else []
     else:

@@ -263,3 +263,11 @@ def test_a_disabled_follower_gets_no_runs(world):
     world.sync(flows.file({"a": "every: hour", "b": "after: a"}))
     at(world, "02:00").work_off()
     assert world.fates("b") == [("2027-03-10T02:00Z", "succeeded")]
+
+
+def test_a_planned_pause_holds_the_slot_of_the_second_that_it_names(world):
+    hourly(world)
+    at(world, "00:59").now += 0.4
+    planned = pause(world.session, Selector(), start="1m", until="30m")
+    assert "from 2027-03-10 01:00 UTC until 2027-03-10 01:30 UTC." in told(world, planned)
+    assert at(world, "01:00").step() == []
