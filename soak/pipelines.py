@@ -45,7 +45,7 @@ class Pipelines:
             for name in followers[run.name] if run.reason != "overlap" else ():
                 if (run.flow, name) not in self._in_flow:
                     yield f"left behind: run {run.id} of {run.name} has no follower in {name}"
-            if run.is_held_up and not self.unmet(run):
+            if (run.state == "blocked" or run.lock_state == "upstream") and not self.unmet(run):
                 yield f"left behind: run {run.id} of {run.name} is {run.state}, and its upstreams succeeded"
 
     def unmet(self, run: Run) -> set[str]:

@@ -21,6 +21,7 @@ from recur.actions.common import Result, load_runnable, load_schedule, wrong_sta
 from recur.actions.runs import reloaded, run_again
 from recur.actions.selection import for_each
 from recur.engine import cursor, flows, locks
+from recur.engine.upstream import window_start
 from recur.errors import ErrorCode, Invalid, Refused
 from recur.model.event import EventKind
 from recur.model.run import MissedSlots, Origin, Run, RunState
@@ -195,7 +196,7 @@ def _new_runs(work: UnitOfWork, schedule: Schedule, slots: Sequence[Candidate]) 
             template,
             series=each.series,
             slot=each.slot,
-            since=each.since,
+            since=window_start(work, schedule, each.since, each.slot),
             head=each.leader.flow if each.leader else None,
             missed=each.leader.missed if each.leader else 0,
         )

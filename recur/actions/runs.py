@@ -137,7 +137,7 @@ def _why_not_again(
         if run.origin is Origin.TRIGGER:  # `why` knows only slots
             about = f"show {run.blocker or run.id}"
         return Refused(
-            f"run {run.id} {how} {run.awaits or 'an upstream'}",
+            f"run {run.id} {how} {run.awaits}",
             f"`recur {about}` says what that needs; to run it without, add `force`",
             code=ErrorCode.NEEDS_FORCE,
         )
@@ -190,7 +190,7 @@ def run_again(
             ready_at=max(work.now, run.slot),
             attempts_before_requeue=run.attempts,
         )
-        if not (force and (run.is_held_up or run.awaits)):
+        if not (force and (run.state is RunState.BLOCKED or run.awaits)):
             again = locks.behind_upstreams(again, schedule)
         again = locks.enqueue(work, again, work.next_job_of(run), schedule)
         if run.is_one_off and run.slot > work.now:

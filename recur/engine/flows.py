@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct, field
 
 from recur.engine import complete, locks
-from recur.engine.upstream import Upstreams
+from recur.engine.upstream import Upstreams, window_start
 from recur.model.event import EventKind, Level
 from recur.model.flow import Change, FlowNote
 from recur.model.run import Origin, Reason, Run, RunState
@@ -113,7 +113,9 @@ def _has_slot_of(work: UnitOfWork, schedule: AnySchedule, leader: Run) -> bool:
 
 def _follower(work: UnitOfWork, schedule: AnySchedule, leader: Run) -> Run:
     """It is counted in its schedule. The caller writes it."""
+    since = None
     if leader.origin is not Origin.TRIGGER:
+        since = window_start(work, schedule, leader.since, leader.slot)
         series = replace(schedule.series, run_count=schedule.series.run_count + leader.is_scheduled)
         schedule = work.save(replace(schedule, series=series).accounting_for(leader.slot))
     has_only_leader = schedule.timing is not None and len(schedule.timing.after) == 1
@@ -125,7 +127,7 @@ def _follower(work: UnitOfWork, schedule: AnySchedule, leader: Run) -> Run:
         origin=leader.origin,
         created=work.now,
         number=schedule.series.run_count,
-        since=leader.since,
+        since=since,
         missed=leader.missed,
         head=leader.flow,
         awaits=leader.name,

@@ -9,6 +9,7 @@ from recur.model.event import Actor
 from recur.model.run import Origin
 from recur.model.schedule import AnySchedule, Schedule
 from recur.model.timing import Instant, Seconds, Slot
+from recur.rules.dependencies import before_first_slot
 from recur.store import dependencies, dependents, meta, missed_slots, pruning, runs, schedules
 from recur.store.database import Database
 from recur.store.unit_of_work import UnitOfWork, unit_of_work
@@ -165,5 +166,6 @@ def _next_window(db: Database, schedule: AnySchedule | None) -> Slot | None:
         *(run.since for run in to_be_covered(db, schedule)),
     ]
     with suppress(Invalid):
-        begins.append(search.previous(timeline(schedule.timing), int(coming)))
+        previous = search.previous(timeline(schedule.timing), int(coming))
+        begins.append(previous or before_first_slot(schedule.timing, int(coming)))
     return min(filter(None, begins))

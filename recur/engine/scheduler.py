@@ -8,6 +8,7 @@ from msgspec import Struct
 from recur.alerts import notices
 from recur.engine import complete, cursor, holds, locks, skips
 from recur.engine.cursor import ProviderNotAsked, RemainingSlots
+from recur.engine.upstream import window_start
 from recur.errors import Invalid, ProviderFailed, RecurError, Unreadable
 from recur.model.cause import (
     Backlog,
@@ -286,7 +287,7 @@ def _new_run(
         origin=Origin.SCHEDULE,
         created=work.now,
         number=schedule.series.run_count + 1,
-        since=since,
+        since=window_start(work, schedule, since, first),
         missed=sum(record.size for record in stood_for),
         ready_at=work.now,
     )

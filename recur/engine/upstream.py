@@ -27,6 +27,15 @@ def to_be_covered(db: Database, schedule: AnySchedule) -> list[Run]:
     return overlap.covered(latest, runs.skipped_before(db, schedule.name, schedule.series.number, latest + 1))
 
 
+def window_start(snapshot: Snapshot, schedule: AnySchedule, since: Slot | None, slot: Slot) -> Slot | None:
+    """`since`, if there is one. Without a window, a first slot would need only the latest upstream slot."""
+    timing = schedule.timing
+    if since is not None or not timing or all(name == timing.leader for name in timing.after):
+        return since
+    root = snapshot.peek(schedule.root) or schedule
+    return dependencies.before_first_slot(root.timing, slot) if root.timing else None
+
+
 class Upstreams:
     """It keeps what it has read, since many runs ask the same."""
 

@@ -74,8 +74,7 @@ class Holdup(Struct, frozen=True, kw_only=True):
     @property
     def is_repairable(self) -> bool:
         """By running the upstream's slots."""
-        has_ended = self.kind is HoldupKind.RUN_ENDED and self.state is not RunState.BLOCKED
-        return has_ended or self.kind is HoldupKind.NOT_RUN
+        return self.kind in (HoldupKind.RUN_ENDED, HoldupKind.NOT_RUN)
 
     @property
     def cause(self) -> "Holdup":

@@ -113,8 +113,8 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def is_held_up(self) -> bool:
-        """It waits for an upstream, or is blocked by one."""
-        return self.state is RunState.BLOCKED or self.lock_state is LockState.UPSTREAM
+        """It waits for an upstream, or is blocked by one and will go on once that is repaired."""
+        return self.lock_state is LockState.UPSTREAM or (self.state is RunState.BLOCKED and bool(self.awaits))
 
     @property
     def is_overlap_skip(self) -> bool:

@@ -376,7 +376,11 @@ def _of_blocked(schedule: AnySchedule, group: list[Run], holdups: Holdups) -> It
             exact=True,
             cause=BlockedRuns(ids=ids, holdup=holdup),
             repair=repairs.why_unrepairable(schedule, part[0].series)
-            or (repairs.repair_of(holdup) if holdup else Requeue(ids[:MOST_IDS], force=True)),
+            or (
+                repairs.repair_of(holdup)
+                if holdup
+                else Requeue(ids[:MOST_IDS], force=all(run.awaits for run in part))
+            ),
         )
 
 

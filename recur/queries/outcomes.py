@@ -317,7 +317,7 @@ class Outcomes:
         if report.absent:
             return repairs.repair_for(report.absent)
         if run.state is RunState.BLOCKED:
-            return repairs.rerun(self._schedule, run.series, Requeue((run.id,), force=True))
+            return repairs.rerun(self._schedule, run.series, Requeue((run.id,), force=bool(run.awaits)))
         if run.is_unfinished or run.state is RunState.SUCCEEDED or run.is_condition_skip:
             return None
         return repairs.rerun(self._schedule, run.series, Requeue((run.id,)))

@@ -296,13 +296,16 @@ def unreported_holdups(snapshot: Snapshot) -> list[HeldUp]:
     def targets(schedule: AnySchedule | None) -> frozenset[Target]:
         return frozenset(snapshot.job_or_default(schedule.job, schedule).notify if schedule else ())
 
+    def is_reported(problem: HeldUp) -> bool:
+        upstream = snapshot.peek(problem.holdup.schedule)
+        is_failing = problem.holdup.state is RunState.FAILED and upstream and upstream.health.failed_run
+        return bool(is_failing) and targets(snapshot.peek(problem.schedule)) <= targets(upstream)
+
     suspects = dependents.with_undecided(snapshot.db, snapshot.now - STARVED_SECONDS)
     problems = held_up(snapshot, schedules.named(snapshot.db, suspects)).values()
     snapshot.load(problem.holdup.schedule for problem in problems)
+    unreported = {each.schedule: each for each in problems if not is_reported(each)}
     by_targets: dict[frozenset[Target], list[HeldUp]] = defaultdict(list)
-    for problem in problems:
-        own, upstream = targets(snapshot.peek(problem.schedule)), snapshot.peek(problem.holdup.schedule)
-        is_failing = problem.holdup.state is RunState.FAILED and upstream and upstream.health.failed_run
-        if not (is_failing and own <= targets(upstream)):
-            by_targets[own].append(problem)
+    for name, problem in with_earlier(snapshot, unreported).items():
+        by_targets[targets(snapshot.peek(name))].append(problem)
     return [problem for alike in by_targets.values() for problem in by_cause(alike)]

@@ -303,7 +303,8 @@ def problem_fix(problem: Problem) -> str:
         case Failing(run=run) | UnscheduledFailing(failure=Failure(run=run)):
             return f"{program()} logs {run}" + (f"; {repair}" if repair else " --follow")
         case HeldUp(holdup=Holdup(kind=HoldupKind.DISABLED)):
-            return f"enable {problem.holdup.schedule} in the file, or go on without it: {repair}"
+            enable = f"enable {problem.holdup.schedule} in the file, then see `{program()} gaps`"
+            return f"{enable}; or go on without it: {repair}"
         case Retrying():
             return f"{program()} logs {problem.run}"
         case PassedOver():

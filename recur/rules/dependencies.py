@@ -6,17 +6,20 @@ has none there, for its latest earlier slot.
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 
 from msgspec import Struct
 
+from recur.errors import Invalid
 from recur.model.flow import Holdup
 from recur.model.problem import HeldUp
 from recur.model.run import MissedSlots, Run, RunState
 from recur.model.schedule import AnySchedule
-from recur.model.timing import Slot
+from recur.model.timing import Slot, Timing
 from recur.rules.slots import SlotRange
 from recur.structs import replace
+from recur.timing.timeline import timeline
 
 
 class Progress(Enum):
@@ -46,6 +49,14 @@ class UpstreamHistory(Struct, frozen=True, kw_only=True):
     missed: Sequence[MissedSlots] = ()  # the root's
     covers: Mapping[int, Run]  # by id, the root's runs that stand for other slots
     to_be_covered: frozenset[int] = frozenset()  # the root's skipped runs that its next run will stand for
+
+
+def before_first_slot(timing: Timing, slot: Slot) -> Slot | None:
+    """Where the window of a slot with none before it begins: as far back as the next slot is ahead."""
+    with suppress(Invalid):
+        if second := timeline(timing).after(slot):
+            return slot - (second - slot)
+    return None
 
 
 def progress_of(run: Run) -> Progress:

@@ -74,7 +74,7 @@ def blocked_since_success(db: Database, names: Collection[str]) -> list[tuple[st
 
 
 def has_blocked_slots(db: Database, schedule: str) -> bool:
-    return bool(db.value(f"SELECT 1 FROM runs WHERE {_UNDECIDED} AND {_BLOCKED_SLOT} LIMIT 1", [schedule]))
+    return bool(db.value(f"SELECT 1 FROM runs WHERE schedule = ? AND {_BLOCKED_SLOT} LIMIT 1", [schedule]))
 
 
 def blocks_slots(db: Database, upstream: str) -> bool:

@@ -375,3 +375,21 @@ def test_force_runs_a_follower_that_was_skipped_with_its_leader(world):
     world.at("2027-03-10T01:00Z").work_off(code=1)
     requeue(world.session, [last(world, "transform").id], force=True)
     assert [start.job.command for start in world.work_off()] == ["transform", "load"]
+
+
+@pytest.mark.parametrize("is_follower", [False, True])
+def test_a_first_slot_needs_a_whole_window_too(world, is_follower):
+    timing = "cron: '0 6 * * *', start: 2027-03-11"
+    entries = {"report": f"{timing}, after: extract"}
+    entries = {"open": timing, "report": "after: [open, extract]"} if is_follower else entries
+    world.sync("keep: 1h\n" + file({"extract": HOURLY} | entries))
+    hours(world, 6)
+    world.later("1h").work_off(code=1)
+    hours(world, 22)
+    prune(world)
+    hours(world, 1)
+    report = last(world, "report")
+    assert (report.state, short(report.since)) == ("blocked", "2027-03-10T06:00Z")
+    requeue(world.session, [report.blocker])
+    world.work_off()
+    assert states(world, "report") == ["succeeded"]

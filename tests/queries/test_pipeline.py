@@ -5,6 +5,7 @@ import pytest
 from recur.actions.pause import pause
 from recur.actions.runs import cancel_run, requeue, trigger
 from recur.actions.schedules import cancel_series
+from recur.engine import retention
 from recur.errors import Refused
 from recur.model.event import Actor
 from recur.queries.details import schedule_details
@@ -216,6 +217,34 @@ def test_status_repairs_every_slot_that_was_blocked_since_a_success(world):
     assert [fix for _, _, fix in trouble(world)] == [f"recur logs {third}; {command}"]
     [(_, cause, fix)] = trouble(world, "prune")
     assert fix == command and cause.endswith("which failed; earlier runs are blocked too")
+
+
+@pytest.mark.parametrize("order", [sorted, reversed])
+@pytest.mark.parametrize("later_hours", [0, 2], ids=["the last step", "every step"])
+def test_runs_blocked_past_keep_are_repaired_in_order(world, order, later_hours):
+    steps = {"dump": HOURLY, "copy": "after: dump", "prune": "after: copy, notify: {command: b}"}
+    world.sync("keep: 10m\n" + file(steps))
+    hours(world, 1, *[0] * later_hours)
+    for _ in steps:
+        list(retention.prune(world.later("11m").db, Actor.runner("test")))
+    look(world.db, Actor.runner("test"))
+    assert world.run(3).awaits is None and why(world, "prune", world.run(3).slot).command == "recur requeue 3"
+    assert "still blocked" in alerts.TABLE.select(world.db, "WHERE kind = 'recovered'")[0].body
+    for repair in order([gap.repair.runs for gap in gaps(world.db) if not gap.repair.force]):
+        requeue(world.session, repair)
+    for name in steps:
+        assert [start.job.command for start in world.end() + world.step()] == [name]
+    assert (world.end(), gaps(world.db)) == ([], [])
+
+
+def test_an_alert_repairs_every_run_that_an_outage_blocked(world):
+    world.sync(
+        NOTIFY + file({"dump": f"{HOURLY}, misfire: skip", "report": f"{HOURLY}, misfire: all, after: dump"})
+    )
+    world.at("2027-03-10T03:30Z")
+    hours(world, 0)
+    [alert] = alerts.TABLE.select(world.db, "WHERE kind = 'blocked'")
+    assert alert.body.endswith("recur backfill dump --from 2027-03-10T01:00:00Z --to 2027-03-10T04:00:01Z")
 
 
 DAILY_REPORT = {"extract": f"{HOURLY}, misfire: skip", "load": "after: extract"} | {

@@ -156,7 +156,7 @@ class EditedFlows(Flows):
         upstreams = Upstreams(snapshot)
         for run in self.world.runs():
             schedule = self.world.schedule(run.name)
-            if run.is_held_up and not schedule.has_ended(run.series):
+            if (run.is_held_up or run.state == "blocked") and not schedule.has_ended(run.series):
                 holdup = upstreams.holdup(run, schedule.timing)
                 assert holdup, f"run {run.id} is left behind"
                 assert run.is_unfinished or holdup.progress is Progress.UNMET, (
