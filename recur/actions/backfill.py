@@ -161,7 +161,7 @@ def _backfill(
     if not dry_run:
         schedule = work.save(load_runnable(work, name).next_version().with_last_run(chosen[-1].id))
         _emit(work, schedule, chosen, forced=any(candidate.doubt for candidate in slots))
-        downstream = [run.id for run in repeated_downstream] + flows.apply_all_notes(work)
+        downstream = [run.id for run in repeated_downstream] + flows.apply_all_notes(work).run_ids
         chosen[:1] = reloaded(work, chosen[:1])
     return Backfilled(
         now=now,

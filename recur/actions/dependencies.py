@@ -1,5 +1,6 @@
 """Merging a file's `after` keys into the state, and judging dependents anew."""
 
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 
 from recur.actions.common import load_schedule
@@ -28,8 +29,10 @@ def linked_timings(
     }
 
 
-def link(work: UnitOfWork, timings: Timings, revised: Container[str], old_names: Mapping[str, str]) -> None:
-    """Once the schedules are saved. `revised` are those that changed."""
+def link(
+    work: UnitOfWork, timings: Timings, revised: Container[str], old_names: Mapping[str, str]
+) -> Counter[str]:
+    """Once the schedules are saved. `revised` are those that changed. Returns what `judge_again` does."""
     db, roots = work.db, graph.roots(timings)
     for name in timings:
         schedule, root = work.loaded(name), roots.get(name)
@@ -41,19 +44,22 @@ def link(work: UnitOfWork, timings: Timings, revised: Container[str], old_names:
     old, new = set(dependencies.every(db)), graph.dependencies_of(timings, roots)
     to_judge = {each.schedule for each in old ^ new} | {name for name in timings if name in revised}
     if not to_judge:
-        return
+        return Counter()
     work.has_dependencies = True  # even if the last is going, its runs are to be let go
     work.flush()
     dependencies.TABLE.delete(db, old - new)
     dependencies.TABLE.insert(db, new - old)
-    judge_again(work, (name for name in to_judge if not load_schedule(work, name).removed))
+    return judge_again(work, (name for name in to_judge if not load_schedule(work, name).removed))
 
 
-def judge_again(work: UnitOfWork, names: Iterable[str]) -> None:
-    """Their waiting and blocked runs, after a change that no upstream's run marks."""
+def judge_again(work: UnitOfWork, names: Iterable[str]) -> Counter[str]:
+    """Their waiting and blocked runs, after a change that no upstream's run marks.
+
+    Returns how many runs of each schedule are no longer blocked, downstream too.
+    """
     notes = [
         FlowNote(schedule=name, lock=load_schedule(work, name).lock, change=Change.OWN_RUN)
         for name in sorted(names)
     ]
     dependencies.NOTES.add(work.db, notes)
-    flows.apply_all_notes(work)
+    return Counter(run.name for run in flows.apply_all_notes(work).unblocked)

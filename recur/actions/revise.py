@@ -76,11 +76,16 @@ class PendingCancelled(Struct, frozen=True):
     count: int
 
 
+class Unblocked(Struct, frozen=True):
+    count: int  # of runs
+
+
 Note = (
     OverridesDropped
     | Repaired
     | RebaseRefused
     | PendingCancelled
+    | Unblocked
     | KeptSkip
     | DaySurprise
     | Stall

@@ -63,7 +63,7 @@ def trigger(work: UnitOfWork, name: str, *, only: bool = False, if_version: int 
     changed = [work.save(schedule.next_version().with_last_run(run.id))] if schedule else []
     work.emit_for(run, EventKind.RUN_TRIGGERED, "triggered", job=run.job)
     work.flow.leading += [] if only else [run]
-    followers = flows.apply_all_notes(work)
+    followers = flows.apply_all_notes(work).run_ids
     return Triggered(now=now, schedules=changed, runs=reloaded(work, [run]), followers=followers)
 
 

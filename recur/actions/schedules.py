@@ -99,7 +99,7 @@ class SeriesCancelled(Result, frozen=True, kw_only=True):
 
 
 class Restarted(Result, frozen=True, kw_only=True):
-    pass
+    unblocked: int  # runs downstream, which its cancellation had blocked
 
 
 @transaction
@@ -285,8 +285,8 @@ def restart(work: UnitOfWork, name: str, *, if_version: int | None = None) -> Re
             f"`recur cancel {name}` ends its series first",
         )
     new = _begin_series(work, old, old.timing.written)
-    judge_again(work, dependencies.readers_of(work.db, [name]).get(name, ()))  # its cancellation blocked them
-    return Restarted(now=work.now, schedules=[new])
+    unblocked = judge_again(work, dependencies.readers_of(work.db, [name]).get(name, ()))
+    return Restarted(now=work.now, schedules=[new], unblocked=unblocked.total())
 
 
 def _begin_series(work: UnitOfWork, old: Schedule, written: Timing) -> Schedule:

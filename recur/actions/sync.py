@@ -13,7 +13,7 @@ from msgspec import Struct, field
 
 from recur.actions import dependencies, rename
 from recur.actions.jobs import JobRevision, revise_jobs
-from recur.actions.revise import Action, Note, Revision, remove, revise, unchanged
+from recur.actions.revise import Action, Note, Revision, Unblocked, remove, revise, unchanged
 from recur.actions.sync_guards import guard
 from recur.config import permissions, sources
 from recur.config.flags import under_calendars
@@ -294,7 +294,7 @@ class _Merge:
         rename.carry_runs(work, old_names)
         kept_jobs = self._write_jobs(work)
         self._realign(work, summary.changed)
-        dependencies.link(work, self._linked, summary.changed, old_names)
+        self._unblocked = dependencies.link(work, self._linked, summary.changed, old_names)
         if summary.has_calendar_edit:
             work.flush()
             calendars.delete_unused(db)
@@ -313,6 +313,8 @@ class _Merge:
             has_moved = revision.discarded.size or revision.previous_next_run != revision.schedule.next_run
             if schedule.source is Source.FILE or has_moved:
                 notes = [*revision.notes, note] if note else revision.notes
+                if count := self._unblocked[schedule.name]:
+                    notes = [*notes, Unblocked(count)]
                 revisions.append(replace(revision, schedule=schedule, notes=notes))
         listed = {each.schedule.name: each.schedule for each in revisions}
         listed |= {each.name: work.loaded(each.name) or each for each in self._dynamic}

@@ -26,18 +26,23 @@ NOTES_PER_STEP = 500
 
 
 class NotesApplied(Struct, kw_only=True):
-    runs: list[int] = field(default_factory=list)  # that were made, or are no longer blocked
+    made: list[Run] = field(default_factory=list)  # of followers
+    unblocked: list[Run] = field(default_factory=list)
     has_more: bool = False
     is_contended: bool = False  # another runner had a dependent locked
 
+    @property
+    def run_ids(self) -> list[int]:
+        return [run.id for run in (*self.made, *self.unblocked)]
 
-def apply_all_notes(work: UnitOfWork) -> list[int]:
-    """For a command, which has the state to itself. Returns the runs that it made or unblocked."""
+
+def apply_all_notes(work: UnitOfWork) -> NotesApplied:
+    """For a command, which has the state to itself."""
     applied = NotesApplied()
     while notes := _next_notes(work, NOTES_PER_STEP):
         work.load(note.schedule for note in notes)
         _act(work, notes, applied)
-    return applied.runs
+    return applied
 
 
 def apply_some_notes(work: UnitOfWork) -> NotesApplied:
@@ -71,9 +76,9 @@ def _act(work: UnitOfWork, notes: Sequence[FlowNote], applied: NotesApplied) -> 
     dependencies.NOTES.delete(work.db, notes)
     work.locks_to_pass.update(note.lock for note in notes)
     if notes and notes[0].change is Change.LEADER_RUN:
-        applied.runs += [run.id for run in _make_followers(work, notes)]
+        applied.made += _make_followers(work, notes)
     else:
-        applied.runs += [run.id for run in _judge_noted(work, notes)]
+        applied.unblocked += _judge_noted(work, notes)
 
 
 # Followers

@@ -9,7 +9,15 @@ from recur.actions.one_offs import Booked, OneOffsCancelled
 from recur.actions.pause import PausedSchedules, ResumedSchedules
 from recur.actions.rename import SetAside
 from recur.actions.reschedule import Rescheduled, Skipped
-from recur.actions.revise import Action, Note, OverridesDropped, PendingCancelled, RebaseRefused, Repaired
+from recur.actions.revise import (
+    Action,
+    Note,
+    OverridesDropped,
+    PendingCancelled,
+    RebaseRefused,
+    Repaired,
+    Unblocked,
+)
 from recur.actions.runs import Requeued, RunCancelled, Triggered
 from recur.actions.schedules import Added, Removed, Restarted, SeriesCancelled
 from recur.actions.sync import JobKept, OlderCopy, SyncWarning
@@ -54,7 +62,10 @@ def reply_text(result: Result, runs: Sequence[RunRecord]) -> str:
             until = f"It won't run again until `recur restart {schedule.name}`."
             return f"{schedule.name} is cancelled{result.effects}.\n{until}"
         case Restarted(schedules=[schedule]):
-            return f"{schedule.name} begins series {schedule.series.number}.\n{what_next(schedule, now)}"
+            then = clauses(result.unblocked and f"downstream, {note_text(Unblocked(result.unblocked))}")
+            return (
+                f"{schedule.name} begins series {schedule.series.number}{then}.\n{what_next(schedule, now)}"
+            )
         case Rescheduled():
             return _rescheduled(result)
         case Skipped(schedules=[schedule]):
@@ -97,6 +108,8 @@ def note_text(note: Note | SyncWarning) -> str:
             return note.cause
         case PendingCancelled():
             return f"{plural(note.count, 'pending run')} cancelled"
+        case Unblocked():
+            return f"{plural(note.count, 'blocked run')} will go on"
         case KeptSkip():
             return f"its skip stands: it skips {slot_span(note.first, note.last, note.count.size, note.zone)}"
         case DaySurprise():

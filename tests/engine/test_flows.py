@@ -13,6 +13,7 @@ from recur.model.event import Actor
 from recur.model.flow import Change, FlowNote
 from recur.queries.invariants import violations
 from recur.queries.selector import Selector
+from recur.render.replies import describe_result, note_text
 from recur.store import dependencies
 from tests.support.flows import end, file, going, last, states, step_once
 from tests.support.world import backfill, short
@@ -230,7 +231,8 @@ def test_a_restart_lets_go_what_only_the_cancellation_blocked(world):
     world.sync(file(REPORT))
     cancel_series(world.session, "extract")
     hours(world, 3)
-    restart(world.session, "extract")
+    reply = describe_result(world.session, restart(world.session, "extract"))
+    assert reply.startswith("extract begins series 2; downstream, 1 blocked run will go on.")
     assert [start.job.command for start in world.step()] == ["report"]
 
 
@@ -268,6 +270,19 @@ def test_taking_after_away_lets_waiting_runs_go(world):
     world.later("1h").step()
     world.sync(file({"a": HOURLY, "b": HOURLY}))
     assert [start.job.command for start in world.step()] == ["b"]
+
+
+@pytest.mark.parametrize("dry_run", [True, False])
+def test_a_sync_says_how_many_blocked_runs_it_lets_go(world, dry_run):
+    schedules = {"a": HOURLY, "b": f"{HOURLY}, after: a", "c": "after: b"}
+    world.sync(file(schedules))
+    for _ in range(2):
+        world.later("1h").step()
+        world.end(code=1)
+    plan = world.sync(file(schedules | {"b": HOURLY}), dry_run=dry_run)
+    notes = {name: list(map(note_text, revision.notes)) for name, revision in plan.items()}
+    assert notes == {"a": [], "b": ["2 blocked runs will go on"], "c": ["2 blocked runs will go on"]}
+    assert states(world, "b") == states(world, "c") == ["blocked" if dry_run else "pending"] * 2
 
 
 def test_a_schedule_becomes_a_follower_and_gets_its_timing_back(world):
