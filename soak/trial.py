@@ -24,6 +24,7 @@ from tests.support.postgres import Server
 from tests.support.waiting import eventually
 
 _OUTAGES = ("can't use the state at ", "the state at ")
+_STALLED = "this process was stopped in the middle of a transaction"
 
 
 def run_trial(folder: Path, kills: int, seed: int, *, postgres: bool) -> tuple[Counter[str], list[str]]:
@@ -55,7 +56,7 @@ def run_trial(folder: Path, kills: int, seed: int, *, postgres: bool) -> tuple[C
         judge = Judge(db, read_ledger(folder / "ledger"), killer.supervisor_deaths)
         figures = killer.figures + operator.figures + judge.figures() + _recoveries(db)
         figures["seconds"] = round(time.monotonic() - began)
-        return figures, [*judge.findings(), *operator.findings, *_misbehaviour(hosts)]
+        return figures, [*judge.findings(), *operator.findings, *misbehaviour(hosts)]
 
 
 def _three_hosts(recur: Recur, forwarded: str, seed: int) -> list[Host]:
@@ -93,12 +94,13 @@ def _recoveries(db: Database) -> Counter[str]:
     return Counter({name: len(events.newest(db, kind=kind)) for kind, name in kinds.items()})
 
 
-def _misbehaviour(hosts: list[Host]) -> Iterator[str]:
+def misbehaviour(hosts: list[Host]) -> Iterator[str]:
     """A runner survives its own bugs, so they show only in its log."""
     for host in hosts:
         yield from host.deaths
+        outages = (*_OUTAGES, _STALLED) if host.name in ("frozen", "cut-off") else _OUTAGES
         for line in host.log():
             kind, message = line["kind"], line["message"]
-            is_bug = kind == "state.failing" and ("deadlock" in message or not message.startswith(_OUTAGES))
+            is_bug = kind == "state.failing" and ("deadlock" in message or not message.startswith(outages))
             if is_bug or kind in ("stray", "child.output", "runner.bug", "schedule.error", "schedule.broken"):
                 yield f"the runner on {host.name} said: {message}"

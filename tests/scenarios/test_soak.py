@@ -4,15 +4,18 @@ import os
 import shutil
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
+from psycopg.errors import IdleInTransactionSessionTimeout
 
 import soak
+from recur.store.postgres_checks import translated
 from recur.units import format_utc
 from soak.hosts import FAKETIME
 from soak.judge import Judge
 from soak.ledger import read_ledger
-from soak.trial import run_trial
+from soak.trial import misbehaviour, run_trial
 from tests.runner.site import Site
 from tests.support.waiting import eventually
 
@@ -25,6 +28,15 @@ def test_a_short_soak(request, tmp_path, store):
             pytest.skip("needs libfaketime")
     figures, findings = run_trial(tmp_path, 6, seed=1, postgres=store == "postgres")
     assert not findings and figures["attempts that ended in success"]
+
+
+@pytest.mark.parametrize(("name", "findings"), [("frozen", 0), ("cut-off", 0), ("wrong-clock", 1)])
+def test_only_a_host_that_is_stalled_may_lose_an_idle_transaction(name, findings):
+    error = translated("db", IdleInTransactionSessionTimeout(), None)
+    host = SimpleNamespace(
+        name=name, deaths=[], log=lambda: [{"kind": "state.failing", "message": error.cause}]
+    )
+    assert len(list(misbehaviour([host]))) == findings
 
 
 @pytest.fixture
