@@ -62,4 +62,4 @@ def judge_again(work: UnitOfWork, names: Iterable[str]) -> Counter[str]:
         for name in sorted(names)
     ]
     dependencies.NOTES.add(work.db, notes)
-    return Counter(run.name for run in flows.apply_all_notes(work).unblocked)
+    return flows.apply_all_notes(work).unblocked

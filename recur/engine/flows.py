@@ -4,6 +4,7 @@ A note is written in the transaction that makes the change, and deleted in one t
 locks. So of two upstreams that end side by side, the one whose note is taken last finds both ended.
 """
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct, field
@@ -26,14 +27,10 @@ NOTES_PER_STEP = 500
 
 
 class NotesApplied(Struct, kw_only=True):
-    made: list[Run] = field(default_factory=list)  # of followers
-    unblocked: list[Run] = field(default_factory=list)
+    run_ids: list[int] = field(default_factory=list)  # that were made, or are no longer blocked
+    unblocked: Counter[str] = field(default_factory=Counter)  # runs, by schedule
     has_more: bool = False
     is_contended: bool = False  # another runner had a dependent locked
-
-    @property
-    def run_ids(self) -> list[int]:
-        return [run.id for run in (*self.made, *self.unblocked)]
 
 
 def apply_all_notes(work: UnitOfWork) -> NotesApplied:
@@ -76,9 +73,11 @@ def _act(work: UnitOfWork, notes: Sequence[FlowNote], applied: NotesApplied) -> 
     dependencies.NOTES.delete(work.db, notes)
     work.locks_to_pass.update(note.lock for note in notes)
     if notes and notes[0].change is Change.LEADER_RUN:
-        applied.made += _make_followers(work, notes)
+        applied.run_ids += [run.id for run in _make_followers(work, notes)]
     else:
-        applied.unblocked += _judge_noted(work, notes)
+        reopened = _judge_noted(work, notes)
+        applied.run_ids += [run.id for run in reopened]
+        applied.unblocked.update(run.name for run in reopened)
 
 
 # Followers
