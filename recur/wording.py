@@ -175,7 +175,8 @@ def circumstances(cause: Cause | None, zone: str) -> str:
     """Why slots were not run on time, to follow "missed" or "discarded"."""
     match cause:
         case Interruption():
-            return f"while {_interruption(cause, zone)}"
+            parts = sorted(cause.parts, key=lambda part: (part.start or 0, part.end or 0))
+            return ", and ".join(dict.fromkeys(f"while {_interruption(part, zone)}" for part in parts))
         case Backlog():
             return "while earlier runs were still going"
         case ByCommand():

@@ -318,7 +318,7 @@ def _resume(
     locks.realign(work, [run for run in unfinished if not (skip and run.lock_state is LockState.PAUSED)])
     schedule = load_schedule(work, name)
     if releases_halt:
-        hold = replace(schedule.hold, halted_at=None, released=schedule.hold.as_cause(now))
+        hold = replace(schedule.hold, halted_at=None, released=schedule.hold_as_cause(now))
         schedule = replace(schedule, hold=hold, cursor=replace(schedule.cursor, approved_backlog=int(now)))
 
     discarded, backlog = None, None

@@ -310,7 +310,10 @@ def report_missed(
 
     # People are told when no run stands for the slots, and at most once a day.
     alerted_at = schedule.health.last_missed_alert_at
-    is_intended = isinstance(cause, BlackoutPeriod) and job.misfire is Misfire.SKIP
+    first, last = schedule.due_time(slots.first), schedule.due_time(slots.last)
+    is_intended = (
+        job.misfire is Misfire.SKIP and isinstance(cause, BlackoutPeriod) and cause.covers(first, last)
+    )
     is_loss = is_skipped or (bool(reasons - {MissReason.COALESCED}) and not is_intended)
     if not (is_loss and job.notify) or (alerted_at is not None and abs(work.now - alerted_at) < DAY):
         return schedule

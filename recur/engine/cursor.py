@@ -240,7 +240,7 @@ def discard_owed(
         return schedule, Count(exact=False)
     if not (owed := owed_or_known(work, schedule, work.now)):
         return schedule, Count()
-    hold = schedule.hold.as_cause(work.now) or schedule.hold.released
+    hold = schedule.hold_as_cause(work.now) or schedule.hold.released
     during = hold if hold and hold.lasted_until(owed.slots.first) else None
     return record_owed(
         work, schedule, owed, reason, ByCommand(action=action, by=work.actor.name, during=during)

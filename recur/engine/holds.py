@@ -21,8 +21,8 @@ def put_pauses(work: UnitOfWork, schedule: ScheduleT, pauses: Iterable[Pause] | 
     When the last is lifted the cursor stays, so the misfire policy meets what came due.
     """
     hold = hold_at(schedule, work.now, pauses)
-    if schedule.hold.pause and not hold.pause:
-        hold = replace(hold, released=schedule.hold.as_cause(work.now))
+    if schedule.hold.pause not in (None, hold.pause):
+        hold = replace(hold, released=schedule.hold_as_cause(work.now))
     return work.save(replace(schedule, hold=hold))
 
 

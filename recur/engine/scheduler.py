@@ -196,7 +196,7 @@ def _apply_decision(
     decision: Decision,
 ) -> RunPlan:
     job = given.job
-    cause = _cause(schedule, given, due.first) if decision.missed else None
+    cause = _cause(schedule, given, decision.missed) if decision.missed else None
     missed = [
         record
         for reason, slots in decision.passed
@@ -259,10 +259,12 @@ def _take_earlier_coalesced(work: UnitOfWork, schedule: Schedule) -> list[Missed
     return earlier
 
 
-def _cause(schedule: Schedule, given: PlanInput, first: Slot) -> Cause:
-    for interruption in (schedule.hold.released, given.absence):
-        if interruption and interruption.lasted_until(schedule.due_time(first)):
-            return interruption
+def _cause(schedule: Schedule, given: PlanInput, missed: SlotRange) -> Cause:
+    first, last = schedule.due_time(missed.first), schedule.due_time(missed.last)
+    if (hold := schedule.hold.released) and hold.lasted_until(first):
+        return hold if hold.covers(first, last) else hold.joined(given.absence, first)
+    if given.absence and given.absence.lasted_until(first):
+        return given.absence
     return Backlog() if given.job.misfire is Misfire.ALL and schedule.health.last_run else RunnerBusy()
 
 

@@ -1,9 +1,9 @@
 """Why slots did not run on time."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from recur.model.timing import Instant
-from recur.structs import Stored
+from recur.structs import Stored, replace
 
 
 class Interruption(Stored, frozen=True, kw_only=True):
@@ -12,9 +12,29 @@ class Interruption(Stored, frozen=True, kw_only=True):
     kind: ClassVar[str]
     start: Instant | None = None
     end: Instant | None = None
+    others: tuple["Interruption", ...] = ()  # that kept slots of the same stretch from running
+
+    @property
+    def parts(self) -> list["Interruption"]:
+        """Itself alone, and then the others."""
+        return [replace(self, others=()), *self.others]
 
     def lasted_until(self, instant: Instant) -> bool:
         return self.end is not None and instant <= self.end
+
+    def covers(self, *instants: Instant | None) -> bool:
+        return all(each and (self.start or each) <= each <= (self.end or each) for each in instants)
+
+    def joined(self, other: "Interruption | None", first_due: Instant) -> Self:
+        """With the parts of another that explain more, of the slots from `first_due` on."""
+        parts = other.parts if other else []
+        more = (
+            each for each in parts if each.lasted_until(first_due) and not self.covers(each.start, each.end)
+        )
+        return replace(self, others=(*self.others, *more))
+
+    def undated(self) -> Self:
+        return replace(self, start=None, end=None, others=tuple(each.undated() for each in self.others))
 
 
 class Downtime(Interruption, frozen=True):

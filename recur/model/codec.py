@@ -73,14 +73,18 @@ def key_values_from_json(data: object) -> KeyValues:
 
 def cause_from_json(data: object) -> Cause:
     values = dict(from_json(dict[str, object], data))
-    kind, during = str(values.pop("kind", "")), values.pop("during", None)
+    kind, during, others = str(values.pop("kind", "")), values.pop("during", None), values.pop("others", [])
     if kind not in _CAUSES:
         raise UnknownKey(kind)
     cause = from_json(_CAUSES[kind], values)
-    if (
-        isinstance(cause, ByCommand)
-        and during
-        and isinstance(earlier := cause_from_json(during), Interruption)
-    ):
-        return replace(cause, during=earlier)
+    if isinstance(cause, ByCommand) and during:
+        return replace(cause, during=_interruption_from_json(during))
+    if isinstance(cause, Interruption) and others:
+        return replace(cause, others=tuple(map(_interruption_from_json, from_json(list[object], others))))
+    return cause
+
+
+def _interruption_from_json(data: object) -> Interruption:
+    if not isinstance(cause := cause_from_json(data), Interruption):
+        raise ValueError(f"{cause.kind} is no interruption")
     return cause

@@ -259,6 +259,15 @@ class BaseSchedule(Struct, frozen=True, kw_only=True):
         """The slot with its jitter."""
         return slot + self.cursor.jitter_offset
 
+    def hold_as_cause(self, now: Instant) -> Interruption | None:
+        """Its hold until now, with the earlier ones whose slots it still owes."""
+        cause, oldest = self.hold.as_cause(now), self.next_run or self.ask_after
+        return (
+            cause.joined(self.hold.released, oldest + self.cursor.jitter_offset)
+            if cause and oldest
+            else cause
+        )
+
     @property
     def may_be_overdue(self) -> bool:
         """Cancelling does not lift `expect_success_every` while the file still asks for it."""

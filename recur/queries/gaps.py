@@ -286,7 +286,7 @@ class _GapSearch:
             head, first, last = past[0], past[0].first, past[-1].last
             cause = head.cause if all(slots.cause == head.cause for slots in past) else _undated(head.cause)
             if isinstance(cause, ByCommand) and cause.during:
-                cause = replace(cause, during=replace(cause.during, start=None, end=None))
+                cause = replace(cause, during=cause.during.undated())
             yield Gap(
                 schedule=schedule.name,
                 zone=schedule.zone,
@@ -412,4 +412,4 @@ def _missed_follows(earlier: MissedSlots, later: MissedSlots) -> bool:
 
 
 def _undated(cause: Cause | None) -> Cause | None:
-    return replace(cause, start=None, end=None) if isinstance(cause, Interruption) else cause
+    return cause.undated() if isinstance(cause, Interruption) else cause

@@ -334,10 +334,12 @@ class Outcomes:
         )
 
     def _delay_of(self, slot: Slot, cause: Cause) -> Cause | None:
-        """A record has one cause, but an outage may have come before a pause, or gone on after it."""
-        due = self._schedule.due_time(slot)
-        if not isinstance(cause, Interruption) or (cause.start or due) <= due <= (cause.end or due):
+        """The part of a record's cause that held this slot. An outage may have gone unrecorded."""
+        if not isinstance(cause, Interruption):
             return cause
+        due = self._schedule.due_time(slot)
+        if part := next((each for each in cause.parts if each.covers(due)), None):
+            return part
         if any(
             runner.started <= due and runner.keeps_schedules for runner in runners.up_since(self._db, due)
         ):

@@ -271,3 +271,62 @@ def test_a_planned_pause_holds_the_slot_of_the_second_that_it_names(world):
     planned = pause(world.session, Selector(), start="1m", until="30m")
     assert "from 2027-03-10 01:00 UTC until 2027-03-10 01:30 UTC." in told(world, planned)
     assert at(world, "01:00").step() == []
+
+
+def _pause_of_all_then_its_own(world):
+    pause(world.session, ALL, until="3h", reason="moving")
+    pause(at(world, "02:30").session, A, until="3h", reason="mending")
+
+
+def _blackout_then_pause(world):
+    at(world, "00:30").step()
+    pause(at(world, "02:30").session, A, until="3h", reason="mending")
+
+
+def _pause_then_blackout(world):
+    pause(world.session, A, until="3h", reason="moving")
+    at(world, "03:01").step()
+
+
+def _downtime_into_blackout(world):
+    world.stop_runner()
+    at(world, "02:40").step()
+
+
+def _downtime_out_of_blackout(world):
+    at(world, "00:30").step()
+    world.stop_runner()
+
+
+@pytest.mark.parametrize(
+    ("blackout", "happen", "earlier", "later"),
+    [
+        ("none", _pause_of_all_then_its_own, "(moving)", "(mending)"),
+        ("00:30..03:30", _blackout_then_pause, "in a blackout", "(mending)"),
+        ("02:30..05:30", _pause_then_blackout, "(moving)", "in a blackout"),
+        ("02:30..05:30", _downtime_into_blackout, "no runner was up", "in a blackout"),
+        ("00:30..03:30", _downtime_out_of_blackout, "in a blackout", "no runner was up"),
+    ],
+)
+def test_slots_missed_for_two_causes_have_both_and_are_alerted(world, blackout, happen, earlier, later):
+    hourly(world, f"blackout: '{blackout}', misfire: skip, notify: {{command: cat}}")
+    world.step()
+    happen(world)
+    at(world, "05:31").work_off()
+    [gap] = gaps(world.db)
+    text = gap_text(gap, world.now)
+    assert (gap.count, text.count("while")) == (5, 2)
+    assert text.index(earlier) < text.index(later)
+    first, last = why(world, "01:00")["explanation"], why(world, "05:00")["explanation"]
+    assert earlier in first and later not in first
+    assert later in last and earlier not in last
+    assert world.db.value("SELECT COUNT(*) FROM alerts") == 1
+
+
+def test_a_cause_leaves_out_a_pause_whose_slots_were_dealt_with(world):
+    hourly(world, "misfire: skip")
+    pause(world.session, A, until="90m", reason="moving")
+    at(world, "01:40").work_off()
+    pause(world.session, A, until="90m", reason="mending")
+    at(world, "03:20").work_off()
+    assert ["moving" in gap_text(gap, world.now) for gap in gaps(world.db)] == [True, False]
