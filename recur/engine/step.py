@@ -21,7 +21,7 @@ from recur.model.run import ProcessRef
 from recur.model.runner import Runner
 from recur.model.schedule import AnySchedule
 from recur.model.timing import Instant
-from recur.store import attempts, meta, migrations, runners, schedules
+from recur.store import attempts, meta, migrations, move, runners, schedules
 from recur.store.agenda import Agenda, agenda
 from recur.store.database import Database
 from recur.store.unit_of_work import ProviderResults, Snapshot, UnitOfWork, unit_of_work
@@ -80,10 +80,15 @@ def step(
 ) -> StepResult:
     """`running` counts this runner's attempts that have not ended."""
     with unit_of_work(db, Actor.runner(me.host), provider_results, exclusive=False) as work:
-        facts = meta.Facts(db, meta.FORMAT, meta.RESTORATION, meta.SETTINGS, meta.PAUSES_OF_ALL, meta.PRUNING)
+        facts = meta.Facts(
+            db, meta.FORMAT, move.MARK, meta.RESTORATION, meta.SETTINGS, meta.PAUSES_OF_ALL, meta.PRUNING
+        )
         migrations.require_known(db, facts[meta.FORMAT])
+        move.refuse(facts[move.MARK])
         work.restoration = facts[meta.RESTORATION]
-        restore.reconcile(work, is_final=me.keeps_schedules)  # a backup may have been put back under it
+        if work.is_backup:  # it was put back under this runner, of which it may have no row
+            restore.reconcile(work, is_final=me.keeps_schedules)
+            runners.TABLE.put(db, [replace(me, seen=work.now)])
         settings = facts[meta.SETTINGS]
         queues = claim.served_queues(me, settings)
         checked = complete.record_outcomes(work, ended)

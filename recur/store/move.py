@@ -21,7 +21,11 @@ def unmark(db: Database) -> None:
 
 
 def require_unmoved(db: Database) -> None:
-    if move := MARK.get(db):
+    refuse(MARK.get(db))
+
+
+def refuse(move: Move | None) -> None:
+    if move:
         raise Refused(
             f"this state was copied to {move.to} at {format_utc(int(move.time))}, and goes on there",
             "point RECUR_DB there; or stop the copy's runners, and go back with `recur copy-state --undo`",

@@ -166,6 +166,14 @@ def test_a_copy_that_fails_leaves_the_target_empty_for_another_try(lived_in, pos
     assert copy_state(lived_in.db, url).rows["schedules"] == 3
 
 
+@on_sqlite
+def test_a_copy_on_postgresql_refuses_a_row_without_its_run(lived_in, postgres_server):
+    lived_in.db.execute("PRAGMA foreign_keys = OFF")
+    lived_in.db.execute("INSERT INTO run_labels VALUES ('tenant=1', 999)")
+    with pytest.raises(Refused, match=r"`run_labels` does not fit .*: ForeignKeyViolation"):
+        copy_state(lived_in.db, postgres_server.new_database())
+
+
 def test_the_command_shows_no_password(recur, postgres_server):
     recur.sync("schedules: {a: {every: day, start: 2090-01-01, command: 'true'}}")
     url = postgres_server.new_database().replace("recur@", "recur:hunter22@", 1)

@@ -219,16 +219,33 @@ def test_a_runner_that_was_up_at_the_backup_is_not_taken_for_one_that_died(world
     assert (runners.unstopped(restored.db), runners.last_stopped(restored.db).stopped) == ([], world.now)
 
 
-@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
-def test_a_runner_under_which_a_backup_is_put_back_is_still_up(world, tmp_path):
+def put_back_under_a_runner(world, folder, *, is_in_backup):
     world.sync(HOURLY)
-    world.step()
-    with open_state(backup(world.db, str(tmp_path / "backup.db"))) as copy:
+    if is_in_backup:
+        world.step()
+    with open_state(backup(world.db, str(folder / "backup.db"))) as copy:
+        world.step()
         copy.connection.backup(world.db.connection)
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+@pytest.mark.parametrize("is_in_backup", [True, False])
+def test_a_runner_under_which_a_backup_is_put_back_is_still_up(world, tmp_path, is_in_backup):
+    put_back_under_a_runner(world, tmp_path, is_in_backup=is_in_backup)
     world.later("1m").step()
     assert world.events("state.restored")
     with pytest.raises(Refused, match="is up"):
         copy_state(world.db, str(tmp_path / "copy.db"))
+
+
+@pytest.mark.parametrize("location", ["sqlite"], indirect=True)
+def test_a_runner_that_copy_state_could_not_see_starts_nothing_in_the_original(world, tmp_path):
+    world.sync(HOURLY)
+    world.step()
+    runners.mark_ended(world.db, [world.runner])
+    copy_state(world.db, str(tmp_path / "copy.db"))
+    with pytest.raises(Refused, match="goes on there"):
+        world.later("1h").step()
 
 
 def test_no_token_comes_back_with_a_backup(world, restore):
