@@ -30,8 +30,11 @@ def to_be_covered(db: Database, schedule: AnySchedule) -> list[Run]:
 def window_start(snapshot: Snapshot, schedule: AnySchedule, since: Slot | None, slot: Slot) -> Slot | None:
     """`since`, if there is one. Without a window, a first slot would need only the latest upstream slot."""
     timing = schedule.timing
-    if since is not None or not timing or all(name == timing.leader for name in timing.after):
+    if since is not None or not timing:
         return since
+    others = (snapshot.peek(name) for name in timing.after if name != timing.leader)
+    if all(each and (each.root or each.name) == schedule.root for each in others):
+        return None  # they all have its slots
     root = snapshot.peek(schedule.root) or schedule
     return dependencies.before_first_slot(root.timing, slot) if root.timing else None
 

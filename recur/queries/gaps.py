@@ -360,10 +360,10 @@ def _of_blocked(schedule: AnySchedule, group: list[Run], holdups: Holdups) -> It
     """One for each cause. Runs of one upstream that ended alike are one cause."""
     of = {run.id: holdups.of(run) for run in group}
 
-    def cause(run: Run) -> Holdup | None:
-        return holdup.cause if (holdup := of[run.id]) else None
+    def cause(run: Run) -> tuple[Holdup | None, bool]:
+        return holdup.cause if (holdup := of[run.id]) else None, bool(run.awaits)
 
-    for is_held, alike in groupby(group, cause):
+    for (is_held, needs_force), alike in groupby(group, cause):
         part = list(alike)
         ids = tuple(run.id for run in part)
         holdup = together(list(filter(None, map(of.get, ids)))) if is_held else None
@@ -376,11 +376,7 @@ def _of_blocked(schedule: AnySchedule, group: list[Run], holdups: Holdups) -> It
             exact=True,
             cause=BlockedRuns(ids=ids, holdup=holdup),
             repair=repairs.why_unrepairable(schedule, part[0].series)
-            or (
-                repairs.repair_of(holdup)
-                if holdup
-                else Requeue(ids[:MOST_IDS], force=all(run.awaits for run in part))
-            ),
+            or (repairs.repair_of(holdup) if holdup else Requeue(ids[:MOST_IDS], force=needs_force)),
         )
 
 

@@ -54,7 +54,7 @@ class UpstreamHistory(Struct, frozen=True, kw_only=True):
 def before_first_slot(timing: Timing, slot: Slot) -> Slot | None:
     """Where the window of a slot with none before it begins: as far back as the next slot is ahead."""
     with suppress(Invalid):
-        if second := timeline(timing).after(slot):
+        if second := timeline(replace(timing, until=None)).after(slot):
             return slot - (second - slot)
     return None
 

@@ -14,8 +14,11 @@ _BLOCKED_SLOT = f"state = 'blocked' AND {SLOTTED}"
 
 
 def undecided(db: Database, schedule: str) -> list[Run]:
-    """Those that await an upstream, or will go on if one is repaired."""
-    return TABLE.select(db, f"WHERE {_UNDECIDED}", [schedule])
+    """Those that await an upstream, or will go on if one is repaired.
+
+    One that was skipped with its leader is done, unless that leader's run is requeued.
+    """
+    return TABLE.select(db, f"WHERE {_UNDECIDED} AND state <> 'skipped'", [schedule])
 
 
 def behind(db: Database, schedule: str, blocker: int) -> list[Run]:

@@ -392,9 +392,10 @@ def test_force_runs_a_follower_that_was_skipped_with_its_leader(world):
     assert [start.job.command for start in world.work_off()] == ["transform", "load"]
 
 
+@pytest.mark.parametrize("until", ["", ", until: '2027-03-11 23:00'"])
 @pytest.mark.parametrize("is_follower", [False, True])
-def test_a_first_slot_needs_a_whole_window_too(world, is_follower):
-    timing = "cron: '0 6 * * *', start: 2027-03-11"
+def test_a_first_slot_needs_a_whole_window_too(world, is_follower, until):
+    timing = f"cron: '0 6 * * *', start: 2027-03-11{until}"
     entries = {"report": f"{timing}, after: extract"}
     entries = {"open": timing, "report": "after: [open, extract]"} if is_follower else entries
     world.sync("keep: 1h\n" + file({"extract": HOURLY} | entries))
@@ -408,3 +409,22 @@ def test_a_first_slot_needs_a_whole_window_too(world, is_follower):
     requeue(world.session, [report.blocker])
     world.work_off()
     assert states(world, "report") == ["succeeded"]
+
+
+def test_the_steps_of_one_flow_agree_on_its_first_window(world):
+    root = f"{HOURLY}, start: '2027-03-10 01:00'"
+    world.sync(file({"a": root, "b": "after: a", "c": "after: a", "d": "after: [b, c]"}))
+    hours(world, 1)
+    assert [(run.state, run.since) for run in world.runs()] == [("succeeded", None)] * 4
+
+
+@pytest.mark.parametrize("edit", [HOURLY, "after: other", "after: [other, a]"])
+def test_an_edit_of_after_starts_no_run_that_was_skipped_with_its_leader(world, edit):
+    schedules = {"a": f"{HOURLY}, only_if: check", "other": HOURLY, "b": "after: a", "c": "after: b"}
+    world.sync(file(schedules))
+    starts = world.later("1h").step()
+    world.end(*(start for start in starts if start.job.command == "check"), code=1)
+    world.end()
+    plan = world.sync(file(schedules | {"b": edit}))
+    assert (plan["b"].notes, world.step()) == ([], [])
+    assert states(world, "b") == states(world, "c") == ["skipped"]
