@@ -158,7 +158,7 @@ def _forgo_retry(work: UnitOfWork, run: Run, check: Attempt, failed: Attempt) ->
     run = replace(run, attempts=failed.number)
     if failed.reason in (Reason.CANCELLED, Reason.REPLACED):
         work.emit_for(run, EventKind.RUN_CANCELLED, f"stays cancelled: {failed.detail}", Level.WARNING)
-        return finish_run(work, run, RunState.CANCELLED, Reason.CANCELLED)
+        return finish_run(work, run, RunState.CANCELLED, failed.reason)
     output = attempts.output(work.db, run.id, failed.number)
     return replace(_fail(work, run, failed, output), ended=check.ended)
 

@@ -34,7 +34,7 @@ def cancelled_text(reason: Reason | None, blocker: int | None) -> str:
     """To follow "was" or "were"."""
     match reason:
         case Reason.REPLACED:
-            return f"replaced by run {blocker} (overlap: replace)"
+            return f"replaced by {f'run {blocker}' if blocker else 'a later one'} (overlap: replace)"
         case Reason.DISCARDED:
             return "cancelled by `recur resume --skip`"
         case Reason.RESTORED:

@@ -8,6 +8,7 @@ from recur.queries.history import attempt_output
 from recur.queries.records import run_records
 from recur.queries.selector import Selector
 from recur.render.explain import ExplanationText
+from recur.render.gaps import gap_text
 from recur.rules.repairs import Requeue
 from recur.store import alerts
 
@@ -123,6 +124,18 @@ def test_a_no_after_a_requeue_leaves_a_stopped_run_cancelled(world):
     world.step()
     assert world.end(code=1) == []
     assert (world.run(run_id).state, len(gaps(world.db))) == ("cancelled", 1)
+
+
+def test_a_no_after_a_requeue_leaves_a_replaced_run_replaced(world):
+    run_id = hourly(world, more="overlap: replace").ref.run
+    world.end()
+    world.later("1h").step()
+    world.end(ending="stopped")
+    world.work_off()
+    runs.requeue(world.session, [run_id])
+    world.work_off(code=1)
+    [gap] = gaps(world.db)
+    assert gap_text(gap, world.now) == "run 1 was replaced by a later one (overlap: replace)"
 
 
 @pytest.mark.parametrize("codes", [[1], [2], [0, 0]], ids=["skipped", "its check failed", "succeeded"])
