@@ -91,11 +91,15 @@ def register(work: UnitOfWork, me: Runner) -> Downtime | None:
 
 def beat(db: Database, me: Runner) -> None:
     with db.writing(exclusive=False):
-        me = replace(me, seen=db.now())
-        if runners.by_id(db, [me.id]):
-            runners.TABLE.update(db, [me], "seen", "stopped", "told_silent")
-        else:  # pruned during a long silence, or the state was restored from a backup
-            runners.TABLE.insert(db, [me])
+        mark_seen(db, me, db.now())
+
+
+def mark_seen(db: Database, me: Runner, now: Instant) -> None:
+    me = replace(me, seen=now)
+    if runners.by_id(db, [me.id]):
+        runners.TABLE.update(db, [me], "seen", "stopped", "told_silent")
+    else:  # pruned during a long silence, or the state was restored from a backup
+        runners.TABLE.insert(db, [me])
 
 
 def deregister(work: UnitOfWork, me: Runner, left_running: int) -> None:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from recur.engine import admission, claim, complete, flows, restore, retention, scheduler
+from recur.engine import admission, claim, complete, flows, heartbeats, restore, retention, scheduler
 from recur.engine.claim import StartRequest
 from recur.engine.room import Room
 from recur.errors import Invalid
@@ -88,7 +88,7 @@ def step(
         work.restoration = facts[meta.RESTORATION]
         if work.is_backup:  # it was put back under this runner, of which it may have no row
             restore.reconcile(work, is_final=me.keeps_schedules)
-            runners.TABLE.put(db, [replace(me, seen=work.now)])
+            heartbeats.mark_seen(db, me, work.now)
         settings = facts[meta.SETTINGS]
         queues = claim.served_queues(me, settings)
         checked = complete.record_outcomes(work, ended)

@@ -255,18 +255,14 @@ class BaseSchedule(Struct, frozen=True, kw_only=True):
     def is_live(self) -> bool:
         return not (self.removed or self.is_cancelled)
 
-    def due_time(self, slot: Slot) -> Instant:
+    def due_time(self, slot: Instant) -> Instant:
         """The slot with its jitter."""
         return slot + self.cursor.jitter_offset
 
     def hold_as_cause(self, now: Instant) -> Interruption | None:
         """Its hold until now, with the earlier ones whose slots it still owes."""
         cause, oldest = self.hold.as_cause(now), self.next_run or self.ask_after
-        return (
-            cause.joined(self.hold.released, oldest + self.cursor.jitter_offset)
-            if cause and oldest
-            else cause
-        )
+        return cause.joined(self.hold.released, self.due_time(oldest)) if cause and oldest else cause
 
     @property
     def may_be_overdue(self) -> bool:

@@ -219,19 +219,15 @@ def test_a_runner_that_was_up_at_the_backup_is_not_taken_for_one_that_died(world
     assert (runners.unstopped(restored.db), runners.last_stopped(restored.db).stopped) == ([], world.now)
 
 
-def put_back_under_a_runner(world, folder, *, is_in_backup):
-    world.sync(HOURLY)
-    if is_in_backup:
-        world.step()
-    with open_state(backup(world.db, str(folder / "backup.db"))) as copy:
-        world.step()
-        copy.connection.backup(world.db.connection)
-
-
 @pytest.mark.parametrize("location", ["sqlite"], indirect=True)
 @pytest.mark.parametrize("is_in_backup", [True, False])
 def test_a_runner_under_which_a_backup_is_put_back_is_still_up(world, tmp_path, is_in_backup):
-    put_back_under_a_runner(world, tmp_path, is_in_backup=is_in_backup)
+    world.sync(HOURLY)
+    if is_in_backup:
+        world.step()
+    with open_state(backup(world.db, str(tmp_path / "backup.db"))) as copy:
+        world.step()
+        copy.connection.backup(world.db.connection)
     world.later("1m").step()
     assert world.events("state.restored")
     with pytest.raises(Refused, match="is up"):
